@@ -7,8 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from packhouse import bundled
+
+Stored = TypeVar("Stored")
 
 
 @contextmanager
@@ -32,6 +37,19 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def store(path: Path, record: object) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(msgspec.json.encode(record))
+
+
+def recall(path: Path, kind: type[Stored]) -> Stored | None:
+    """For a record that only saves work, so that one which is missing or of another format counts as none."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 def file_digest(path: Path) -> str:

@@ -20,6 +20,11 @@ def tokens(text: str) -> list[str]:
     return _tokens(text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold())
 
 
+def spaced(text: str) -> str:
+    """The tokens, with a space on each side of each, so that `in` finds only whole ones."""
+    return f" {' '.join(tokens(text))} "
+
+
 def normal(name: str) -> str:
     """The form in which a name is filed. Each token ends in a space, so a prefix is always of whole tokens."""
     parts = tokens(name)

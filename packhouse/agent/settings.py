@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from packhouse.errors import ConfigError, RequestError
 
@@ -30,7 +30,7 @@ def _of_release(release: Release) -> AgentKeys:
 
 
 def read_settings(state: State) -> AgentKeys:
-    from packhouse.workspace.agents import AgentKeysAlone
+    from packhouse.workspace.agents import AgentKeys
     from packhouse.workspace.loading import load
 
-    return cast("AgentKeys", load(state.folder.parent, AgentKeysAlone))
+    return load(state.folder.parent, AgentKeys)

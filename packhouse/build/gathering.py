@@ -7,9 +7,8 @@ import msgspec
 
 from packhouse import times
 from packhouse.documents import Collected, collect
-from packhouse.files import code_digest, digest
+from packhouse.files import code_digest, digest, recall, store
 from packhouse.land import Landed, land
-from packhouse.land.receipt import recall, store
 from packhouse.workspace import Workspace
 
 

@@ -10,7 +10,7 @@ from packhouse.check.discretion import Discretion
 from packhouse.check.results import Findings, Result
 from packhouse.check.validation import validate
 from packhouse.errors import PackhouseError
-from packhouse.land.receipt import recall, store
+from packhouse.files import recall, store
 from packhouse.reader import Release
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer

@@ -12,6 +12,7 @@ from packhouse.errors import ConfigError
 from packhouse.release.plan import Plan
 from packhouse.workspace import decisions
 from packhouse.workspace.config import Config
+from packhouse.workspace.section import spelled
 
 _NOW = datetime(2024, 1, 1, tzinfo=UTC)
 _BY_KIND: dict[str, Any] = {"text": "1", "integer": 1.0, "decimal": 1.0, "boolean": True}
@@ -29,7 +30,7 @@ def check_rules(config: Config, plan: Plan) -> None:
             try:
                 _check(config, plan, types, expression, wanted)
             except ValueError as error:
-                raise ConfigError(f"{decisions.spelled(at)}: {error}") from None
+                raise ConfigError(f"{spelled(at)}: {error}") from None
 
 
 def _check(config: Config, plan: Plan, types: Mapping[str, str], expression: Expression, wanted: str) -> None:

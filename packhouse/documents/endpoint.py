@@ -2,15 +2,13 @@
 
 import logging
 import re
-import time
 import unicodedata
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 
-import httpx
-import msgspec
-
+from packhouse.chat import Chat, ChatFailed
 from packhouse.documents import cache
 from packhouse.documents.markup import HAN, plain
 from packhouse.documents.summaries import SHORTER, exceptions, size, terms_of
@@ -29,7 +27,6 @@ INSTRUCTIONS = (
 MAX_SOURCE_BYTES = 12_000
 MAX_FAILURES = 8
 """After this many failed calls in a row, the build stops asking."""
-_ATTEMPTS = 3
 
 _NUMBER = re.compile(
     rf"\d+(?:[.,]\d+)*|\b(?:{NUMBER_WORDS}|half|twice|double|dozen)\b|(?!一[般些切旦定律致并起方种个])[{NUMERALS}半]+"
@@ -43,42 +40,23 @@ _OPENERS = (
 _PARTICLES = "的了和与及或在是为应需须可不得将被对由从向以于并且但如若则等其该此内外后前时要能会有无均都也还就请当按"
 
 
-class _Message(msgspec.Struct):
-    content: str | None = None
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice]
-
-
-class _Failed(Exception):
-    """Its message is ours alone: a server's reply or a library's error may quote the key."""
-
-
 def written(workspace: Workspace, sources: Iterable[str]) -> dict[str, str]:
     """The endpoint's summary of each source for which it gave a faithful one."""
     settings, hide = workspace.config.summaries, masker(workspace.config.mask)
-    key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
-    url, model = f"{(settings.url or '').rstrip('/')}/chat/completions", settings.model or ""
     wanted = [source for source in dict.fromkeys(sources) if size(source) <= MAX_SOURCE_BYTES]
     with (
-        cache.opened(workspace, "summaries", str, url, model, INSTRUCTIONS) as earlier,
-        httpx.Client(timeout=settings.timeout, headers={"Authorization": f"Bearer {key}"} if key else {}) as client,
+        closing(Chat(settings)) as chat,
+        cache.opened(workspace, "summaries", str, chat.url, chat.model, INSTRUCTIONS) as earlier,
         ThreadPoolExecutor(settings.concurrency) as pool,
     ):
         replies = {source: reply for source in wanted if (reply := earlier.get(digest(source))) is not None}
         waiting, failures, reason = iter([source for source in wanted if source not in replies]), 0, ""
         while failures < MAX_FAILURES and (batch := list(islice(waiting, 2 * settings.concurrency))):
-            for source, call in [(source, pool.submit(_ask, client, url, model, source)) for source in batch]:
+            for source, call in [(source, pool.submit(chat.ask, INSTRUCTIONS, source, 512)) for source in batch]:
                 try:
                     replies[source], failures = hide(call.result()), 0
                     earlier.put(digest(source), replies[source])
-                except _Failed as failure:
+                except ChatFailed as failure:
                     failures, reason = failures + 1, str(failure)
             log.info("summaries: %d of %d written", len(replies), len(wanted))
     if reason:
@@ -90,29 +68,6 @@ def written(workspace: Workspace, sources: Iterable[str]) -> dict[str, str]:
     used = {source: reply for source, reply in replies.items() if is_faithful(reply, source)}
     log.info("summaries: %d of %d written ones passed the check", len(used), len(replies))
     return used
-
-
-def _ask(client: httpx.Client, url: str, model: str, source: str) -> str:
-    """The reply, or '' for one that was refused or cut off."""
-    messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": source}]
-    body = {"model": model, "messages": messages, "temperature": 0, "max_tokens": 512}
-    try:
-        for attempt in range(1, _ATTEMPTS + 1):
-            response = client.post(url, json=body)
-            if response.status_code not in (429, 502, 503, 504) or attempt == _ATTEMPTS:
-                break
-            wait = response.headers.get("retry-after", "")
-            time.sleep(min(int(wait), 30) if wait.isdecimal() else attempt)
-        if not response.is_success:
-            raise _Failed(f"HTTP {response.status_code}")
-        choice = msgspec.json.decode(response.content, type=_Completion).choices[0]
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise _Failed(type(error).__name__) from None
-    except (msgspec.DecodeError, UnicodeError, IndexError):
-        raise _Failed("its reply is no chat completion") from None
-    if choice.finish_reason in ("length", "content_filter"):
-        return ""
-    return (choice.message.content or "").rpartition("</think>")[2].strip()
 
 
 def is_faithful(summary: str, source: str) -> bool:

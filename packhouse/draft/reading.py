@@ -9,8 +9,8 @@ import duckdb
 from packhouse.draft import words
 from packhouse.draft.records import Column, Found, Kind, Table
 from packhouse.land import Landed
-from packhouse.land.raw import INTEGERS, parquet
-from packhouse.sql import identifier
+from packhouse.land.raw import INTEGERS
+from packhouse.sql import identifier, parquet
 
 _SAMPLE = 1000
 _HAPPENED = words.Terms("created updated modified")

@@ -11,7 +11,7 @@ from packhouse.draft.words import Names, can_be_named
 from packhouse.errors import PackhouseError
 from packhouse.land import Landed, landing, stamps
 from packhouse.land.job import Job, Unsettled
-from packhouse.land.raw import parquet
+from packhouse.sql import parquet
 from packhouse.workspace.sources import Source
 
 log = logging.getLogger(__name__)

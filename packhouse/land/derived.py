@@ -6,9 +6,9 @@ import duckdb
 
 from packhouse.errors import ConfigError, DataError
 from packhouse.land.query import keeps_order
-from packhouse.land.raw import Raw, parquet
+from packhouse.land.raw import Raw
 from packhouse.land.receipt import Landed
-from packhouse.sql import identifier, literal
+from packhouse.sql import identifier, literal, parquet
 
 _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException, duckdb.PermissionException)
 

@@ -12,9 +12,9 @@ from packhouse.files import digest, flush
 from packhouse.land.columns import settle
 from packhouse.land.dates import in_calendar
 from packhouse.land.job import Job, fold
-from packhouse.land.raw import TIMESTAMPTZ, Raw, parquet
+from packhouse.land.raw import TIMESTAMPTZ, Raw
 from packhouse.land.receipt import Landed
-from packhouse.sql import identifier, literal
+from packhouse.sql import identifier, literal, parquet
 
 _MEMORY = "1GB"
 """Past this, DuckDB moves the rows that were read to the scratch folder."""

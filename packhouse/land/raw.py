@@ -1,6 +1,5 @@
 """A source's rows as they were read, in one DuckDB table, before their types are settled."""
 
-import glob
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +9,6 @@ from duckdb import DuckDBPyConnection
 
 from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.land.job import Job, Unsettled, fold
-from packhouse.sql import literal
 
 Content = Literal["cell", "text", "number", "float", "boolean", "time", "nested", "bytes"]
 """What a text column's values were at their origin. A `cell` is as a person typed it, so it may be anything."""
@@ -199,11 +197,6 @@ class Raw:
         line = part.search(fold(column.header), value) if part.search else line or row - part.start + 1
         place = self.job.at(part.label, f"{part.unit} {line}", f"column {column.header!r}")
         return f"{place}: {self.job.quote(column.header, value)}"
-
-
-def parquet(file: Path | str) -> str:
-    """SQL for the rows of one file, whatever its path holds."""
-    return f"read_parquet({literal(glob.escape(str(file)))}, hive_partitioning = false)"
 
 
 def _spelled(value: str, kind: str, holds: frozenset[Content]) -> tuple[str, frozenset[Content]]:

@@ -8,11 +8,11 @@ import msgspec
 
 from packhouse.decisions.selection import select
 from packhouse.errors import DataError, PackhouseError
-from packhouse.files import digest
+from packhouse.files import digest, recall, store
 from packhouse.land import stamps
 from packhouse.land.job import Job, fold
 from packhouse.land.plan import Plan, Step, plan
-from packhouse.land.receipt import VERSION, Landed, Receipt, recall, store
+from packhouse.land.receipt import VERSION, Landed, Receipt
 from packhouse.land.stamps import Stamp
 from packhouse.release.manifest import current
 from packhouse.workspace import Workspace

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from packhouse import times
 from packhouse.check import freshness
-from packhouse.files import replacing
-from packhouse.land.receipt import recall, store
+from packhouse.files import recall, replacing, store
 from packhouse.release import manifest as stored
 from packhouse.report import runs
 from packhouse.report.runs import Attempt, Checkup, Log

@@ -17,7 +17,7 @@ from packhouse.check.discretion import Discretion
 from packhouse.check.freshness import Reading
 from packhouse.check.results import Findings, Result
 from packhouse.errors import PackhouseError
-from packhouse.land.receipt import recall
+from packhouse.files import recall
 from packhouse.live import queue
 from packhouse.live.journal import Journal
 from packhouse.release import manifest as stored

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from packhouse.land.receipt import recall
+from packhouse.files import recall
 
 FILE = "profile.json"
 

@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from packhouse.templates import placeholders
-from packhouse.workspace.section import Section, Texts, shorthand, wrong
+from packhouse.workspace.section import Section, Texts, shaped, shorthand, wrong
 
 
 def _labels(given: Any, validate: ValidatorFunctionWrapHandler) -> tuple[str, ...]:
@@ -77,16 +77,16 @@ class Access(Section):
         return (rule or self.default).columns + [column for label in self.always for column in placeholders(label)]
 
 
-def _address(url: str) -> str:
-    if not re.fullmatch(r"https?://[^/@\s]+(/\S*)?", url):
-        raise wrong("write an address such as https://id.example.com/keys, with no user or password")
-    return url
+_Address = Annotated[
+    str,
+    shaped(r"https?://[^/@\s]+(/\S*)?", "write https://HOST/PATH, with no user or password"),
+]
 
 
 class Auth(Section):
     """An OpenID Connect issuer whose tokens the reader accepts, in place of the workspace's own key."""
 
-    jwks_url: Annotated[str, AfterValidator(_address)]
+    jwks_url: _Address
     """Where the issuer publishes its keys."""
     issuer: str
     """The `iss` claim that a token must have."""

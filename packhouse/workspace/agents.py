@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Self
 
-from pydantic import ConfigDict, Field, create_model, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from packhouse.workspace.access import Rule
 from packhouse.workspace.section import Duration, Name, Section, Texts, wrong
@@ -55,17 +55,11 @@ class BoardRole(Section):
         return self
 
 
-class AgentKeys(Section):
+class AgentKeys(BaseModel, use_attribute_docstrings=True):
+    """A reader needs no other key, and so none of the variables that the sources name."""
+
     traces: Traces = Traces()
     sessions: Sessions = Sessions()
     memories: Memories = Memories()
     boards: dict[Name, dict[Name, BoardRole]] = Field(default_factory=dict)
     """Each kind of shared task, with its roles."""
-
-
-AgentKeysAlone = create_model(
-    "AgentKeysAlone",
-    __config__=ConfigDict(extra="ignore"),
-    **{name: (field.annotation, field) for name, field in AgentKeys.model_fields.items()},  # type: ignore[call-overload]
-)
-"""A reader needs no other key, and so none of the variables that the sources name."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from packhouse.workspace.access import Rule
-from packhouse.workspace.section import Duration, Section, Texts, shorthand, spell, wrong
+from packhouse.workspace.section import Duration, Section, Texts, shaped, shorthand, spell, wrong
 
 LONGEST = timedelta(days=36_500)
 """Keeps sums of instants and spans inside 64 bits."""
@@ -16,6 +16,9 @@ Lookback = Annotated[
     BeforeValidator(lambda given: None if given == "all" else given, json_schema_input_type=str),
     PlainSerializer(lambda span: spell(span) if span else "all"),
 ]
+_ENGINES = "write local[*], spark://HOST:PORT, k8s://URL or yarn. An sc:// address is a `remote`"
+_Master = Annotated[str, shaped("(local|spark://|k8s://).*|yarn", _ENGINES)]
+_Remote = Annotated[str, shaped("sc://.*", "a Spark Connect address starts with sc://")]
 
 
 class Cause(Section):
@@ -56,13 +59,13 @@ class Cause(Section):
 
 
 class Spark(Section):
-    model_config = shorthand("string")
-
     """Where the relearning job runs. With none of `master`, `remote` and `submit`, it runs on embedded Sail."""
 
-    master: str | None = Field(None, min_length=1)
+    model_config = shorthand("string")
+
+    master: _Master | None = None
     """An Apache Spark master, such as `local[*]` or `spark://host:7077`."""
-    remote: str | None = Field(None, repr=False)
+    remote: _Remote | None = Field(None, repr=False)
     """A Spark Connect server, such as `sc://host:15002`."""
     submit: Texts = ()
     """The spark-submit program, or a list of it and its options."""
@@ -82,14 +85,8 @@ class Spark(Section):
 
     @model_validator(mode="after")
     def _have_one_engine(self) -> Self:
-        if self.remote is not None and not self.remote.startswith("sc://"):
-            raise wrong("a Spark Connect address starts with sc://", "remote")
         if self.remote and (self.master or self.submit):
             raise wrong("a Spark Connect server has its own master: remove `master` and `submit`", "remote")
-        if self.master and not (self.master.startswith(("local", "spark://", "k8s://")) or self.master == "yarn"):
-            raise wrong(
-                "write local[*], spark://HOST:PORT, k8s://URL or yarn. An sc:// address is a `remote`", "master"
-            )
         return self
 
     @property

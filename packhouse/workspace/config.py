@@ -1,6 +1,6 @@
 """`packhouse.yml` as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -8,20 +8,23 @@ from pydantic import Field, field_validator, model_validator
 
 from packhouse.errors import suggest
 from packhouse.templates import placeholders
-from packhouse.workspace import decisions, operations, questions, references
+from packhouse.workspace import decisions, questions, references
 from packhouse.workspace.access import Access, Auth
 from packhouse.workspace.agents import AgentKeys
 from packhouse.workspace.causes import Cause, Spark
-from packhouse.workspace.decisions import DecisionKeys
+from packhouse.workspace.decisions import Decision, Entitlement, Inference
 from packhouse.workspace.documents import Collection, Mask, Summaries
 from packhouse.workspace.graph import Entity, EventLog, Live, Relation, key_of
-from packhouse.workspace.hosting import HostingKeys
-from packhouse.workspace.operations import OperationKeys
+from packhouse.workspace.hosting import Hosting
+from packhouse.workspace.impact import Impact
+from packhouse.workspace.operations import Alerts, Gates, Quality, Schedules, Sla
 from packhouse.workspace.packs import Packs, Releases
-from packhouse.workspace.questions import QuestionKeys
+from packhouse.workspace.policies import Policy
+from packhouse.workspace.prompts import Audience, Prompt, RequiredClause
+from packhouse.workspace.questions import Glossary, Intent, Term
 from packhouse.workspace.search import Embedding, Search
-from packhouse.workspace.section import Name, wrong
-from packhouse.workspace.services import ServiceKeys
+from packhouse.workspace.section import Name, Section, wrong
+from packhouse.workspace.services import Services
 from packhouse.workspace.sources import Provenance, Source
 
 Role = Literal["key", "time", "value"]
@@ -35,7 +38,8 @@ class Use(NamedTuple):
     where: str
 
 
-class Config(HostingKeys, ServiceKeys, AgentKeys, OperationKeys, DecisionKeys, QuestionKeys):
+class Config(Section, Hosting, Services, AgentKeys):
+    # The keys that a reader loads by themselves are inherited.
     name: str = "packhouse"
     """What the workspace is called."""
     timezone: str = "UTC"
@@ -56,6 +60,25 @@ class Config(HostingKeys, ServiceKeys, AgentKeys, OperationKeys, DecisionKeys, Q
     search: Search = Search()
     live: Live = Live()
     releases: Releases = Releases()
+    terms: dict[str, Term] = Field(default_factory=dict)
+    """Words with a meaning of your own. A pack that uses one carries its definition."""
+    glossaries: dict[Name, Glossary] = Field(default_factory=dict)
+    """Terms that come from a source."""
+    intents: dict[Name, Intent] = Field(default_factory=dict)
+    """Kinds of question of your own, or settings for the built-in ones."""
+    policies: tuple[Policy, ...] = ()
+    decisions: dict[Name, Decision] = Field(default_factory=dict)
+    entitlements: dict[Name, Entitlement] = Field(default_factory=dict)
+    inferences: dict[Name, Inference] = Field(default_factory=dict)
+    impact: Impact | None = None
+    prompt: Prompt = Prompt()
+    audiences: dict[Name, Audience] = Field(default_factory=dict)
+    required_clauses: dict[Name, RequiredClause] = Field(default_factory=dict)
+    schedules: Schedules = Schedules()
+    alerts: Alerts = Alerts()
+    sla: Sla = Sla()
+    quality: Quality = Quality()
+    gates: Gates = Gates()
 
     @field_validator("timezone")
     @classmethod
@@ -70,7 +93,7 @@ class Config(HostingKeys, ServiceKeys, AgentKeys, OperationKeys, DecisionKeys, Q
 
     @model_validator(mode="after")
     def _resolve_names(self) -> Self:
-        for part in (references, questions, decisions, operations):
+        for part in (references, questions, decisions):
             part.check(self)
         return self
 
@@ -94,33 +117,32 @@ class Config(HostingKeys, ServiceKeys, AgentKeys, OperationKeys, DecisionKeys, Q
             if column
         ]
 
-    def _mapped_columns(self) -> Iterator[tuple[str | None, Role, str, list[str | None] | list[str]]]:
+    def _mapped_columns(self) -> Iterator[tuple[str | None, Role, str, Iterable[str | None]]]:
         for name, entity in self.entities.items():
             at, source = f"entities.{name}", entity.source
-            yield source, "key", f"{at}.key", list(entity.key or ())
+            yield source, "key", f"{at}.key", entity.key or ()
             yield source, "key", f"{at}.access", self.access.columns(entity.access)
             yield source, "time", f"{at}.updated_at", [entity.updated_at]
             yield source, "value", f"{at}.label", placeholders(entity.label or "")
             yield source, "value", f"{at}.aliases", [name for alias in entity.aliases for name in placeholders(alias)]
-            yield source, "value", f"{at}.states", list(entity.states)
-            yield source, "value", f"{at}.fields", list(entity.fields or ())
-            yield source, "value", f"{at}.restricted", list(entity.restricted)
+            yield source, "value", f"{at}.states", entity.states
+            yield source, "value", f"{at}.fields", entity.fields or ()
+            yield source, "value", f"{at}.restricted", entity.restricted
             yield source, "value", f"{at}.evidence", entity.evidence.columns
             for column, rule in entity.restricted.items():
                 yield source, "key", f"{at}.restricted.{column}", rule.columns
         for index, relation in enumerate(self.relations):
-            yield relation.source, "key", f"relations[{index}].from", list(key_of(relation.start))
-            yield relation.source, "key", f"relations[{index}].to", list(key_of(relation.end))
+            yield relation.source, "key", f"relations[{index}].from", key_of(relation.start)
+            yield relation.source, "key", f"relations[{index}].to", key_of(relation.end)
         for name, log in self.events.items():
-            yield log.source, "key", f"events.{name}.entity", list(key_of(log.entity))
+            yield log.source, "key", f"events.{name}.entity", key_of(log.entity)
             yield log.source, "key", f"events.{name}.activity", [log.activity]
             yield log.source, "time", f"events.{name}", log.time_columns
         for name, where, columns in decisions.entity_columns(self):
             yield self.entities[name].source, "value", where, columns
-        for source, where, columns in questions.source_columns(self):
-            yield source, "key", where, columns
         for index, cause in enumerate(self.causes):
             yield self.events[cause.events].source, "key", f"causes[{index}].by", [cause.by]
         for name, collection in self.documents.items():
-            yield collection.source, "key", f"documents.{name}", collection.columns
-            yield collection.source, "key", f"documents.{name}.access", self.access.columns(collection.access)
+            at = f"glossaries.{name}" if name in self.glossaries else f"documents.{name}"
+            yield collection.source, "key", at, collection.columns
+            yield collection.source, "key", f"{at}.access", self.access.columns(collection.access)

@@ -1,4 +1,4 @@
-"""The keys about decisions."""
+"""The `decisions`, `entitlements` and `inferences` keys."""
 
 from __future__ import annotations
 
@@ -11,12 +11,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from packhouse.decisions.expressions import Expression, parse
 from packhouse.workspace import impact, policies
 from packhouse.workspace.access import Rule
-from packhouse.workspace.graph import type_of
-from packhouse.workspace.impact import Impact
-from packhouse.workspace.policies import Policy
-from packhouse.workspace.prompts import Audience, Prompt, RequiredClause
-from packhouse.workspace.references import Path, known, related_types, rules
-from packhouse.workspace.section import Duration, Name, Section, Texts, wrong
+from packhouse.workspace.references import known, known_relation, related_types, rules
+from packhouse.workspace.section import Duration, KeyPath, Section, Texts, spelled, wrong
 
 if TYPE_CHECKING:
     from packhouse.workspace.config import Config
@@ -115,23 +111,12 @@ class Inference(RuleSet):
     """The first that holds wins."""
 
 
-class DecisionKeys(Section):
-    policies: tuple[Policy, ...] = ()
-    decisions: dict[Name, Decision] = Field(default_factory=dict)
-    entitlements: dict[Name, Entitlement] = Field(default_factory=dict)
-    inferences: dict[Name, Inference] = Field(default_factory=dict)
-    impact: Impact | None = None
-    prompt: Prompt = Prompt()
-    audiences: dict[Name, Audience] = Field(default_factory=dict)
-    required_clauses: dict[Name, RequiredClause] = Field(default_factory=dict)
-
-
-def rule_sets(config: Config) -> Iterator[tuple[Path, Decision | Entitlement | Inference]]:
+def rule_sets(config: Config) -> Iterator[tuple[KeyPath, Decision | Entitlement | Inference]]:
     for key in ("decisions", "entitlements", "inferences"):
         yield from (((key, name), rule_set) for name, rule_set in getattr(config, key).items())
 
 
-def expressions(path: Path, rule_set: Decision | Entitlement | Inference) -> Iterator[tuple[Path, Expression]]:
+def expressions(path: KeyPath, rule_set: Decision | Entitlement | Inference) -> Iterator[tuple[KeyPath, Expression]]:
     for index, rule in enumerate(rule_set.rules):
         for key in ("when", "confidence") if isinstance(rule, Guess) else ("when",):
             try:
@@ -140,12 +125,11 @@ def expressions(path: Path, rule_set: Decision | Entitlement | Inference) -> Ite
                 raise wrong(str(error), *path, "rules", index, key) from None
 
 
-def route(config: Config, start: str, relations: tuple[str, ...], path: Path = ()) -> list[tuple[str, str, str]]:
+def route(config: Config, start: str, relations: tuple[str, ...], path: KeyPath = ()) -> list[tuple[str, str, str]]:
     """Each relation, with the types that it leads from and to."""
     steps = []
     for relation in relations:
-        touching = {r.type for r in config.relations if start in (type_of(r.start), type_of(r.end))}
-        known(relation, touching, f"relation that touches {start} and is called", path)
+        known_relation(config, start, relation, path)
         end, *others = sorted(related_types(config, start, relation))
         if others:
             raise wrong(f"{relation} leads from {start} to both {end} and {others[0]}. Give each its own name", *path)
@@ -161,7 +145,7 @@ def variable_types(config: Config, rule_set: RuleSet) -> dict[str, str]:
     return {"entity": rule_set.entity, **ends}
 
 
-def scoped_by(config: Config, rule_set: RuleSet, policy: str, path: Path = ()) -> str | None:
+def scoped_by(config: Config, rule_set: RuleSet, policy: str, path: KeyPath = ()) -> str | None:
     """The variable whose columns the policy's scope is matched against, if it names any."""
     if not any(version.columns for version in config.policies if version.name == policy):
         return None
@@ -176,16 +160,15 @@ def scoped_by(config: Config, rule_set: RuleSet, policy: str, path: Path = ()) -
     return fitting[0]
 
 
-def spelled(path: Path) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
-
-
 def check(config: Config) -> None:
     """Every name must refer to something."""
     policies.check(config)
     impact.check(config)
     for name in config.entitlements.keys() & config.decisions.keys():
         raise wrong("a decision has this name too, and both are asked for by name", "entitlements", name)
+    for index, expected in enumerate(config.gates.decisions):
+        offered = [*config.decisions, *config.entitlements]
+        known(expected.decision, offered, "decision", ("gates", "decisions", index, "decision"))
     for name, clause in config.required_clauses.items():
         for type_name in clause.entity:
             known(type_name, config.entities, "entity type", ("required_clauses", name, "entity"))
@@ -204,7 +187,7 @@ def check(config: Config) -> None:
                     raise wrong(f"{types[reference.root]} has no source, so there is no {reference}", *at)
 
 
-def _check_subjects(config: Config, rule_set: RuleSet, path: Path) -> None:
+def _check_subjects(config: Config, rule_set: RuleSet, path: KeyPath) -> None:
     if rule_set.entity:
         known(rule_set.entity, config.entities, "entity type", (*path, "entity"))
     for name, relations in rule_set.neighbours.items():

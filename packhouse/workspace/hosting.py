@@ -1,29 +1,26 @@
 """The keys about where the journal and the releases are kept."""
 
-import re
 from datetime import timedelta
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from packhouse.workspace.section import Duration, Section, wrong
+from packhouse.workspace.section import Duration, Section, shaped, wrong
+
+# The driver takes what follows a stray @ or / for the host, and would name it in its errors.
+_POSTGRESQL = shaped(
+    r"postgres(ql)?://([^@/?]*@)?[^@]*",
+    "write postgresql://USER:PASSWORD@HOST/DATABASE, with any @ / ? or % in it percent-encoded",
+)
 
 
 class SharedJournal(Section):
-    url: str = Field(repr=False)
+    url: Annotated[str, _POSTGRESQL] = Field(repr=False)
     """A PostgreSQL address, such as `postgresql://user:password@host/database`."""
     namespace: str = Field("packhouse", alias="schema", pattern=r"^[a-z_][a-z0-9_]{0,62}$")
     """The schema that holds its tables. Each workspace needs its own."""
     grace: Duration = timedelta(seconds=60)
     """How long a reader keeps serving once it has lost the journal or the store."""
-
-    @field_validator("url")
-    @classmethod
-    def _be_unambiguous(cls, url: str) -> str:
-        """The driver takes what follows a stray @ or / for the host, and would name it in its errors."""
-        if not re.fullmatch(r"postgres(ql)?://([^@/?]*@)?[^@]*", url):
-            raise wrong("write postgresql://USER:PASSWORD@HOST/DATABASE, with any @ / ? or % in it percent-encoded")
-        return url
 
     @field_validator("grace")
     @classmethod
@@ -40,7 +37,7 @@ class Store(Section):
     """The file system's own options, such as `{endpoint_url: ..., key: ..., secret: ...}`."""
 
 
-class Hosting(BaseModel):
+class Hosting(BaseModel, use_attribute_docstrings=True):
     """A reader needs no other key, and so none of the variables that the sources name."""
 
     # They are left out of every dump of the configuration, since they hold passwords and bear on no pack.
@@ -54,7 +51,3 @@ class Hosting(BaseModel):
         if self.store and not self.journal:
             raise wrong("readers on other hosts learn of erasures from the journal, so set `journal.url` too", "store")
         return self
-
-
-class HostingKeys(Section, Hosting):
-    pass

@@ -11,11 +11,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from packhouse.errors import ConfigError, suggest
-from packhouse.workspace.section import NO_VALUE
+from packhouse.workspace.section import NO_VALUE, KeyPath, spelled
 
 FILE = "packhouse.yml"
 Model = TypeVar("Model", bound=BaseModel)
-KeyPath = tuple[str | int, ...]
 _SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     "[\u00a0\u3000]": "The line has a no-break or full-width space. Type plain spaces.",
@@ -105,5 +104,4 @@ def _place(document: Any, path: KeyPath) -> str:
             line, node = node.lc.data[part][0] + 1, node[part]
         except (AttributeError, KeyError, TypeError):
             break
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-    return f"{FILE}, line {line}: {key}" if line else f"{FILE}: {key}"
+    return f"{FILE}, line {line}: {spelled(path)}" if line else f"{FILE}: {spelled(path)}"

@@ -1,20 +1,14 @@
 """The keys about operations: `schedules`, `alerts`, `sla`, `quality` and `gates`."""
 
-from __future__ import annotations
-
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator
+from pydantic import AfterValidator, Field, SecretStr
 
 from packhouse.stages import OWNER, SCHEDULES
 from packhouse.workspace.decisions import Word
 from packhouse.workspace.policies import Moment
-from packhouse.workspace.references import known
-from packhouse.workspace.section import Duration, Section, wrong
-
-if TYPE_CHECKING:
-    from packhouse.workspace.config import Config
+from packhouse.workspace.section import Duration, Section, shaped, wrong
 
 
 def _cron(text: str) -> str:
@@ -41,15 +35,8 @@ class Schedules(Section):
 
 
 class Alerts(Section):
-    webhook: SecretStr | None = None
+    webhook: Annotated[SecretStr, shaped("(?s)https?://.*", "this must start with https:// or http://")] | None = None
     """Where Airflow posts each failure and each breach, as JSON."""
-
-    @field_validator("webhook")
-    @classmethod
-    def _be_http(cls, address: SecretStr | None) -> SecretStr | None:
-        if address and not address.get_secret_value().startswith(("http://", "https://")):
-            raise wrong("this must start with https:// or http://")
-        return address
 
 
 class Sla(Section):
@@ -89,18 +76,3 @@ class Gates(Section):
     claims: dict[str, Any] = Field(default_factory=dict)
     """The caller, for whatever states no claims of its own."""
     decisions: tuple[ExpectedDecision, ...] = ()
-
-
-class OperationKeys(Section):
-    schedules: Schedules = Schedules()
-    alerts: Alerts = Alerts()
-    sla: Sla = Sla()
-    quality: Quality = Quality()
-    gates: Gates = Gates()
-
-
-def check(config: Config) -> None:
-    """Every name must refer to something."""
-    for index, expected in enumerate(config.gates.decisions):
-        path = ("gates", "decisions", index, "decision")
-        known(expected.decision, [*config.decisions, *config.entitlements], "decision", path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, model_validator
@@ -10,7 +9,7 @@ from pydantic import Field, model_validator
 from packhouse.workspace.access import Rule
 from packhouse.workspace.documents import Collection
 from packhouse.workspace.references import known
-from packhouse.workspace.section import Name, Section, Texts, shorthand, wrong
+from packhouse.workspace.section import Section, Texts, shorthand, wrong
 
 if TYPE_CHECKING:
     from packhouse.workspace.config import Config
@@ -67,15 +66,6 @@ class Intent(Section):
     """Search the archive collections too."""
 
 
-class QuestionKeys(Section):
-    terms: dict[str, Term] = Field(default_factory=dict)
-    """Words with a meaning of your own. A pack that uses one carries its definition."""
-    glossaries: dict[Name, Glossary] = Field(default_factory=dict)
-    """Terms that come from a source."""
-    intents: dict[Name, Intent] = Field(default_factory=dict)
-    """Kinds of question of your own, or settings for the built-in ones."""
-
-
 def check(config: Config) -> None:
     """Every name must refer to something. Each glossary then takes its place among the collections."""
     from packhouse import names
@@ -95,9 +85,3 @@ def check(config: Config) -> None:
         known(glossary.source, config.sources, "source", ("glossaries", name, "source"))
         if config.documents.setdefault(name, glossary.collection) != glossary.collection:
             raise wrong("a collection under `documents` has this name too. Rename one", "glossaries", name)
-
-
-def source_columns(config: Config) -> Iterator[tuple[str, str, list[str]]]:
-    """(source, config key, columns) that are read as text."""
-    for name, glossary in config.glossaries.items():
-        yield glossary.source, f"glossaries.{name}", glossary.collection.columns

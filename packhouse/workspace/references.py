@@ -11,12 +11,11 @@ from pydantic import BaseModel
 from packhouse.errors import suggest
 from packhouse.workspace.access import Rule
 from packhouse.workspace.graph import End, key_of, type_of
-from packhouse.workspace.section import wrong
+from packhouse.workspace.section import KeyPath, wrong
 
 if TYPE_CHECKING:
     from packhouse.workspace.config import Config
 
-Path = tuple[str | int, ...]
 RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
 """Prefixes of the fragment ids that are not entities."""
 
@@ -61,19 +60,24 @@ def like_order(config: Config) -> list[str]:
     return list(TopologicalSorter(lenders).static_order())
 
 
-def known(name: str, names: Collection[str], kind: str, path: Path) -> None:
+def known(name: str, names: Collection[str], kind: str, path: KeyPath) -> None:
     if name not in names:
         raise wrong(f"there is no {kind} {name!r}. {suggest(name, names)}", *path)
 
 
-def _source_names(config: Config) -> Iterator[tuple[str, Path]]:
+def known_relation(config: Config, type_name: str, relation: str, path: KeyPath) -> None:
+    touching = {one.type for one in config.relations if type_name in (type_of(one.start), type_of(one.end))}
+    known(relation, touching, f"relation that touches {type_name} and is called", path)
+
+
+def _source_names(config: Config) -> Iterator[tuple[str, KeyPath]]:
     for key in ("entities", "events", "documents"):
         yield from ((part.source, (key, name, "source")) for name, part in getattr(config, key).items() if part.source)
     for index, relation in enumerate(config.relations):
         yield relation.source, ("relations", index, "source")
 
 
-def _ends(config: Config) -> Iterator[tuple[End, Path]]:
+def _ends(config: Config) -> Iterator[tuple[End, KeyPath]]:
     for index, relation in enumerate(config.relations):
         yield relation.start, ("relations", index, "from")
         yield relation.end, ("relations", index, "to")
@@ -90,29 +94,22 @@ def _check_keys(config: Config) -> None:
             raise wrong(f"the key of {name} has {widths[name]} column(s), and this names {width}", *path)
 
 
-def rules(config: Config) -> Iterator[tuple[Rule, Path]]:
+def rules(config: Config) -> Iterator[tuple[Rule, KeyPath]]:
     """Every access rule, wherever it is stated."""
-
-    def below(value: object, path: Path) -> Iterator[tuple[Rule, Path]]:
-        if isinstance(value, Rule):
-            yield value, path
-        elif isinstance(value, BaseModel | dict | tuple | list):
-            parts = (
-                value.items()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, BaseModel)
-                else enumerate(value)
-            )
-            for key, part in parts:
-                yield from below(part, (*path, key))
-
-    yield from below(config, ())
+    yield from _rules_below(config, ())
     if config.access.always:
         yield Rule(all=config.access.always), ("access", "always")
 
 
-def _check_rule(config: Config, rule: Rule, path: Path) -> None:
+def _rules_below(value: object, path: KeyPath) -> Iterator[tuple[Rule, KeyPath]]:
+    if isinstance(value, Rule):
+        yield value, path
+    elif isinstance(value, BaseModel | dict | tuple):
+        for key, part in enumerate(value) if isinstance(value, tuple) else dict(value).items():
+            yield from _rules_below(part, (*path, key))
+
+
+def _check_rule(config: Config, rule: Rule, path: KeyPath) -> None:
     if rule.like and path[0] != "entities":
         raise wrong("`like` applies only to an entity type", *path)
     for label in (*rule.any, *rule.all):
@@ -124,8 +121,7 @@ def _check_rule(config: Config, rule: Rule, path: Path) -> None:
 def _check_type_access(config: Config, name: str) -> None:
     entity, path = config.entities[name], ("entities", name, "access")
     if entity.access and entity.access.like:
-        touching = {r.type for r in config.relations if name in (type_of(r.start), type_of(r.end))}
-        known(entity.access.like, touching, f"relation that touches {name} and is called", (*path, "like"))
+        known_relation(config, name, entity.access.like, (*path, "like"))
     if not entity.source and (columns := (entity.access or config.access.default).columns):
         raise wrong(f"{name} has no source to fill {{{columns[0]}}} from. Give it a source, or use `like`", *path)
     borrows = entity.access and entity.access.like and not entity.access.any

@@ -5,10 +5,22 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from packhouse.errors import suggest
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list places that lead to a value."""
 
 NO_VALUE = "this has no value. Fill it in, or remove the key. Put quotes around NULL, ~ or a comma, where that is meant"
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -58,6 +70,21 @@ def wrong(problem: str, *below: str | int) -> PydanticCustomError:
     return PydanticCustomError("workspace", "{problem}", {"problem": problem, "below": below})
 
 
+def spelled(path: KeyPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def shaped(pattern: str, advice: str) -> AfterValidator:
+    """Refuses other text without quoting it, as it may hold a password."""
+
+    def check(given: str | SecretStr) -> str | SecretStr:
+        if not re.fullmatch(pattern, given if isinstance(given, str) else given.get_secret_value()):
+            raise wrong(advice)
+        return given
+
+    return AfterValidator(check)
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,63}", text):
         raise wrong(f"{text!r} is no name: use up to 64 letters, digits, '_', '-' and '.'")
@@ -68,9 +95,10 @@ def _duration(given: object) -> timedelta:
     if isinstance(given, timedelta):
         return given
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([wdhms])", str(given))
-    if not match or not float(match[1]):
+    seconds = float(match[1]) * _UNITS[match[2]] if match else 0
+    if not 0 < seconds < timedelta.max.total_seconds():
         raise wrong(f"{given!r} is no duration: write a number above 0 and one of s, m, h, d, w, such as 48h")
-    return timedelta(seconds=float(match[1]) * _UNITS[match[2]])
+    return timedelta(seconds=seconds)
 
 
 def spell(duration: timedelta) -> str:

@@ -2,17 +2,25 @@
 
 import re
 from datetime import timedelta
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, Field, SecretStr, model_validator
 
-from packhouse.workspace.section import Duration, Name, Section, wrong
+from packhouse.workspace.section import Duration, Name, Section, shaped, wrong
 
 _HOST = r"([\w.-]+|\[[0-9a-fA-F:]+\])"
+_CLUSTER = shaped(
+    rf"https?://{_HOST}:\d{{1,5}}(/[\w./-]*)?",
+    "write https://HOST:PORT, and give credentials as `api_key`, or as `user` and `password`",
+)
+_BOLT = shaped(
+    rf"(neo4j|bolt)(\+s|\+ssc)?://{_HOST}(:\d{{1,5}})?/?",
+    "write neo4j://HOST:PORT or bolt://HOST:PORT, and give credentials as `user` and `password`",
+)
 
 
 class Elasticsearch(Section):
-    url: str
+    url: Annotated[str, _CLUSTER]
     """The cluster with its port, such as `https://search.example.com:9200`."""
     api_key: SecretStr | None = None
     """The `encoded` form of an API key."""
@@ -27,13 +35,6 @@ class Elasticsearch(Section):
     timeout: Duration = timedelta(seconds=2)
     """How long a question waits for the cluster before it is answered `degraded`."""
 
-    @field_validator("url")
-    @classmethod
-    def _hold_no_password(cls, url: str) -> str:
-        if not re.fullmatch(rf"https?://{_HOST}:\d{{1,5}}(/[\w./-]*)?", url):
-            raise wrong("write https://HOST:PORT, and give credentials as `api_key`, or as `user` and `password`")
-        return url
-
     @model_validator(mode="after")
     def _have_one_credential(self) -> Self:
         if bool(self.user) != bool(self.password) or (self.api_key and self.user):
@@ -47,7 +48,7 @@ class Elasticsearch(Section):
 
 
 class Neo4jServer(Section):
-    url: str
+    url: Annotated[str, _BOLT]
     """Such as `neo4j://graph.example.com:7687`. The schemes `neo4j+s` and `bolt+s` use TLS."""
     user: str = "neo4j"
     """The user to log in as."""
@@ -55,13 +56,6 @@ class Neo4jServer(Section):
     """The password of `user`. Leave it out where the server asks for none."""
     database: str | None = None
     """By default, the user's home database."""
-
-    @field_validator("url")
-    @classmethod
-    def _hold_no_password(cls, url: str) -> str:
-        if not re.fullmatch(rf"(neo4j|bolt)(\+s|\+ssc)?://{_HOST}(:\d{{1,5}})?/?", url):
-            raise wrong("write neo4j://HOST:PORT or bolt://HOST:PORT, and give credentials as `user` and `password`")
-        return url
 
 
 class Neo4j(Neo4jServer):
@@ -71,7 +65,7 @@ class Neo4j(Neo4jServer):
     """Whether to copy restricted fields too, with all that is made from them. Every Cypher user can then read them."""
 
 
-class Services(BaseModel):
+class Services(BaseModel, use_attribute_docstrings=True):
     """Readers and rollbacks need no other key, and so none of the variables that the sources name."""
 
     elasticsearch: Elasticsearch | None = None
@@ -84,7 +78,3 @@ class SearchService(BaseModel):
     """A reader never talks to Neo4j, and so does not need its password."""
 
     elasticsearch: Elasticsearch | None = None
-
-
-class ServiceKeys(Section, Services):
-    pass

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from packhouse.workspace.section import Duration, Encoding, Section, Texts, Trust, wrong
+from packhouse.workspace.access import Rule
+from packhouse.workspace.section import Duration, Encoding, Section, Texts, Trust, shaped, wrong
 from packhouse.workspace.services import Neo4jServer
 
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
+_Function = Annotated[str, shaped(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
 _ORIGINS = ("path", "url", "python", "sql", "prometheus", "neo4j", "journal")
 _ALIASES = {
     "string": "text",
@@ -75,7 +77,7 @@ class Source(Provenance):
     """A file or a glob, relative to the workspace: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB."""
     url: SecretStr | None = None
     """A database server, as a SQLAlchemy URL such as `postgresql://user:password@host/shop`."""
-    python: str | None = None
+    python: _Function | None = None
     """A function that yields Arrow tables or batches, as `module:function`. The module may lie in the workspace."""
     sql: str | None = None
     """A DuckDB query over other sources."""
@@ -87,6 +89,8 @@ class Source(Provenance):
     """The readers' log of decisions and their reported outcomes."""
     decisions: Texts = ()
     """Of `journal`: the decisions to take. By default, those that read nothing narrower than their entity."""
+    access: Rule | None = None
+    """Of `sql` or `journal`: who may know which rows there are. By default, whoever may see what chose them."""
     table: str | None = None
     """The table or view of a database, the sheet of a workbook, or the key of a JSON file that holds the rows."""
     types: dict[str, Annotated[TypeName, BeforeValidator(_usual_name)]] = Field(default_factory=dict)
@@ -124,12 +128,14 @@ class Source(Provenance):
             raise wrong("give exactly one of " + ", ".join(f"`{key}`" for key in _ORIGINS))
         if self.decisions and not self.journal:
             raise wrong("this applies only to `journal: decisions`", "decisions")
+        if self.access and not (self.sql or self.journal):
+            raise wrong("this applies only to `sql` and `journal`. State the rule on each type or collection", "access")
+        if self.access and self.access.columns:
+            raise wrong("this is about all the rows, so it takes no {column}. State that on the type", "access")
         if self.path and "://" in self.path:
             raise wrong("this is for local files. Give a database server as `url`", "path")
         if self.url and not self.table:
             raise wrong("a source with a `url` needs a `table`")
         if self.table and not (self.path or self.url):
             raise wrong("this applies only to a database or a workbook", "table")
-        if self.python and not re.fullmatch(r"\w+(\.\w+)*:\w+", self.python):
-            raise wrong("write this as module:function, such as wiki:pages", "python")
         return self

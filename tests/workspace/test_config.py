@@ -49,6 +49,8 @@ from tests.support import make_workspace
         ("{path: items.csv}", "items.csv", "sources.items: this should hold keys and values, such as {path: …}"),
         ("{Item: [order, line]}", "Item.order", "name one entity type and its key column"),
         ("name: store", 'auth: {jwks_url: "https://a:b@c/k", issuer: i, audience: a}', "with no user or password"),
+        ("name: store", "traces: {ttl: 9999999999w}", "traces.ttl: '9999999999w' is no duration"),
+        ("path: items.csv", "path: items.csv, access: everyone", "sources.items.access: this applies only to `sql`"),
         ("name: store", "timezone: UTC+8", "such as Asia/Shanghai, not an offset"),
     ],
 )
