@@ -115,11 +115,14 @@ def write(root: Path, data: dict[str, pa.Table]) -> None:
 
 
 def with_changes(data: dict[str, pa.Table], share: float) -> dict[str, pa.Table]:
-    """The same tables, with this share of the entities' rows edited."""
+    """The same tables with this share of their rows changed: edited values, edges that move, and new tickets."""
     dice, changed = np.random.default_rng(2), dict(data)
-    for name, column in (("orders", "total"), ("tickets", "priority"), ("products", "price"), ("customers", "phone")):
+    for name, column in (("orders", "total"), ("lines", "product"), ("products", "price"), ("customers", "phone")):
         values = data[name][column].to_numpy(zero_copy_only=False).copy()
         chosen = dice.random(len(values)) < share
-        values[chosen] += "0" if column == "phone" else 1
+        values[chosen] = dice.permutation(values[chosen])
         changed[name] = data[name].set_column(data[name].column_names.index(column), column, pa.array(values))
+    tickets = data["tickets"]
+    new = tickets.filter(dice.random(len(tickets)) < share)
+    changed["tickets"] = pa.concat_tables([tickets, new.set_column(0, "id", [len(tickets) + np.arange(len(new))])])
     return changed

@@ -33,12 +33,12 @@
     )::varchar
 {%- endmacro %}
 
-{# Microseconds since 1970. A date starts at midnight in the workspace's zone. #}
+{# Microseconds since 1970. A date starts at midnight in the workspace's zone. The years 1 and 9999 are no time. #}
 {% macro as_instant(column, kind, zone) -%}
     {%- if kind == 'date' -%}
-        epoch_us(timezone({{ literal(zone) }}, {{ identifier(column) }}::timestamp))
+        inputs.in_calendar(epoch_us(timezone({{ literal(zone) }}, {{ identifier(column) }}::timestamp)))
     {%- else -%}
-        epoch_us({{ identifier(column) }}::timestamptz)
+        inputs.in_calendar(epoch_us({{ identifier(column) }}::timestamptz))
     {%- endif -%}
 {%- endmacro %}
 

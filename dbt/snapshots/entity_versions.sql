@@ -1,5 +1,6 @@
 {% snapshot entity_versions %}
-{{ config(check_cols=['record', 'updated_at', 'source', 'trust']) }}
+{{ config(check_cols=['record', 'updated_at', 'source', 'trust'], meta={'kind': 'entity'}) }}
+-- depends_on: {{ ref('stg_touched') }}
 
 select staged.*, sources.batch, sources.trust
 from {{ ref('stg_entities') }} as staged

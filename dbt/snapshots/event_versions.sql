@@ -1,5 +1,6 @@
 {% snapshot event_versions %}
-{{ config(check_cols=['origin', 'record', 'source', 'trust']) }}
+{{ config(check_cols=['origin', 'record', 'source', 'trust'], meta={'kind': 'event'}) }}
+-- depends_on: {{ ref('stg_touched') }}
 
 select staged.*, sources.batch, sources.trust
 from {{ ref('stg_events') }} as staged

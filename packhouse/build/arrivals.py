@@ -60,7 +60,8 @@ def arrivals(
     query = """
         select source, max(stated)
         from (
-            select source, updated_at as stated from stg_entities union all select source, happened_at from stg_events
+            select source, updated_at as stated from history.entity_versions where valid_to is null
+            union all select source, happened_at from history.event_versions where valid_to is null
         )
         where stated <= ? group by source
     """

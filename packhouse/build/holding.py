@@ -13,6 +13,7 @@ from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import Plan
 
 _HELD = "source in (from held)"
+_STAGED = [("entity", "stg_entities", "id"), ("edge", "stg_edges", "start_id"), ("event", "stg_events", "entity_id")]
 _NAMES = {
     "entity": "id",
     "edge": "start_id || ' -' || relation || '-> ' || end_id",
@@ -72,12 +73,13 @@ def _shown(side: str) -> str:
 
 def hold_rows(warehouse: Connection, plan: Plan) -> None:
     """Between dbt's staging and its snapshots."""
-    for kind, staged in (("entity", "stg_entities"), ("edge", "stg_edges"), ("event", "stg_events")):
+    for kind, staged, subject in _STAGED:
         names = ", ".join(warehouse.table(staged).columns)
         warehouse.execute(f"""
             create or replace temp table new as from {staged} where {_HELD};
             create or replace temp table old as
-            select {names} from history.{kind}_versions where valid_to is null and {_HELD};
+            select {names} from history.{kind}_versions
+            where valid_to is null and {_HELD} and {subject} in (select subject from stg_touched where kind = '{kind}');
             delete from {staged} where {_HELD};
             delete from old where id in (select id from {staged});
         """)

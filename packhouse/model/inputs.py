@@ -12,6 +12,7 @@ from packhouse.live.records import decode_change
 from packhouse.model.warehouse import Connection, create, parquet, value
 from packhouse.release.plan import Plan
 from packhouse.sql import literal
+from packhouse.times import CALENDAR
 from packhouse.workspace.config import Config
 
 
@@ -30,6 +31,8 @@ def pointer(column: str) -> str:
 def load_plan(warehouse: Connection, plan: Plan, clocks: Clocks, salt: str) -> None:
     warehouse.execute("create schema inputs")
     warehouse.execute(f"create macro inputs.seal(id) as left(sha256({literal(salt)} || id), 32)")
+    first, last = CALENDAR[0], CALENDAR[-1]
+    warehouse.execute(f"create macro inputs.in_calendar(micros) as if(micros between {first} and {last}, micros, null)")
     create(warehouse, "inputs.mapping", "plan varchar", [(msgspec.json.encode(plan).decode(),)])
     create(warehouse, "inputs.build", ", ".join(f"{name} bigint" for name in Clocks._fields), [clocks])
     create(

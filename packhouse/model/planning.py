@@ -85,7 +85,8 @@ class _Planner:
         kinds = self.kinds[source] if source else {}
         fields = tuple(kinds) if entity.fields is None else tuple(dict.fromkeys(entity.fields))
         like = entity.access.like if entity.access else None
-        guard = self._guard(entity.access) + self.restricted.on(source, key)
+        own = End(name, key)
+        guard = self._guard(entity.access) + self.restricted.on(source, key) + self.restricted.on_rows(source, own)
         if not source:
             guard = self._sourceless(name, guard)
         for setting, columns in (("updated_at", [entity.updated_at or ""]), ("evidence", entity.evidence.columns)):
@@ -99,7 +100,6 @@ class _Planner:
         guarded[""] = self.restricted.on(source, placeholders(entity.label or ""))
         secrets = tuple(dict.fromkeys(filter(None, guarded.values())))
         names = [name for name in (entity.label, *entity.aliases) if name]
-        own = End(name, key)
         kept = {
             *key,
             *fields,
@@ -174,12 +174,16 @@ class _Planner:
         own = tuple(Template(r.any, tuple(label for label in r.all if not placeholders(label))) for r in guard)
         ends = [(plan.source, end) for plan in self.relations for end in (plan.start, plan.end)]
         ends += [(plan.source, plan.entity) for plan in self.steps]
-        naming = (rule for source, end in ends if end.type == name for rule in self.restricted.on(source, end.key))
-        return own + away_from_its_row(tuple(naming))
+        naming = [(source, end) for source, end in ends if end.type == name]
+        guards = [self.restricted.on(source, end.key) for source, end in naming]
+        if not self.config.entities[name].access:
+            guards += [self.restricted.on_rows(source) for source, _ in naming]
+        return own + away_from_its_row(tuple(rule for guard in guards for rule in guard))
 
     def _relation(self, relation: graph.Relation) -> RelationPlan:
         start, end = _end(relation.start), _end(relation.end)
         guard = self.restricted.on(relation.source, [*start.key, *end.key])
+        guard += self.restricted.on_rows(relation.source, start, end)
         origin = f"{relation.source}: {', '.join(start.key)} -> {', '.join(end.key)}"
         first = self.config.entities[start.type]
         held = (first.source, first.key) == (relation.source, start.key)
@@ -192,6 +196,7 @@ class _Planner:
         splits = [cause.by for cause in self.config.causes if cause.events == name and cause.by]
         for activity, time in ({log.activity: log.time} if log.activity and log.time else log.columns).items():
             guard = self.restricted.on(log.source, [*entity.key, time, log.activity])
+            guard += self.restricted.on_rows(log.source, entity)
             kept = tuple(sorted({*self._kept(log.source, guard), *splits}))
             yield StepPlan(
                 name,
@@ -211,6 +216,8 @@ class _Planner:
     def _collection(self, name: str) -> Guard:
         collection = self.config.documents[name]
         inherited = self.restricted.on(collection.source, collection.columns)
+        if not collection.access:
+            inherited += self.restricted.on_rows(collection.source)
         return self._guard(collection.access) + away_from_its_row(inherited)
 
     def _ways(self) -> Iterator[Way]:

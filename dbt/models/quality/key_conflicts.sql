@@ -1,5 +1,5 @@
 with keyed as (
-    select * from {{ ref('stg_entity_rows') }}
+    select * from {{ ref('stg_entity_rows') }} where {{ is_touched('entity') }} -- history has only one of the rows
 ),
 
 repeated as (

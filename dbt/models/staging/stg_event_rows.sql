@@ -23,6 +23,6 @@ select
     {{ literal(step.source) }}
 from {{ landed(plan, step.source) }}
 {% if not step.named_by_column %}
-where {{ identifier(step.time) }} is not null -- the step has not happened yet
+where {{ as_instant(step.time, kinds[step.time], plan.timezone) }} is not null -- the step has not happened yet
 {% endif %}
 {% endfor %}

@@ -6,5 +6,5 @@ select
     happened_at,
     unnest(min({'origin': origin, 'record': record, 'source': source}))
 from {{ ref('stg_event_rows') }}
-where {{ not_erased('entity_id') }} and activity is not null and happened_at is not null
+where {{ is_touched('event') }} and {{ is_event() }}
 group by log, entity_id, activity, happened_at
