@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ from packhouse.times import HOUR
 from packhouse.workspace import Workspace
 
 WITHIN = 24 * HOUR
+COUNTS = runpy.run_path(str(JOB))["COUNTS"]
 CONFIG = """
 access: {default: everyone}
 sources: {rows: {path: rows.csv}}
@@ -41,7 +43,7 @@ PLAIN_JOIN = """
 with effects as (
     select *, lag(t) over (partition by entity_id, activity order by t) as previous_t from steps
 )
-select trial.activity, effect.activity, '', count(*), floor(median(effect.t - trial.t))
+select trial.activity, effect.activity, count(*), floor(median(effect.t - trial.t))
 from steps as trial join effects as effect using (entity_id)
 where trial.t <= $last and effect.t - trial.t between 0 and $within
     and trial.activity <> effect.activity and trial.t > coalesce(effect.previous_t, trial.t - 1)
@@ -86,22 +88,34 @@ def on_packhouse(workspace: Workspace, events: Path) -> Counts:
     return {(row["cause"], row["effect"]): (row["trials"], row["hits"], row["delay_us"]) for row in found}
 
 
-def on_duckdb(events: Path, hits: str) -> Counts:
+def plain_join(events: Path) -> Counts:
     with duckdb.connect() as db:
         db.read_parquet(str(events)).create_view("events")
         db.execute("""create table steps as select distinct entity_id, activity, "at" as t from events""")
         last = db.sql("select max(t) from steps").fetchall()[0][0] - WITHIN
         trials = dict(db.execute("select activity, count(*) from steps where t <= ? group by all", [last]).fetchall())
-        found = db.execute(hits, {"last": last, "within": WITHIN}).fetchall()
-    return {(cause, effect): (trials[cause], n, int(delay)) for cause, effect, _, n, delay in found if cause != effect}
+        found = db.execute(PLAIN_JOIN, {"last": last, "within": WITHIN}).fetchall()
+    return {(cause, effect): (trials[cause], hits, int(delay)) for cause, effect, hits, delay in found}
 
 
-def same_query() -> str:
-    """The job's own query in DuckDB's dialect, over the table of distinct steps."""
-    steps = "steps as (select *, '' as value from memory.main.steps)"
-    query = runpy.run_path(str(JOB))["HITS"].format(steps=steps, shown="''", split="", wanted="true")
-    query = query.replace(":first", str(-(2**62)))
-    return sqlglot.transpile(query, read="spark", write="duckdb")[0]
+def same_query(events: Path) -> Counts:
+    """The job's own query in DuckDB's dialect. DuckDB's `median` spares the sort that the translation would ask for."""
+    with duckdb.connect() as db:
+        db.read_parquet(str(events)).create_view("events")
+        latest = dict(db.sql("""select activity, max("at") from events group by all""").fetchall())
+        names = list(latest)
+        query = COUNTS.format(activities=len(names), attribute="null", value="", wanted="true")
+        query = query.replace("percentile_cont(0.5) within group (order by ", "median(")
+        query = query.replace("from_json(:names, 'array<string>')", ":names")
+        values = {"log": "steps", "names": names, "first": -(2**62), "last": max(latest.values()) - WITHIN}
+        [query] = sqlglot.transpile(query, read="spark", write="duckdb")
+        found = db.execute(query, values | {"within": WITHIN}).fetchall()
+    trials = {cause: count for cause, effect, count, _ in found if effect is None}
+    return {
+        (names[cause], names[effect]): (trials[cause], hits, int(delay))
+        for cause, effect, hits, delay in found
+        if effect not in (None, cause)
+    }
 
 
 def on_pm4py(events: Path) -> set[tuple[str, str]]:
@@ -136,8 +150,8 @@ def rows(events: int = 1_000_000, repeats: int = 3, log: Path | None = None) -> 
         work = f"Relearning every pair, {pq.read_metadata(file).num_rows:,} events"
         seconds, ours = best(repeats, lambda: on_packhouse(workspace, file))
         found = []
-        for baseline, query in {"the same query in DuckDB": same_query(), "a plain join in DuckDB": PLAIN_JOIN}.items():
-            baseline_seconds, theirs = best(repeats, lambda query=query: on_duckdb(file, query))
+        for baseline, count in {"the same query in DuckDB": same_query, "a plain join in DuckDB": plain_join}.items():
+            baseline_seconds, theirs = best(repeats, partial(count, file))
             if not ours or theirs != ours:
                 raise AssertionError(f"{baseline} gives other counts")
             found.append(Row(work, baseline, seconds, baseline_seconds))

@@ -35,100 +35,114 @@ class Answer(NamedTuple):
     """Cause, effect, value, hits, median delay."""
 
 
-WATERMARK = "select max(`at`) from events where log = :log"
+ACTIVITIES = "select activity, max(`at`) as latest from events where log = :log group by activity"
 
-STEPS = """
-steps as (
-    select entity_id, activity, `at` as t, {value} as value
-    from events
-    where log = :log and `at` >= :first and entity_id is not null and activity is not null
-    group by entity_id, activity, `at`
-)"""
+# A join of events to events on the case would compare every two events of a long case, and Sail would compute both of
+# its sides anew. So cases are cut into blocks of 16 events. An effect answers the trials since its own previous
+# occurrence: it is copied into the blocks of that stretch, and meets their trials there.
+COUNTS = """
+-- Numbers stand for the activities, which are copied and compared many times. The limit tells Sail that they are few.
+with codes as (
+    select posexplode(from_json(:names, 'array<string>')) as (code, activity) limit {activities}
+),
 
-# Copies of one event may disagree on an attribute. The least value wins, whatever their order.
-VALUE = "coalesce(min(nullif(try_element_at(attributes, :by), '')), '')"
-
-TRIALS = """
-with {steps}
-select activity, value, count(case when t <= :last then 1 end) from steps group by activity, value
-"""
-
-# An effect answers the trials between its own previous occurrence and itself. A join on the case alone would compare
-# every two of its events, so cases are cut into blocks, and an effect meets only the blocks of that stretch.
-# Windows run over lanes of many cases, because a window for each short case costs more than its rows do.
-HITS = """
-with {steps},
+-- Windows run over lanes of many cases, because a window for each short case costs more than its rows do.
+coded as (
+    select hash(entity_id) & 255 as lane, entity_id, code, `at` as t, {attribute} as value
+    from events join codes using (activity)
+    where log = :log and `at` >= :first and entity_id is not null
+),
 
 ranked as (
     select
-        lane, activity, t, value,
+        lane, code, t, value,
         rank() over (partition by lane order by entity_id, t) as position,
         rank() over (partition by lane order by entity_id) as start
-    from (select *, hash(entity_id) & 255 as lane from steps)
+    from coded
 ),
 
+-- A case's blocks are numbered from its start, so any lower number is another case's.
 blocks as (
-    select lane, activity, t, value, cast(start as bigint) * 256 + lane as case_no, (position - start) div 16 as block
-    from ranked
+    select lane, code, t, value, start, start + (position - start) div 16 as block from ranked
 ),
 
 neighbours as (
     select
-        case_no, activity, t, block,
-        lag(case_no) over (partition by lane, activity order by case_no, t) = case_no as repeated,
-        lag(t) over (partition by lane, activity order by case_no, t) as previous_t,
-        lag(block) over (partition by lane, activity order by case_no, t) as previous_block
+        lane, code, t, value, start, block,
+        lag(t) over (partition by lane, code order by block, t{value} nulls last) as previous_t,
+        lag(block) over (partition by lane, code order by block, t{value} nulls last) as previous_block
     from blocks
-    where {wanted}
 ),
 
-effects as (
+-- Copies of one event count once. Where they disagree on the attribute, the least value wins.
+spread as (
     select
-        case_no, activity, t,
-        if(repeated, previous_t, :first - 1) as previous_t,
-        greatest(if(repeated, previous_t, :first), t - :within) as earliest,
-        explode(sequence(if(repeated, previous_block, 0), block)) as block
+        lane, code, t, value, block,
+        if(previous_block >= start, previous_t, :first - 1) as previous_t,
+        explode(sequence(if({wanted}, greatest(previous_block, start), block), block)) as visited
     from neighbours
+    where previous_t is null or previous_block < start or previous_t < t
 ),
 
--- A trial at the very time of the previous occurrence was answered by it, unless it is that occurrence.
--- Asking this after the join keeps text out of the join's condition, which is tried far more often.
-delays as (
+gathered as (
     select
-        trial.activity as cause, effect.activity as effect, trial.value,
-        if((trial.activity = effect.activity) = (trial.t = effect.previous_t), effect.t - trial.t, null) as delay
-    from blocks as trial
-    join effects as effect on effect.case_no = trial.case_no and effect.block = trial.block
-    where trial.t <= :last and trial.t between effect.earliest and effect.t
+        collect_list(if(visited = block, struct(code as cause, t as tried{value}), null)) as trials,
+        collect_list(if({wanted}, struct(code as effect, t, previous_t), null)) as effects
+    from spread
+    group by lane, visited
+),
+
+-- Each trial also meets a null effect, which counts the trials.
+effects as (
+    select trials, one.*, greatest(one.previous_t, one.t - :within) as earliest, least(one.t, :last) as latest
+    from (select trials, explode(array_append(effects, null)) as one from gathered)
+),
+
+pairs as (
+    select trial.*, effect, t, previous_t, earliest, latest
+    from (select effect, t, previous_t, earliest, latest, explode(trials) as trial from effects)
 )
 
-select cause, effect, {shown}, count(delay), floor(median(cast(delay as double)))
-from delays
-group by cause, effect{split}
-having count(delay) > 0
+-- A trial at the very time of the previous occurrence was answered by it, unless it is that occurrence.
+-- A cause whose time is not up in any case keeps its row, with no trials.
+select
+    cause, effect, count(if(tried <= :last, 1, null)) as pairs,
+    floor(percentile_cont(0.5) within group (order by cast(t - tried as double))) as delay{value}
+from pairs
+where effect is null or (tried between earliest and latest and (cause = effect) = (tried = previous_t))
+group by cause, effect{value}
 """
 
 
 def answer(spark: SparkSession, question: Question) -> Answer:
-    def rows(query: str, **values: Any) -> list[Any]:
-        return [tuple(row) for row in spark.sql(query, args={"log": question.log, **values}).collect()]
-
-    [(watermark,)] = rows(WATERMARK)
+    activities = spark.sql(ACTIVITIES, args={"log": question.log}).collect()
+    watermark = max((row.latest for row in activities if row.latest is not None), default=None)
+    found = Answer(watermark, [], [])
     if watermark is None:
-        return Answer(None, [], [])
-    values = {
+        return found
+    names = [row.activity for row in activities]
+    query = COUNTS.format(
+        activities=len(names),
+        attribute="nullif(try_element_at(attributes, :by), '')" if question.by else "null",
+        value=", value" if question.by else "",
+        wanted="code = :effect" if question.effect else "true",
+    )
+    values: dict[str, Any] = {
+        "log": question.log,
+        "names": json.dumps(names),
         "first": watermark - question.lookback_us if question.lookback_us else -(2**62),
         "last": watermark - question.within_us,
         "within": question.within_us,
         "by": question.by or "",
-        "effect": question.effect or "",
+        "effect": names.index(question.effect) if question.effect in names else -1,
     }
-    steps = STEPS.format(value=VALUE if question.by else "''")
-    # Grouping by a constant would put Sail's aggregate into a slower mode.
-    shown, split = ("value", ", value") if question.by else ("''", "")
-    wanted = "activity = :effect" if question.effect else "true"
-    hits = HITS.format(steps=steps, shown=shown, split=split, wanted=wanted)
-    return Answer(watermark, rows(TRIALS.format(steps=steps), **values), rows(hits, **values))
+    for row in spark.sql(query, args=values).collect():
+        value = (row.value or "") if question.by else ""
+        if row.effect is None:
+            found.trials.append((names[row.cause], value, row.pairs))
+        else:
+            found.hits.append((names[row.cause], names[row.effect], value, row.pairs, row.delay))
+    return found
 
 
 def run(spark: SparkSession, events: str, questions: Path, answers: Path) -> None:
