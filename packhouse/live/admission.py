@@ -8,10 +8,12 @@ import msgspec
 from packhouse import ids, times
 from packhouse.access import rules
 from packhouse.errors import RequestError
-from packhouse.live import events, queue, replay, tenants
+from packhouse.live import events, queue, tenants
+from packhouse.live.amendment import changes_of
 from packhouse.live.journal import Journal
 from packhouse.live.overlay import LiveGraph
-from packhouse.live.records import Change, Edge, Past, Record, Version, decode_record, encode
+from packhouse.live.records import Change, Edge, Record, decode_record, encode
+from packhouse.live.replay import relinked
 from packhouse.live.state import EntityState
 from packhouse.times import FOREVER
 
@@ -19,7 +21,7 @@ Status = Literal["applied", "duplicate", "stale", "queued", "rejected"]
 _REFUSED = "This entity cannot be changed with this token."
 
 
-class Receipt(msgspec.Struct, omit_defaults=True):
+class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
     id: str | None
     status: Status
     reason: str | None = None
@@ -40,7 +42,7 @@ def admit(graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, sen
         except (msgspec.ValidationError, events.Invalid) as error:
             receipts.append(Receipt(name, "rejected", str(error)))
     blocked = batch.write()
-    for receipt in receipts:
+    for receipt in receipts if blocked or tenant else ():
         if receipt.id in blocked and receipt.status != "duplicate":
             receipt.status, receipt.reason = "queued", queue.TRANSITION
         receipt.id = receipt.id and receipt.id.removeprefix(tenant)
@@ -63,7 +65,7 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
         status: Status = "rejected"
         if accept:
             try:
-                again, _ = batch.read(msgspec.convert(decode_record(sent[name]), events.Event))
+                again = batch.read(msgspec.convert(decode_record(sent[name]), events.Event), [])
             except events.Invalid as error:
                 raise RequestError(400, f"Event {name!r} no longer fits, so nothing was done. {error}") from None
             verdict = changes[0] if changes[0].cancels else again
@@ -76,120 +78,124 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
     return receipts
 
 
-class _Subject(msgspec.Struct):
-    """An entity that this call's events name."""
-
-    state: EntityState
-    now: Version | None
-    record: Record | None
-    """Its last row, also after a deletion."""
-    added: list[Change]
-
-
 class Admission:
+    """One call's events. Each is judged with those before it taken into account."""
+
     def __init__(self, graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, known: set[str]) -> None:
         self._graph, self._journal, self._labels, self._known = graph, journal, labels, known
-        self._plan, self._clock = graph.plan, max(times.now(), graph.manifest.at)
+        self._plan, self._built_at = graph.plan, graph.manifest.at
+        self._clock = max(times.now(), self._built_at)
         self._sourceless = {name for name, plan in self._plan.types.items() if not plan.source}
-        self._subjects: dict[str, _Subject] = {}
-        self._rivals: dict[Edge, list[Change]] = {}
+        self._tenant_columns = set(rules.columns_of(self._plan.always))
         self._admitted: list[Change] = []
+        self._added: dict[str, list[Change]] = {}
+        """The same, by entity."""
+        self._states: dict[str, EntityState] = {}
+        self._rivals: dict[Edge, list[Change]] = {}
 
-    def read(self, event: events.Event) -> events.Reading:
-        reading = change, _ = events.read(self._plan, event, self._clock)
-        if self._graph.erased and any(self._journal.seal(entity) in self._graph.erased for entity in change.entities):
+    def read(self, event: events.Event, doubts: list[str]) -> Change:
+        change = events.read(self._plan, event, self._clock, doubts)
+        if self._graph.erased and any(map(self._is_erased, change.entities)):
             raise events.Invalid(_REFUSED)
-        if change.at <= self._graph.manifest.at:
-            change.since = self._graph.manifest.at + 1
+        if change.at <= self._built_at:
+            change.since = self._built_at + 1
         if change.requires:
-            change.followed_source = self._subject(change.entity).state.source_allows(change)
+            change.followed_source = self._state(change.entity).source_allows(change)
         if self._sourceless:
             named = (end for end in self._named_by_fields(change) if ids.type_of(end) in self._sourceless)
-            change.names = tuple(end for end in named if self._journal.seal(end) not in self._graph.erased)
-        return reading
+            change.names = tuple(end for end in named if not self._is_erased(end))
+        return change
 
     def take(self, event: events.Event) -> Receipt:
-        change, doubt = self.read(event)
+        doubts: list[str] = []
+        change = self.read(event, doubts)
         if event.id in self._known:
             return Receipt(event.id, "duplicate")
-        self._require_always(change)
+        if self._plan.always and self._labels is not None:
+            self._require_always(change, self._labels)
         self._known.add(event.id)
-        if doubt:
-            queue.add(self._journal, change, encode(event).decode(), "doubt", doubt)
-            return Receipt(event.id, "queued", doubt)
+        if doubts:
+            queue.add(self._journal, change, encode(event).decode(), "doubt", reason := " ".join(doubts))
+            return Receipt(event.id, "queued", reason)
         return Receipt(event.id, self.add(change))
 
     def add(self, change: Change) -> Status:
-        """Whether its state allows it is left to `write`, which replays each entity once for the whole call."""
-        subject = self._subject(change.entity)
-        effective = bool(change.activity)
+        """Whether its state allows it is left to `write`, which asks once for each entity."""
+        entity, shows = change.entity, bool(change.activity)
         if edge := change.link or change.unlink:
             if edge not in self._rivals:
-                pasts = (self._graph.past(end).changes for end in edge[1:])
-                self._rivals[edge] = [other for other in min(pasts, key=len) if edge in (other.link, other.unlink)]
+                self._rivals[edge] = changes_of(self._graph, edge)
             self._rivals[edge].append(change)
-            spans = replay.relinked(edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build)
-            effective |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
-        if subject.state.is_about(change):
-            before = subject.now
-            subject.state.change(change)
-            subject.now = subject.state.version(0, 0)
-            subject.record = subject.now.record if subject.now else subject.record
-            effective |= subject.now != before
-        subject.added.append(change)
+            spans = relinked(edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build)
+            shows |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
+        if change.set is not None or change.delete:
+            is_latest = entity not in self._added and self._graph.is_latest(change)
+            shows |= is_latest or not self._state(entity).is_outranked(change)
+        if entity in self._states:
+            self._states[entity].change(change)
+        self._added.setdefault(entity, []).append(change)
         self._admitted.append(change)
-        return "applied" if effective else "stale"
+        return "applied" if shows else "stale"
 
     def write(self) -> set[str]:
         """Gives the ids of the changes that their entity's state blocks."""
         self._journal.append("change", [(change.id, encode(change).decode()) for change in self._admitted])
         waiting: set[str] = set()
-        for entity, subject in self._subjects.items():
-            if subject.state.plan.states and subject.added:
-                past = self._graph.past(entity)
-                blocked = self._graph.replayed(entity, Past(past.deliveries, past.changes + subject.added)).blocked
+        with_states = tuple(f"{name}:" for name, plan in self._plan.types.items() if plan.states)
+        for entity, added in self._added.items():
+            if entity.startswith(with_states):
+                blocked = self._graph.replay(entity).blocked_with(added)
                 queue.set_blocked(self._journal, entity, blocked)
                 waiting.update(change.id for change in blocked)
         return waiting
 
-    def _subject(self, entity: str) -> _Subject:
-        if entity not in self._subjects:
-            versions, _, state = self._graph.replayed(entity, self._graph.past(entity))
-            self._subjects[entity] = _Subject(state, state.version(0, 0), versions[-1].record if versions else None, [])
-        return self._subjects[entity]
+    def _is_erased(self, entity: str) -> bool:
+        return self._journal.seal(entity) in self._graph.erased
+
+    def _state(self, entity: str) -> EntityState:
+        if entity not in self._states:
+            state = self._states[entity] = self._graph.replay(entity).state.copy()
+            for change in self._added.get(entity, ()):
+                state.change(change)
+        return self._states[entity]
+
+    def _row(self, entity: str) -> Record | None:
+        """Its last, also after a deletion."""
+        version = self._state(entity).version() or self._graph.replay(entity).last
+        return version.record if version else None
 
     def _named_by_fields(self, change: Change) -> list[str]:
         """The far ends of the edges that the change makes by setting their columns, or by creating the row."""
         relations = self._plan.own_relations[ids.type_of(change.entity)]
         if change.set is None or not relations:
             return []
-        subject = self._subject(change.entity)
-        row = (subject.record or subject.state.key) | change.set
+        state = self._state(change.entity)
+        row, exists = (self._row(change.entity) or state.key) | change.set, state.version()
         ends = [end for relation in relations for end in (relation.start, relation.end)]
         named = (
             ids.entity_id(end.type, end.key, row)
             for end in ends
-            if not (subject.now and change.set.keys().isdisjoint(end.key))
+            if not (exists and change.set.keys().isdisjoint(end.key))
         )
         return [end for end in dict.fromkeys(named) if end and end != change.entity]
 
-    def _require_always(self, change: Change) -> None:
+    def _require_always(self, change: Change, labels: frozenset[str]) -> None:
         """It must hold before and after, so that no writer reaches into another tenant or moves a row there."""
-        if self._labels is None or not self._plan.always:
-            return
         for entity in {*change.entities, *self._named_by_fields(change)}:
-            subject = self._subject(entity)
-            if not self._plan.types[ids.type_of(entity)].source and rules.columns_of(self._plan.always):
-                allowed = subject.record is None or any(map(self._passes_some, self._graph.audience_of(entity)))
+            state, row = self._state(entity), self._row(entity)
+            if not state.plan.source and self._tenant_columns:
+                allowed = row is None or any(self._passes(grant, labels) for grant in self._graph.audience_of(entity))
             else:
-                records = [subject.record] if subject.record else []
+                rows = [row] if row else []
                 if entity == change.entity:
-                    records.append((subject.record or subject.state.key) | (change.set or {}))
-                allowed = all(rules.admits(rules.audience(self._plan.always, row), self._labels) for row in records)
+                    rows.append((row or state.key) | (change.set or {}))
+                elif self._tenant_columns.issubset(state.plan.key):
+                    rows.append(state.key)  # so that the answer is the same whether or not another tenant has it
+                allowed = all(rules.admits(rules.audience(self._plan.always, one), labels) for one in rows)
             if not allowed:
                 raise events.Invalid(_REFUSED)
 
-    def _passes_some(self, grant: frozenset[str]) -> bool:
+    def _passes(self, grant: frozenset[str], labels: frozenset[str]) -> bool:
         """An entity with no row has its tenant only from the labels of `always` in the rule that it borrows."""
         claims = {rules.claim_of(label) for rule in self._plan.always for label in rule.all}
-        return all(label in (self._labels or ()) for label in grant if rules.claim_of(label) in claims)
+        return all(label in labels for label in grant if rules.claim_of(label) in claims)

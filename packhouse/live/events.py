@@ -2,7 +2,7 @@
 
 from datetime import date
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
@@ -15,6 +15,7 @@ from packhouse.release.plan import Kind, Plan, TypePlan
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 _CLOCK_SKEW = times.HOUR // 12
 _LARGEST_VALUE = 2**20
+_NESTED = (dict, list)
 
 
 class Link(msgspec.Struct, forbid_unknown_fields=True):
@@ -22,7 +23,7 @@ class Link(msgspec.Struct, forbid_unknown_fields=True):
     to: Id
 
 
-class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     id: Id
     entity: Id
     at: str
@@ -39,13 +40,8 @@ class Invalid(Exception):
     """No review could make this event fit."""
 
 
-class Reading(NamedTuple):
-    change: Change
-    doubt: str | None
-    """Why a person has to look at it first. `change` then lacks the fields that cannot be set."""
-
-
-def read(plan: Plan, event: Event, clock: int) -> Reading:
+def read(plan: Plan, event: Event, clock: int, doubts: list[str]) -> Change:
+    """`doubts` takes the reasons why a person has to look at it first. The change lacks a field that cannot be set."""
     type_plan = _type(plan, event.entity)
     try:
         if (at := times.parse(event.at, plan.zone)) not in times.CALENDAR:
@@ -62,16 +58,21 @@ def read(plan: Plan, event: Event, clock: int) -> Reading:
             f"A {type_plan.name} has no row to delete: it exists for as long as an edge or an event names it."
         )
     change = Change(event.id, event.entity, at, delete=event.delete, activity=event.activity)
-    change.link, change.unlink = _edge(plan, event.entity, event.link), _edge(plan, event.entity, event.unlink)
+    if event.link:
+        change.link = _edge(plan, event.entity, event.link)
+    if event.unlink:
+        change.unlink = _edge(plan, event.entity, event.unlink)
     if event.activity:
         change.log = _log(plan, type_plan, event)
-    doubts = [f"Its confidence is below {plan.min_confidence}."] if event.confidence < plan.min_confidence else []
+    if event.confidence < plan.min_confidence:
+        doubts.append(f"Its confidence is below {plan.min_confidence}.")
     if event.set is not None:
         change.set = _fields(plan, type_plan, event.entity, event.set, doubts)
+    if change.set and type_plan.states:
         change.requires = _transitions(type_plan, change.set, doubts) or None
     if change.requires and (change.link or change.unlink):
         raise Invalid("Send a change of state and a change of edges as two events.")
-    return Reading(change, " ".join(doubts) or None)
+    return change
 
 
 def _type(plan: Plan, entity: str) -> TypePlan:
@@ -84,9 +85,7 @@ def _type(plan: Plan, entity: str) -> TypePlan:
     return plan.types[name]
 
 
-def _edge(plan: Plan, entity: str, link: Link | None) -> Edge | None:
-    if link is None:
-        return None
+def _edge(plan: Plan, entity: str, link: Link) -> Edge:
     if link.type not in plan.relation_types:
         raise Invalid(f"There is no relation {link.type!r}. {suggest(link.type, sorted(plan.relation_types))}")
     pairs = {(relation.start.type, relation.end.type) for relation in plan.relations if relation.type == link.type}
@@ -108,7 +107,7 @@ def _log(plan: Plan, type_plan: TypePlan, event: Event) -> str:
 def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts: list[str]) -> Record:
     fields = {}
     for column, value in given.items():
-        if isinstance(value, dict | list) or (isinstance(value, str) and len(value) > _LARGEST_VALUE // 8):
+        if isinstance(value, _NESTED) or (isinstance(value, str) and len(value) > _LARGEST_VALUE // 8):
             try:
                 check_json(value, _LARGEST_VALUE, f"The value of {column[:100]!r}")
             except RequestError as error:
@@ -131,11 +130,9 @@ def _value(value: Any, kind: Kind, plan: Plan) -> Any:
     """The value as a build would have recorded it."""
     if value is None or value == "":
         return None
-    if kind == "nested":
+    if kind == "nested" or (kind == "text" and isinstance(value, str)):
         return value
-    if kind == "text" and isinstance(value, str):
-        return value
-    if isinstance(value, dict | list) or (kind == "boolean" and not isinstance(value, bool)):
+    if isinstance(value, _NESTED) or (kind == "boolean" and not isinstance(value, bool)):
         raise TypeError
     if kind in ("integer", "decimal"):
         number = Decimal(str(value))

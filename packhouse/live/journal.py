@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from packhouse.errors import PackhouseError
@@ -14,8 +15,7 @@ from packhouse.state import State
 
 __all__ = ["Entry", "Journal", "JournalLost", "Kind"]
 
-_IDS_AT_ONCE = 500
-_KNOWN = "kind in ('change', 'retraction')"
+_ROWS_AT_ONCE = 500  # in one statement, which takes two thirds of the time of one for each
 
 
 class _Writer(threading.local):
@@ -103,19 +103,22 @@ class Journal:
         """Add (id, body) pairs. An id that is already there stays as it was."""
         with self.writing():
             self._writer.appended = True
-            self._database.many(
-                "insert into entries (kind, id, body) values (?, ?, ?) on conflict do nothing",
-                [(kind, *entry) for entry in entries],
-            )
+            for start in range(0, len(entries), _ROWS_AT_ONCE):
+                part = entries[start : start + _ROWS_AT_ONCE]
+                rows = ", ".join([f"('{kind}', ?, ?)"] * len(part))
+                self.query(f"insert into entries (kind, id, body) values {rows} on conflict do nothing", *chain(*part))
 
     def known(self, event_ids: Sequence[str]) -> set[str]:
         """Those of the ids that were received before. One that was retracted or reviewed is known for good."""
         found: set[str] = set()
-        for start in range(0, len(event_ids), _IDS_AT_ONCE):
-            ids = event_ids[start : start + _IDS_AT_ONCE]
-            among = f"id in ({', '.join('?' * len(ids))})"
-            query = f"select id from entries where {_KNOWN} and {among} union select id from queue where {among}"
-            found.update(event_id for (event_id,) in self.query(query, *ids, *ids))
+        for start in range(0, len(event_ids), _ROWS_AT_ONCE):
+            part = event_ids[start : start + _ROWS_AT_ONCE]
+            query = (
+                f"select column1 from (values {', '.join(['(?)'] * len(part))}) as asked "
+                "where exists (select 1 from entries where kind in ('change', 'retraction') and id = column1) "
+                "or exists (select 1 from queue where id = column1)"
+            )
+            found.update(name for (name,) in self.query(query, *part))
         return found
 
     def erasures(self) -> list[str]:

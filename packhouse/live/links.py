@@ -1,7 +1,9 @@
 """A release's links, with those that live changes have replaced."""
 
+import itertools
 from collections.abc import Sequence, Set
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,12 @@ Row = tuple[int, int, int, int]
 _COMPILED = "compiled"  # the origin of a link read back from the release, whose record is its guard's number
 
 
+class _Timeline(NamedTuple):
+    rows: Rows
+    times: Rows
+    """When each row's step happened, the latest first."""
+
+
 class LiveLinks(Graph):
     def __init__(self, release: Path, manifest: Manifest) -> None:
         super().__init__(release, manifest)
@@ -23,10 +31,10 @@ class LiveLinks(Graph):
         self._step_times = columns.array(self.folder, "step_times")
         self._links: dict[int, dict[int, dict[int, list[Row]]]] = {}
         """By node, way and neighbour: the rows that replace the release's."""
-        self._timelines: dict[int, dict[int, Rows]] = {}
+        self._timelines: dict[int, dict[int, _Timeline]] = {}
         self._live_steps: dict[int, tuple[str, Happening]] = {}
         """By their items, which are negative, and each with its log."""
-        self._step_count = 0
+        self._step_items = itertools.count(-1, -1)
         self._merged: dict[int, list[tuple[int, Rows]]] = {}
 
     def groups(self, node: int) -> list[tuple[int, Rows]]:
@@ -53,33 +61,40 @@ class LiveLinks(Graph):
             self._links.setdefault(node, {}).setdefault(direction, {})[other] = rows
             self._merged.pop(node, None)
 
+    def _timeline(self, node: int, way: int) -> _Timeline:
+        if way in self._timelines.get(node, ()):
+            return self._timelines[node][way]
+        rows = self._compiled_rows(node, way)
+        return _Timeline(rows, self._step_times[rows[:, ITEM]])
+
     def _steps_at(self, node: int, log: str, instants: Set[int]) -> list[Happening]:
-        rows = self._compiled_rows(node, self.plan.way("process", log))
+        rows, times = self._timeline(node, self.plan.way("process", log))
         found = []
-        for item, guard, born, died in rows[np.isin(self._step_times[rows[:, ITEM]], list(instants))].tolist():
-            step = Graph.step(self, item)
-            origin = LIVE if step.live else _COMPILED
-            found.append(Happening(step.activity, step.at, born, died, origin, step.attributes | {"": guard}))
+        for item, guard, born, died in rows[np.isin(times, list(instants))].tolist():
+            if item < 0:
+                found.append(self._live_steps[item][1])
+            else:
+                step = Graph.step(self, item)
+                origin = LIVE if step.live else _COMPILED
+                found.append(Happening(step.activity, step.at, born, died, origin, step.attributes | {"": guard}))
         return found
 
     def _replace_steps(self, node: int, log: str, steps: list[Happening], instants: Set[int] | None) -> None:
         """All of the log's, or those at these instants."""
-        way, timelines, rows = self.plan.way("process", log), self._timelines.setdefault(node, {}), []
-        earlier = timelines.get(way, _as_rows([]))[:, ITEM]
-        for item in earlier[earlier < 0].tolist():
-            del self._live_steps[item]
+        rows, times = self._timeline(node, way := self.plan.way("process", log))
+        gone = np.isin(times, list(instants)) if instants else np.ones(len(times), bool)
+        for item in rows[gone, ITEM].tolist():
+            self._live_steps.pop(item, None)
         steps = sorted(steps, key=lambda step: self.plan.step_rank(log, step.activity, step.happened_at), reverse=True)
+        new_rows, new_times = [], np.array([step.happened_at for step in steps], np.int64)
         for step in steps:
-            self._step_count += 1
-            self._live_steps[-self._step_count] = log, step
+            self._live_steps[item := next(self._step_items)] = log, step
             guard = self._guard(self.plan.step_guard(log, step.origin), step)
-            rows.append((-self._step_count, guard, step.valid_from, step.valid_to))
-        timelines[way] = _as_rows(rows)
-        if instants:
-            compiled = self._compiled_rows(node, way)
-            kept = compiled[~np.isin(self._step_times[compiled[:, ITEM]], list(instants))]
-            places = np.searchsorted(-self._step_times[kept[:, ITEM]], [-step.happened_at for step in steps])
-            timelines[way] = np.insert(kept, places, timelines[way], axis=0)
+            new_rows.append((item, guard, step.valid_from, step.valid_to))
+        places = np.searchsorted(-times[~gone], -new_times)
+        self._timelines.setdefault(node, {})[way] = _Timeline(
+            np.insert(rows[~gone], places, _as_rows(new_rows), axis=0), np.insert(times[~gone], places, new_times)
+        )
         self._merged.pop(node, None)
 
     def _guard(self, guard: rules.Guard, link: Span | Happening) -> int:
@@ -94,7 +109,7 @@ class LiveLinks(Graph):
         return self._compiled_groups(node).get(way, _as_rows([]))
 
     def _merge(self, node: int) -> list[tuple[int, Rows]]:
-        groups = self._compiled_groups(node) | self._timelines.get(node, {})
+        groups = self._compiled_groups(node) | {way: own.rows for way, own in self._timelines.get(node, {}).items()}
         for way, patches in self._links.get(node, {}).items():
             compiled = self._compiled_rows(node, way)
             live = _as_rows([row for rows in patches.values() for row in rows])

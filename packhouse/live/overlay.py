@@ -1,5 +1,6 @@
 """A release's graph with the journal's later entries applied. One thread at a time may use it."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
@@ -10,19 +11,19 @@ from msgspec.structs import replace
 from packhouse import ids
 from packhouse.access import rules
 from packhouse.access.audiences import NOBODY
-from packhouse.live import replay
 from packhouse.live.amendment import Amendment, amend
 from packhouse.live.journal import Entry, Journal
 from packhouse.live.links import LiveLinks
-from packhouse.live.records import Change, Edge, Happening, Past, Span, Version, decode_change, decode_past
+from packhouse.live.records import Change, Edge, Happening, Past, Span, Version, decode_change, decode_past, stamp
+from packhouse.live.replay import Replay, own_edges
 from packhouse.packs import lines
 from packhouse.packs.tokens import counter
 from packhouse.release import columns
 from packhouse.release.fragments import Fragment, Step
 from packhouse.release.graph import DIED, ITEM, Graph
 from packhouse.release.manifest import Manifest
-from packhouse.release.plan import LIVE, RelationPlan
-from packhouse.times import FOREVER
+from packhouse.release.plan import LIVE, RelationPlan, TypePlan
+from packhouse.times import FOREVER, LATEST
 
 
 class LiveGraph(LiveLinks):
@@ -35,11 +36,11 @@ class LiveGraph(LiveLinks):
         self._writers = {name: lines.EntityWriter(self.plan, plan) for name, plan in self.plan.types.items()}
         self._nodes: dict[str, int] = {}
         self._new_ids: list[str] = []
-        self._pasts: dict[str, Past] = {}
-        self._versions: dict[int, list[Version]] = {}
-        self._deferred: dict[int, list[Change]] = {}
-        """Changes to plain fields. They bear on no other node, so they wait until this one is read."""
+        self._changed: dict[int, list[Change]] = {}
+        """The entities that have live changes, each with those that wait until it is read, the latest last."""
+        self._replays: dict[int, Replay] = {}
         self._rendered: dict[int, dict[int, Fragment]] = {}
+        """By node, and by an instant at which the version held."""
         self._live_secret_rules: dict[int, list[int]] = {}
         self._erased_nodes: set[int] = set()
         self.erased: set[str] = set()
@@ -54,7 +55,7 @@ class LiveGraph(LiveLinks):
 
     def touched(self) -> set[int]:
         """The entities that live changes have reached so far, by their row, their steps or a link."""
-        return {*self._versions, *self._deferred, *self._links, *self._timelines}
+        return {*self._changed, *self._links, *self._timelines}
 
     # What the walk reads
 
@@ -66,42 +67,35 @@ class LiveGraph(LiveLinks):
         return self.ids[node] if node < self._compiled_nodes else self._new_ids[node - self._compiled_nodes]
 
     def exists(self, node: int, at: int) -> bool:
-        if node in self._deferred:
-            self._settle(node)
-        if node in self._versions:
-            return any(version.valid_from <= at < version.valid_to for version in reversed(self._versions[node]))
+        if node in self._changed:
+            return at in self._rendered.get(node, ()) or self.version(node, at) is not None
         return node < self._compiled_nodes and Graph.exists(self, node, at)
 
     def fragment(self, node: int, at: int) -> Fragment | None:
-        if node not in self._versions and node not in self._deferred:
+        if node not in self._changed:
             return Graph.fragment(self, node, at)
-        version = self.version(node, at)
-        if version is None:
-            return None
         rendered = self._rendered.setdefault(node, {})
-        if version.valid_from not in rendered:
-            entity = self.id_of(node)
-            writer = self._writers[ids.type_of(entity)]
-            source = self.plan.source_of(writer.type.name)
-            fragment = writer.fragment(entity, writer.masked(version.record), source, version.updated_at, version.live)
-            lines.count_fragments([fragment], self.count)
-            rendered[version.valid_from] = fragment
-        return replace(rendered[version.valid_from])  # the view writes into it
+        if at != LATEST or at not in rendered:
+            if (version := self.version(node, at)) is None:
+                return None
+            if (at := version.valid_from) not in rendered:
+                rendered[at] = self._render(self.id_of(node), version)
+        return replace(rendered[at])  # the view writes into it
+
+    def _render(self, entity: str, version: Version) -> Fragment:
+        writer = self._writers[ids.type_of(entity)]
+        source = self.plan.source_of(writer.type.name)
+        fragment = writer.fragment(entity, writer.masked(version.record), source, version.updated_at, version.live)
+        lines.count_fragments([fragment], self.count)
+        return fragment
 
     def version(self, node: int, at: int) -> Version | None:
         """An entity's whole record, whatever the caller may see of it."""
-        if node in self._deferred:
-            self._settle(node)
-        if node in self._versions:
-            versions = self._versions[node]
-        else:
-            entity = self.id_of(node)
-            past = decode_past(self._compiled_pasts.raw(node))
-            versions = self.replayed(entity, past).versions
-        return next((version for version in reversed(versions) if version.valid_from <= at < version.valid_to), None)
+        return self._replay(node).version(at)
 
-    def replayed(self, entity: str, past: Past) -> replay.Replayed:
-        return replay.replay(self.plan.types[ids.type_of(entity)], entity, past, self.first_build)
+    def is_live_only(self, entity: str) -> bool:
+        """Whether live events made it, and no source has ever held it."""
+        return self.find(entity) is not None and not self.past(entity).deliveries
 
     def count(self, texts: Sequence[str]) -> list[int]:
         """Tokens of text that was not compiled. The first call in a process loads the tokenizer."""
@@ -124,25 +118,27 @@ class LiveGraph(LiveLinks):
         lines.count_steps([step], self.count)
         return step
 
-    # What an amendment reads
+    # What admission and an amendment read
 
     def past(self, entity: str) -> Past:
-        if (node := self._nodes.get(entity)) in self._deferred:
-            self._settle(node)
-        if entity in self._pasts:
-            return self._pasts[entity]
         node = self.find(entity)
-        if node is None or node >= self._compiled_nodes:
-            return Past()
-        self._nodes[entity] = node
-        return decode_past(self._compiled_pasts.raw(node))
+        return Past() if node is None else self._replay(node).past if node in self._changed else self._compiled(node)
+
+    def replay(self, entity: str) -> Replay:
+        node = self.find(entity)
+        return self._new_replay(entity, Past()) if node is None else self._replay(node)
+
+    def is_latest(self, change: Change) -> bool:
+        """Whether its entity's time of update shows, with no replay, that nothing can outrank it."""
+        node = self.find(change.entity)
+        if node is None or node >= self._compiled_nodes or node in self._replays:
+            return False
+        self._nodes[change.entity] = node
+        compiled, waiting = Graph.fragment(self, node, LATEST), self._changed.get(node)
+        return compiled is not None and change.at > compiled.at and (not waiting or stamp(change) > stamp(waiting[-1]))
 
     def earlier_edges(self, entity: str, relations: Sequence[RelationPlan]) -> Iterable[Edge]:
-        node = self._node(entity)
-        if node in self._versions:
-            return replay.own_edges(relations, self._versions[node])
-        past = decode_past(self._compiled_pasts.raw(node)) if node < self._compiled_nodes else Past()
-        return replay.own_edges(relations, self.replayed(entity, past).versions)
+        return own_edges(relations, self.replay(entity).versions)
 
     def spans(self, edge: Edge) -> Sequence[Span]:
         return self._spans(self._node(edge.start), edge.relation, self._node(edge.end))
@@ -153,54 +149,52 @@ class LiveGraph(LiveLinks):
     def steps(self, entity: str, log: str, instants: Set[int]) -> Sequence[Happening]:
         return self._steps_at(self._node(entity), log, instants)
 
+    def _compiled(self, node: int) -> Past:
+        return decode_past(self._compiled_pasts.raw(node)) if node < self._compiled_nodes else Past()
+
+    def _new_replay(self, entity: str, past: Past) -> Replay:
+        return Replay(self.plan.types[ids.type_of(entity)], entity, past, self.first_build)
+
+    def _replay(self, node: int) -> Replay:
+        """It is kept only for an entity that has live changes."""
+        replay = self._replays.get(node) or self._new_replay(self.id_of(node), self._compiled(node))
+        if node in self._changed:
+            self._replays[node] = replay
+            if waiting := self._changed[node]:
+                replay.add(waiting)
+                waiting.clear()
+        return replay
+
     # Applying entries
 
     def _apply(self, entries: list[Entry]) -> None:
-        touched: dict[str, None] = {}
-        linked: set[Edge] = set()
-        for entry in entries:
-            if entry.kind == "change":
-                change = decode_change(entry.body)
-                if change.entity not in touched and self._defer(change):
-                    continue
-                linked.update(change.edges)
+        fresh: dict[str, list[Change]] = defaultdict(list)
+        for change in [decode_change(entry.body) for entry in entries if entry.kind == "change"]:
+            if change.entity in fresh or not self._defer(change):
                 for entity in change.entities:
-                    past = self._pasts[entity] = self.past(entity)
-                    past.changes.append(change)
-                    touched[entity] = None
-        self._take(amend(self.plan, self, touched, linked))
+                    fresh[entity].append(change)
+        for entity in fresh:
+            if ids.type_of(entity) in self.plan.types:
+                self._changed.setdefault(self._node(entity), [])
+        self._take(amend(self.plan, self, fresh))
         self._erase([entry.id for entry in entries if entry.kind == "erasure"])
 
     def _defer(self, change: Change) -> bool:
-        plain = self.plan.plain_columns.get(ids.type_of(change.entity), frozenset())
-        if (
-            not change.set
-            or not change.set.keys() <= plain
-            or len(change.entities) > 1
-            or change.activity
-            or change.cancels
-        ):
+        """A change to plain fields bears on no other node, so it can wait until its entity is read."""
+        if not change.is_plain(self.plan):
             return False
         if (node := self.find(change.entity)) is None or self.present_rules[node] == NOBODY:
             return False
-        self._nodes[change.entity] = node
-        self._deferred.setdefault(node, []).append(change)
+        if node in self._replays and self._replays[node].may_begin_or_end(change):
+            return False
+        insort(self._changed.setdefault(node, []), change, key=stamp)
+        self._rendered.pop(node, None)
         return True
 
-    def _settle(self, node: int) -> None:
-        changes, entity = self._deferred.pop(node), self.id_of(node)
-        past = self._pasts[entity] = self.past(entity)
-        past.changes += changes
-        self._versions[node] = self.replayed(entity, past).versions
-        self._rendered.pop(node, None)
-
     def _take(self, amendment: Amendment) -> None:
-        to_rule: set[int] = set()
-        for entity, versions in amendment.entities.items():
-            node = self._node(entity)
-            self._versions[node] = versions
+        to_rule = set(map(self._node, amendment.entities))
+        for node in to_rule:
             self._rendered.pop(node, None)
-            to_rule.add(node)
         for edge, spans in amendment.edges.items():
             start, end = self._node(edge.start), self._node(edge.end)
             self._replace_spans(start, edge.relation, end, spans)
@@ -217,31 +211,29 @@ class LiveGraph(LiveLinks):
         for node in nodes:
             by_type[ids.type_of(self.id_of(node))].add(node)
         for name, plan in self.plan.types.items():  # lenders come first
+            borrowers = [
+                (other.name, other.like) for other in self.plan.types.values() if other.like and other is not plan
+            ]
             for node in by_type[name]:
-                before = self.rules[node], self.present_rules[node]
-                if node not in self._versions:
-                    entity = self.id_of(node)
-                    self._versions[node] = self.replayed(entity, self.past(entity)).versions
-                versions = () if node in self._erased_nodes else self._versions[node]
-                record, end = (versions[-1].record, versions[-1].valid_to) if versions else ({}, 0)
-                audience = rules.audience(plan.guard, record) if versions else rules.NO_ONE
-                if plan.like:
-                    lenders = [other for other in self._related(node, plan.like, end) if self._last_end(other) >= end]
-                    audience = rules.borrowed(
-                        audience, map(self.audiences.__getitem__, {self.rules[n] for n in lenders})
-                    )
-                self._set_rule(node, self.audiences.number(audience), present=end == FOREVER)
-                if plan.secrets:
-                    self._live_secret_rules[node] = [
-                        self.audiences.number(rules.audience(g, record)) for g in plan.secrets
-                    ]
-                if before != (self.rules[node], self.present_rules[node]):
-                    for borrower in self.plan.types.values():
-                        for other in (
-                            self._related(node, borrower.like, 0) if borrower.like and borrower is not plan else ()
-                        ):
-                            if ids.type_of(self.id_of(other)) == borrower.name:
-                                by_type[borrower.name].add(other)
+                if self._rule_one(node, plan):
+                    for borrower, relation in borrowers:
+                        related = self._related(node, relation, 0)
+                        by_type[borrower].update(n for n in related if ids.type_of(self.id_of(n)) == borrower)
+
+    def _rule_one(self, node: int, plan: TypePlan) -> bool:
+        """Gives whether its audience changed."""
+        before = self.rules[node], self.present_rules[node]
+        self._changed.setdefault(node, [])
+        last = None if node in self._erased_nodes else self._replay(node).last
+        record, end = (last.record, last.valid_to) if last else ({}, 0)
+        audience = rules.audience(plan.guard, record) if last else rules.NO_ONE
+        if plan.like:
+            lent = {self.rules[other] for other in self._related(node, plan.like, end) if self._last_end(other) >= end}
+            audience = rules.borrowed(audience, (self.audiences[number] for number in lent))
+        self._set_rule(node, self.audiences.number(audience), present=end == FOREVER)
+        if plan.secrets:
+            self._live_secret_rules[node] = [self.audiences.number(rules.audience(g, record)) for g in plan.secrets]
+        return before != (self.rules[node], self.present_rules[node])
 
     def _related(self, node: int, relation: str, until: int) -> list[int]:
         way = self.plan.way("facts", relation)
@@ -249,8 +241,8 @@ class LiveGraph(LiveLinks):
         return [other for rows in groups for other in rows[rows[:, DIED] >= until, ITEM].tolist()]
 
     def _last_end(self, node: int) -> int:
-        if node in self._versions:
-            return self._versions[node][-1].valid_to if self._versions[node] else 0
+        if node in self._changed:
+            return last.valid_to if (last := self._replay(node).last) else 0
         compiled = node < self._compiled_nodes and self._first_versions[node] < self._first_versions[node + 1]
         return self._died[self._first_versions[node]] if compiled else 0
 

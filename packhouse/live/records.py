@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from packhouse import ids
+
+if TYPE_CHECKING:
+    from packhouse.release.plan import Plan
+
 Record = dict[str, Any]
+Stamp = tuple[int, str]
+stamp: Callable[["Change"], Stamp] = attrgetter("at", "id")
+"""Of two changes, the one with the greater stamp wins."""
 
 decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -18,7 +27,7 @@ class Edge(NamedTuple):
     end: str
 
 
-class Change(msgspec.Struct, omit_defaults=True):
+class Change(msgspec.Struct, omit_defaults=True, gc=False):
     """A live event that was admitted."""
 
     id: str
@@ -45,6 +54,12 @@ class Change(msgspec.Struct, omit_defaults=True):
     @property
     def shown_from(self) -> int:
         return self.since or self.at
+
+    def is_plain(self, plan: "Plan") -> bool:
+        """Whether it only sets columns that no edge, step, state, name or rule depends on."""
+        if not self.set or self.names or self.link or self.unlink or self.activity or self.cancels:
+            return False
+        return (plain := plan.plain_columns.get(ids.type_of(self.entity))) is not None and plain.issuperset(self.set)
 
     def without(self, is_erased: Callable[[str], bool]) -> "Change | None":
         """What is left after an erasure: nothing where it is about an erased entity, and else all but links to one."""

@@ -4,6 +4,7 @@ The reader and the build both call this, so a change looks the same before and a
 depends on each change's own time and id, never on the order of arrival.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from itertools import accumulate, pairwise
@@ -11,49 +12,124 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
 from packhouse import ids, times
-from packhouse.live.records import Change, Delivery, Edge, Happening, Past, Span, Version
+from packhouse.live.records import Change, Delivery, Edge, Happening, Past, Span, Stamp, Version, stamp
 from packhouse.live.state import LONG_AGO, EntityState, edited
 from packhouse.release.plan import LIVE, RelationPlan, StepPlan, TypePlan
-from packhouse.times import FOREVER
+from packhouse.times import FOREVER, LATEST
 
 Timed = TypeVar("Timed", Version, Span)
 _AT, _FIRST = attrgetter("at"), itemgetter(0)
 
 
-class Replayed(NamedTuple):
-    versions: list[Version]
-    blocked: list[Change]
-    """The changes that ask for a transition which the entity's state at their time does not allow."""
+class _Outcome(NamedTuple):
     state: EntityState
-    """Where the last of them left it."""
+    blocked: list[Change]
+    unbroken_since: int
+    """When the entity last came to exist. `FOREVER` where it does not exist today."""
 
 
-def replay(plan: TypePlan, entity: str, past: Past, first_build: int) -> Replayed:
-    cuts = [turn.retracted_at for turns in (past.deliveries, past.changes) for turn in turns if turn.retracted_at]
-    if not cuts:
-        return _replay_since(EntityState(plan, entity, first_build), past, LONG_AGO, ())
-    passes: list[Replayed] = []
+class Replay:
+    """An entity's past, and what it comes to. Nothing is worked out until it is asked for.
 
-    def replayed(since: int) -> list[Version]:
-        waited = passes[-1].blocked if passes else ()
-        passes.append(_replay_since(EntityState(plan, entity, first_build), past, since, waited))
-        return passes[-1].versions
+    A further change is applied to the last state alone, unless it could alter what an earlier one did.
+    """
 
-    return Replayed(_by_epoch(cuts, replayed), passes[-1].blocked, passes[-1].state)
+    def __init__(self, plan: TypePlan, entity: str, past: Past, first_build: int) -> None:
+        self.plan, self.entity, self.past, self._first_build = plan, entity, past, first_build
+        self._outcome: _Outcome | None = None
+        self._versions: list[Version] | None = None
+        self._has_states = any(change.requires for change in past.changes)
+        self._last_turn: Stamp = (LONG_AGO, "")
 
+    @property
+    def state(self) -> EntityState:
+        return self._replayed().state
 
-def _replay_since(state: EntityState, past: Past, since: int, waited: Iterable[Change]) -> Replayed:
-    """With what has been retracted by `since` left out. `waited` were blocked before that."""
-    deliveries = _standing_deliveries(past.deliveries, since)
-    changes = list(filter(state.is_about, _standing(past.changes, since))) if past.changes else []
-    blocked = []
-    if changes and any(change.requires for change in changes):
-        # What was allowed before a retraction stays allowed after it.
-        settled = {change.id for change in changes if change.at < since} - {change.id for change in waited}
-        blocked = _blocked(EntityState(state.plan, state.entity, state.first_build), deliveries, changes, settled)
-        void = {change.id for change in blocked}
-        changes = [change for change in changes if change.id not in void]
-    return Replayed(_joined(_versions(state, deliveries, changes)), blocked, state)
+    @property
+    def blocked(self) -> list[Change]:
+        """The changes that ask for a transition which the entity's state at their time does not allow."""
+        return self._replayed().blocked if self._has_states else []
+
+    @property
+    def versions(self) -> list[Version]:
+        if self._versions is None:
+            self._versions = self._replay()
+        return self._versions
+
+    @property
+    def last(self) -> Version | None:
+        """Today's version, or the one that was deleted."""
+        return self.state.version() or next(reversed(self.versions), None)
+
+    def version(self, at: int) -> Version | None:
+        if at == LATEST:
+            return self.state.version()
+        return next((one for one in reversed(self.versions) if one.valid_from <= at < one.valid_to), None)
+
+    def add(self, changes: Iterable[Change]) -> None:
+        for change in sorted(changes, key=stamp):
+            self.past.changes.append(change)
+            self._versions = None
+            self._has_states |= bool(change.requires)
+            if self._outcome is None or self._reaches_back(change):
+                self._outcome = None
+            elif self.state.allows(change):
+                self.state.change(change)
+            else:
+                self._outcome.blocked.append(change)
+            self._last_turn = max(self._last_turn, stamp(change))
+
+    def blocked_with(self, changes: Iterable[Change]) -> list[Change]:
+        """What would be blocked once these were added."""
+        state, blocked, unbroken_since = self._replayed()
+        trial = copy.copy(self)
+        trial.past = Past(self.past.deliveries, list(self.past.changes))
+        trial._outcome = _Outcome(state.copy(), list(blocked), unbroken_since)
+        trial.add(changes)
+        return trial.blocked
+
+    def may_begin_or_end(self, change: Change) -> bool:
+        """Whether it may alter when the entity exists, and with that all that its row holds."""
+        return self.state.is_about(change) and (change.delete or change.shown_from <= self._replayed().unbroken_since)
+
+    def _reaches_back(self, change: Change) -> bool:
+        late = self._has_states and stamp(change) < self._last_turn and self.state.is_about(change)
+        return late or bool(change.cancels or change.retracted_at) or self.may_begin_or_end(change)
+
+    def _replayed(self) -> _Outcome:
+        if self._outcome is None:
+            self._versions = self._replay()
+        assert self._outcome
+        return self._outcome
+
+    def _replay(self) -> list[Version]:
+        deliveries, changes = self.past.deliveries, self.past.changes
+        cuts = [turn.retracted_at for turns in (deliveries, changes) for turn in turns if turn.retracted_at]
+        state, blocked = self._blank(), list[Change]()
+
+        def replayed(since: int) -> list[Version]:
+            """With what has been retracted by `since` left out."""
+            nonlocal state, blocked
+            delivered, standing = _standing_deliveries(deliveries, since), _standing(changes, since)
+            if self._has_states:
+                # What was allowed before a retraction stays allowed after it.
+                settled = {change.id for change in standing if change.at < since} - {change.id for change in blocked}
+                blocked = _blocked(self._blank(), delivered, standing, settled)
+            state, void = self._blank(), {change.id for change in blocked}
+            return _versions(state, delivered, [one for one in standing if one.id not in void and state.is_about(one)])
+
+        versions, unbroken_since = _by_epoch(cuts, replayed), FOREVER
+        for version in reversed(versions):
+            if version.valid_to != unbroken_since:
+                break
+            unbroken_since = version.valid_from
+        clocks = [(at, "") for at in (*cuts, *map(state.clock_of, deliveries))]
+        self._last_turn = max([self._last_turn, *clocks, *map(stamp, changes)])
+        self._outcome = _Outcome(state, blocked, unbroken_since)
+        return versions
+
+    def _blank(self) -> EntityState:
+        return EntityState(self.plan, self.entity, self._first_build)
 
 
 def own_edges(relations: Iterable[RelationPlan], history: Sequence[Version]) -> dict[Edge, list[Span]]:
@@ -71,13 +147,12 @@ def own_edges(relations: Iterable[RelationPlan], history: Sequence[Version]) -> 
 
 
 def relinked(
-    edge: Edge, spans: Sequence[Span], changes: Iterable[Change], first_build: int, retracted: Mapping[int, int] = {}
+    edge: Edge, spans: Sequence[Span], own: Sequence[Change], first_build: int, retracted: Mapping[int, int] = {}
 ) -> list[Span]:
-    """The spans once `link` and `unlink` are applied. Applying them to the result changes nothing more.
+    """The spans once the edge's `own` changes are applied. Applying them to the result changes nothing more.
 
     `retracted` says, by their clocks, when batches that began or ended the spans were withdrawn.
     """
-    own = [change for change in changes if edge in (change.link, change.unlink)]
     if not own:
         return list(spans)
 
@@ -140,24 +215,10 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def with_activities(log: str, entity: str, steps: Sequence[Happening], changes: Iterable[Change]) -> list[Happening]:
-    """The steps and the live activities. One that the source also holds is there once."""
-    known: dict[tuple[str, int], list[Happening]] = {}
-    for step in steps:
-        known.setdefault((step.activity, step.happened_at), []).append(step)
-    for change in sorted(changes, key=lambda change: -(change.retracted_at or FOREVER)):
-        if change.activity and (change.log, change.entity) == (log, entity):
-            same = known.setdefault((change.activity, change.at), [])
-            end = min([change.retracted_at or FOREVER, *(step.valid_from for step in same)])
-            if change.shown_from < end:
-                same.append(Happening(change.activity, change.at, change.shown_from, end, LIVE, {}))
-    return [step for same in known.values() for step in same]
-
-
 def _standing(changes: Sequence[Change], since: int) -> list[Change]:
     cancelled = {change.cancels for change in changes}
     kept = [change for change in changes if (change.retracted_at or FOREVER) > since and change.id not in cancelled]
-    return sorted(kept, key=attrgetter("at", "id"))
+    return sorted(kept, key=stamp)
 
 
 def _standing_deliveries(deliveries: Sequence[Delivery], since: int) -> Sequence[Delivery]:

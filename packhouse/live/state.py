@@ -1,11 +1,12 @@
 """One entity's fields: the source's word and the live changes, each with the clock that decides between them."""
 
+import copy
 from decimal import Decimal, InvalidOperation
 
 from packhouse import ids
-from packhouse.live.records import Change, Delivery, Record, Version
+from packhouse.live.records import Change, Delivery, Record, Stamp, Version
 from packhouse.release.plan import TypePlan
-from packhouse.times import FOREVER
+from packhouse.times import FOREVER, LATEST
 
 LONG_AGO = -FOREVER
 _NEVER = (LONG_AGO - 1, "")
@@ -38,8 +39,14 @@ class EntityState:
         self._delivery: Delivery | None = None
         self._row_clock = LONG_AGO
         self._field_clocks: dict[str, int] = {}
-        self._live: dict[str, tuple[tuple[int, str], object]] = {}
+        self._live: dict[str, tuple[Stamp, object]] = {}
         self._set = self._deleted = _NEVER
+
+    def copy(self) -> "EntityState":
+        """For trying changes on. It takes no more deliveries."""
+        other = copy.copy(self)
+        other._live = dict(self._live)
+        return other
 
     @property
     def key(self) -> Record:
@@ -72,7 +79,7 @@ class EntityState:
 
     def allows(self, change: Change) -> bool:
         """Whether the entity is in a state that this change may follow."""
-        record = version.record if change.requires and (version := self.version(0, 0)) else {}
+        record = version.record if change.requires and (version := self.version()) else {}
         # A rollback or a retraction may since have taken back the row that the change followed.
         return all(
             _is_among(record.get(column), states) or (change.followed_source and not self._is_live(column))
@@ -88,9 +95,26 @@ class EntityState:
     def _is_live(self, column: str) -> bool:
         return column in self._live and self._live[column][0][0] > self._field_clocks.get(column, LONG_AGO)
 
+    def is_outranked(self, change: Change) -> bool:
+        """Whether something newer hides all that it sets or deletes.
+
+        Only clocks are compared, so that a receipt cannot be used to guess at a value.
+        """
+        stamp = change.at, change.id
+        if stamp <= self._deleted:
+            return True
+        if not change.set:
+            return change.at <= self._row_clock or (stamp <= self._set and self._row is None)
+        floor = self._row_clock if self._row is None else LONG_AGO
+        return all(
+            change.at <= self._field_clocks.get(column, floor)
+            or (column in self._live and stamp <= self._live[column][0])
+            for column in change.set
+        )
+
     def change(self, change: Change) -> None:
         stamp, own = (change.at, change.id), change.entity == self.entity
-        if stamp < self._deleted:
+        if stamp < self._deleted or not self.is_about(change):
             return
         if change.delete:
             self._deleted = stamp
@@ -101,7 +125,7 @@ class EntityState:
             if column not in self._live or self._live[column][0] < stamp:
                 self._live[column] = stamp, value
 
-    def version(self, start: int, end: int) -> Version | None:
+    def version(self, start: int = LATEST, end: int = FOREVER) -> Version | None:
         delivery = self._delivery if self._row_clock >= self._deleted[0] else None
         if delivery and delivery.record is not None:
             record, clocks, floor, live = dict(delivery.record), self._field_clocks, LONG_AGO, False

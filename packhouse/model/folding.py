@@ -9,28 +9,32 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from packhouse import ids
 from packhouse.live.amendment import Amendment, amend
 from packhouse.live.records import Edge, Happening, Past, Span, decode_past, decode_record, encode
+from packhouse.live.replay import Replay
 from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import LIVE, Plan, RelationPlan
-
-PASTS = """
-with delivered as (
-    select id, string_agg(concat('[', clock, ',', coalesce(record, 'null'), ',',
-        coalesce(updated_at::varchar, 'null'), ',', coalesce(retracted_at::varchar, 'null'), ']')) as deliveries
-    from deliveries group by id
-),
-changed as (
-    select entity as id,
-        string_agg(if(retracted_at is null, change, change[:-2] || ',"retracted_at":' || retracted_at || '}'))
-            as changes
-    from history.live_events, unnest(entities) as named (entity) group by entity
-)
-select id, concat('[[', deliveries, '],[', changes, ']]') as past from delivered full join changed using (id)
-"""
-"""Each entity's `Past`, as JSON."""
 
 _STAMP = "source varchar, batch varchar, trust varchar, valid_from bigint, valid_to bigint"
 _ORIGIN = f"origin varchar, record varchar, {_STAMP}"
 _EDGE = "relation varchar, start_id varchar, end_id varchar"
+
+
+def pasts_of(entities: str) -> str:
+    """A query of the table `entities`, with the `Past` of each `id` as JSON in the column `past`."""
+    return f"""
+        with delivered as (
+            select id, string_agg(concat('[', clock, ',', coalesce(record, 'null'), ',',
+                coalesce(updated_at::varchar, 'null'), ',', coalesce(retracted_at::varchar, 'null'), ']')) as deliveries
+            from deliveries group by id
+        ),
+        changed as (
+            select entity as id, string_agg(
+                if(retracted_at is null, change, change[:-2] || ',"retracted_at":' || retracted_at || '}}')
+            ) as changes
+            from history.live_events, unnest(entities) as named (entity) group by entity
+        )
+        select {entities}.*, concat('[[', deliveries, '],[', changes, ']]') as past
+        from {entities} left join delivered using (id) left join changed using (id)
+    """
 
 
 def is_needed(warehouse: Connection) -> bool:
@@ -38,9 +42,8 @@ def is_needed(warehouse: Connection) -> bool:
 
 
 def fold(warehouse: Connection, plan: Plan, first_build: int) -> None:
-    history = _History(warehouse, first_build)
-    linked = {edge for past in history.pasts.values() for change in past.changes for edge in change.edges}
-    write(warehouse, plan, amend(plan, history, history.pasts, linked))
+    history = _History(warehouse, plan, first_build)
+    write(warehouse, plan, amend(plan, history, history.changes))
 
 
 def write(warehouse: Connection, plan: Plan, amendment: Amendment) -> None:
@@ -52,9 +55,9 @@ def write(warehouse: Connection, plan: Plan, amendment: Amendment) -> None:
     origins.update((step.origin, step.source) for step in plan.steps)
     entities = [
         (entity, name, encode(v.record).decode(), v.updated_at, v.live, *stamp(sources[name], *v[:2]))
-        for entity, versions in amendment.entities.items()
+        for entity, replay in amendment.entities.items()
         for name in [ids.type_of(entity)]
-        for v in versions
+        for v in replay.versions
     ]
     edges = [
         (*edge, span.origin, encode(span.record).decode(), *stamp(origins[span.origin], *span[:2]))
@@ -87,15 +90,17 @@ def write(warehouse: Connection, plan: Plan, amendment: Amendment) -> None:
 class _History:
     """What the snapshots hold about the touched entities."""
 
-    def __init__(self, warehouse: Connection, first_build: int) -> None:
-        self.first_build = first_build
+    def __init__(self, warehouse: Connection, plan: Plan, first_build: int) -> None:
+        self._plan, self.first_build = plan, first_build
         warehouse.execute("""
             create temp table touched as
             select unnest(entities) as id from history.live_events
             union select id from deliveries where retracted_at is not null
         """)
-        pasts = warehouse.execute(f"from ({PASTS}) semi join touched using (id) order by id").fetchall()
-        self.pasts = {entity: decode_past(past) for entity, past in pasts}
+        pasts = warehouse.execute(f"{pasts_of('touched')} order by id").fetchall()
+        decoded = {entity: decode_past(past) for entity, past in pasts}
+        self.changes = {entity: past.changes for entity, past in decoded.items()}
+        self._pasts = {entity: Past(past.deliveries) for entity, past in decoded.items()}
         edges = warehouse.execute("""
             select relation, start_id, end_id, valid_from, valid_to, origin, record, source from delivered_edges
             where start_id in (from touched) or end_id in (from touched) order by valid_from
@@ -121,7 +126,10 @@ class _History:
             )
 
     def past(self, entity: str) -> Past:
-        return self.pasts.get(entity) or Past()
+        return self._pasts.get(entity) or Past()
+
+    def replay(self, entity: str) -> Replay:
+        return Replay(self._plan.types[ids.type_of(entity)], entity, self.past(entity), self.first_build)
 
     def earlier_edges(self, entity: str, relations: Sequence[RelationPlan]) -> Iterable[Edge]:
         for relation in relations:

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from packhouse.live.state import EntityState
 from tests.support import Site
 
 SUPPORT = {"roles": "support"}
@@ -66,6 +67,32 @@ def test_a_late_event_does_not_move_state_back(store):
     assert store.data("Order:2", **SUPPORT)["status"] == "delivered"
 
 
+def test_a_receipt_goes_by_the_clocks_and_so_tells_nothing_of_a_value(store):
+    store.send(event("name", "Customer:ann", 9, set={"name": "Ann Baker"}))
+    guesses = [event(phone, "Customer:ann", 8, set={"phone": phone}) for phone in ("555-0101", "555-0102", "555-0100")]
+    assert [store.send(guess) for guess in guesses] == [["applied"], ["applied"], ["stale"]]
+    deletes = [event(f"gone {key}", f"Order:{key}", 8, delete=True) for key in (1, 99)]
+    assert store.send(*deletes, event("late", "Order:1", 7, set={"total": 1})) == ["applied", "applied", "stale"]
+
+
+@pytest.mark.parametrize("entity", ["Order:2", "Order:new"])
+def test_an_event_does_not_replay_the_earlier_ones_of_a_busy_entity(store, monkeypatch, entity):
+    def send(*numbers):
+        times = {number: f"2024-02-02T00:{number // 60:02}:{number % 60:02}Z" for number in numbers}
+        sent = [
+            {"id": at, "entity": entity, "at": at, "set": {"total": n}, "activity": f"s{n}"} for n, at in times.items()
+        ]
+        return store.send(*sent), store.text(entity, **SUPPORT)
+
+    send(*range(0, 1000, 2))
+    applied, change = [], EntityState.change
+    monkeypatch.setattr(EntityState, "change", lambda state, one: applied.append(one) or change(state, one))
+    assert send(1000)[0] == ["applied"]
+    text = send(999)[1]
+    assert "total=1000 " in text and text.index("s998") < text.index("s999") < text.index("s1000")
+    assert len(applied) < 10
+
+
 def test_a_live_value_holds_until_the_source_changes_that_field(store):
     store.send(event("a", "Order:2", 8, set={"status": "shipped"}))
     store.edit("orders.csv", "2,ann,paid,20", "2,ann,paid,21")
@@ -126,7 +153,8 @@ def test_a_writer_needs_the_scope_and_stays_inside_its_tenant(tmp_path):
         embedding: none
         access: {default: everyone, always: ["org:{org}"]}
         sources: {things: {path: things.csv}}
-        entities: {Thing: {source: things, key: id}}
+        entities: {Thing: {source: things, key: id}, Part: {source: things, key: [org, id]}}
+        relations: [{type: HAS, source: things, from: {Thing: id}, to: {Part: [org, id]}}]
     """
     site = Site(tmp_path, config, {"things.csv": "id,org,size\n1,a,1\n2,b,1\n"})
     site.build("2024-02-01")
@@ -134,6 +162,10 @@ def test_a_writer_needs_the_scope_and_stays_inside_its_tenant(tmp_path):
     sets = [(1, {"size": 2}), (2, {"size": 2}), (1, {"org": "b"}), (2, {"org": "a"}), (3, {"org": "a"}), (4, {})]
     events = [event(str(n), f"Thing:{key}", 3, set=fields) for n, (key, fields) in enumerate(sets)]
     assert site.send(*events, org="a") == ["applied", "rejected", "rejected", "rejected", "applied", "rejected"]
+    # Where the key holds the tenant, a refusal does not tell whether another tenant has that id.
+    for part in ("Part:b|2", "Part:b|9"):
+        link = event("link", "Thing:1", 3, link={"type": "HAS", "to": part})
+        assert site.send(link, event("take", part, 3, set={}), org="a") == ["rejected"] * 2
     same_id = event("0", "Thing:2", 4, set={"size": 3})
     assert site.send(same_id, same_id, org="b") == ["applied", "duplicate"]
     assert "Choose from: org:a/0, org:b/0" in site.cli("retract", "0").stderr

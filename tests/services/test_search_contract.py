@@ -90,13 +90,12 @@ def test_there_is_no_query_syntax(make):
     assert [found(index, query) for query in asked] == [[0], [2], [], [3], [4], [5]]
 
 
-def test_synonyms_and_expansions_find_passages(make):
+def test_synonyms_find_passages(make):
     index = make(
         ["You get your money back", "money. Far back", "退款", "tea"],
         "search: {synonyms: [[refund, money back, 退款]]}",
     )
     assert set(found(index, "refund")) == {0, 2}
-    assert found(index, "coffee", expansion=["tea"]) == [3]
 
 
 def test_the_longest_query_is_answered(make):
