@@ -27,7 +27,9 @@ def fill(template: str, row: Mapping[str, object]) -> str:
 
 def fill_whole(template: str, row: Mapping[str, object]) -> str | None:
     """None where one of the template's columns is empty."""
-    for column, _ in _parts(template)[1]:
-        if row.get(column) in (None, ""):
+    text, parts = _parts(template)
+    for column, after in parts:
+        if (value := row.get(column)) is None or value == "":
             return None
-    return fill(template, row)
+        text = f"{text}{value}{after}"
+    return text

@@ -8,14 +8,7 @@ from pathlib import Path
 import duckdb
 
 from packhouse.draft.records import ForeignKey, Found
-from packhouse.errors import ConfigError, DataError, PackhouseError
-from packhouse.land import server
-from packhouse.land.job import Job
-from packhouse.workspace.sources import Source
-
-
-def job(folder: Path, **settings: str) -> Job:
-    return Job("data", Source.model_validate(settings), folder, "UTC")
+from packhouse.errors import DataError
 
 
 def of_file(folder: Path, file: str, kind: str) -> list[Found]:
@@ -92,42 +85,27 @@ def _sheets(path: Path) -> Iterator[Found]:
                 yield Found(sheet.name, {"table": sheet.name})
 
 
-def of_server(address: str) -> list[Found]:
-    if address.startswith(("sqlite", "duckdb")):
-        raise ConfigError("Give a database file by its path, not as a URL.")
-    try:
-        import sqlalchemy as sa
+def of_server(address: str) -> Iterator[Found]:
+    from packhouse.land.server import connected
 
-        url = server.url_of(job(Path(), url=address, table="any"))
-        engine = sa.create_engine(url, poolclass=sa.NullPool)
-    except ImportError as error:
-        raise ConfigError(f"{error.name} is not installed. Install Packhouse with its `databases` extra.") from None
-    except (ValueError, sa.exc.ArgumentError):
-        raise ConfigError(
-            "Write the URL as postgresql://user:password@host:5432/database, with an @ in the password as %40."
-        ) from None
-    tables = []
-    try:
-        with engine.connect() as connection:
-            inspector = sa.inspect(connection)
-            own = (inspector.default_schema_name, "information_schema")
-            # In MySQL, the other schemas are other databases.
-            others = inspector.get_schema_names() if engine.dialect.name == "postgresql" else []
-            for schema in (None, *(name for name in others if name not in own)):
-                for name in sorted(inspector.get_table_names(schema)):
-                    key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
-                    found = Found(name, {"url": address, "table": _qualified(schema, name)}, tuple(key))
-                    for one in inspector.get_foreign_keys(name, schema):
-                        target = _qualified(one["referred_schema"], one["referred_table"])
-                        columns, keys = tuple(one["constrained_columns"]), tuple(one["referred_columns"])
-                        found.foreign_keys.append(ForeignKey(columns, target, keys))
-                    tables.append(found)
-                for name in sorted(inspector.get_view_names(schema)):
-                    tables.append(Found(name, {"url": address, "table": _qualified(schema, name)}, is_view=True))
-    except sa.exc.SQLAlchemyError as error:
-        said = server.without_password(str(getattr(error, "orig", None) or error).strip(), url).splitlines()[0]
-        raise PackhouseError(f"The database cannot be read: {said}. Check the URL and the server.") from None
-    return tables
+    with connected(address, "The URL", holds_secrets=False) as connection:
+        from sqlalchemy import inspect
+
+        inspector = inspect(connection)
+        own = (inspector.default_schema_name, "information_schema")
+        # In MySQL, the other schemas are other databases.
+        others = inspector.get_schema_names() if connection.dialect.name == "postgresql" else []
+        for schema in (None, *(name for name in others if name not in own)):
+            for name in sorted(inspector.get_table_names(schema)):
+                key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+                found = Found(name, {"url": address, "table": _qualified(schema, name)}, tuple(key))
+                for one in inspector.get_foreign_keys(name, schema):
+                    target = _qualified(one["referred_schema"], one["referred_table"])
+                    columns, keys = tuple(one["constrained_columns"]), tuple(one["referred_columns"])
+                    found.foreign_keys.append(ForeignKey(columns, target, keys))
+                yield found
+            for name in sorted(inspector.get_view_names(schema)):
+                yield Found(name, {"url": address, "table": _qualified(schema, name)}, is_view=True)
 
 
 def _qualified(schema: str | None, name: str) -> str:

@@ -49,7 +49,7 @@ def draft(place: str, root: Path | None, hints: Hints) -> Drafted:
         raise ConfigError(f"{root / FILE} exists, and is never overwritten. Move it away, or pass -w with a new DIR.")
     commands = []
     if is_server:
-        found = _survey(Path(), catalog.of_server(place), hints)[0]
+        found = _survey(Path(), list(catalog.of_server(place)), hints)[0]
         commands = _hide_url(found, place)
     else:
         files = finding.files_below(folder) if path.is_dir() else [path.name]

@@ -12,7 +12,10 @@ from packhouse.draft import catalog
 from packhouse.draft.records import Found
 from packhouse.draft.words import can_be_named
 from packhouse.errors import ConfigError, DataError
-from packhouse.land import jsonlines, landing
+from packhouse.land import jsonlines
+from packhouse.land.formats import format_of
+from packhouse.land.job import Job
+from packhouse.workspace.sources import Source
 
 MOST_FILES = 100_000
 _NO_DATA = re.compile(
@@ -36,11 +39,11 @@ def files_below(folder: Path) -> list[str]:
 
 def kinds_of(folder: Path, files: list[str], problems: list[str]) -> dict[str, str]:
     """The files that Land can read, each with its format."""
-    job, kinds = catalog.job(folder, path="."), {}
+    kinds = {}
     for file in files:
         suffix = Path(file).suffix.lower()
         try:
-            kind = None if suffix in SUFFIXES - {".txt"} else landing.kind_of(job, file)
+            kind = None if suffix in SUFFIXES - {".txt"} else format_of(folder / file)
             if kind == "delimited" and suffix in ("", ".txt") and not _has_even_lines(folder / file):
                 continue
         except OSError as error:
@@ -85,8 +88,9 @@ def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[
 
 def _lists_in(folder: Path, file: str, found: Found) -> list[Found]:
     """A JSON file may keep its rows under a key, or several tables under several."""
+    job = Job(found.title, Source(path=file), folder, "UTC")
     try:
-        keys = jsonlines.tables(catalog.job(folder, path=file), file) if ".json" in Path(file.lower()).suffixes else []
+        keys = jsonlines.tables(job, file) if ".json" in Path(file.lower()).suffixes else []
     except DataError:  # landing it will say so
         keys = []
     titles = keys if len(keys) > 1 else [found.title]

@@ -3,9 +3,8 @@
 import json
 import re
 
-from packhouse.errors import ConfigError, DataError
-from packhouse.land.dates import MACROS, read_epoch, read_iso, read_times
-from packhouse.land.fit import all_fit, is_placeholder, matches, misfit
+from packhouse.errors import ConfigError
+from packhouse.land.dates import ISO_DATE, MACROS, read_epoch, read_iso, read_times
 from packhouse.land.footer import drop_footers
 from packhouse.land.job import UNSEEN, Job, fold
 from packhouse.land.numbers import PLAIN_INTEGER, read_numbers
@@ -14,6 +13,8 @@ from packhouse.sql import literal
 
 _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "decimal": "DECIMAL(18,0)", "float": "DOUBLE"}
 _SQL_TYPES |= {"boolean": "BOOLEAN", "date": "DATE"}
+_PLAIN_INTEGERS = INTEGERS - {"HUGEINT", "UHUGEINT"}
+"""Those that Parquet holds exactly."""
 _ZONELESS = re.compile(r'(?<!")\bTIMESTAMP(_NS|_MS|_S)?\b(?! WITH|")')
 
 
@@ -33,7 +34,7 @@ def settle(raw: Raw, previous: dict[str, str]) -> dict[str, str]:
     return {
         names.get(key, column.header): _values(raw, column)
         for key, column in raw.columns.items()
-        if not column.unnamed or key in job.wanted or raw.any(column, "true")
+        if not column.unnamed or key in job.wanted or raw.any(column)
     }
 
 
@@ -48,15 +49,6 @@ def _spellings(job: Job) -> dict[str, str]:
     return {key: use.column for key, use in first.items()}
 
 
-def _role(job: Job, header: str, role: str) -> str | None:
-    """The key of the configuration that gives the column this role, if any does."""
-    return next((use.where for use in job.uses if use.role == role and fold(use.column) == fold(header)), None)
-
-
-def _declared(job: Job, header: str) -> str | None:
-    return next((kind for name, kind in job.source.types.items() if fold(name) == fold(header)), None)
-
-
 def _settle_empty(raw: Raw, names: dict[str, str], previous: dict[str, str]) -> dict[str, str]:
     """With no values to go by, columns stay as they last were, so that queries over them still bind."""
     job = raw.job
@@ -67,19 +59,19 @@ def _settle_empty(raw: Raw, names: dict[str, str], previous: dict[str, str]) -> 
         found.setdefault(fold(use.column), (use.column, "VARCHAR"))
     settled = {}
     for key, (header, kind) in found.items():
-        if declared := _declared(job, header):
+        if declared := job.declared(header):
             kind = _SQL_TYPES.get(declared, TIMESTAMPTZ)
-        if _role(job, header, "time"):
+        if job.needing(header, "time"):
             kind = "DATE" if kind == "DATE" else TIMESTAMPTZ
-        elif _role(job, header, "key") and (kind not in INTEGERS or "HUGE" in kind):
+        elif job.needing(header, "key") and kind not in _PLAIN_INTEGERS:
             kind = "VARCHAR"
         settled[names.get(key, header)] = f"null::{_ZONELESS.sub(TIMESTAMPTZ, kind)}"
     return settled or {"empty": "null::varchar"}  # Parquet cannot do without a column
 
 
 def _values(raw: Raw, column: Column) -> str:
-    job, declared = raw.job, _declared(raw.job, column.header)
-    timed_by, keyed_by = _role(job, column.header, "time"), _role(job, column.header, "key")
+    job, declared = raw.job, raw.job.declared(column.header)
+    timed_by, keyed_by = job.needing(column.header, "time"), job.needing(column.header, "key")
     if timed_by and declared not in (None, "date", "timestamp", "epoch_seconds", "epoch_ms"):
         raise ConfigError(
             f"{job.setting('types')} makes {column.header!r} {declared}, but {timed_by} needs a date or a timestamp."
@@ -91,87 +83,89 @@ def _values(raw: Raw, column: Column) -> str:
         values = _as_declared(raw, column, declared)
         return f"({values})::varchar" if keyed_by and not timed_by and declared != "integer" else values
     if timed_by:
-        if column.type != "DATE" and not _ZONELESS.fullmatch(column.type) and column.type != TIMESTAMPTZ:
-            raw.as_text(column)
-            if not raw.any(column, f"not {is_placeholder(column)}"):
-                return "null::timestamptz"
-            return read_times(raw, column, timed_by) or ""
-    elif keyed_by:
+        return _as_time(raw, column, timed_by)
+    if keyed_by:
         return _as_key(raw, column, keyed_by)
-    elif fold(column.header) in job.passed_keys and column.type == "VARCHAR" and column.holds & {"cell", "text"}:
-        return (_is_plain_date(raw, column) and read_iso(raw, column)) or _as_key(raw, column, "a sql source")
-    return _inferred(raw, column) if column.type == "VARCHAR" else _as_typed(raw, column)
-
-
-def _is_plain_date(raw: Raw, column: Column) -> bool:
-    return raw.any(column, "true") and not raw.any(column, f"not {matches(column, '[0-9]{4}-[0-9]{2}-[0-9]{2}')}")
+    if column.type != "VARCHAR":
+        return _as_typed(raw, column)
+    if fold(column.header) in job.passed_keys and column.holds & {"cell", "text"}:
+        is_date = raw.any(column) and not raw.any(column, f"not {column.matches(ISO_DATE)}")
+        return (is_date and read_iso(raw, column)) or _as_key(raw, column, "a sql source")
+    return _inferred(raw, column)
 
 
 def _as_declared(raw: Raw, column: Column, declared: str) -> str:
-    text = column.sql
+    text, setting = column.sql, raw.job.setting("types")
     if declared == "text":
-        return f"nullif(trim({text}), '')" if _role(raw.job, column.header, "key") else text
+        return f"nullif(trim({text}), '')" if raw.job.needing(column.header, "key") else text
     if declared.startswith("epoch"):
         return read_epoch(raw, column, declared)
     if declared in ("date", "timestamp"):
-        return f"({read_times(raw, column, raw.job.setting('types'))})::{_SQL_TYPES.get(declared, TIMESTAMPTZ)}"
+        return f"({read_times(raw, column, setting)})::{_SQL_TYPES.get(declared, TIMESTAMPTZ)}"
     if declared != "boolean":
         return read_numbers(raw, column, declared) or ""
     values = f"case {text} when '是' then true when '否' then false else try_cast({text} as boolean) end"
-    if raw.any(column, wrong := misfit(column, f"({values}) is not null")):
-        raise DataError(
-            f"{raw.cite(column, wrong)} is not true or false, yes or no, 1 or 0. "
-            f"Mend it, or change `{raw.job.setting('types')}`."
-        )
+    wrong = column.misfit(f"({values}) is not null")
+    raw.refuse(column, wrong, f"is not true or false, yes or no, 1 or 0. Mend it, or change `{setting}`.")
     return values
+
+
+def _as_time(raw: Raw, column: Column, where: str) -> str:
+    if column.type in ("DATE", TIMESTAMPTZ) or _ZONELESS.fullmatch(column.type):
+        return _as_typed(raw, column)
+    raw.as_text(column)
+    return (raw.any(column, f"not {column.is_placeholder}") and read_times(raw, column, where)) or "null::timestamptz"
+
+
+def _as_key(raw: Raw, column: Column, where: str) -> str:
+    """Values whose text is the key as the user means it."""
+    if column.type in _PLAIN_INTEGERS:
+        return column.sql
+    exact_below = 2**24 if column.type == "FLOAT" else 10**15
+    raw.as_text(column)
+    text, holds, setting = column.sql, column.holds, raw.job.setting("types")
+
+    def are_integers(key: str) -> bool:
+        misfit = f"not regexp_full_match({key}, '{PLAIN_INTEGER}')"
+        return "text" not in holds and raw.any(column) and not raw.any(column, misfit)
+
+    if holds == {"cell"} and are_integers(text):  # as most keys are, which spares the scans below
+        return f"{text}::bigint"
+    if "nested" in holds:
+        advice = "Take it apart in a sql source, with unnest."
+        raw.refuse(
+            column, column.matches("(?s)[[{].*"), f"is a list or an object, and {where} needs one value. {advice}"
+        )
+    _drop_unseen(raw, column)
+    if "float" in holds:
+        raw.refuse(
+            column,
+            f"{column.matches('-?[0-9.e+]+')} and abs(try_cast({text} as double)) >= {exact_below}",
+            f"is stored as a floating-point number, which may have lost its last digits, and {where} needs it exactly. "
+            "Store the column as text.",
+        )
+    if holds == {"cell"}:
+        key = text
+        raw.refuse(
+            column,
+            column.matches(r"\d[.,]\d+E\+\d\d"),
+            f"is a long number that a spreadsheet has rounded, and {where} needs it exactly. Export it again or, if it "
+            f"is right, give it the type text in `{setting}`.",
+        )
+        if not raw.any(column, f"not {column.matches('[0-9]+[.]0')}"):
+            advice = f"If they should, give the column the type integer in `{setting}`."
+            raw.remark(column, "true", f"and every other key end in .0, so they do not match whole numbers. {advice}")
+    elif holds <= {"number", "float"}:
+        key = rf"regexp_replace({text}, '\.0+$', '')"
+    else:
+        key = f"nullif(trim({text}), '')"
+    return f"{key}::bigint" if are_integers(key) else key
 
 
 def _drop_unseen(raw: Raw, column: Column) -> None:
     text, unseen = column.sql, rf"[\x00{UNSEEN}]"
     if raw.any(column, f"regexp_matches({text}, '{unseen}')"):
         raw.db.execute(f"update raw set {text} = nullif(trim(regexp_replace({text}, '{unseen}', '', 'g')), '')")
-
-
-def _as_key(raw: Raw, column: Column, where: str) -> str:
-    """Values whose text is the key as the user means it."""
-    if column.type in INTEGERS and "HUGE" not in column.type:
-        return column.sql
-    single = column.type == "FLOAT"
-    raw.as_text(column)
-    text = column.sql
-    if "nested" in column.holds:
-        raise DataError(
-            f"{raw.cite(column, matches(column, '(?s)[[{].*'))} is a list or an object, and {where} needs one value. "
-            "Take it apart in a sql source, with unnest."
-        )
-    _drop_unseen(raw, column)
-    if "float" in column.holds:
-        largest = 2**24 if single else 10**15
-        if raw.any(
-            column, rounded := f"{matches(column, '-?[0-9.e+]+')} and abs(try_cast({text} as double)) >= {largest}"
-        ):
-            raise DataError(
-                f"{raw.cite(column, rounded)} is stored as a floating-point number, which may have lost its last "
-                f"digits, and {where} needs it exactly. Store the column as text."
-            )
-    if column.holds == {"cell"}:
-        key = text
-        if raw.any(column, rounded := matches(column, r"\d[.,]\d+E\+\d\d")):
-            raise DataError(
-                f"{raw.cite(column, rounded)} is a long number that a spreadsheet has rounded, and {where} needs it "
-                f"exactly. Export it again or, if it is right, give it the type text in `{raw.job.setting('types')}`."
-            )
-        if not raw.any(column, f"not {matches(column, '[0-9]+[.]0')}") and raw.any(column, "true"):
-            raw.warnings.append(
-                f"{raw.cite(column, 'true')} and every other key end in .0, so they do not match whole numbers. If "
-                f"they should, give the column the type integer in `{raw.job.setting('types')}`."
-            )
-    elif column.holds <= {"number", "float"}:
-        key = rf"regexp_replace({text}, '\.0+$', '')"
-    else:
-        key = f"nullif(trim({text}), '')"
-    integers = "text" not in column.holds and not raw.any(column, f"not regexp_full_match({key}, '{PLAIN_INTEGER}')")
-    return f"{key}::bigint" if integers and raw.any(column, "true") else key
 
 
 def _as_typed(raw: Raw, column: Column) -> str:
@@ -193,34 +187,31 @@ def _inferred(raw: Raw, column: Column) -> str:
         return _as_nested(raw, column)
     if "float" in holds and holds <= {"float", "number"}:
         return f"{text}::double"
-    if not raw.any(column, f"not {is_placeholder(column)}"):
+    if not raw.any(column, f"not {column.is_placeholder}"):
         return text
     if holds == {"text"}:
         # JSON and SQLite have no type for times. Elsewhere, text is meant to be text.
         values = read_iso(raw, column) if raw.untyped_times else None
-    elif all_fit(raw, column, f"lower({text}) in ('true', 'false')"):
+    elif raw.all_fit(column, f"lower({text}) in ('true', 'false')"):
         values = f"try_cast({text} as boolean)"
     else:
         values = read_numbers(raw, column, None) or read_times(raw, column, None)
         if not values:
             _note_stray_text(raw, column)
-    if values and raw.any(column, missing := f"{text} <> '' and {is_placeholder(column)}"):
-        raw.warnings.append(
-            f"{raw.cite(column, missing)} and the like are read as missing values. "
-            f"To keep them, give the column the type text in `{raw.job.setting('types')}`."
-        )
+    if values:
+        advice = f"To keep them, give the column the type text in `{raw.job.setting('types')}`."
+        missing = f"{text} <> '' and {column.is_placeholder}"
+        raw.remark(column, missing, f"and the like are read as missing values. {advice}")
     return values or text
 
 
 def _note_stray_text(raw: Raw, column: Column) -> None:
     """Say why a column that is nearly all numbers or dates has stayed text."""
-    plain = matches(column, "[-+0-9.,:/ TZ]+")
+    plain = column.matches("[-+0-9.,:/ TZ]+")
     (share,) = raw.one(f"select avg({plain}::int) from raw where rowid < 2048")
-    if (share or 0) >= 0.9 and raw.any(column, stray := misfit(column, plain)):
-        raw.warnings.append(
-            f"{raw.cite(column, stray)} is unlike the other values, so the column is text. "
-            f"If that is right, say so in `{raw.job.setting('types')}`."
-        )
+    if (share or 0) >= 0.9:
+        advice = f"If that is right, say so in `{raw.job.setting('types')}`."
+        raw.remark(column, column.misfit(plain), f"is unlike the other values, so the column is text. {advice}")
 
 
 def _as_nested(raw: Raw, column: Column) -> str:

@@ -1,16 +1,12 @@
 """Dates and times as people write them. Day and month are told apart by the values or by a setting, never by guess."""
 
-from typing import Literal
-
 from packhouse.errors import DataError
-from packhouse.land.fit import all_fit, is_placeholder, matches, misfit
 from packhouse.land.job import Unsettled
 from packhouse.land.raw import TIMESTAMPTZ, Column, Raw
 from packhouse.sql import literal
 
-Order = Literal["dmy", "mdy", "ymd"]
-_ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ORDERS = ("dmy", "mdy", "ymd")
+ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ISO_OFFSET = r"(Z|[-+][01]\d(:?[0-5]\d)?)"
 
@@ -23,7 +19,10 @@ _CLOCK = rf"(?:(?:T|,? +|,? AT ) ?(上午|下午)? ?{_DIGITS} ?(?:([AP])\.?M\.?)
 _ZONE = r" ?(Z|UTC|GMT)?([-+][01]\d(?::?[0-5]\d(?::\d\d)?)?)?"
 _WRITTEN = rf"^{_WEEKDAY}{_FIELD}{_GAP}{_FIELD}{_GAP}(\d{{1,4}})[日.]?{_CLOCK}{_ZONE}$"
 _PARTS = "['a', 'b', 'c', 'half', 'hour', 'minute', 'second', 'fraction', 'ampm', 'utc', 'shift']"
+# Unless times are asked for, 20240102 is a number, and 1.2.10 or 10-11-12 a code.
+_LIKELY = r"(?i).*((19|2\d|99)\d\d.*\D.*|\D.*(19|2\d|99)\d\d.*|\d/\d\d?/\d.*|\d-[a-z]{3}-\d.*|\d:\d\d.*)"
 
+# `date_parts` takes a value apart. Its fields a, b and c are the date as written, which `day_in` reads in one order.
 MACROS = f"""
 create macro date_parts(text) as regexp_extract(
     regexp_replace(
@@ -55,10 +54,10 @@ create macro clock_in(p) as case when p.hour = '' then (case when p.shift = '' t
 def read_iso(raw: Raw, column: Column) -> str | None:
     """The column as ISO 8601, which DuckDB reads by itself."""
     text = column.sql
-    if all_fit(raw, column, f"{matches(column, _ISO_DATE)} and try_cast({text} as date) is not null"):
+    if raw.all_fit(column, f"{column.matches(ISO_DATE)} and try_cast({text} as date) is not null"):
         return f"try_cast({text} as date)"
-    shape = matches(column, f"{_ISO_DATE}({_ISO_CLOCK}{_ISO_OFFSET}?)?")
-    if all_fit(raw, column, f"{shape} and try_cast({text} as timestamp) is not null"):
+    shape = column.matches(f"{ISO_DATE}({_ISO_CLOCK}{_ISO_OFFSET}?)?")
+    if raw.all_fit(column, f"{shape} and try_cast({text} as timestamp) is not null"):
         return f"try_cast({text} as timestamptz)"
     return None
 
@@ -68,21 +67,19 @@ def read_times(raw: Raw, column: Column, required_by: str | None) -> str | None:
     if iso := read_iso(raw, column):
         return iso
     job, text = raw.job, column.sql
-    # Unless times are asked for, 20240102 is a number, and 1.2.10 or 10-11-12 a code.
-    likely = r"(?i).*((19|2\d|99)\d\d.*\D.*|\D.*(19|2\d|99)\d\d.*|\d/\d\d?/\d.*|\d-[a-z]{3}-\d.*|\d:\d\d.*)"
-    if not required_by and not all_fit(raw, column, f"{matches(column, likely)} and {matches(column, '.{6,50}')}"):
-        return None
-    if not required_by and not all_fit(raw, column, f"date_parts({text}).a <> ''"):
+    signs = (f"{column.matches(_LIKELY)} and {column.matches('.{6,50}')}", f"date_parts({text}).a <> ''")
+    if not required_by and not all(raw.all_fit(column, sign) for sign in signs):
         return None
     spellings = _spell_out(raw, column)
     orders = (job.source.date_order,) if job.source.date_order else _ORDERS
-    unread = {order: f"{text} in (select text from {spellings} where {order} is null)" for order in orders}
     fitting = [order for order in orders if not raw.one(f"select 1 from {spellings} where {order} is null limit 1")]
     if not fitting:
         if not required_by:
             return None
+        # The order that holds for the most rows is the one that was meant.
+        unread = (f"{text} in (select text from {spellings} where {order} is null)" for order in orders)
         raise DataError(
-            f"{raw.cite(column, max(unread.values(), key=raw.first))} is not a date or a time like those around it, "
+            f"{raw.cite(column, max(unread, key=raw.first))} is not a date or a time like those around it, "
             f"and {required_by} needs one. Write it as 2024-01-31 or 2024-01-31 15:04:05+01:00, or check "
             f"`{job.setting('date_order')}`. For Unix times, give the type epoch_seconds or epoch_ms in "
             f"`{job.setting('types')}`. Any other spelling, or a spreadsheet's day number, needs a sql source."
@@ -112,7 +109,7 @@ def _spell_out(raw: Raw, column: Column) -> str:
         f"""create table {table} as
         with parts as materialized (
             select text, date_parts(text) as p
-            from (select distinct {column.sql} as text from raw where not {is_placeholder(column)})),
+            from (select distinct {column.sql} as text from raw where not {column.is_placeholder})),
         clocks as materialized (select text, p, clock_in(p) as clock from parts),
         spelled as materialized (
             select text, p.hour <> '' as timed, {", ".join(spelled)}
@@ -122,22 +119,16 @@ def _spell_out(raw: Raw, column: Column) -> str:
     return table
 
 
-def in_calendar(value: str, kind: str, is_event: bool) -> str:
-    """Programs write year 1 or 9999 for "never". That is no event, and a zone must not push it off the calendar."""
+def in_calendar(value: str, kind: str) -> str:
+    """Programs write year 1 or 9999 for "never", and a zone must not push that off the calendar."""
     if kind not in ("DATE", TIMESTAMPTZ):
         return value
-    if is_event:
-        return f"case when {value} >= '0002-01-01' and {value} < '9999-01-01' then {value} end"
     first, last = (f"'{time}'::{kind}" for time in ("0001-01-01 00:00:00Z", "9999-12-31 23:59:59Z"))
     return f"case when {value} < {first} then {first} when {value} > {last} then {last} else {value} end"
 
 
 def read_epoch(raw: Raw, column: Column, unit: str) -> str:
     digits, factor = (11, 1_000_000) if unit == "epoch_seconds" else (14, 1000)
-    fits = matches(column, rf"-?\d{{1,{digits}}}(\.\d+)?")
-    if not all_fit(raw, column, fits):
-        raise DataError(
-            f"{raw.cite(column, misfit(column, fits))} is not a Unix time in {unit}. "
-            f"Mend it, or change `{raw.job.setting('types')}`."
-        )
+    wrong = column.misfit(column.matches(rf"-?\d{{1,{digits}}}(\.\d+)?"))
+    raw.refuse(column, wrong, f"is not a Unix time in {unit}. Mend it, or change `{raw.job.setting('types')}`.")
     return f"make_timestamptz((try_cast({column.sql} as decimal(24, 6)) * {factor})::bigint)"

@@ -34,12 +34,14 @@ class Layout(NamedTuple):
     first_line: int
     """Of the header."""
     last_line: int
+    """Of the header, with any line of dashes below it."""
     titled: bool
     has_rows: bool
 
 
 def read(raw: Raw, file: str) -> None:
-    job, part = raw.job, raw.begin(file, "line")
+    job, part = raw.job, raw.parts[-1]
+    part.unit = "line"
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     if (layout := _layout(job, file)) is None:
         return
@@ -48,7 +50,8 @@ def read(raw: Raw, file: str) -> None:
     if layout.last_line > layout.first_line and not layout.has_rows:
         raise _open_quote(job, file, layout.first_line)
     raw.delimiters.add(layout.delimiter)
-    part.search = partial(_search, job, file, layout, [fold(name) for name in raw.distinct(layout.headers)])
+    names = [fold(name) for name in raw.distinct(layout.headers)]
+    part.search = partial(_search, job, file, layout, names)
     body = raw.scratch / "body.csv"
     whole = _copy_body(job, file, layout, body)
     try:
@@ -60,7 +63,7 @@ def read(raw: Raw, file: str) -> None:
         ) from None
     _report_rejects(raw, file, layout, body, whole)
     if not whole and raw.rows - part.start > 1:
-        _check_last_cell(raw, raw.columns[fold(raw.distinct(layout.headers)[-1])], part.start)
+        _check_last_cell(raw, raw.columns[names[-1]], part.start)
 
 
 def _rows(text: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -73,7 +76,8 @@ def _rows(text: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def _layout(job: Job, file: str) -> Layout | None:
-    best: tuple[tuple[int, bool, float, int], Layout] | None = None
+    """The best delimiter finds the most mapped columns, and then the most rows that are as wide as the header."""
+    scored = []
     for delimiter in job.source.delimiter or ",;\t|":
         with open_text(job, file) as text:
             rows = list(islice(_rows(text, delimiter), ROWS_SEEN + (job.source.header_line or 0)))
@@ -87,13 +91,12 @@ def _layout(job: Job, file: str) -> Layout | None:
             headers.append("")  # every row ends in a delimiter
         fitting = sum(len(cells) == len(headers) for cells in below) / len(rows)
         score = (mapped(job, headers), len(headers) > 1, fitting if len(headers) > 1 else 0, len(headers))
-        if best is None or score > best[0]:
-            is_ruled = below and all(set(cell.strip()) == {"-"} for cell in below[0]) and "--" in below[0][0]
-            last = rows[index + 1][0] if is_ruled else line + "".join(headers).count("\n")
-            best = score, Layout(delimiter, headers, line, last, index > 0, bool(below))
-    if best is None and job.source.header_line and rows:
+        is_ruled = below and all(set(cell.strip()) == {"-"} for cell in below[0]) and "--" in below[0][0]
+        last = rows[index + 1][0] if is_ruled else line + "".join(headers).count("\n")
+        scored.append((score, Layout(delimiter, headers, line, last, titled=index > 0, has_rows=bool(below))))
+    if not scored and job.source.header_line and rows:
         raise DataError(f"{job.at(file)}: the file ends before the line that `{job.setting('header_line')}` names.")
-    return best[1] if best else None
+    return max(scored, key=lambda one: one[0])[1] if scored else None
 
 
 def _copy_body(job: Job, file: str, layout: Layout, body: Path) -> bool:
@@ -194,14 +197,17 @@ def _check_last_cell(raw: Raw, column: Column, start: int) -> None:
         f"select min(strlen({text})), max(strlen({text})), bool_and(regexp_matches({text}, '{_STARTS_WITH_A_DATE}')) "
         f"from raw where rowid >= {max(start, last - ROWS_SEEN)} and rowid < {last}"
     )
-    if times and shortest == longest and raw.any(column, short := f"rowid = {last} and strlen({text}) < {shortest}"):
-        raise DataError(
-            f"{raw.cite(column, short)} ends the file and is shorter than the times above it, so the file seems to be "
-            "cut off. Export it again or, if it is whole, end its last line."
+    if times and shortest == longest:
+        raw.refuse(
+            column,
+            f"rowid = {last} and strlen({text}) < {shortest}",
+            "ends the file and is shorter than the times above it, so the file seems to be cut off. "
+            "Export it again or, if it is whole, end its last line.",
         )
 
 
 def _search(job: Job, file: str, layout: Layout, columns: list[str], column: str, value: str) -> int:
+    """The first line on which the column has this value."""
     index = columns.index(column)
     with open_text(job, file) as text:
         for line, cells in _rows(text, layout.delimiter):

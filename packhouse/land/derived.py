@@ -6,7 +6,7 @@ import duckdb
 
 from packhouse.errors import ConfigError, DataError
 from packhouse.land.query import keeps_order
-from packhouse.land.raw import Raw
+from packhouse.land.raw import MACHINE_ERRORS, Raw
 from packhouse.land.receipt import Landed
 from packhouse.sql import identifier, literal, parquet
 
@@ -27,7 +27,7 @@ def read(raw: Raw, inputs: list[Landed]) -> list[str]:
     try:
         result = db.sql(f"from (\n{_one_select(raw)}\n)")
         result.create("memory.main.result")
-    except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.InterruptException):
+    except MACHINE_ERRORS:
         raise
     except duckdb.Error as error:
         raise _explain(raw, inputs, error) from None
@@ -53,7 +53,7 @@ def _explain(raw: Raw, inputs: list[Landed], error: duckdb.Error) -> ConfigError
     said = " ".join(str(error).partition("\n\nLINE ")[0].split())
     if isinstance(error, duckdb.PermissionException):
         said = "a query can read only other sources. Give the file a source of its own"
-    elif not isinstance(error, _MISTAKES) and (job.discreet or job.restricted):
+    elif not isinstance(error, _MISTAKES) and job.holds_secrets:
         said = f"{said.partition(':')[0]} (the value is not shown, as it may be restricted)"
     empty = [repr(source.name) for source in inputs if not source.rows]
     if empty and not isinstance(error, duckdb.ParserException):

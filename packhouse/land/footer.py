@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-from packhouse.land.fit import matches
 from packhouse.land.raw import Column, Part, Raw
 
 _LABEL = r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計) ?[:：]?"
@@ -23,10 +22,10 @@ def drop_footers(raw: Raw) -> None:
 def _drop_notes(raw: Raw, columns: list[Column], part: Part, end: int) -> int:
     """A note starts with words as no record does, holds nothing else, and lacks a value that every record has."""
     first, rows = columns[0], _rows(part.start, end)
-    worded = f"coalesce({matches(first, _LABELLED)} or {matches(first, _SENTENCE)}, false)"
+    worded = f"coalesce({first.matches(_LABELLED)} or {first.matches(_SENTENCE)}, false)"
     beside = " and ".join(
-        f"coalesce({column.sql} is null or {matches(first, _LABELLED)}"
-        f" and ({matches(column, _LABELLED)} or {matches(before, '.*[:：]')}), false)"
+        f"coalesce({column.sql} is null or {first.matches(_LABELLED)}"
+        f" and ({column.matches(_LABELLED)} or {before.matches('.*[:：]')}), false)"
         for before, column in pairwise(columns)
     )
     foot = _rows(max(part.start, end - _MOST_NOTES), end)
@@ -35,7 +34,7 @@ def _drop_notes(raw: Raw, columns: list[Column], part: Part, end: int) -> int:
         return end
     lacking = " or ".join(f"bool_and(({column.sql} is null) = (rowid > {last}))" for column in columns[1:])
     # A few words alone, such as `Rio de Janeiro`, may be the key of a record that is otherwise empty.
-    unlike = f"bool_or({matches(first, _NO_NAME)} and rowid > {last}) and not bool_or({worded} and rowid <= {last})"
+    unlike = f"bool_or({first.matches(_NO_NAME)} and rowid > {last}) and not bool_or({worded} and rowid <= {last})"
     if not raw.one(f"select ({lacking}) and {unlike} from raw where {rows}")[0]:
         return end
     raw.db.execute(f"delete from raw where {_rows(last + 1, end)}")
@@ -45,7 +44,7 @@ def _drop_notes(raw: Raw, columns: list[Column], part: Part, end: int) -> int:
 
 def _drop_total(raw: Raw, columns: list[Column], cells: list[Column], part: Part, end: int) -> None:
     """A company may be called Total, so a last row goes only if one of its numbers is the sum of those above."""
-    last, labelled = f"rowid = {end - 1}", " or ".join(matches(column, _LABEL) for column in cells)
+    last, labelled = f"rowid = {end - 1}", " or ".join(column.matches(_LABEL) for column in cells)
     if end - part.start < 3 or not raw.one(f"select 1 from raw where {last} and ({labelled})"):
         return
     adds_up = " or ".join(

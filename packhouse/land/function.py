@@ -15,13 +15,12 @@ from packhouse.land.raw import Raw
 
 
 def read(raw: Raw) -> None:
-    job = raw.job
-    raw.begin(job.source.python or "")
-    with _importing_from(job.root):
-        for batch in _batches(job):
+    raw.begin(raw.job.source.python or "")
+    with _importing_from(raw.job.root):
+        for batch in _batches(raw.job):
             if not _is_arrow(batch):
                 raise DataError(
-                    f"{job.at(raw.parts[-1].label)}: the function gave a {type(batch).__name__}. "
+                    f"{raw.here}: the function gave a {type(batch).__name__}. "
                     "Yield Arrow, such as pyarrow.Table.from_pylist(rows)."
                 )
             table = pa.table(batch)
@@ -54,7 +53,7 @@ def _batches(job: Job) -> Iterator[Any]:
         result = function()
         yield from [result] if _is_arrow(result) and not isinstance(result, pa.RecordBatchReader) else result
     except Exception as error:
-        said = "" if job.restricted or job.discreet else f": {error}"
+        said = "" if job.holds_secrets else f": {error}"
         raise PackhouseError(
             f"{job.at(job.source.python or '')}: the function raised {type(error).__name__}{said}. "
             "Nothing that it gave was kept. Mend that and build again."

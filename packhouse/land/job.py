@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packhouse.decisions.selection import Selection
 from packhouse.errors import DataError
-from packhouse.workspace.config import Use
+from packhouse.workspace.config import Role, Use
 from packhouse.workspace.sources import Source
 
 UNSEEN = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
@@ -52,6 +52,19 @@ class Job:
     @cached_property
     def wanted(self) -> set[str]:
         return {fold(use.column) for use in self.named}
+
+    @property
+    def holds_secrets(self) -> bool:
+        """Whether another program's message, which may quote any value, must be kept back."""
+        return self.discreet or bool(self.restricted)
+
+    def needing(self, header: str, role: Role) -> str | None:
+        """The key of the configuration that gives the column this role, if any does."""
+        return next((use.where for use in self.uses if use.role == role and fold(use.column) == fold(header)), None)
+
+    def declared(self, header: str) -> str | None:
+        """The column's entry under `types`."""
+        return next((kind for name, kind in self.source.types.items() if fold(name) == fold(header)), None)
 
     def setting(self, key: str) -> str:
         return f"sources.{self.name}.{key}"

@@ -17,11 +17,11 @@ _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None).d
 
 def read(raw: Raw, file: str) -> None:
     is_list = raw.job.source.table or _opens_a_value(_top(raw.job, file))
-    part = raw.begin(file, "record" if is_list else "line")
-    raw.untyped_times = True
+    part, raw.untyped_times = raw.parts[-1], True
+    part.unit = "record" if is_list else "line"
     for batch in batches(enumerate(_list(raw.job, file), 1) if is_list else _objects(raw, file)):
         headers: dict[str, str] = {}
-        shapes: dict[tuple[str, ...], list[str]] = {}
+        shapes: dict[tuple[str, ...], list[str]] = {}  # the headers for each list of keys, as most records share one
         rows = []
         for _, record in batch:
             if (keys := tuple(record)) not in shapes:

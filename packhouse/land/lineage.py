@@ -1,42 +1,51 @@
-"""Which input columns each column of a sql source is computed from.
+"""Which input columns a sql source's columns are computed from, and which choose its rows.
 
 Access rules follow these links, so a link too many hides a value and a link too few leaks one. Whatever is not
 understood is therefore linked to every column of every input.
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from packhouse.land.job import Job, fold
 from packhouse.land.query import parse
 from packhouse.land.receipt import Landed
 
 Origin = tuple[str, str]
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize, exp.Describe)
+_CUTS = (exp.Limit, exp.Fetch, exp.Offset, exp.TableSample)
+_SEES_ARRANGEMENT = (*_CUTS, exp.Distinct, exp.Window, exp.AggFunc, exp.Anonymous)
+"""What can tell the order of its input's rows, or how often one is repeated."""
 
 
 class _Unsure(Exception):
     pass
 
 
-def lineage(sql: str, outputs: list[str], inputs: list[Landed]) -> list[list[Origin]]:
-    """The origins of each of `outputs`, which are the column names that DuckDB gave the result."""
+def traced(landed: Landed, job: Job, outputs: list[str], inputs: list[Landed]) -> Landed:
+    """With the origins of its columns and rows. `outputs` are the names that DuckDB gave the result."""
     everything = [(source.name, column) for source in inputs for column in source.columns]
-    try:
-        tracer = _Tracer(sql, inputs, len(outputs))
-    except (_Unsure, SqlglotError):
-        return [everything for _ in outputs]
-    traced = []
-    for position, name in enumerate(outputs):
-        try:
-            origins = tracer.output(position, name)
-            traced.append([origin for origin in everything if origin in origins])
-        except (_Unsure, RecursionError):
-            traced.append(everything)
-    return traced
+    # Only a result with no rows gains columns, for the mapping's sake, and they come last.
+    names = list(zip(landed.columns, outputs, strict=False))
+    lineage = {name: everything for name, _ in names}
+    handed_down = {origin for source in inputs for origin in source.arranged_by}
+    chosen, arranged = {*everything, *handed_down}, set[Origin]()
+    with suppress(_Unsure, SqlglotError, RecursionError):
+        tracer = _Tracer(job.source.sql or "", inputs, len(outputs))
+        for position, (name, output) in enumerate(names):
+            with suppress(_Unsure, RecursionError):
+                lineage[name] = sorted(tracer.output(position, output))
+        chosen, arranged = tracer.rows({fold(use.column) for use in job.uses if use.role != "value"})
+        (chosen if tracer.root.find(*_SEES_ARRANGEMENT) else arranged).update(handed_down)
+    sources = [source.name for source in inputs]
+    return replace(landed, lineage=lineage, chosen_by=sorted(chosen), arranged_by=sorted(arranged), inputs=sources)
 
 
 def _is_opaque(node: Any) -> bool:
@@ -46,6 +55,8 @@ def _is_opaque(node: Any) -> bool:
         return bool(node.args.get("ilike") or node.args.get("rename"))
     if isinstance(node, exp.SetOperation):
         return bool(node.args.get("by_name"))
+    if isinstance(node, exp.Subquery):  # `(select ...) limit 1` has clauses of its own, in no scope
+        return any(node.args.get(name) for name in ("order", "limit", "offset"))
     return isinstance(node, _OPAQUE) or (isinstance(node, exp.With) and node.recursive)
 
 
@@ -66,6 +77,47 @@ class _Tracer:
     def output(self, position: int, name: str) -> set[Origin]:
         # Where stars are expanded, the two parsers may order the columns differently.
         return self._named(self.root, name) if self.starred else self._projected(self.root, position)
+
+    def rows(self, keys: set[str]) -> tuple[set[Origin], set[Origin]]:
+        """What decides which rows there are, and what only arranges them. `keys` identify what is made of a row."""
+        arranging = set()
+        distinct = self.root.args.get("distinct")
+        if not any(isinstance(clause, _CUTS) for clause in self.root.iter_expressions()):
+            arranging = (
+                set() if isinstance(distinct, exp.Distinct) and distinct.args.get("on") else {"order", "distinct"}
+            )
+            # `group by id, name` gives the ids that `group by id` gives, and a build refuses two rows for one id.
+            if not any(one.find(*_SEES_ARRANGEMENT) for one in self.root.selects if fold(one.output_name) in keys):
+                arranging.add("group")
+        chosen: set[Origin] = set()
+        arranged: set[Origin] = set()
+        for query in (scope.expression for scope in self.scopes.values()):
+            if isinstance(query, exp.Select | exp.SetOperation) and not _makes_a_value(query):
+                for clause, origins in self._clauses(query):
+                    (arranged if query is self.root and clause in arranging else chosen).update(origins)
+        return chosen, arranged
+
+    def _clauses(self, query: exp.Select | exp.SetOperation) -> Iterator[tuple[str, set[Origin]]]:
+        """Each clause that bears on the rows, with the columns that it goes by."""
+
+        def outputs(selects: Iterable[Any]) -> set[Origin]:
+            return set().union(*(self._projected(query, select.index) for select in selects))
+
+        if isinstance(query, exp.Except | exp.Intersect):
+            yield "set", outputs(query.selects)
+        yield "unnest", outputs(select for select in query.selects if select.find(exp.Explode, exp.Unnest))
+        for name, clause in query.args.items():
+            if not clause or name in ("with_", "expressions", "this", "expression", "windows"):
+                continue
+            if name == "distinct" and (clause is True or not clause.args.get("on")):
+                yield name, outputs(query.selects)
+            elif name == "group" and clause.args.get("all"):
+                yield name, outputs(select for select in query.selects if not select.find(exp.AggFunc))
+            elif name == "order" and clause.expressions[0].name.lower() == "all":
+                yield name, outputs(query.selects)
+            else:
+                parts = clause if isinstance(clause, list) else [clause]
+                yield name, set().union(*(self._mentioned(part, query) for part in parts))
 
     def _names(self, query: Any) -> list[str]:
         if not isinstance(query, exp.Query) or any(select.is_star for select in query.selects):
@@ -91,14 +143,13 @@ class _Tracer:
         if not isinstance(query, exp.Select):
             raise _Unsure
         if (key := (id(query), position)) not in self.traced:
-            select = query.selects[position]
-            windows = (query.args.get("windows") or []) if select.find(exp.Window) else []
-            self.traced[key] = set().union(*map(self._mentioned, [select, *windows]))
+            self.traced[key] = self._mentioned(query.selects[position])
         return self.traced[key]
 
-    def _mentioned(self, expression: Any) -> set[Origin]:
+    def _mentioned(self, expression: Any, clause_of: exp.Query | None = None) -> set[Origin]:
+        """In a clause, a bare name is one of its query's outputs, and a query in `from` counts only as it is used."""
         origins: set[Origin] = set()
-        for node in expression.walk():
+        for node in expression.walk(prune=_is_derived_table if clause_of else None):
             if isinstance(node, exp.TableColumn) or (
                 isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
             ):
@@ -106,8 +157,11 @@ class _Tracer:
             # sqlglot reads the `phone` of `phone.upper()` as a bare name, not as a column.
             if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
                 raise _Unsure
+            if isinstance(node, exp.Window) and node.arg_key != "windows":
+                origins = origins.union(*map(self._mentioned, node.parent_select.args.get("windows") or []))
             if isinstance(node, exp.Column):
-                origins |= self._column(node)
+                is_output = not node.table and node.find_ancestor(exp.Query) is clause_of
+                origins |= self._named(clause_of, node.name) if is_output else self._column(node)
         return origins
 
     def _column(self, column: exp.Column) -> set[Origin]:
@@ -123,6 +177,18 @@ class _Tracer:
                     return {origin}
                 break
         raise _Unsure
+
+
+def _makes_a_value(query: Any) -> bool:
+    """Whether it is part of a column, whose own origins then cover all its clauses."""
+    while query and not (query.arg_key == "expressions" and isinstance(query.parent, exp.Select)):
+        query = query.parent
+    return query is not None
+
+
+def _is_derived_table(node: Any) -> bool:
+    in_from = node.arg_key == "this" and isinstance(node.parent, exp.From | exp.Join | exp.Lateral)
+    return in_from and isinstance(node, exp.Subquery) and isinstance(node.unnest(), exp.Query)
 
 
 def _merges_columns(join: exp.Join) -> bool:

@@ -1,7 +1,6 @@
 """Numbers as people write them. None is rounded, and `1,234` is never guessed at."""
 
 from packhouse.errors import DataError
-from packhouse.land.fit import all_fit, is_placeholder, matches, misfit
 from packhouse.land.job import Unsettled
 from packhouse.land.raw import Column, Raw
 from packhouse.sql import literal
@@ -14,6 +13,7 @@ _MAX_DIGITS = 38
 
 
 def _pattern(mark: str, lenient: bool) -> str:
+    """A number with this decimal mark. Only a lenient one may look like an identifier: 007, +86, 1e5."""
     group = r"\." if mark == "," else ","
     whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
     grouped = rf"[1-9]\d{{0,2}}(({group}\d{{3}})+|({_SPACE}\d{{3}})+)"
@@ -28,6 +28,7 @@ def _pattern(mark: str, lenient: bool) -> str:
 
 
 def _plain(column: Column, mark: str) -> str:
+    """SQL for the number as DuckDB reads one: with a point, no groups, and any minus in front."""
     dropped = ("." if mark == "," else ",") + " \u00a0\u202f'’+)"
     plain = f"translate({column.sql}, {literal(mark + '−(' + dropped)}, '.--')"
     return f"(case when ends_with({column.sql}, '-') then '-' || rtrim({plain}, '-') else {plain} end)"
@@ -36,17 +37,17 @@ def _plain(column: Column, mark: str) -> str:
 def read_numbers(raw: Raw, column: Column, declared: str | None) -> str | None:
     """The column as numbers, or None if it was not declared to be and some value is none."""
     text, job = column.sql, raw.job
-    if declared in (None, "integer") and all_fit(raw, column, matches(column, PLAIN_INTEGER)):
+    if declared in (None, "integer") and raw.all_fit(column, column.matches(PLAIN_INTEGER)):
         return f"try_cast({text} as bigint)"
     typed = bool(column.holds & {"number", "float"})
     lenient = bool(declared) or not column.holds & {"cell", "text"}
     # Numbers that had a type were written as text with a point, whatever the source's own mark.
     marks = "." if typed and "cell" not in column.holds else job.source.decimal or ".,"
-    fitting = [mark for mark in marks if all_fit(raw, column, matches(column, _pattern(mark, lenient)))]
+    fitting = [mark for mark in marks if raw.all_fit(column, column.matches(_pattern(mark, lenient)))]
     if not fitting:
         if not declared:
             return None
-        wrong = max((misfit(column, matches(column, _pattern(mark, True))) for mark in marks), key=raw.first)
+        wrong = max((column.misfit(column.matches(_pattern(mark, True))) for mark in marks), key=raw.first)
         raise DataError(
             f"{raw.cite(column, wrong)} is not a number like those around it. Mend it, or change "
             f"`{job.setting('types')}` or `{job.setting('decimal')}`."
@@ -54,20 +55,21 @@ def read_numbers(raw: Raw, column: Column, declared: str | None) -> str | None:
     if not declared and len(marks) > 1 and _holds_codes(raw, column):
         return None
     mark = fitting[0] if len(marks) == 1 else _choose_mark(raw, column, fitting, bool(declared))
-    if mark == "." and not raw.any(column, f"not {matches(column, '-?[0-9.]+')} and not {is_placeholder(column)}"):
+    if mark == "." and not raw.any(column, f"not {column.matches('-?[0-9.]+')} and not {column.is_placeholder}"):
         return _sized(raw, column, text, declared, exponents=False)
     plain = _plain(column, mark)
-    return _sized(raw, column, plain, declared, raw.any(column, matches(column, r".*\d[eE].*")))
+    return _sized(raw, column, plain, declared, raw.any(column, column.matches(r".*\d[eE].*")))
 
 
 def _holds_codes(raw: Raw, column: Column) -> bool:
     """Groups of three digits throughout are as likely to be addresses or lists: 192.168.100.200 and 101,202,303."""
-    return all_fit(raw, column, matches(column, r"\d{3}([.,]\d{3})*")) and raw.any(
-        column, matches(column, r"\d{3}((\.\d{3}){2,}|(,\d{3}){2,})")
+    return raw.all_fit(column, column.matches(r"\d{3}([.,]\d{3})*")) and raw.any(
+        column, column.matches(r"\d{3}((\.\d{3}){2,}|(,\d{3}){2,})")
     )
 
 
 def _choose_mark(raw: Raw, column: Column, fitting: list[str], declared: bool) -> str:
+    """Of the marks that fit every value, the one that the file shows to be meant."""
     job, text = raw.job, column.sql
     has_comma, has_point = f"contains({text}, ',')", f"contains({text}, '.')"
     if fitting == ["."] or not raw.any(column, f"{has_comma} or {has_point}"):
@@ -104,8 +106,8 @@ def _marks_shown(raw: Raw) -> set[str]:
         for column in raw.columns.values()
         if "cell" in column.holds
         and (mark == "," or "number" not in column.holds)
-        and all_fit(raw, column, matches(column, _pattern(mark, lenient=False)))
-        and raw.any(column, matches(column, rf".*[{mark}]\d\d?"))
+        and raw.all_fit(column, column.matches(_pattern(mark, lenient=False)))
+        and raw.any(column, column.matches(rf".*[{mark}]\d\d?"))
     }
 
 
@@ -114,13 +116,10 @@ def _sized(raw: Raw, column: Column, plain: str, declared: str | None, exponents
     job = raw.job
     if declared == "integer":
         whole = rf"regexp_full_match({plain}, '-?\d+(\.0*)?') and try_cast({plain} as bigint) is not null"
-        if not all_fit(raw, column, whole):
-            raise DataError(
-                f"{raw.cite(column, misfit(column, whole))} is not a whole number of up to 18 digits. Mend it, or "
-                f"give the column the type decimal or text in `{job.setting('types')}`."
-            )
+        advice = f"Mend it, or give the column the type decimal or text in `{job.setting('types')}`."
+        raw.refuse(column, column.misfit(whole), f"is not a whole number of up to 18 digits. {advice}")
         return f"try_cast({plain} as bigint)"
-    floats = f"case when not {is_placeholder(column)} then try_cast({plain} as double) end"
+    floats = f"case when not {column.is_placeholder} then try_cast({plain} as double) end"
     if declared == "float":
         return floats
     digits, power = (plain, "0")
@@ -130,7 +129,7 @@ def _sized(raw: Raw, column: Column, plain: str, declared: str | None, exponents
     point = f"strpos({digits} || '.', '.')"
     before, after = raw.one(
         f"select max({point} - 1 - starts_with({digits}, '-')::int + {power}), "
-        f"max(strlen({digits}) - {point} - {power}) from raw where not {is_placeholder(column)}"
+        f"max(strlen({digits}) - {point} - {power}) from raw where not {column.is_placeholder}"
     )
     before, scale = max(int(before or 1), 1), max(int(after or 0), 0)
     if before + scale > _MAX_DIGITS:
@@ -140,7 +139,7 @@ def _sized(raw: Raw, column: Column, plain: str, declared: str | None, exponents
             f"{job.at(f'column {column.header!r}')}: its numbers need more than {_MAX_DIGITS} digits. "
             f"Give it the type float or text in `{job.setting('types')}`."
         )
-    if not scale and not declared and all_fit(raw, column, f"try_cast({plain} as bigint) is not null"):
+    if not scale and not declared and raw.all_fit(column, f"try_cast({plain} as bigint) is not null"):
         return f"try_cast({plain} as bigint)"
     kind = f"decimal({18 if before + scale <= 18 else _MAX_DIGITS}, {scale})"
-    return f"case when not {is_placeholder(column)} then {plain}::{kind} end"
+    return f"case when not {column.is_placeholder} then {plain}::{kind} end"

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from duckdb import DuckDBPyConnection
+import duckdb
 
 from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.land.job import Job, Unsettled, fold
+from packhouse.sql import literal
 
 Content = Literal["cell", "text", "number", "float", "boolean", "time", "nested", "bytes"]
 """What a text column's values were at their origin. A `cell` is as a person typed it, so it may be anything."""
@@ -16,17 +17,36 @@ Content = Literal["cell", "text", "number", "float", "boolean", "time", "nested"
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
 INTEGERS = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 MAX_COLUMNS = 2000
+MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.InterruptException)
+"""Failures that are no fault of the data."""
 _LINES_NAMED = {"stop": 200, "set_aside": 10}
+_PLACEHOLDERS = (
+    *("", "-", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "None", "0000-00-00", "0000-00-00 00:00:00", "00.00.0000"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+)
+"""They mean a missing value among numbers or dates, but are ordinary values among text and keys."""
 
 
 @dataclass
 class Column:
+    """Its methods give SQL conditions on one of its values."""
+
     header: str
     sql: str
     """Its name in the table `raw`. Headers stay out of SQL until the last step."""
     type: str
     holds: set[Content]
     unnamed: bool
+
+    @property
+    def is_placeholder(self) -> str:
+        return f"{self.sql} in ({', '.join(map(literal, _PLACEHOLDERS))})"
+
+    def matches(self, pattern: str) -> str:
+        return f"regexp_full_match({self.sql}, {literal(pattern)})"
+
+    def misfit(self, fits: str) -> str:
+        return f"case when {fits} then false else not {self.is_placeholder} end"
 
 
 @dataclass(frozen=True)
@@ -45,14 +65,14 @@ class Part:
 
     label: str
     start: int
-    unit: str
+    unit: str = "row"
     columns: set[str] = field(default_factory=set)
     search: Callable[[str, str], int] | None = None
     """Finds the line on which a column has a value, where lines were not counted while reading."""
 
 
 class Raw:
-    def __init__(self, db: DuckDBPyConnection, job: Job, scratch: Path) -> None:
+    def __init__(self, db: duckdb.DuckDBPyConnection, job: Job, scratch: Path) -> None:
         self.db = db
         self.job = job
         self.scratch = scratch
@@ -66,14 +86,19 @@ class Raw:
         """Whether the format has no type for times, so that text may hold them."""
         self.warnings: list[str] = []
         self.seconds: set[str] = set()
+        """The names given to columns whose header had come once before."""
         db.execute("create table raw (line bigint)")
 
-    def begin(self, label: str, unit: str = "row") -> Part:
-        self.parts.append(Part(label, self.rows, unit))
-        return self.parts[-1]
+    def begin(self, label: str) -> None:
+        self.parts.append(Part(label, self.rows))
+
+    @property
+    def here(self) -> str:
+        """How a message about the part that is being read starts."""
+        return self.job.at(self.parts[-1].label)
 
     def warn(self, message: str) -> None:
-        self.warnings.append(f"{self.job.at(self.parts[-1].label)}: {message}")
+        self.warnings.append(f"{self.here}: {message}")
 
     def add(self, incoming: Sequence[Incoming], rest: str, line: str = "null") -> None:
         """Append the rows of `select <incoming> <rest>`, matching columns by name."""
@@ -82,10 +107,10 @@ class Raw:
         targets, values = ["line"], [line]
         for name, one in zip(names, incoming, strict=True):
             if (column := self.columns.get(fold(name))) is None:
-                column = Column(name, f"c{len(self.columns)}", one.type, set(), not one.header.strip())
+                column = Column(name, f"c{len(self.columns)}", one.type, set(), unnamed=not one.header.strip())
                 self.columns[fold(name)] = column
                 self.db.execute(f"alter table raw add column {column.sql} {column.type}")
-            if column.type == "VARCHAR" != one.type and not column.holds:
+            if column.type == "VARCHAR" and one.type != "VARCHAR" and not column.holds:  # it had no value to go by
                 self.db.execute(f"alter table raw alter {column.sql} type {one.type} using null")
                 column.type = one.type
             if one.type != column.type:  # through text, since DuckDB's common type may round
@@ -107,7 +132,7 @@ class Raw:
     def check_width(self, columns: int) -> None:
         if columns > MAX_COLUMNS:
             raise DataError(
-                f"{self.job.at(self.parts[-1].label)}: there are more than {MAX_COLUMNS:,} columns, which is the "
+                f"{self.here}: there are more than {MAX_COLUMNS:,} columns, which is the "
                 "limit. Export only those that packs need."
             )
 
@@ -132,9 +157,9 @@ class Raw:
         names: dict[str, str] = {}
         for position, header in enumerate(headers, 1):
             name = first = " ".join(header.split()) or f"column_{position}"
-            if fold(name) in names and self.job.wanted & {fold(name), fold(f"{name}_2")} == {fold(name)}:
+            if fold(name) in names and fold(name) in self.job.wanted and fold(f"{name}_2") not in self.job.wanted:
                 raise DataError(
-                    f"{self.job.at(self.parts[-1].label)}: two columns are called {name!r}, so the mapping could mean "
+                    f"{self.here}: two columns are called {name!r}, so the mapping could mean "
                     f"either. Rename one or, if it means the first, give the second, {name}_2, a type in "
                     f"`{self.job.setting('types')}`."
                 )
@@ -153,7 +178,7 @@ class Raw:
                 hint = suggest(use.column, (column.header for key, column in self.columns.items() if key in found))
                 if all(fold(part) in found for part in use.column.split(",")):
                     hint = f"Write several columns as a list: [{use.column}]."
-                elif (job.restricted or job.discreet) and not found & job.wanted and not hint.endswith("?"):
+                elif job.holds_secrets and not found & job.wanted and not hint.endswith("?"):
                     hint = "None of the mapped columns is there: is the header missing?"  # if so, those are values
                 raise ConfigError(
                     f"{job.at(label)}: there is no column {use.column!r}, which {use.where} names. {hint}"
@@ -167,7 +192,7 @@ class Raw:
         said = f"cannot be parsed, at {where}. Line {lines[0]} {problem}."
         if self.job.source.bad_rows == "stop":
             raise Unsettled(
-                f"{self.job.at(self.parts[-1].label)}: {rows} {said} "
+                f"{self.here}: {rows} {said} "
                 f"Mend the file, or set `{self.job.setting('bad_rows')}: set_aside` to build without such rows.",
                 "bad_rows",
             )
@@ -176,12 +201,25 @@ class Raw:
     def one(self, query: str) -> tuple[Any, ...]:
         return self.db.execute(query).fetchone() or ()
 
-    def any(self, column: Column, condition: str) -> bool:
+    def any(self, column: Column, condition: str = "true") -> bool:
         """Whether some value meets the condition. Most searches end in the first rows, which are tried alone first."""
         query = f"select 1 from raw where {column.sql} is not null and ({condition})"
         if self.one(f"{query} and rowid < 2048 limit 1"):
             return True
         return self.rows > 2048 and bool(self.one(f"{query} limit 1"))
+
+    def all_fit(self, column: Column, fits: str) -> bool:
+        return not self.any(column, column.misfit(fits))
+
+    def refuse(self, column: Column, condition: str, problem: str) -> None:
+        """Stop at the first value that meets the condition, if one does."""
+        if self.any(column, condition):
+            raise DataError(f"{self.cite(column, condition)} {problem}")
+
+    def remark(self, column: Column, condition: str, note: str) -> None:
+        """Warn of the first value that meets the condition, if one does."""
+        if self.any(column, condition):
+            self.warnings.append(f"{self.cite(column, condition)} {note}")
 
     def first(self, condition: str) -> int:
         """The first row that meets the condition, where some row does."""

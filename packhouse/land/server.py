@@ -1,6 +1,9 @@
 """A table on a database server, streamed through SQLAlchemy."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -11,6 +14,12 @@ from packhouse.land.job import Job
 from packhouse.land.raw import Raw
 from packhouse.land.records import BATCH_ROWS, add_rows
 
+_INSTALL = "For PostgreSQL and MySQL, install Packhouse with its `databases` extra."
+try:
+    import sqlalchemy as sa
+except ImportError:
+    raise ConfigError(f"A database server needs the package sqlalchemy. {_INSTALL}") from None
+
 _DRIVERS = {
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",
@@ -20,63 +29,62 @@ _DRIVERS = {
 _CONNECT_SECONDS = "20"
 
 
+class _Instant(sa.TypeDecorator[datetime]):
+    impl = sa.String
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: Any) -> datetime | None:
+        return datetime.fromisoformat(value) if value and not value.startswith("0000") else None
+
+
 def read(raw: Raw) -> None:
     job = raw.job
-    try:
-        import sqlalchemy as sa
-
-        url = url_of(job)
-        exact = {"json_deserializer": partial(json.loads, parse_float=Decimal)} if _is_known(url) else {}
-        engine = sa.create_engine(url, poolclass=sa.NullPool, **exact)
-    except ImportError as error:
-        raise ConfigError(
-            f"{job.setting('url')}: the package {error.name} is not installed. "
-            "For PostgreSQL and MySQL, install Packhouse with its `databases` extra."
-        ) from None
-    except (ValueError, sa.exc.ArgumentError):
-        raise ConfigError(
-            f"{job.setting('url')}: this is not a database URL that SQLAlchemy knows. Write it as "
-            "postgresql://user:password@host:5432/database, with an @ in the password as %40."
-        ) from None
+    assert job.source.url
     raw.begin(f"table {job.source.table}")
+    with connected(job.source.url.get_secret_value(), job.setting("url"), job.holds_secrets) as connection:
+        rows = connection.execute(_select(job, connection).execution_options(yield_per=BATCH_ROWS))
+        add_rows(raw, list(rows.keys()), rows)
+
+
+@contextmanager
+def connected(address: str, where: str, holds_secrets: bool) -> Iterator[sa.Connection]:
+    """A failure's message starts with `where`, and shows no password."""
+    engine = _engine(address, where)
+    driver = engine.dialect.loaded_dbapi
     try:
         with engine.connect() as connection:
-            rows = connection.execute(_select(job, connection).execution_options(yield_per=BATCH_ROWS))
-            add_rows(raw, list(rows.keys()), rows)
-    except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+            yield connection
+    except (sa.exc.SQLAlchemyError, driver.Error) as error:
         cause = getattr(error, "orig", None) or error
-        # A driver that cannot convert a value quotes it.
-        hidden = isinstance(cause, engine.dialect.loaded_dbapi.DataError) and (job.restricted or job.discreet)
-        said = "a value cannot be converted" if hidden else without_password(str(cause).strip(), url)
-        raise PackhouseError(
-            f"{job.at(raw.parts[-1].label)}: the database cannot be read: {said.splitlines()[0]}. "
-            f"Check `{job.setting('url')}` and the server, and build again."
+        said = _without_password(str(cause).strip(), engine.url).partition("\n")[0]
+        if holds_secrets and isinstance(cause, driver.DataError):  # the driver quotes the value
+            said = "a value cannot be converted"
+        raise PackhouseError(f"{where}: the database cannot be read: {said}. Check the URL and the server.") from None
+
+
+def _engine(address: str, where: str) -> sa.Engine:
+    if address.startswith(("sqlite:", "sqlite+", "duckdb:")):
+        raise ConfigError(f"{where}: give a database file by its path, not as a URL.")
+    try:
+        url = sa.make_url(address)
+        # After a bare @ in a password, the rest would be taken for the host, and be sent to DNS and shown in errors.
+        if url.password and "@" in f"{url.host}{url.database}":
+            raise ValueError
+        url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+        if url.get_driver_name() in ("psycopg", "pymysql") and "connect_timeout" not in url.query:
+            url = url.update_query_dict({"connect_timeout": _CONNECT_SECONDS})
+        exact = {"json_deserializer": partial(json.loads, parse_float=Decimal)}
+        return sa.create_engine(url, poolclass=sa.NullPool, **(exact if url.get_backend_name() in _DRIVERS else {}))
+    except ImportError as error:
+        raise ConfigError(f"{where}: the package {error.name} is not installed. {_INSTALL}") from None
+    except (ValueError, sa.exc.ArgumentError):
+        raise ConfigError(
+            f"{where}: this is not a database URL that SQLAlchemy knows. Write it as "
+            "postgresql://user:password@host:5432/database, with an @ in the password as %40."
         ) from None
 
 
-def _is_known(url: Any) -> bool:
-    return url.get_backend_name() in _DRIVERS
-
-
-def url_of(job: Job) -> Any:
-    import sqlalchemy as sa
-
-    assert job.source.url
-    url = sa.make_url(job.source.url.get_secret_value())
-    # After a bare @ in a password, the rest of it would be taken for the host, and be sent to DNS and shown in errors.
-    if url.password and "@" in f"{url.host}{url.database}":
-        raise ValueError
-    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
-    if url.get_backend_name() == "sqlite":
-        raise ConfigError(f"{job.setting('url')}: give a SQLite file as `path`.")
-    if url.get_driver_name() in ("psycopg", "pymysql") and "connect_timeout" not in url.query:
-        url = url.update_query_dict({"connect_timeout": _CONNECT_SECONDS})
-    return url
-
-
-def _select(job: Job, connection: Any) -> Any:
-    import sqlalchemy as sa
-
+def _select(job: Job, connection: sa.Connection) -> sa.Select[Any]:
     schema, _, name = (job.source.table or "").rpartition(".")
     inspector = sa.inspect(connection)
     if not inspector.has_table(name, schema or None):
@@ -86,9 +94,9 @@ def _select(job: Job, connection: Any) -> Any:
     mysql = connection.dialect.name in ("mysql", "mariadb")
     if mysql:
         connection.exec_driver_sql("set time_zone = '+00:00'")
-    columns = [
+    columns: list[Any] = [
         # MySQL sends a TIMESTAMP in the session's zone, and does not say which that is.
-        sa.func.concat(column, "Z", type_=_instant()).label(column.name)
+        sa.func.concat(column, "Z", type_=_Instant()).label(column.name)
         if mysql and isinstance(column.type, sa.TIMESTAMP)
         else sa.type_coerce(column, sa.types.NullType()).label(column.name)  # as the driver gives it, unrounded
         for column in table.columns
@@ -97,22 +105,7 @@ def _select(job: Job, connection: Any) -> Any:
     return sa.select(*columns).order_by(*table.primary_key.columns)
 
 
-def _instant() -> Any:
-    from datetime import datetime
-
-    import sqlalchemy as sa
-
-    class Instant(sa.TypeDecorator[datetime]):
-        impl = sa.String
-        cache_ok = True
-
-        def process_result_value(self, value: Any, dialect: Any) -> datetime | None:
-            return datetime.fromisoformat(value) if value and not value.startswith("0000") else None
-
-    return Instant()
-
-
-def without_password(message: str, url: Any) -> str:
+def _without_password(message: str, url: sa.URL) -> str:
     given = [value for key, values in url.normalized_query.items() if "pass" in key.lower() for value in values]
     for secret in filter(None, (url.password, *given)):
         for spelling in (secret, quote(secret, safe=""), quote_plus(secret)):

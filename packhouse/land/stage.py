@@ -2,9 +2,10 @@
 
 import logging
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from packhouse.decisions.selection import select
 from packhouse.errors import DataError, PackhouseError
@@ -20,7 +21,9 @@ from packhouse.workspace.sources import Provenance
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
-_NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss"}
+_FILES_AT_ONCE = 2
+"""DuckDB reads a file of some tens of megabytes on one core."""
+_NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access"}
 
 
 def land(workspace: Workspace) -> dict[str, Landed]:
@@ -28,16 +31,24 @@ def land(workspace: Workspace) -> dict[str, Landed]:
     workspace.state.create()
     folder = workspace.state.landed / "sources"
     folder.mkdir(parents=True, exist_ok=True)
+    steps = _plan(workspace, folder / "plan.json").steps
     landed: dict[str, Landed] = {}
     known: dict[str, Stamp] = {}
-    for name, step in _plan(workspace, folder / "plan.json").steps.items():
-        job = _job(workspace, name, step)
+
+    def refresh(name: str) -> Landed:
+        job, step = _job(workspace, name, steps[name]), steps[name]
         if job.source.journal and (pointer := current(workspace.state)) and pointer.restore_to is not None:
-            step = msgspec.structs.replace(step, volatile=False)  # like live events, decisions must not end a rollback
+            step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
         try:
-            landed[name] = _refresh(job, step, [landed[source] for source in step.inputs], folder, known)
+            return _refresh(job, step, [landed[source] for source in step.inputs], folder, known)
         except OSError as error:
             raise PackhouseError(f"{job.at()} could not be landed: {error}. Mend that and build again.") from error
+
+    files = [name for name in steps if workspace.config.sources[name].path]
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        of_files = dict(zip(files, pool.map(refresh, files), strict=True))
+    for name in steps:
+        landed[name] = of_files.get(name) or refresh(name)
     keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
     for path in folder.iterdir():
         if path.is_dir():
@@ -77,7 +88,7 @@ def _refresh(job: Job, step: Step, inputs: list[Landed], folder: Path, known: di
         job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
         repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
         repr([job.restricted, job.discreet]),  # stored warnings may quote values
-        *(f"{one.name}:{one.digest}" for one in inputs),
+        *(f"{one.name}:{one.digest}:{one.arranged_by}" for one in inputs),
         *([repr(job.decisions)] if job.decisions else []),
     )
     files, before = _look(job, {**(old.stamps if old else {}), **known})
@@ -86,8 +97,8 @@ def _refresh(job: Job, step: Step, inputs: list[Landed], folder: Path, known: di
         file = folder / Path(old.landed.file).name  # the workspace may have moved
         if file.is_file() and file.stat().st_size == old.size:
             if before != old.stamps:
-                store(path, msgspec.structs.replace(old, stamps=before))
-            return msgspec.structs.replace(old.landed, file=str(file))
+                store(path, replace(old, stamps=before))
+            return replace(old.landed, file=str(file))
 
     from packhouse.land import landing
 

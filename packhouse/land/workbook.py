@@ -12,7 +12,7 @@ from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.land.header import ROWS_SEEN, find_header, mapped
 from packhouse.land.job import Job
 from packhouse.land.raw import Raw
-from packhouse.land.records import add_columns, batches
+from packhouse.land.records import add_columns, add_rows, batches
 
 _EXACT_BELOW = 1e15
 """A spreadsheet keeps 15 digits. The rest of a float is noise from its arithmetic."""
@@ -29,7 +29,6 @@ class _Merge(NamedTuple):
 
 def read(raw: Raw, file: str) -> None:
     job = raw.job
-    raw.begin(file)
     try:
         with CalamineWorkbook.from_path(job.root / file) as workbook:
             has_merges = not file.lower().endswith(".ods")  # calamine cannot read them there
@@ -48,7 +47,7 @@ def read(raw: Raw, file: str) -> None:
     line, headers = _header(texts, index, merges)
     if index and not job.source.header_line:
         raw.warn(f"took row {texts[index][0]} as the header. `{job.setting('header_line')}` can say otherwise.")
-    add_columns(raw, headers, [[] for _ in headers])
+    add_rows(raw, headers, [])  # a sheet with no rows still has columns
     for batch in batches(chain((row for row in top if row[0] > line), rows)):
         columns = list(zip(*(cells for _, cells in batch), strict=True))
         add_columns(raw, headers, columns, [line for line, _ in batch], strings="cell")

@@ -225,10 +225,7 @@ def test_times_as_databases_export_them(tmp_path, written):
     "zone, first, last",
     [("Etc/GMT-8", "00:00:00", "15:59:59"), ("Etc/GMT+6", "06:00:00", "23:59:59")],
 )
-def test_never_is_no_event_and_stays_on_the_calendar_in_any_zone(tmp_path, zone, first, last):
-    content = "id,at,until\n1,0001-01-01T00:00:00,0001-01-01T00:00:00\n2,9999-12-31 23:59:59,9999-12-31 23:59:59\n3,,\n"
-    assert rows(land_file(tmp_path, content, {**TIMED, "timezone": zone})) == [
-        ("1", None, f"0001-01-01 {first}+00"),
-        ("2", None, f"9999-12-31 {last}+00"),
-        ("3", None, None),
-    ]
+def test_never_stays_on_the_calendar_in_any_zone(tmp_path, zone, first, last):
+    content = "id,at\n1,0001-01-01T00:00:00\n2,9999-12-31 23:59:59\n3,\n"
+    landed = land_file(tmp_path, content, {**TIMED, "timezone": zone})
+    assert column(landed, "at") == [f"0001-01-01 {first}+00", f"9999-12-31 {last}+00", None]

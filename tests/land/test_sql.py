@@ -9,6 +9,7 @@ FILES = {
     "orders.csv": "no,id,amount\n1.10,1,5.5\n1.1,2,2000\n",
 }
 SOURCES = {"people": {"path": "people.csv"}, "orders": {"path": "orders.csv"}}
+OTHER_PHONES = {"people.csv": "id,name,phone\n1,Ann,p-999\n2,Bo,p-888\n"}
 PHONE = ("people", "phone")
 
 
@@ -123,7 +124,7 @@ def test_a_failing_query_quotes_no_restricted_value(tmp_path):
 def test_a_column_that_changes_with_the_phone_is_traced_to_it(tmp_path, sql):
     one = land_sql(tmp_path, sql)
     values = {name: column(one, name) for name in one.columns}
-    other = land_sql(tmp_path, sql, {"people.csv": "id,name,phone\n1,Ann,p-999\n2,Bo,p-888\n"})
+    other = land_sql(tmp_path, sql, OTHER_PHONES)
     changed = [name for name in values if values[name] != column(other, name)]
     assert changed
     assert [name for name in changed if PHONE not in one.lineage[name]] == []
@@ -140,3 +141,73 @@ def test_a_column_that_changes_with_the_phone_is_traced_to_it(tmp_path, sql):
 )
 def test_ordinary_queries_are_traced_exactly(tmp_path, sql):
     assert land_sql(tmp_path, sql).lineage["name"] == [("people", "name")]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select id from people where phone > 'p-5'",
+        "select id from people where id in (select id from people p where phone > 'p-5')",
+        "select id from people where (select phone from people where id = 1) > 'p-5'",
+        "select id from people p where exists (from people where id = p.id and phone > 'p-5')",
+        "select id from people p where to_json(p) like '%p-111%'",
+        "select id from people where phone.upper() > 'P-5'",
+        "select id, upper(phone) as x from people where x > 'P-5'",
+        "select id from (select id, phone as x from people) where x > 'p-5'",
+        "with t as (from people where phone > 'p-5') select id, id in (select id from t) as x from people",
+        "select id from people join (values ('p-111')) v(x) on x = phone",
+        "select id from people join (select 'p-111' as phone) using (phone)",
+        "select id from people natural join (select 'p-111' as phone)",
+        "select id, n from people left join (select 'p-111' as phone, 1 as n) using (phone)",
+        "select no as id from orders o join people p on p.id = o.id and 'p-111' in (select phone from people)",
+        "select a.id from (people a join people b on a.id = b.id and b.phone > 'p-5')",
+        "select id from people, lateral (select 1 where phone > 'p-5')",
+        "select id from people, unnest(regexp_extract_all(phone, '1'))",
+        "select id from people, range(phone[3]::int)",
+        "select id from (select id, unnest(regexp_extract_all(phone, '1')) from people)",
+        "select id from people group by id having max(phone) > 'p-5'",
+        "select min(id) as id from people group by phone < 'p-2'",
+        "select min(id) as id, phone < 'p-2' as x from people group by all",
+        "select count(*) as id from (select distinct phone < 'p-2' from people)",
+        "select id from people qualify row_number() over (order by phone) = 1",
+        "select id from people window w as (order by phone) qualify row_number() over w = 1",
+        "select id from people order by phone limit 1",
+        "select id from people order by phone offset 1",
+        "select id from people order by phone fetch first 1 rows only",
+        "select phone as x, id from people order by 1 limit 1",
+        "select phone as x, id from people order by all limit 1",
+        "(select id, phone from people) order by phone limit 1",
+        "select id, phone from people union all select id, phone from people order by phone limit 1",
+        "select id from people union select 3 from people where phone > 'p-5'",
+        "select id from (select id from people order by phone) limit 1",
+        "select distinct on (name < 'Z') id from people order by phone",
+        "select id, phone from people except select 1, 'p-111'",
+        "select id, name as phone from people where phone > 'p-5'",
+        "select id, name as phone from people order by upper(phone) limit 1",
+        "select id, name as phone from people qualify row_number() over (order by phone) = 1",
+        "select id, min(name) as phone from people group by id having max(phone) > 'p-5'",
+        "select id from ranked limit 1",
+        "select first(id) as id from copy",
+    ],
+)
+def test_rows_that_change_with_the_phone_are_traced_to_it(tmp_path, sql):
+    more = {"ranked": {"sql": "select id from people order by phone"}, "copy": {"sql": "from ranked"}}
+    more = more if "ranked" in sql or "copy" in sql else None
+    one = land_sql(tmp_path, sql, None, more, **KEYED)
+    before = sorted(map(str, rows(one)))
+    assert before != sorted(map(str, rows(land_sql(tmp_path, sql, OTHER_PHONES, more, **KEYED))))
+    assert PHONE in one.chosen_by
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select * from people order by phone",
+        "select distinct id, phone from people where name <> ''",
+        "select id, phone from people union select id, phone from people",
+        "select id, phone, sum(amount) from orders join (from people) using (id) group by all",
+        "select id, (select count(*) from people where phone > 'p-5') as n from people limit 1",
+    ],
+)
+def test_a_column_that_is_only_shown_sorted_or_grouped_by_chooses_no_rows(tmp_path, sql):
+    assert PHONE not in land_sql(tmp_path, sql, **KEYED).chosen_by

@@ -11,6 +11,12 @@ access: {default: everyone}
 sources:
   staff: {path: staff.csv}
   copies: {sql: "select id, upper(salary) as pay, team from staff"}
+  paid: {sql: "select id, team, hired_at, note from staff where salary > 's9'"}
+  still_paid: {sql: "select id from paid"}
+  cleared: {sql: "select id from paid", access: everyone}
+  audited: {sql: "select id from staff", access: {any: ["roles:audit"]}}
+  pay: {path: pay.csv}
+  top: {sql: "select id, bonus from pay order by bonus desc limit 1"}
 entities:
   Person:
     source: staff
@@ -24,24 +30,38 @@ entities:
   Twin: {source: staff, key: id}
   Copy: {source: copies, key: id}
   Clinic: {}
+  Earner: {source: paid, key: id}
+  Derived: {source: still_paid, key: id}
+  Stated: {source: paid, key: id, access: {any: ["roles:finance"]}}
+  Cleared: {source: cleared, key: id}
+  Audited: {source: audited, key: id}
+  Top: {source: top, key: id, restricted: {bonus: *hr}}
+  Team: {}
 relations:
   - {type: VISITS, source: staff, from: {Person: id}, to: {Clinic: clinic}}
+  - {type: LEADS, source: paid, from: {Twin: id}, to: {Team: team}}
+  - {type: SHADOWS, source: paid, from: {Twin: id}, to: {Copy: id}}
+  - {type: IS, source: paid, from: {Stated: id}, to: {Person: id}}
 events:
   career: {source: staff, entity: {Person: id}, columns: {hired: hired_at, warned: warned_at}}
+  rises: {source: paid, entity: {Twin: id}, columns: {promoted: hired_at}}
 documents:
   remarks: {source: staff, key: id, text: remarks}
+  notes: {source: paid, key: id, text: note}
 """
 STAFF = """
 id,team,salary,clinic,hired_at,warned_at,remarks,note
 kim,red,s91000,fertility,2020-01-01,2023-07-19,Often tardy,Write to kim@example.com
-lee,red,,,2021-01-01,,,
+lee,red,,,9999-12-31,,,
 """
-SECRETS = ["s91000", "S91000", "fertility", "2023-07-19", "tardy"]
+SECRETS = ["s91000", "S91000", "fertility", "2023-07-19", "tardy", "LEADS", "SHADOWS", "promoted", "doc:notes"]
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("restricted"), CONFIG, {"staff.csv": STAFF})
+    site = Site(
+        tmp_path_factory.mktemp("restricted"), CONFIG, {"staff.csv": STAFF, "pay.csv": "id,bonus\nkim,9\nlee,1\n"}
+    )
     site.build()
     return site
 
@@ -52,7 +72,7 @@ def everything(site, **claims):
         for name in ("Person", "Twin", "Copy")
         for form in ("json", "text")
     ]
-    return "".join(pack.text for pack in packs) + str(site.search("tardy", **claims))
+    return "".join(pack.text for pack in packs) + str(site.search("tardy write", **claims))
 
 
 @pytest.mark.parametrize("secret", SECRETS)
@@ -64,6 +84,30 @@ def test_a_restricted_value_is_in_no_byte_of_any_answer(site, secret):
 def test_an_entity_that_only_a_restricted_column_names_is_hidden(site):
     assert site.fragments("Clinic:fertility") is None
     assert "Person:kim" in site.fragments("Clinic:fertility", roles="hr")
+
+
+@pytest.mark.parametrize(
+    ("entity", "roles"),
+    [
+        *((entity, ["hr"]) for entity in ("Earner:kim", "Derived:kim", "Top:kim", "Team:red")),
+        ("Stated:kim", ["finance"]),
+        ("Audited:kim", ["audit"]),
+        ("Cleared:kim", ["hr", "finance", "audit"]),
+    ],
+)
+def test_rows_that_a_restricted_column_chose_take_its_rule_unless_another_is_stated(site, entity, roles):
+    assert [role for role in ("hr", "finance", "audit") if site.fragments(entity, roles=role)] == roles
+
+
+def test_a_type_that_states_its_rule_keeps_the_edges_of_its_rows(site):
+    assert "Person:kim" in site.fragments("Stated:kim", roles="finance")
+
+
+def test_never_is_a_fields_value_and_no_step(site):
+    found = site.fragments("Person:lee", roles="hr")
+    assert found["Person:lee"]["data"]["hired_at"] == "9999-12-31"
+    assert "timeline:career/Person:lee" not in found
+    assert "timeline:career/Person:kim" in site.fragments("Person:kim")
 
 
 def test_a_fields_rule_is_filled_from_the_row(site):

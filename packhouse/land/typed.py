@@ -1,22 +1,43 @@
-"""Tables of SQLite and DuckDB files."""
+"""Files whose values have types of their own: Parquet, SQLite and DuckDB."""
 
+import glob
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 
 from packhouse.errors import ConfigError, DataError, PackhouseError, suggest
 from packhouse.land.job import Job
-from packhouse.land.raw import Raw
+from packhouse.land.raw import MACHINE_ERRORS, Raw
 from packhouse.land.text import wrong_encoding
-from packhouse.sql import identifier, literal
+from packhouse.sql import identifier, literal, parquet
+
+
+def read_parquet(raw: Raw, file: str) -> None:
+    # Folders such as day=2024-01-02 hold a column, but only those that the glob matched are part of the source.
+    pattern = Path(raw.job.source.path or "").parts
+    fixed = next((index for index, part in enumerate(pattern) if glob.has_magic(part)), len(pattern))
+    partitions = dict(part.split("=", 1) for part in Path(file).parts[fixed:-1] if "=" in part)
+    rows = parquet(raw.job.root / file)
+    try:
+        stored = {name.lower() for name in raw.db.sql(f"from {rows}").columns}
+        added = (
+            f", nullif(url_decode({literal(value)}), '__HIVE_DEFAULT_PARTITION__') as {identifier(name)}"
+            for name, value in partitions.items()
+            if name and name.lower() not in stored
+        )
+        raw.add_query(f"select *{''.join(added)} from {rows}")
+    except MACHINE_ERRORS:
+        raise
+    except duckdb.Error:
+        raise DataError(f"{raw.here}: the Parquet file is cut off or damaged. Export it again.") from None
 
 
 def read_sqlite(raw: Raw, file: str) -> None:
-    from packhouse.land.records import add_rows
+    from packhouse.land.records import add_rows  # it loads pyarrow, which the other two do without
 
     job = raw.job
-    raw.begin(file)
     raw.untyped_times = True
     try:
         with closing(sqlite3.connect(f"{(job.root / file).as_uri()}?mode=ro", uri=True, timeout=30)) as database:
@@ -35,7 +56,6 @@ def read_sqlite(raw: Raw, file: str) -> None:
 
 def read_duckdb(raw: Raw, file: str) -> None:
     job = raw.job
-    raw.begin(file)
     try:
         raw.db.execute(f"attach {literal(job.root / file)} as origin (type duckdb, read_only)")
     except duckdb.Error as error:
