@@ -75,7 +75,10 @@ def airflow(root: Path, port: int, dag_file: bool) -> None:
     from packhouse.workspace import Workspace
 
     workspace = Workspace.open(root)
-    click.echo(local.dag_file(workspace), nl=False) if dag_file else local.serve(workspace, port)
+    if dag_file:
+        click.echo(local.dag_file(workspace), nl=False)
+    else:
+        local.serve(workspace, port)
 
 
 @click.command(hidden=True)

@@ -1,7 +1,7 @@
 """Results kept between builds, by the content that they were made from."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -19,20 +19,24 @@ class Cache(Generic[Value]):
     def __init__(self, database: sqlite3.Connection, kind: type[Value]) -> None:
         self._database = database
         self._decoder = msgspec.msgpack.Decoder(kind)
+        self._used: set[str] = set()
 
     def get(self, key: str) -> Value | None:
-        row = self._database.execute("select value from results where key = ?", [key]).fetchone()
+        if row := self._database.execute("select value from results where key = ?", [key]).fetchone():
+            self._used.add(key)
         return self._decoder.decode(row[0]) if row else None
 
-    def put(self, key: str, value: Value) -> None:
+    def put(self, key: str, value: Value) -> Value:
         self._database.execute("replace into results values (?, ?)", [key, msgspec.msgpack.encode(value)])
+        self._used.add(key)
+        return value
 
-    def keep_only(self, keys: Iterable[str]) -> None:
-        unused = {key for (key,) in self._database.execute("select key from results")}.difference(keys)
+    def drop_unused(self) -> None:
+        unused = {key for (key,) in self._database.execute("select key from results")} - self._used
         self._database.executemany("delete from results where key = ?", [[key] for key in unused])
 
 
-def folder_of(workspace: Workspace) -> Path:
+def _folder(workspace: Workspace) -> Path:
     """The folder for today's `mask`. Those made under another may hold what is now hidden, so they go."""
     workspace.state.create()
     folder = workspace.state.cache / "documents" / digest(workspace.config.mask.model_dump_json())
@@ -46,7 +50,7 @@ def folder_of(workspace: Workspace) -> Path:
 @contextmanager
 def opened(workspace: Workspace, name: str, kind: type[Value], *settings: str) -> Iterator[Cache[Value]]:
     """The cache called `name`, emptied if its `settings` have changed. What is put survives a failed build."""
-    path = folder_of(workspace) / f"{name}-{digest(*settings)}.sqlite"
+    path = _folder(workspace) / f"{name}-{digest(*settings)}.sqlite"
     for file in path.parent.glob(f"{name}-*"):
         if not file.name.startswith(path.name):
             file.unlink()

@@ -17,6 +17,7 @@ from packhouse.errors import DataError, PackhouseError
 from packhouse.files import code_digest, digest, file_digest, replacing
 from packhouse.masking import masker
 from packhouse.workspace import Workspace
+from packhouse.workspace.config import Config
 
 log = logging.getLogger(__name__)
 _HTML = re.compile(r"\s*<(?:!doctype|html|body|article|section|div|span|p|h[1-6]|ul|ol|table)[\s>]", re.IGNORECASE)
@@ -56,128 +57,125 @@ def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
         warnings = [warning for _, found in listings.values() for warning in found]
         editions: dict[str, list[_Edition]] = {}
         with cache.opened(workspace, "files", Read, code_digest(), config.timezone) as parsed:
-            used: set[str] = set()
             for name, one in sorted(config.documents.items()):
-                if one.source:
-                    editions[name] = sorted(_from_rows(workspace, name, tables[one.source], parsed, used, warnings))
-                else:
-                    editions[name] = sorted(_from_files(workspace, name, listings[name][0], parsed, used, warnings))
-            parsed.keep_only(used)
+                reader = _Reader(config, name, parsed, warnings)
+                editions[name] = sorted(
+                    reader.rows(tables[one.source]) if one.source else reader.files(listings[name][0])
+                )
+            parsed.drop_unused()
         _write(editions, file)
         content = hashlib.sha256(msgspec.msgpack.encode(editions)).hexdigest()[:32]
         counts = {name: len({row.document for row in rows}) for name, rows in editions.items()}
-        collected = Collected(str(file), content, counts, warnings)
-        earlier.keep_only([])
-        earlier.put(digest(inputs, repr(folder.stamp(file))), collected)
+        collected = earlier.put(
+            digest(inputs, repr(folder.stamp(file))), Collected(str(file), content, counts, warnings)
+        )
+        earlier.drop_unused()
         return collected
 
 
-def _from_files(
-    workspace: Workspace,
-    collection: str,
-    files: list[folder.File],
-    parsed: cache.Cache[Read],
-    used: set[str],
-    warnings: list[str],
-) -> Iterator[_Edition]:
-    config, where = workspace.config, f"documents.{collection}"
-    settings, hide = config.documents[collection], masker(config.mask)
-    columns = config.access.columns(settings.access)
-    names: dict[str, dict[str, str]] = {}
-    empty, unlabelled, problems = [], [], []
-    for number, file in enumerate(files, 1):
-        path, suffix = Path(file.path), PurePosixPath(file.name).suffix.lower()
+class _Reader:
+    """Gives the editions of one collection."""
+
+    def __init__(self, config: Config, name: str, parsed: cache.Cache[Read], warnings: list[str]) -> None:
+        self._parsed, self._warnings = parsed, warnings
+        self._where, self._settings = f"documents.{name}", config.documents[name]
+        self._zone, self._hide, self._is_glossary = config.zone, masker(config.mask), name in config.glossaries
+        self._access_columns = list(dict.fromkeys(config.access.columns(self._settings.access)))
+
+    def files(self, files: list[folder.File]) -> Iterator[_Edition]:
+        names: dict[str, dict[str, str]] = {}  # each document's files, by edition
+        empty, unlabelled, problems = [], [], []
+        for number, file in enumerate(files, 1):
+            if number % 500 == 0:
+                log.info("%s: reading file %d of %d", self._where, number, len(files))
+            try:
+                document, edition = folder.id_and_date(file.name) if self._settings.dated else (file.name, "")
+                content = self._read(file)
+            except DataError as error:
+                problems.append(f"{self._where}: {file.name}: {error}")
+                continue
+            if not content.text:
+                empty.append(file.name)
+                continue
+            if pages := ", ".join(map(str, content.scanned_pages)):
+                self._warnings.append(
+                    f"{self._where}: {file.name}: no readable text on page {pages}. A scan needs OCR first."
+                )
+            if len(content.record) < len(self._access_columns):
+                unlabelled.append(file.name)
+            others = names.setdefault(document, {})
+            if others and (rival := others.get(edition) or others.get("") or (not edition and min(others.values()))):
+                raise DataError(
+                    f"{self._where}: {rival} and {file.name} are both the document {document!r}, and no date in their "
+                    "names puts one after the other. Rename or `exclude` one."
+                )
+            others[edition] = file.name
+            effective = content.effective_from
+            if effective is None and edition:
+                effective = times.parse(edition, self._zone)
+            path = PurePosixPath(document)
+            title = content.title or self._hide(path.name if self._settings.dated else path.stem)
+            yield _Edition(document, edition, title, content.text, effective, _json(content.record))
+        if problems:  # all at once, so that mending them does not take a build for each
+            raise DataError(folder.some(problems, "\n"))
+        self._warn("left out, with no readable text (a scan needs OCR first)", empty)
+        self._warn(f"a label matches nobody where front matter lacks {' or '.join(self._access_columns)}", unlabelled)
+
+    def _read(self, file: folder.File) -> Read:
+        path, suffix, encoding = Path(file.path), PurePosixPath(file.name).suffix.lower(), self._settings.encoding
+        check_size(file.stamp[0])
         try:
-            check_size(file.stamp[0])
-            document, edition = folder.id_and_date(file.name) if settings.dated else (file.name, "")
-            used.add(key := digest(file_digest(path), suffix, settings.encoding, *columns))
-            if (content := parsed.get(key)) is None:
-                try:
-                    content = read(path, suffix, settings.encoding, columns, config.zone, hide)
-                finally:  # half of a file must not be kept under the digest of the whole, nor be called damaged
-                    if folder.stamp(path) != file.stamp:
-                        raise PackhouseError(f"{where}: {file.name} changed while it was read. Build again.")
-                parsed.put(key, content)
-        except DataError as error:
-            problems.append(f"{where}: {file.name}: {error}")
-            continue
+            if known := self._parsed.get(key := digest(file_digest(path), suffix, encoding, *self._access_columns)):
+                return known
+            try:
+                content = read(path, suffix, encoding, self._access_columns, self._zone, self._hide)
+            finally:  # half of a file must not be kept under the digest of the whole, nor be called damaged
+                if folder.stamp(path) != file.stamp:
+                    raise PackhouseError(f"{self._where}: {file.name} changed while it was read. Build again.")
         except OSError as error:
-            problems.append(f"{where}: cannot read {file.name}: {error.strerror}. Fix or `exclude` it.")
-            continue
-        if number % 500 == 0:
-            log.info("%s: read %d of %d files", where, number, len(files))
-        if not content.text:
-            empty.append(file.name)
-            continue
-        if content.scanned_pages:
-            pages = ", ".join(map(str, content.scanned_pages))
-            warnings.append(f"{where}: {file.name}: no readable text on page {pages}. A scan needs OCR first.")
-        if len(content.record) < len(set(columns)):
-            unlabelled.append(file.name)
+            raise DataError(f"it cannot be read: {error.strerror}. Fix or `exclude` it.") from None
+        return self._parsed.put(key, content)
 
-        others = names.setdefault(document, {})
-        if others and (rival := others.get(edition) or others.get("") or (not edition and min(others.values()))):
-            raise DataError(
-                f"{where}: {rival} and {file.name} are both the document {document!r}, and no date in their names "
-                "puts one after the other. Rename or `exclude` one."
-            )
-        others[edition] = file.name
-        effective = content.effective_from
-        if effective is None and edition:
-            effective = times.parse(edition, config.zone)
-        title = content.title or hide(PurePosixPath(document).name if settings.dated else PurePosixPath(document).stem)
-        yield _Edition(document, edition, title, content.text, effective, _json(content.record))
-    if problems:  # all at once, so that mending them does not take a build for each
-        raise DataError(folder.some(problems, "\n"))
-    if empty:
-        warnings.append(f"{where}: left out, with no readable text (a scan needs OCR first): {folder.some(empty)}")
-    if unlabelled:
-        warnings.append(
-            f"{where}: a label matches nobody where front matter lacks {' or '.join(dict.fromkeys(columns))}: "
-            + folder.some(unlabelled)
-        )
+    def rows(self, file: str) -> Iterator[_Edition]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
 
+        where, source, keys = self._where, self._settings.source, self._settings.key or ()
+        wanted = list(dict.fromkeys(self._settings.columns + self._access_columns))
+        table = pq.read_table(file, columns=wanted).cast(pa.schema([(name, pa.large_string()) for name in wanted]))
+        seen: dict[str, _Edition] = {}
+        # Normalising and masking are regular expressions of Python's, so this goes row by row.
+        for number, row in enumerate((row for batch in table.to_batches(4096) for row in batch.to_pylist()), 1):
+            if blank := [column for column in keys if not row[column]]:
+                raise DataError(f"{where}: row {number} of {source} has no {blank[0]}. Every row needs its key.")
+            key = str(ids.entity_id("", keys, row))[1:]
+            try:
+                edition = self._of_row(key, row)
+            except DataError as error:
+                raise DataError(f"{where}: the row with the key {key!r}: {error}") from None
+            if seen.setdefault(key, edition) != edition:
+                raise DataError(
+                    f"{where}: rows of {source} share the key {key!r} and differ. "
+                    f"Remove one, or add a column to `key` ({', '.join(keys)})."
+                )
+        self._warn("left out, with no title and no text", [key for key, edition in seen.items() if not edition.text])
+        return (edition for edition in seen.values() if edition.text)
 
-def _from_rows(
-    workspace: Workspace, collection: str, file: str, parsed: cache.Cache[Read], used: set[str], warnings: list[str]
-) -> Iterator[_Edition]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    config, where = workspace.config, f"documents.{collection}"
-    settings, hide = config.documents[collection], masker(config.mask)
-    keys, columns = settings.key or (), config.access.columns(settings.access)
-    wanted = list(dict.fromkeys(settings.columns + columns))
-    table = pq.read_table(file, columns=wanted).cast(pa.schema([(name, pa.large_string()) for name in wanted]))
-    seen: dict[str, _Edition] = {}
-    # Normalising and masking are regular expressions of Python's, so this goes row by row.
-    for number, row in enumerate((row for batch in table.to_batches(4096) for row in batch.to_pylist()), 1):
-        if blank := [column for column in keys if not row[column]]:
-            raise DataError(f"{where}: row {number} of {settings.source} has no {blank[0]}. Every row needs its key.")
-        key = str(ids.entity_id("", keys, row))[1:]
-        title, text = row.get(settings.title) or "", row[settings.text] or ""
-        try:
-            check_length(text)
-            if _HTML.match(text) and text.rstrip().endswith(">"):
-                used.add(page := digest("row", text))
-                if (content := parsed.get(page)) is None:
-                    parsed.put(page, content := read_html(text, hide))
-                text = content.text
-        except DataError as error:
-            raise DataError(f"{where}: the row with the key {key!r}: {error}") from None
-        if collection in config.glossaries:
+    def _of_row(self, key: str, row: dict[str | None, str]) -> _Edition:
+        title, text, hide = row.get(self._settings.title) or "", row[self._settings.text] or "", self._hide
+        check_length(text)
+        if _HTML.match(text) and text.rstrip().endswith(">"):
+            page = digest("row", text)
+            text = (self._parsed.get(page) or self._parsed.put(page, read_html(text, hide))).text
+        if self._is_glossary:
             title = glossary.title_of(key, glossary.split_aliases(title))
         title = hide(" ".join(normalise(title).split())) if title else ""
-        record = _json({column: row[column] for column in columns if row[column]})
-        edition = _Edition(key, "", title, hide(normalise(text)) or title, None, record)
-        if seen.setdefault(key, edition) != edition:
-            raise DataError(
-                f"{where}: rows of {settings.source} share the key {key!r} and differ. "
-                f"Remove one, or add a column to `key` ({', '.join(keys)})."
-            )
-    if empty := [key for key, edition in seen.items() if not edition.text]:
-        warnings.append(f"{where}: left out, with no title and no text: {folder.some(empty)}")
-    return (edition for edition in seen.values() if edition.text)
+        record = _json({column: row[column] for column in self._access_columns if row[column]})
+        return _Edition(key, "", title, hide(normalise(text)) or title, None, record)
+
+    def _warn(self, note: str, names: list[str]) -> None:
+        if names:
+            self._warnings.append(f"{self._where}: {note}: {folder.some(names)}")
 
 
 def _json(record: dict[str, str]) -> str:

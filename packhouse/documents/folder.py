@@ -95,8 +95,8 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
-def some(names: list[str], between: str = ", ") -> str:
-    return between.join(sorted(names)[:50]) + (f" and {len(names) - 50} more" if len(names) > 50 else "")
+def some(names: list[str], between: str = ", ", most: int = 50) -> str:
+    return between.join(sorted(names)[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def id_and_date(name: str) -> tuple[str, str]:

@@ -23,6 +23,9 @@ _PREAMBLE = re.compile(r"agreed? as follows|如下(?:协议|条款)|(?:协议|�
 _RULE = re.compile(r"\s*(?:[-_=] ?){3,}|\s*\* \* \*")
 _GAP_IN_CHINESE = re.compile(f"(?<![{HAN}][{HAN}])(?<=[{HAN}]) (?=[{HAN}](?![{HAN}]))")
 
+# The ranks of marks. Markdown's headings have 1 to 6, and a label has its own rank on top of `_LABELLED`.
+_LAST_STYLED, _LABELLED, _COUNTED_BOLD, _BOLD = 6, 10, 13, 30
+
 
 class Clause(NamedTuple):
     headings: tuple[str, ...]
@@ -90,14 +93,15 @@ def clauses(text: str, title: str) -> list[Clause]:
 
 def _holds(outer: _Mark, inner: _Mark) -> bool:
     """Numbers know better than styles, which authors pick for their looks."""
+    is_styled = outer.rank <= _LAST_STYLED
     if outer.label and inner.label:
         if inner.label.kind == "decimal" and outer.label.text[0].isdigit():
             below = inner.label.text.startswith(outer.label.text.removesuffix(".0") + ".")
-            if below or outer.label.kind == "decimal" or outer.rank > 6:
+            if below or outer.label.kind == "decimal" or not is_styled:
                 return below
-        if outer.label.kind != "single" and outer.label.rank == inner.label.rank and outer.rank > 6:
+        if outer.label.kind != "single" and outer.label.rank == inner.label.rank and not is_styled:
             return False
-        if outer.rank <= 6 < inner.rank and "single" not in (outer.label.kind, inner.label.kind):
+        if is_styled and inner.rank > _LAST_STYLED and "single" not in (outer.label.kind, inner.label.kind):
             return outer.label.rank < inner.label.rank
     return outer.rank < inner.rank
 
@@ -189,7 +193,7 @@ def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
             yield _numbered(lines, number, label, bold)
         elif bold and is_name(words) and (not (headings or in_article) or _COUNTED_NAME.match(words)):
             in_article, item = False, None
-            yield _Mark(number, number + 1, 13 if _COUNTED_NAME.match(words) else 30, _name(line), None)
+            yield _Mark(number, number + 1, _COUNTED_BOLD if _COUNTED_NAME.match(words) else _BOLD, _name(line), None)
         previous = words if len(line) <= 400 else plain(line[-400:])
 
 
@@ -210,7 +214,7 @@ def _starts_list(lines: list[str], number: int, label: Label, previous: str) -> 
 
 
 def _numbered(lines: list[str], number: int, label: Label, bold: bool) -> _Mark:
-    line, rank = lines[number], 10 + label.rank
+    line, rank = lines[number], _LABELLED + label.rank
     if not label.rest:  # standards and treaties put the name on the line below the number
         below = _next_line(lines, number)
         name = _name(lines[below]) if below else ""
@@ -220,10 +224,8 @@ def _numbered(lines: list[str], number: int, label: Label, bold: bool) -> _Mark:
     if (is_name(label.rest) and not runs_on) or (bold and is_name(label.rest.rstrip(".:："))):
         return _Mark(number, number + 1, rank, _name(line), label)
     lead = _BOLD_NAME.search(line, 0, len(label.text) + 90)
-    named = lead and lead.start() <= len(label.text) + 3
-    return _Mark(
-        number, number, rank, plain(line[: lead.end()]).rstrip(".:：") if lead and named else label.text, label
-    )
+    name = plain(line[: lead.end()]).rstrip(".:：") if lead and lead.start() <= len(label.text) + 3 else label.text
+    return _Mark(number, number, rank, name, label)
 
 
 def _next_line(lines: list[str], number: int) -> int | None:

@@ -48,17 +48,20 @@ def passages(texts: Sequence[Text], count: Count) -> list[list[Passage]]:
 def _passages(title: str, outline: list[Clause], long: dict[str, list[str]]) -> list[Passage]:
     found: list[Passage] = []
     taken = Counter[str]()
+
+    def unique(name: str) -> str:
+        taken[name] += 1
+        return f"{name}~{taken[name]}" if taken[name] > 1 else name
+
+    # By its headings, each section's clauses as heading and text, and its passages.
     sections: dict[tuple[str, ...], tuple[list[tuple[str, str]], list[Passage]]] = {}
     parents = {clause.headings[:-1] for clause in outline if clause.headings}
     for clause in outline:
-        anchor = _slug(clause.anchor) or "text"
-        taken[anchor] += 1
-        anchor += f"~{taken[anchor]}" if taken[anchor] > 1 else ""
-        parts = long.get(clause.text, [clause.text])
+        anchor = unique(_slug(clause.anchor) or "text")
         path = clause.headings if clause.headings in parents else clause.headings[:-1]
         sources, members = sections.setdefault(path, ([], []))
         sources.append(("".join(clause.headings[len(path) :]), clause.text))
-        for number, text in enumerate(parts, 1):
+        for number, text in enumerate(long.get(clause.text, [clause.text]), 1):
             tagged = tags(text)
             kinds = tuple(intents(text, " ".join(clause.headings[-2:]) or title, tagged))
             name = f"{anchor}@{number}" if number > 1 else anchor
@@ -67,11 +70,9 @@ def _passages(title: str, outline: list[Clause], long: dict[str, list[str]]) -> 
             found.append(members[-1])
     for path, (sources, members) in sections.items():
         if len(members) > 1 and (summary := section_summary(sources)):
-            name = f"section:{_slug(path)}" if path else "section:"
-            taken[name] += 1
+            name = unique(f"section:{_slug(path)}")
             for member in members:
-                member.section = name + (f"~{taken[name]}" if taken[name] > 1 else "")
-                member.section_summary = summary
+                member.section, member.section_summary = name, summary
     return found
 
 

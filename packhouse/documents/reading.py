@@ -27,9 +27,10 @@ class Read(msgspec.Struct, frozen=True):
     title: str
     """Empty where the file states none."""
     text: str
-    effective_from: int | None
-    record: dict[str, str]
-    scanned_pages: list[int]
+    effective_from: int | None = None
+    record: dict[str, str] = {}
+    """The columns that its access rule takes from the front matter."""
+    scanned_pages: list[int] = []
 
 
 def read(
@@ -69,7 +70,7 @@ def read_html(html: str, hide: Callable[[str], str]) -> Read:
     """The text of a row."""
     from packhouse.documents import web
 
-    return Read("", hide(normalise(web.to_markdown(html)[0])), None, {}, [])
+    return Read("", hide(normalise(web.to_markdown(html)[0])))
 
 
 def check_size(size: int) -> None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from packhouse.documents import cache
 from packhouse.documents.passages import Passage, Text, passages
@@ -36,11 +35,14 @@ class _Life:
     updated_at: int
 
 
+class _Place(NamedTuple):
+    anchor: str
+    lives: list[_Life]
+
+
 def split(workspace: Workspace, versions: pa.Table, count: Count) -> pa.Table:
     """A row for each version of each passage, with the span in which it is in force."""
-    ids, collections, documents, titles, texts, rules = (
-        versions[name].to_pylist() for name in ("id", "collection", "document", "title", "text", "rule")
-    )
+    ids, collections, titles, texts = (versions[name].to_pylist() for name in ("id", "collection", "title", "text"))
     history = list(map(Version, *(versions[name].to_pylist() for name in Version._fields)))
     rows_of: dict[str, list[int]] = {}
     for row, document_id in enumerate(ids):
@@ -58,12 +60,14 @@ def split(workspace: Workspace, versions: pa.Table, count: Count) -> pa.Table:
     if workspace.config.summaries.url:
         _rewrite_summaries(workspace, list(parts.values()))
 
-    found = [
-        (rows_of[document_id][0], position, life)
-        for document_id, periods in spans.items()
-        for position, life in _lives([(s, wording[s.version].title, parts[wording[s.version]]) for s in periods])
-    ]
-    return _table(found, ids, collections, documents, rules)
+    first_rows, positions, lives = [], [], []
+    for document_id, periods in spans.items():
+        worded = [(span, wording[span.version].title, parts[wording[span.version]]) for span in periods]
+        for position, place in enumerate(_places(worded)):
+            first_rows += [rows_of[document_id][0]] * len(place.lives)
+            positions += [position] * len(place.lives)
+            lives += place.lives
+    return _table(versions, first_rows, positions, lives)
 
 
 def _passages_of(workspace: Workspace, texts: list[Text], count: Count) -> dict[Text, list[Passage]]:
@@ -106,66 +110,62 @@ def _headed(passage: Passage) -> str:
     return headed("".join(passage.headings[-1:]), passage.text)
 
 
-def _lives(periods: list[tuple[Span, str, list[Passage]]]) -> Iterator[tuple[int, _Life]]:
-    """Each life with its position, in one order that holds for every version, so an insertion ends no other row."""
-    anchors: list[str] = []
-    places: list[list[_Life]] = []
+def _places(periods: list[tuple[Span, str, list[Passage]]]) -> list[_Place]:
+    """In one order that holds for every version of the document, so that an insertion ends no other life."""
+    places: list[_Place] = []
     latest: dict[str, _Life] = {}
     for (born, died, _), title, found in periods:
-        anchors, places, own = _interleave(anchors, places, [passage.anchor for passage in found])
-        for passage, place in zip(found, own, strict=True):
+        places, own = _interleave(places, [passage.anchor for passage in found])
+        for passage, (_, lives) in zip(found, own, strict=True):
             last = latest.get(passage.anchor)
             same_words = last and last.died == born and last.passage.text == passage.text
-            if last and same_words and place and place[-1] is last and (last.passage, last.title) == (passage, title):
+            if last and same_words and lives and lives[-1] is last and (last.passage, last.title) == (passage, title):
                 last.died = died
             else:
-                place.append(_Life(passage, title, born, died, last.updated_at if last and same_words else born))
-                latest[passage.anchor] = place[-1]
-    return ((position, life) for position, place in enumerate(places) for life in place)
+                lives.append(_Life(passage, title, born, died, last.updated_at if last and same_words else born))
+                latest[passage.anchor] = lives[-1]
+    return places
 
 
-def _interleave(
-    anchors: list[str], places: list[list[_Life]], new: list[str]
-) -> tuple[list[str], list[list[_Life]], list[list[_Life]]]:
-    """The anchors and places with those of a new version among them, and the new version's own places."""
-    if not anchors:
-        places = [[] for _ in new]
-        return new, places, places
-    all_anchors, all_places, own = [], [], []
-    for change, start, end, new_start, new_end in SequenceMatcher(None, anchors, new, autojunk=False).get_opcodes():
-        added: list[list[_Life]] = [] if change == "equal" else [[] for _ in range(new_start, new_end)]
-        all_anchors += new[new_start : new_start + len(added)] + anchors[start:end]
-        all_places += added + places[start:end]
+def _interleave(places: list[_Place], anchors: list[str]) -> tuple[list[_Place], list[_Place]]:
+    """The places with those for a new version's anchors among them, and the new version's own."""
+    fresh = [_Place(anchor, []) for anchor in anchors]
+    if not places:
+        return fresh, fresh
+    merged, own = [], []
+    matcher = SequenceMatcher(None, [place.anchor for place in places], anchors, autojunk=False)
+    for change, start, end, new_start, new_end in matcher.get_opcodes():
+        added = [] if change == "equal" else fresh[new_start:new_end]
+        merged += added + places[start:end]
         own += places[start:end] if change == "equal" else added
-    return all_anchors, all_places, own
+    return merged, own
 
 
-def _table(
-    found: list[tuple[int, int, _Life]], ids: list[str], collections: list[str], documents: list[str], rules: list[int]
-) -> pa.Table:
+def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: list[_Life]) -> pa.Table:
+    """`rows` has, for each life, a row of its document in `versions`."""
     import pyarrow as pa
 
-    rows, lives = [row for row, _, _ in found], [life for _, _, life in found]
-    parts = [(ids[row], life.passage) for row, _, life in found]
+    documents = versions.select(["id", "collection", "document", "rule"]).take(pa.array(rows, pa.int64()))
+    parts = [life.passage for life in lives]
+    named = list(zip(documents["id"].to_pylist(), parts, strict=True))
     text, texts = pa.string(), pa.list_(pa.string())
     return pa.table(
         {
-            "id": pa.array([f"{document}#{part.anchor}" for document, part in parts], text),
-            "document_id": pa.array([ids[row] for row in rows], text),
-            "collection": pa.array([collections[row] for row in rows], text),
-            "document": pa.array([documents[row] for row in rows], text),
-            "position": pa.array([position for _, position, _ in found], pa.int32()),
+            "id": pa.array([f"{document}#{part.anchor}" for document, part in named], text),
+            "document_id": documents["id"].cast(text),
+            **{name: documents[name].cast(text) for name in ("collection", "document")},
+            "position": pa.array(positions, pa.int32()),
             "title": pa.array([life.title for life in lives], text),
-            "headings": pa.array([part.headings for _, part in parts], texts),
-            "text": pa.array([part.text for _, part in parts], text),
-            "summary": pa.array([part.summary for _, part in parts], text),
-            "section_id": pa.array([part.section and f"{document}#{part.section}" for document, part in parts], text),
-            "section_summary": pa.array([part.section_summary for _, part in parts], text),
-            "tags": pa.array([part.tags for _, part in parts], text),
-            "intents": pa.array([part.intents for _, part in parts], texts),
+            "headings": pa.array([part.headings for part in parts], texts),
+            "text": pa.array([part.text for part in parts], text),
+            "summary": pa.array([part.summary for part in parts], text),
+            "section_id": pa.array([part.section and f"{document}#{part.section}" for document, part in named], text),
+            "section_summary": pa.array([part.section_summary for part in parts], text),
+            "tags": pa.array([part.tags for part in parts], text),
+            "intents": pa.array([part.intents for part in parts], texts),
             "born": pa.array([life.born for life in lives], pa.int64()),
             "died": pa.array([life.died for life in lives], pa.int64()),
             "updated_at": pa.array([life.updated_at for life in lives], pa.int64()),
-            "rule": pa.array([rules[row] for row in rows], pa.int32()),
+            "rule": documents["rule"].cast(pa.int32()),
         }
     )

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 Count = Callable[[list[str]], Sequence[int]]
-Piece = tuple[str, int]
-"""A text and its tokens."""
 MAX_TOKENS = 512
 OVERLAP_TOKENS = 80
 _MARGIN = 16
@@ -26,6 +25,11 @@ _NO_END = re.compile(
 )
 _BELOW_HEADER = re.compile(r"\|[ :|]*-[ :|-]*\n")
 _FINER = (re.compile(r"[;；\n]\s*"), re.compile(r"[,，、:：]\s*"), re.compile(r"\s+"))
+
+
+class Piece(NamedTuple):
+    text: str
+    tokens: int
 
 
 def sentences(text: str) -> list[str]:
@@ -54,20 +58,20 @@ def windows(text: str, count: Count) -> list[str]:
         if _tokens([*header, *pieces[start : covered + 1]]) > MAX_TOKENS - _MARGIN:
             header = []
         end, total = start, _tokens(header)
-        while end < len(pieces) and total + pieces[end][1] <= MAX_TOKENS:
-            total, end = total + pieces[end][1], end + 1
-        if end < len(pieces):
+        while end < len(pieces) and total + pieces[end].tokens <= MAX_TOKENS:
+            total, end = total + pieces[end].tokens, end + 1
+        if end < len(pieces):  # a paragraph's end in the second half is the better cut
             late = range(end, max(covered, (start + end) // 2), -1)
-            end = next((at for at in late if _ends_paragraph(pieces[at - 1][0])), end)
+            end = next((at for at in late if _ends_paragraph(pieces[at - 1].text)), end)
         # The counts of the pieces need not add up to the count of the whole.
         while end > covered and count([window := _join(header + pieces[start:end])])[0] > MAX_TOKENS:
             end -= 1
-        if end <= covered:
+        if end <= covered:  # the overlap leaves no room for anything new
             start += 1
             continue
         found.append(window)
-        first, start, covered, shared = start, end - 1, end, pieces[end - 1][1]
-        while start - 1 > first and (shared := shared + pieces[start - 1][1]) <= OVERLAP_TOKENS:
+        first, start, covered, shared = start, end - 1, end, pieces[end - 1].tokens
+        while start - 1 > first and (shared := shared + pieces[start - 1].tokens) <= OVERLAP_TOKENS:
             start -= 1
     return [window for window in found if window]
 
@@ -78,7 +82,7 @@ def _headers(pieces: list[Piece]) -> dict[int, list[Piece]]:
     for at, (text, _) in enumerate(pieces):
         if at and _BELOW_HEADER.fullmatch(text) and _tokens(pieces[at - 1 : at + 1]) < MAX_TOKENS // 2:
             found[at], found[at + 1] = [pieces[at - 1]], pieces[at - 1 : at + 1]
-        elif at in found and pieces[at - 1][0].endswith("\n") and not text.startswith("|"):
+        elif at in found and pieces[at - 1].text.endswith("\n") and not text.startswith("|"):
             del found[at]
         elif at in found:
             found[at + 1] = found[at]
@@ -102,7 +106,7 @@ def _fitting(pieces: list[str], count: Count, depth: int) -> list[Piece]:
     found = []
     for piece, tokens in zip(pieces, count(pieces), strict=True):
         if tokens <= MAX_TOKENS - _MARGIN:
-            found.append((piece, tokens))
+            found.append(Piece(piece, tokens))
         elif depth < len(_FINER):
             found += _fitting(_cut(piece, [match.end() for match in _FINER[depth].finditer(piece)]), count, depth + 1)
         else:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
 import msgspec
 from pydantic import ValidationError
 
@@ -15,10 +14,12 @@ from packhouse.documents.folder import SUFFIXES, some
 from packhouse.draft import catalog, finding, folders, writing
 from packhouse.draft.mapping import Mapper
 from packhouse.draft.reading import Data
-from packhouse.draft.records import Draft, Entry, Found, Hints
+from packhouse.draft.records import Draft, Found, Hints, remarks
 from packhouse.draft.trials import Trials
 from packhouse.draft.words import Names, can_be_named, shortened
 from packhouse.errors import ConfigError, DataError
+from packhouse.files import replacing
+from packhouse.land.landing import connect
 from packhouse.release.plan import LIVE
 from packhouse.workspace.config import Config
 from packhouse.workspace.loading import FILE
@@ -58,14 +59,14 @@ def draft(place: str, root: Path | None, hints: Hints) -> Drafted:
             files += [FILE] if root.resolve() == folder.resolve() else []
             folders.add_collections(found, folder, files, read, hints.encoding)
         _rebase(found, folder.resolve(), root.resolve())
-    parts = {name: entries for name, entries in vars(found).items() if isinstance(entries, list)}
+    parts = {name: getattr(found, name) for name in writing.SECTIONS}
     unsure = [writing.printable(doubt) for entries in parts.values() for entry in entries for doubt in entry.doubts]
-    counts = {name: sum(e.active and e.settings is not None for e in entries) for name, entries in parts.items()}
+    counts = {name: sum(entry.is_used for entry in entries) for name, entries in parts.items()}
     if not counts["entities"] and not counts["documents"]:
         raise DataError("\n".join(["No table or document could be read, so nothing was written.", *unsure]))
     if counts["events"] and not hints.timezone:
         unsure.append(doubt := "Times with no offset are taken as UTC. If they are local times, set `timezone`.")
-        found.events.insert(0, Entry("", None, [doubt]))
+        found.events[:0] = remarks(doubt)
     name = root.resolve().name
     _create(root / FILE, writing.render(found, name if name and can_be_named(name) else "packhouse", hints.timezone))
     summary = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
@@ -88,24 +89,21 @@ def _from_files(folder: Path, files: list[str], hints: Hints) -> tuple[Draft, se
         found, read = _survey(folder, finding.tables_in(folder, kinds, problems), hints)
     unknown = [file for file in files if file not in kinds and Path(file).suffix.lower() not in SUFFIXES]
     if unknown := [file for file in unknown if not file.endswith(("-wal", "-shm", ".wal", FILE))]:
-        more = f" and {len(unknown) - 10:,} more" if len(unknown) > 10 else ""
-        problems.append(f"Neither tables nor documents that Packhouse reads: {some(unknown[:10])}{more}.")
-    found.sources += [Entry("", None, problems)] if problems else []
+        problems.append(f"Neither tables nor documents that Packhouse reads: {some(unknown, most=10)}.")
+    found.sources += remarks(*problems)
     return found, read
 
 
 def _survey(folder: Path, tables: list[Found], hints: Hints) -> tuple[Draft, set[str]]:
     """Also gives the files that were read as tables."""
-    with TemporaryDirectory(prefix="packhouse-") as scratch:
-        settings: dict[str, str | bool | int | float | list[str]] = {"temp_directory": scratch, "memory_limit": "1GB"}
-        with duckdb.connect(config=settings | {"autoinstall_known_extensions": False}) as db:
-            names, data = Names(LIVE), Data(db)
-            trials = Trials(data, folder, Path(scratch), hints, names)
-            tables, unused = finding.set_aside(tables)
-            for table, title in zip(tables, shortened([table.title for table in tables]), strict=True):
-                trials.add(replace(table, title=title))
-            found = Draft([*trials.sources, Entry("", None, unused)] if unused else trials.sources)
-            Mapper(data, found, names).run()
+    with TemporaryDirectory(prefix="packhouse-") as scratch, connect(Path(scratch), "UTC") as db:
+        names, data = Names(LIVE), Data(db)
+        trials = Trials(data, folder, Path(scratch), hints, names)
+        tables, unused = finding.set_aside(tables)
+        for table, title in zip(tables, shortened([table.title for table in tables]), strict=True):
+            trials.add(replace(table, title=title))
+        found = Draft(trials.sources + remarks(*unused))
+        Mapper(data, found, names).run()
     return found, {file for one in data.tables for file in one.found.parts or [one.found.settings.get("path", "")]}
 
 
@@ -131,16 +129,11 @@ def _rebase(found: Draft, folder: Path, root: Path) -> None:
 
 def _create(path: Path, text: str) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("x", encoding="utf-8")
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+            path.touch(exist_ok=False)  # in case one was made while the data was read
     except OSError as error:
         raise ConfigError(f"{path} cannot be written: {error.strerror}. Pass -w with another DIR.") from None
-    try:
-        with file:
-            file.write(text)
-    except OSError:
-        path.unlink()
-        raise
 
 
 def _commands(found: Draft, root: Path) -> list[str]:

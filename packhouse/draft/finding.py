@@ -10,7 +10,7 @@ from pathlib import Path
 from packhouse.documents.folder import SUFFIXES, is_clutter, some
 from packhouse.draft import catalog
 from packhouse.draft.records import Found
-from packhouse.draft.words import can_be_named
+from packhouse.draft.words import can_be_named, unnameable
 from packhouse.errors import ConfigError, DataError
 from packhouse.land import jsonlines
 from packhouse.land.formats import format_of
@@ -50,7 +50,7 @@ def kinds_of(folder: Path, files: list[str], problems: list[str]) -> dict[str, s
             problems.append(f"{file} is left out: {error.strerror}.")
             continue
         if kind and not can_be_named(file):
-            problems.append(f"{file} is left out, as packhouse.yml cannot spell its name. Rename it.")
+            problems.append(unnameable(file))
         elif kind:
             kinds[file] = kind
     return kinds
@@ -93,9 +93,8 @@ def _lists_in(folder: Path, file: str, found: Found) -> list[Found]:
         keys = jsonlines.tables(job, file) if ".json" in Path(file.lower()).suffixes else []
     except DataError:  # landing it will say so
         keys = []
-    titles = keys if len(keys) > 1 else [found.title]
-    lists = zip(keys, titles, strict=False)
-    return [replace(found, title=title, settings=found.settings | {"table": key}) for key, title in lists] or [found]
+    titles = {key: key if len(keys) > 1 else found.title for key in keys}
+    return [replace(found, title=titles[key], settings=found.settings | {"table": key}) for key in keys] or [found]
 
 
 def part_of(series: Found, file: str) -> Found:
@@ -112,15 +111,12 @@ def _of_one_file(file: str) -> Found:
 
 def set_aside(tables: list[Found]) -> tuple[list[Found], list[str]]:
     """The tables that are worth mapping, and why the others are not."""
-    kinds = {
-        "views, which may repeat the tables": [table for table in tables if table.is_view],
-        "a program's own records, or notes": [
-            t for t in tables if "table" in t.settings and _NO_DATA.fullmatch(t.title)
-        ],
-    }
-    kept = [table for table in tables if not any(table in others for others in kinds.values())]
-    said = (f"Left out, as {why}: {some([t.title for t in others])}." for why, others in kinds.items() if others)
-    return (kept, list(said)) if kept else (tables, [])
+    views = [table for table in tables if table.is_view]
+    internal = [table for table in tables if "table" in table.settings and _NO_DATA.fullmatch(table.title)]
+    reasons = {"views, which may repeat the tables": views, "a program's own records, or notes": internal}
+    kept = [table for table in tables if table not in views and table not in internal]
+    said = [f"Left out, as {why}: {some([one.title for one in left])}." for why, left in reasons.items() if left]
+    return (kept, said) if kept else (tables, [])
 
 
 def _title(pattern: str) -> str:

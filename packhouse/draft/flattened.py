@@ -25,7 +25,7 @@ def take_out(data: Data, table: Table, names: words.Names) -> list[Entry]:
         if not any(_is_about(column, key) for column in own):
             continue
         found = Found(words.snake(key.stem), {"sql": _query(identifier(table.source), key, own)}, (key.name,))
-        sources.append(Entry(names.take(f"{table.source}_{found.title}", ""), found.settings))
+        sources.append(Entry(names.take(f"{table.source}_{found.title}"), found.settings))
         data.add(sources[-1].name, found, f"({_query(table.view, key, own)} order by all)")
         for moved, column in zip(data.tables[-1].columns, (key, *own), strict=True):
             moved.personal = column.personal

@@ -5,12 +5,13 @@ import logging
 import re
 from collections import defaultdict
 from datetime import UTC
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from packhouse.documents.folder import SUFFIXES, id_and_date, some
 from packhouse.documents.reading import MAX_CHARACTERS, check_size, read
-from packhouse.draft.records import Draft, Entry
-from packhouse.draft.words import Names, can_be_named
+from packhouse.draft.records import Draft, Entry, remarks
+from packhouse.draft.words import Names, can_be_named, unnameable
 from packhouse.errors import DataError
 
 log = logging.getLogger(__name__)
@@ -27,8 +28,7 @@ def add_collections(draft: Draft, folder: Path, files: list[str], tables: set[st
         if not found:
             continue
         if not can_be_named(top):
-            problem = f"{top} is left out, as packhouse.yml cannot spell its name. Rename it."
-            draft.documents.append(Entry("", None, [problem]))
+            draft.documents += remarks(unnameable(top))
             continue
         name, settings = names.take("documents" if top == "." else top, "documents"), dict[str, object](path=top)
         if encoding and _needs_encoding([folder / top / file for file in found]):
@@ -38,14 +38,13 @@ def add_collections(draft: Draft, folder: Path, files: list[str], tables: set[st
         log.info("Reading %s: %d files", name, len(found))
         titles, unread = _try(folder / top, found, str(settings.get("encoding", "utf-8")))
         draft.topic = draft.topic or next(filter(str.isprintable, filter(None, titles)), "")
-        skipped = {_glob(file) for file in {*inside} - {*found}} | {f"/{_escaped(file)}" for file in unread}
+        skipped = {_glob(file) for file in chain({*inside} - {*found}, *unread.values())}
         if top == ".":
             folders = (path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
             skipped |= {f"/{_escaped(name)}" for name in folders}
         if skipped:
             settings["exclude"] = sorted(skipped)
-        causes = {cause: [file for file in unread if unread[file] == cause] for cause in dict.fromkeys(unread.values())}
-        doubts = [f"{name} excludes {some(files)}: {cause}" for cause, files in causes.items()]
+        doubts = [f"{name} excludes {some(files)}: {cause}" for cause, files in unread.items()]
         draft.documents.append(Entry(name, settings, doubts, active=bool(titles)))
 
 
@@ -53,15 +52,15 @@ def _is_wanted(file: str, tables: set[str]) -> bool:
     return Path(file).suffix.lower() in SUFFIXES and file not in tables and not _ABOUT_THE_FOLDER.fullmatch(file)
 
 
-def _try(folder: Path, files: list[str], encoding: str) -> tuple[list[str], dict[str, str]]:
-    """The titles of the files that a build can read, and what is wrong with the others."""
-    titles, unread = [], {}
+def _try(folder: Path, files: list[str], encoding: str) -> tuple[list[str], dict[str, list[str]]]:
+    """The titles of the files that a build can read, and the others by what is wrong with them."""
+    titles, unread = [], defaultdict(list)
     for file in files:
         try:
             check_size((path := folder / file).stat().st_size)
             titles.append(read(path, path.suffix.lower(), encoding, (), UTC, str).title)
         except (DataError, OSError) as error:
-            unread[file] = str(error)
+            unread[str(error)].append(file)
     return titles, unread
 
 

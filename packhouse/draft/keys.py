@@ -1,5 +1,6 @@
 """Which columns identify a table's rows."""
 
+from enum import IntEnum
 from itertools import combinations, islice
 
 from packhouse.draft.personal import is_secret
@@ -10,6 +11,16 @@ from packhouse.land.job import fold
 
 _COUNTER = Terms("line seq sequence sequential position pos index idx version revision rank 序号 行号 版本")
 _MOST_TRIALS = 60
+
+
+class _Rank(IntEnum):
+    """How likely a column is to be part of a key, the likeliest first."""
+
+    COUNTER = 0
+    REFERENCE = 1
+    ID = 2
+    TIME = 3
+    OTHER = 4
 
 
 def named(table: Table, names: tuple[str, ...]) -> list[Column]:
@@ -65,34 +76,30 @@ def other_key(data: Data, table: Table) -> list[Column]:
     """For a table with no id of its own: such as its parent's key and a line number."""
     referring = [column for reference in table.references for column in reference.columns]
 
-    def rank(column: Column) -> int:
+    def rank(column: Column) -> _Rank:
         if is_own_id(table, column) or _COUNTER.within(column.words):
-            return 0
-        return 1 if column in referring else 2 if column.is_id else 3 if column.kind == "time" else 4
+            return _Rank.COUNTER
+        if column in referring:
+            return _Rank.REFERENCE
+        return _Rank.ID if column.is_id else _Rank.TIME if column.kind == "time" else _Rank.OTHER
 
     usable = [c for c in _usable(table) if c.filled == table.rows and not is_secret(c)]
     usable = sorted((c for c in usable if c in referring or not c.personal), key=rank)[:8]
     # A quantity is unique only by chance, so it is never part of a key.
-    usable = [c for c in usable if rank(c) < 4 or c.kind == "text"]
-    trials = [key for width in (1, 2, 3) for key in combinations(usable, width) if _may_be_key(key, referring)]
-    trials = [key for key in trials if len(key) == 1 or min(map(rank, key)) < 4]
-    has_counter = any(rank(column) == 0 for column in usable)
-    trials.sort(key=lambda key: (max(2, *map(rank, key)), len(key) == 1 and has_counter, len(key), sum(map(rank, key))))
+    usable = [c for c in usable if rank(c) < _Rank.OTHER or c.kind == "text"]
+    trials: list[tuple[Column, ...]] = [(c,) for c in usable if c in referring or (c.kind == "text" and not referring)]
+    trials += [key for width in (2, 3) for key in combinations(usable, width) if min(map(rank, key)) < _Rank.OTHER]
+    has_counter = _Rank.COUNTER in map(rank, usable)
+    trials.sort(key=lambda k: (max(_Rank.ID, *map(rank, k)), len(k) == 1 and has_counter, len(k), sum(map(rank, k))))
     for key in islice(trials, _MOST_TRIALS):
         if data.is_key(table, key):
             found = sorted(key, key=table.columns.index)
-            if len(key) == 1 or max(map(rank, key)) > 1:
+            if len(key) == 1 or max(map(rank, key)) > _Rank.REFERENCE:
                 listed = " and ".join(repr(column.name) for column in found)
-                table.doubts.append(
-                    f"{table.source}: the key is taken to be {listed}, only because it is unique today."
-                )
+                table.doubts.append(f"{table.source}: {listed} is taken as the key only because it is unique today.")
             return found
     return []
 
 
 def _usable(table: Table) -> list[Column]:
     return [c for c in table.columns if c.can_identify or (c.kind == "time" and can_be_named(c.name))]
-
-
-def _may_be_key(key: tuple[Column, ...], referring: list[Column]) -> bool:
-    return len(key) > 1 or key[0] in referring or (key[0].kind == "text" and not referring)

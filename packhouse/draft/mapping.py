@@ -28,6 +28,7 @@ class Mapper:
         self._types: dict[Table, str] = {}
         self._sourceless: dict[words.Words, str] = {}
         self._examples: list[tuple[int, str]] = []
+        """An id of each type, after how much its pack is likely to hold."""
 
     def run(self) -> None:
         data, tables = self._data, self._data.tables
@@ -81,14 +82,7 @@ class Mapper:
         body = self._documents(table, source, key)
         if body and isinstance(key, str) and not re.search("[{}]", key):
             settings["evidence"] = {"documents": f"{table.source}/{{{key}}}"}
-        if unfit := [c for c in table.columns if c not in table.key and _is_unfit(c)]:
-            table.doubts.append(f"{name}: `fields` leaves out {_listed(unfit)}, as secret or binary.")
-        shown = [column for column in table.columns if column not in unfit and column is not body]
-        if shown != table.columns or table.is_trimmed:
-            shown = [column for column in shown if can_be_named(column.name)]
-            settings["fields"] = [column.name for column in shown]
-        if hidden := [column for column in shown if column.personal and column not in table.key]:
-            settings["restricted"] = {column.name: PRIVACY for column in hidden}
+        settings |= _fields(name, table, body)
         self._doubt_personal_key(table, table.key)
         free = [column for column in table.columns if not column.personal and not column.is_id]
         self._draft.mask |= any(map(personal.mentions_people, free))
@@ -102,7 +96,7 @@ class Mapper:
         columns = {steps.take(_activity(table, c), "dated"): c.name for c in times if c not in updated}
         if columns:
             log = {"source": source, "entity": {name: key}, "columns": columns}
-            self._draft.events.append(Entry(self._source_names.take(f"{words.snake(table.noun)}_steps", ""), log))
+            self._draft.events.append(Entry(self._source_names.take(f"{words.snake(table.noun)}_steps"), log))
         incoming = sum(one.target is table for other in self._data.tables for one in other.references)
         self._example(name, table, table.key, 2 * incoming + len(table.references) + len(columns))
 
@@ -119,12 +113,10 @@ class Mapper:
             table.doubts.append(f"{table.source}: {_listed(exposed)} seems personal, but a key cannot be hidden.")
 
     def _numbered(self, table: Table) -> tuple[str, str]:
-        source = self._source_names.take(f"{table.source}_numbered", "")
-        key = Names(*(words.snake(words.split(column.name)) for column in table.columns)).take("row_number", "")
+        key = Names(*(words.snake(words.split(column.name)) for column in table.columns)).take("row_number")
         query = f"select row_number() over () as {key}, * from {identifier(table.source)}"
-        self._draft.sources.append(Entry(source, {"sql": query}))
         table.doubts.append(f"{table.source} has no key, so its rows are numbered. Their ids change with their order.")
-        return source, key
+        return self._query(f"{table.source}_numbered", query), key
 
     def _unpacked(self, source: str, key: str | list[str], column: Column) -> str:
         """The source that has this column: for an inner one, a query that takes it out."""
@@ -132,9 +124,11 @@ class Mapper:
             return source
         keys = ", ".join(map(identifier, [key] if isinstance(key, str) else key))
         query = f"select {keys}, {column.sql} as {identifier(column.name)} from {identifier(source)}"
-        self._draft.sources.append(
-            Entry(name := self._source_names.take(f"{source}_{column.name}", ""), {"sql": query})
-        )
+        return self._query(f"{source}_{column.name}", query)
+
+    def _query(self, wanted: str, sql: str) -> str:
+        """Add a source, and give its name."""
+        self._draft.sources.append(Entry(name := self._source_names.take(wanted), {"sql": sql}))
         return name
 
     def _documents(self, table: Table, source: str, key: str | list[str]) -> Column | None:
@@ -167,9 +161,8 @@ class Mapper:
             self._relation(table.noun, table.source, start, end, doubts)
             return
         for kind in kinds:
-            source = self._source_names.take(f"{table.source}_{words.snake(words.split(kind))}", "")
             query = f"select * from {identifier(table.source)} where trim({identifier(link.kind.name)}) = "
-            self._draft.sources.append(Entry(source, {"sql": query + literal(kind)}))
+            source = self._query(f"{table.source}_{words.snake(words.split(kind))}", query + literal(kind))
             self._relation(words.split(kind), source, start, end, doubts)
             doubts = []
 
@@ -202,6 +195,20 @@ class Mapper:
             self._examples.append((richness if entity.isprintable() else -1, entity))
 
 
+def _fields(name: str, table: Table, body: Column | None) -> dict[str, Any]:
+    """What packs show of a row, and to whom."""
+    settings: dict[str, Any] = {}
+    if unfit := [column for column in table.columns if column not in table.key and _is_unfit(column)]:
+        table.doubts.append(f"{name}: `fields` leaves out {_listed(unfit)}, as secret or binary.")
+    shown = [column for column in table.columns if column not in unfit and column is not body]
+    if shown != table.columns or table.is_trimmed:
+        shown = [column for column in shown if can_be_named(column.name)]
+        settings["fields"] = [column.name for column in shown]
+    if hidden := [column for column in shown if column.personal and column not in table.key]:
+        settings["restricted"] = {column.name: PRIVACY for column in hidden}
+    return settings
+
+
 def _label(table: Table) -> str | None:
     texts = [c for c in table.columns if c.kind == "text" and c.filled and not re.search("[{}]", c.name)]
     texts = [column for column in texts if column not in table.key and not table.reference(column)]
@@ -209,9 +216,8 @@ def _label(table: Table) -> str | None:
     if first and last:
         return f"{{{first.name}}} {{{last.name}}}"
     own = [c for c in texts if _NAME.end(c.words) and (cut := _NAME.cut(c.words)) and table.noun[-len(cut) :] == cut]
-    plain = [
-        c for c in texts if (c.words in _LABEL or c.words == table.noun or c.name.lower() == "label") and c.length < 120
-    ]
+    short = (column for column in texts if column.length < 120)
+    plain = [c for c in short if c.words in _LABEL or c.words == table.noun or c.name.lower() == "label"]
     return next((f"{{{column.name}}}" for column in (*own, *plain)), None)
 
 

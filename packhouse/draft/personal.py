@@ -30,6 +30,7 @@ _AMONG_PEOPLE = Terms("""
     display_name legal_name preferred_name real_name pay performance rating note comment remark bio photo reason
     绩效 备注 照片 原因 事由
 """)
+_BIRTH = Terms("birth birthday birthdate dob 生日 出生")
 _NAME = Terms("name 名 名称")
 _FIRM = re.compile(r"(?i).*(公司|集团|[厂店]|\b(ltd|limited|inc|llc|corp|gmbh|ag|plc|s\.?a|co)\.?)")
 _SECRET = Terms("""
@@ -48,7 +49,7 @@ def is_personal(table: Table, column: Column) -> bool:
         return _PERSONAL.within(names) or _SECRET.within(names) or mentions_people(column)
     # `address_id` points at an address and is none, and `email_sent_at` is a time.
     is_pointer = words[-1:] == ("id",) and column.kind in ("integer", "whole") and not _PERSONAL.end(words)
-    is_aside = column.sql_type == "BOOLEAN" or (column.kind == "time" and not _is_birth(column))
+    is_aside = column.sql_type == "BOOLEAN" or (column.kind == "time" and not _BIRTH.within(column.words))
     if _PERSONAL.within(words) and not is_pointer and not is_aside:
         return True
     if (_PEOPLE.end(table.noun) or _ABOUT_PEOPLE.end(table.noun)) and _AMONG_PEOPLE.within(words):
@@ -70,11 +71,8 @@ def is_secret(column: Column) -> bool:
     return by_name or is_salt or any(map(_PASSWORD_HASH.match, column.sample[:20]))
 
 
-def _is_birth(column: Column) -> bool:
-    return Terms("birth birthday birthdate dob 生日 出生").within(column.words)
-
-
 def _is_card(value: str) -> bool:
+    """By its length and Luhn's check digit."""
     digits = re.sub("[ -]", "", value)
     if not re.fullmatch("[3-6][0-9]{14,18}", digits):
         return False

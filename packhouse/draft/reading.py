@@ -26,7 +26,6 @@ class Data:
         self.db = db
         self.tables: list[Table] = []
         self._distinct_rows: dict[Table, int] = {}
-        db.execute("set timezone = 'UTC'; set enable_progress_bar = false")
 
     def numeric_times(self, landed: Landed) -> dict[str, str]:
         """The type of each column that is named as a time and holds Unix times, or dates such as 20240131."""
@@ -54,6 +53,7 @@ class Data:
                 column.kind, column.sample = "whole", [text.partition(".")[0] for text in column.sample]
             column.inner = self._inner(view, column)
             columns.append(column)
+        # As in o_orderkey and o_custkey.
         start, *others = {name.lower().partition("_")[0] for name in types}
         if not others and len(columns) > 1 and re.fullmatch("(?!id)[a-z]{1,2}", start):
             for column in columns:

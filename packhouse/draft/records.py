@@ -119,6 +119,14 @@ class Entry:
     active: bool = True
     """Whether it builds as it is. Otherwise it is written as a comment."""
 
+    @property
+    def is_used(self) -> bool:
+        return self.active and self.settings is not None
+
+
+def remarks(*doubts: str) -> list[Entry]:
+    return [Entry("", None, list(doubts))] if doubts else []
+
 
 @dataclass
 class Draft:

@@ -1,6 +1,7 @@
 """Which columns hold another table's keys: found by name or by declaration, and confirmed by values."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 from packhouse.draft import keys
 from packhouse.draft.reading import Data
@@ -35,6 +36,12 @@ _NEEDED = {_Sign.VALUES: 0.95, _Sign.HINT: 0.9, _Sign.NAME: 0.5, _Sign.EXACT_NAM
 """The share of a column's distinct values that must be keys. A sample or a partial export leaves some without."""
 
 
+class _Option(NamedTuple):
+    sign: _Sign
+    share: float
+    target: Table
+
+
 def declared(data: Data, table: Table) -> None:
     for foreign in table.found.foreign_keys:
         columns, wanted = keys.named(table, foreign.columns), table.found.settings | {"table": foreign.table}
@@ -64,30 +71,32 @@ def single(data: Data) -> None:
         for column in (outer if outer in table.key else outer.inner or outer for outer in table.columns)
         if column.can_identify and not any(column in known.columns for known in table.references)
     ]
-    options: dict[tuple[Table, Column], list[tuple[_Sign, float, Table]]] = {pair: [] for pair in open_columns}
+    options: dict[tuple[Table, Column], list[_Option]] = {pair: [] for pair in open_columns}
     for target in targets:
         signs = {pair: sign for pair in open_columns if (sign := _sign(*pair, target))}
         found = data.keys_among(target, {value.strip() for _, column in signs for value in column.sample})
         for (table, column), sign in signs.items():
             values = {value.strip() for value in column.sample}
-            options[table, column].append((sign, len(values & found) / max(1, len(values)), target))
+            options[table, column].append(_Option(sign, len(values & found) / max(1, len(values)), target))
     for (table, column), tried in options.items():
-        fitting = [option for option in tried if option[1] >= _NEEDED[option[0]]]
-        fitting.sort(key=lambda one: (one[0], len(one[2].noun) * (one[0] >= _Sign.NAME), one[1]), reverse=True)
-        if fitting:
-            sign, share, target = fitting[0]
-            doubt = _doubt(table, [column], target, sign, share)
-            if rivals := [other.source for *same, other in fitting[1:] if same == [sign, share]]:
-                doubt = f"{_cite(table, [column])} is taken to refer to {target.source}, but fits {rivals[0]} as well."
-            table.references.append(Reference([column], target, doubt))
-        elif by_name := [
-            option for option in tried if option[0] >= _Sign.NAME and column.is_id and option[2] is not table
-        ]:
-            _, share, target = by_name[0]
-            table.doubts.append(
-                f"{_cite(table, [column])} is named after {target.source}, but only {share:.0%} of its values are "
-                "keys there, so no relation is drawn."
-            )
+        _choose(table, column, tried)
+
+
+def _choose(table: Table, column: Column, tried: list[_Option]) -> None:
+    fitting = [one for one in tried if one.share >= _NEEDED[one.sign]]
+    # Of two tables that a column is named after, `order_items` is a closer match than `items`.
+    fitting.sort(key=lambda one: (one.sign, len(one.target.noun) * (one.sign >= _Sign.NAME), one.share), reverse=True)
+    if fitting:
+        sign, share, target = fitting[0]
+        doubt = _doubt(table, [column], target, sign, share)
+        if rivals := [one.target.source for one in fitting[1:] if (one.sign, one.share) == (sign, share)]:
+            doubt = f"{_cite(table, [column])} is taken to refer to {target.source}, but fits {rivals[0]} as well."
+        table.references.append(Reference([column], target, doubt))
+    elif column.is_id and (named := [one for one in tried if one.sign >= _Sign.NAME and one.target is not table]):
+        table.doubts.append(
+            f"{_cite(table, [column])} is named after {named[0].target.source}, but only {named[0].share:.0%} of its "
+            "values are keys there, so no relation is drawn."
+        )
 
 
 def composite(data: Data, table: Table, targets: list[Table]) -> None:

@@ -6,8 +6,8 @@ from tempfile import mkdtemp
 
 from packhouse.draft import finding
 from packhouse.draft.reading import Data
-from packhouse.draft.records import Entry, Found, Hints
-from packhouse.draft.words import Names, can_be_named
+from packhouse.draft.records import Entry, Found, Hints, remarks
+from packhouse.draft.words import Names, can_be_named, unnameable
 from packhouse.errors import PackhouseError
 from packhouse.land import Landed, landing, stamps
 from packhouse.land.job import Job, Unsettled
@@ -24,8 +24,7 @@ class Trials:
 
     def add(self, found: Found) -> None:
         if not can_be_named(found.settings.get("table", "")):
-            problem = f"{found.title!r} is left out, as packhouse.yml cannot spell its name. Rename it."
-            self.sources.append(Entry("", None, [problem]))
+            self.sources += remarks(unnameable(repr(found.title)))
             return
         entry = Entry(self._names.take(found.title, "table"), found.settings)
         log.info("Reading %s", entry.name)
@@ -44,9 +43,7 @@ class Trials:
         entry.active = bool(landed and landed.rows)
         entry.doubts += landed.warnings if landed else []
         if "bad_rows" in found.settings:
-            entry.doubts.append(
-                f"{entry.name}: `bad_rows` LEAVES SUCH ROWS OUT. Mend the file, and remove the setting."
-            )
+            entry.doubts.append(f"{entry.name}: `bad_rows` LEAVES SUCH ROWS OUT. Mend the file, and remove the key.")
         if landed and landed.rows:
             self._data.add(entry.name, found, parquet(landed.file))
         elif landed:

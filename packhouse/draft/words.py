@@ -97,7 +97,7 @@ class Names:
     def __init__(self, *reserved: str) -> None:
         self._taken = {name.casefold() for name in reserved}
 
-    def take(self, wanted: str, otherwise: str) -> str:
+    def take(self, wanted: str, otherwise: str = "") -> str:
         name = first = re.sub(r"\W+", "_", wanted).strip("_")[:56] or otherwise
         copies = 1
         while name.casefold() in self._taken:
@@ -107,6 +107,10 @@ class Names:
 
     def give_back(self, name: str) -> None:
         self._taken.discard(name.casefold())
+
+
+def unnameable(name: str) -> str:
+    return f"{name} is left out, as packhouse.yml cannot spell its name. Rename it."
 
 
 def can_be_named(text: str) -> bool:

@@ -9,7 +9,7 @@ from packhouse.draft.records import Draft, Entry
 ROLE = "staff"
 _WIDTH = 116
 _NOT_TEXT = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
-_SECTIONS = {
+SECTIONS = {
     "sources": "Where the rows are. A path starts at this folder.",
     "entities": "The things that get a pack. A `restricted` field seemed personal, and shows as *** to other callers.",
     "relations": "The edges that a pack follows. Rename each `type` to what it means, such as PLACED_BY.",
@@ -28,10 +28,9 @@ def render(draft: Draft, name: str, timezone: str | None) -> str:
         "access:",
         f'  default: {{any: ["roles:{ROLE}"]}}',
     ]
-    for section, purpose in _SECTIONS.items():
+    for section, purpose in SECTIONS.items():
         if entries := getattr(draft, section):
-            is_used = any(entry.active and entry.settings is not None for entry in entries)
-            lines += ["", f"# {purpose}", f"{'' if is_used else '# '}{section}:"]
+            lines += ["", f"# {purpose}", f"{'' if any(entry.is_used for entry in entries) else '# '}{section}:"]
             lines += [line for entry in entries for line in _entry(section, entry)]
     if draft.mask:
         lines += ["", "# Some free text holds such values.", "mask: [phone, email, national_id]"]

@@ -1,15 +1,11 @@
 """Running `collect` and `split` as a build does, with a plain list in the place of dbt's snapshot."""
 
-from functools import cache
-
 import pyarrow as pa
 import pyarrow.parquet as pq
-from tokenizers import Tokenizer
 
 from packhouse.documents import collect, split
 from packhouse.times import FOREVER
-from packhouse.workspace.search import DEFAULT_MODEL
-from tests.support import make_workspace
+from tests.support import count_tokens, make_workspace
 
 TEXTS = ("id", "collection", "document", "edition", "title", "text", "record")
 SCHEMA = pa.schema(
@@ -19,16 +15,8 @@ SCHEMA = pa.schema(
 )
 
 
-@cache
-def tokenizer():
-    loaded = Tokenizer.from_pretrained(DEFAULT_MODEL)
-    loaded.no_padding()
-    loaded.no_truncation()
-    return loaded
-
-
 def count(texts):
-    return [len(encoding) for encoding in tokenizer().encode_batch_fast(texts, add_special_tokens=False)]
+    return [count_tokens(text) for text in texts]
 
 
 def folder(root, files, settings="", more="", path="docs"):

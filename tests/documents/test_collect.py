@@ -11,7 +11,7 @@ import pytest
 
 from packhouse import times
 from packhouse.documents import collect
-from packhouse.errors import ConfigError, DataError, PackhouseError
+from packhouse.errors import DataError, PackhouseError
 from tests.documents.stages import collected, folder, passages
 from tests.support import make_workspace, write
 
@@ -27,9 +27,8 @@ def at(*parts):
 def rows(root, columns, settings="key: id, title: title, text: body"):
     pq.write_table(pa.table(columns), root / "faq.parquet")
     config = "access: {default: everyone}\nmask: [email]\nsources: {faq: {path: faq.parquet}}\n"
-    return make_workspace(root, config + f"documents: {{c: {{source: faq, {settings}}}}}"), {
-        "faq": str(root / "faq.parquet")
-    }
+    config += f"documents: {{c: {{source: faq, {settings}}}}}"
+    return make_workspace(root, config), {"faq": str(root / "faq.parquet")}
 
 
 def test_a_file_gives_its_id_title_date_and_access_columns(tmp_path):
@@ -197,22 +196,6 @@ def test_a_new_mask_leaves_the_value_in_no_file_of_the_state(tmp_path):
     assert b"li@example.com" in stored()
     assert "example" not in str(passages(folder(tmp_path, files, more="mask: [email]")))
     assert b"li@example.com" not in stored()
-
-
-@pytest.mark.parametrize(
-    ("settings", "more", "message"),
-    [
-        ("encoding: klingon", "", "documents.c.encoding"),
-        ("key: id", "", "only to a collection with a `source`"),
-        ("", "mask: [emails]", "Did you mean 'email'"),
-        ("", "mask: [{pattern: '('}]", "no regular expression"),
-        ("", "mask: [{pattern: 'x*'}]", "matches empty text"),
-        ("", "summaries: {url: 'http://127.0.0.1/v1'}", "both `url` and `model`"),
-    ],
-)
-def test_wrong_settings_are_explained(tmp_path, settings, more, message):
-    with pytest.raises(ConfigError, match=message):
-        folder(tmp_path, {}, settings, more)
 
 
 def test_a_row_that_holds_html_is_read_as_a_page(tmp_path):

@@ -18,12 +18,8 @@ HAN_FILLER = [f"我们的{thing}团队每天都会认真阅读每一条留言并
 EXCEPTIONS = [
     *("However, opened software is yours to keep.", "Gift cards are excluded.", "Perishables do not qualify."),
     *("Earrings can't be returned.", "Sale items are final sale.", "We may refuse goods that show wear."),
-    *(
-        "Everything counts except:\n\n- food\n- plants\n\n",
-        "定制商品除外。",
-        "生鲜商品不支持退货。",
-        "商品已使用的，商家可以拒绝。",
-    ),
+    "Everything counts except:\n\n- food\n- plants\n\n",
+    *("定制商品除外。", "生鲜商品不支持退货。", "商品已使用的，商家可以拒绝。"),
 ]
 SOURCE = " ".join([RULE, *FILLER[:4], "Gift cards are excluded."])
 HAN_SOURCE = "".join([HAN_RULE, *HAN_FILLER[:4], "但定制商品除外。"])

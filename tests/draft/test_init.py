@@ -4,7 +4,6 @@ import sqlite3
 from contextlib import closing
 
 import duckdb
-import openpyxl
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -16,6 +15,7 @@ from packhouse.draft import writing
 from packhouse.draft.records import Draft, Entry
 from packhouse.workspace import Workspace
 from packhouse.workspace.graph import key_of, type_of
+from tests.land.landing import save_workbook
 from tests.land.test_server import PASSWORD, postgresql
 from tests.support import DATA, Site, needs_data, write
 
@@ -174,16 +174,11 @@ def test_numbered_files_are_one_table_only_if_their_columns_agree(tmp_path):
 
 
 def test_sheets_and_text_tables_are_joined_by_shared_column_names(tmp_path):
-    workbook = openpyxl.Workbook()
     sheets = {
         "Departments": [["Dept ID", "Name", "Parent ID"], [1, "Head office", None], [2, "IT", 1]],
         "Staff": [["Staff report"], ["Emp No", "Dept ID", "Paid to"], [10, 1, "4111 1111 1111 1111"], [11, 2, None]],
     }
-    for name, rows in sheets.items():
-        sheet = workbook.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    workbook.save(tmp_path / "hr.xlsx")
+    save_workbook(tmp_path / "hr.xlsx", **sheets)
     files = {"assets.txt": "tag\temp_no\nA-1\t10\nA-2\t11\n", "notes/hello.txt": "Hello, world.\nBye, world.\n"}
     _, config = init_files(tmp_path, files)
     assert edges(config) == {
@@ -311,6 +306,7 @@ def test_a_database_file_gives_its_declared_keys_and_nothing_is_left_beside_it(t
     assert edges(Workspace.open(tmp_path).config) == DECLARED
 
 
+@pytest.mark.services
 def test_a_server_gives_its_declared_keys_and_its_password_is_written_nowhere(tmp_path, monkeypatch):
     psycopg = pytest.importorskip("psycopg")
     with postgresql() as url:

@@ -3,6 +3,7 @@
 import json
 
 import duckdb
+import openpyxl
 
 from packhouse.land import land
 from tests.support import make_workspace
@@ -22,6 +23,17 @@ def workspace(root, files, sources, **config):
 def land_file(root, content, config=None, path="s.csv", **settings):
     files = {} if content is None else {path: content}
     return land(workspace(root, files, {"s": {"path": path, **settings}}, **(config or {})))["s"]
+
+
+def save_workbook(path, *merged, **sheets):
+    book = openpyxl.Workbook()
+    for name, table in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in table:
+            sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+    book.save(path)
 
 
 def rows(landed):

@@ -75,55 +75,40 @@ def test_a_bad_row_is_named_by_its_line_and_never_shifted(tmp_path, bad):
     assert "lines 6, 7" in landed.warnings[-1]
 
 
-def test_an_open_quote_cannot_hide_the_rows_that_it_swallows(tmp_path):
-    content = 'id,note\n1,a\n2,"open\n3,b\n4,"c"\n5,d\n'
-    with pytest.raises(DataError, match="line 3"):
-        land_file(tmp_path, content, bad_rows="set_aside")
+CUT_ROWS = ["3,x", '3,x,"half of a', '3,x,"two\nlin', '3,"two\nlines"', '3,x,"' + "x" * 20_000]
+DAMAGED = [
+    *((f"id,a,b\n1,x,y\n2,x,y\n{end}", "line 4: .*cut off") for end in CUT_ROWS),
+    ("id,at\n1,2024-01-31 10:00\n2,2024-01-3", "line 3, .*cut off"),
+    ('id,note\n1,a\n2,"open\n3,b\n4,"c"\n5,d\n', "line 3: a quote"),
+    ('"id,v\n1,a\n2,b\n', "line 1: a quote"),
+    ("id,n\n7,1\n1.23457E+18,2\n", r"line 3, column 'id': '1\.23457E\+18' is a long number"),
+    ("id," + ",".join(f"c{n}" for n in range(2000)) + "\n", "more than 2,000 columns"),
+    ("id,ID\n1,2\n", "two columns are called 'ID'"),
+]
 
 
-@pytest.mark.parametrize(
-    "end", ["3,x", '3,x,"half of a', '3,x,"two\nlin', '3,"two\nlines"', '3,x,"' + "x" * 20_000], ids=len
-)
-def test_a_file_cut_off_in_a_row_is_refused_even_when_bad_rows_are_set_aside(tmp_path, end):
-    with pytest.raises(DataError, match=r"line 4: .*cut off"):
-        land_file(tmp_path, f"id,a,b\n1,x,y\n2,x,y\n{end}", bad_rows="set_aside")
-
-
-def test_a_last_row_that_is_only_called_total_is_kept(tmp_path):
-    assert column(land_file(tmp_path, "id,n\nShell,1\nBP,2\nTotal,4\n"), "id") == ["Shell", "BP", "Total"]
-
-
-def test_too_many_columns_are_refused(tmp_path):
-    with pytest.raises(DataError, match="more than 2,000 columns"):
-        land_file(tmp_path, ",".join(f"c{n}" for n in range(2001)) + "\n")
-
-
-@pytest.mark.parametrize(
-    "content, message",
-    [
-        ("id,at\n1,2024-01-31 10:00\n2,2024-01-3", "line 3, .*cut off"),
-        ('"id,v\n1,a\n2,b\n', "line 1: a quote"),
-        ("a,b\n1,2,3,4,5\n4,5,6,7,8\n", "lines 2, 3"),
-    ],
-)
-def test_damage_that_would_parse_is_still_refused(tmp_path, content, message):
+@pytest.mark.parametrize("content, message", DAMAGED, ids=range(len(DAMAGED)))
+def test_damage_is_refused_even_when_bad_rows_are_set_aside(tmp_path, content, message):
     with pytest.raises(DataError, match=message):
-        land_file(tmp_path, content)
+        land_file(tmp_path, content, KEYED, bad_rows="set_aside")
+
+
+@pytest.mark.parametrize(
+    "path, content, message",
+    [
+        ("s.csv", "a,b\n1,2,3,4,5\n4,5,6,7,8\n", "lines 2, 3"),
+        ("s.csv", f"id,a\n1,{'x' * 9_000_000}\n2,y\n", "8,000,000 bytes"),
+        ("s.csv.gz", gzip.compress("".join(f"{n},x\n" for n in range(50_000)).encode())[:-2000], "cut off"),
+    ],
+    ids=["a short header", "a long row", "a truncated gzip"],
+)
+def test_rows_that_cannot_be_read_are_refused(tmp_path, path, content, message):
+    with pytest.raises(DataError, match=message):
+        land_file(tmp_path, content, path=path)
 
 
 def test_a_whole_last_row_without_its_line_end_is_not_taken_for_a_bad_one_above(tmp_path):
     assert rows(land_file(tmp_path, "id,a,b\n1,x\n2,x,y", KEYED, bad_rows="set_aside")) == [("2", "x", "y")]
-
-
-def test_a_truncated_gzip_is_refused(tmp_path):
-    whole = gzip.compress("".join(f"{n},x\n" for n in range(50_000)).encode())
-    with pytest.raises(DataError, match="cut off"):
-        land_file(tmp_path, whole[:-2000], path="s.csv.gz")
-
-
-def test_a_row_past_the_limit_is_refused(tmp_path):
-    with pytest.raises(DataError, match="8,000,000 bytes"):
-        land_file(tmp_path, f"id,a\n1,{'x' * 9_000_000}\n2,y\n")
 
 
 @pytest.mark.parametrize("content", ["", "id,at\n", "id,a", "\n\n"])
@@ -147,10 +132,8 @@ def test_a_missing_column_is_named_with_its_key_and_the_nearest_header(tmp_path)
         land_file(tmp_path, "Order Idd,x\n1,2\n", config)
 
 
-def test_a_repeated_header_is_numbered_unless_the_mapping_names_it(tmp_path):
+def test_a_repeated_header_is_numbered(tmp_path):
     assert list(land_file(tmp_path, "id,a,A,\n1,2,3,4\n", KEYED).columns) == ["id", "a", "A_2", "column_4"]
-    with pytest.raises(DataError, match="two columns are called 'ID'"):
-        land_file(tmp_path, "id,ID\n1,2\n", KEYED)
 
 
 def test_odd_names_stay_text(tmp_path):
@@ -179,11 +162,6 @@ def test_a_cell_that_is_guarded_from_spreadsheets_is_its_value(tmp_path):
     assert rows(landed) == [("007", "=1+1"), ("1234567890123456789", '="a"&"b"')]
 
 
-def test_a_key_that_a_spreadsheet_has_rounded_is_refused(tmp_path):
-    with pytest.raises(DataError, match=r"line 3, column 'id': '1\.23457E\+18' is a long number"):
-        land_file(tmp_path, "id,n\n7,1\n1.23457E+18,2\n", KEYED)
-
-
 @pytest.mark.parametrize(
     "foot, kept",
     [
@@ -196,29 +174,19 @@ def test_a_key_that_a_spreadsheet_has_rounded_is_refused(tmp_path):
         ("Re: refund,d,\n", ["Re: refund"]),
         ("SKU:4,,\n", ["SKU:4"]),
         ("9,,\n", ["9"]),
+        ("Total,,7\n", ["Total"]),
     ],
 )
-def test_notes_below_a_table_are_no_records(tmp_path, foot, kept):
+def test_totals_and_notes_below_a_table_are_no_records(tmp_path, foot, kept):
     landed = land_file(tmp_path, "id,name,n\n1,a,1\n2,b,2\n3,c,3\n" + foot, KEYED)
     assert column(landed, "id") == ["1", "2", "3", *kept]
     assert any("2 line(s) of notes" in warning for warning in landed.warnings) == (not kept)
-
-
-def test_other_spellings_of_numbers_and_times(tmp_path):
-    landed = land_file(tmp_path, "n,t\n1.5E7,2025年3月1日 14时30分\n2.0,2025年3月1日 9时05分07秒\n")
-    assert rows(landed) == [("15000000.0", "2025-03-01 14:30:00+00"), ("2.0", "2025-03-01 09:05:07+00")]
 
 
 @pytest.mark.parametrize("types", [{}, {"id": "text"}, {"id": "integer"}])
 def test_unseen_marks_and_a_rule_below_the_header_change_nothing(tmp_path, types):
     content = "\u200bid,n\n---,-\n\u202d7\u202c,1\n\ufeff\u200bid,n\n8\0\0,2\n"
     assert rows(land_file(tmp_path, content, KEYED, types=types)) == [("7", "1"), ("8", "2")]
-
-
-@pytest.mark.parametrize("written", ["20240131180507", "20240131T180507Z", "31-JAN-24 06.05.07.000000 PM"])
-def test_times_as_databases_export_them(tmp_path, written):
-    landed = land_file(tmp_path, f"id,at\n1,{written}\n2,00.00.0000\n", TIMED)
-    assert column(landed, "at") == ["2024-01-31 18:05:07+00", None]
 
 
 @pytest.mark.parametrize(

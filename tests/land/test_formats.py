@@ -4,12 +4,11 @@ from contextlib import closing
 from datetime import date, datetime
 
 import duckdb
-import openpyxl
 import pytest
 
 from packhouse.errors import ConfigError, DataError, PackhouseError
 from packhouse.land import land
-from tests.land.landing import KEYED, TIMED, TIMESTAMPTZ, column, land_file, rows, workspace
+from tests.land.landing import KEYED, TIMED, TIMESTAMPTZ, column, land_file, rows, save_workbook, workspace
 
 SHANGHAI = {**TIMED, "timezone": "Asia/Shanghai"}
 
@@ -17,15 +16,6 @@ SHANGHAI = {**TIMED, "timezone": "Asia/Shanghai"}
 def parquet(path, query):
     path.parent.mkdir(parents=True, exist_ok=True)
     duckdb.sql(query).write_parquet(str(path))
-
-
-def save_workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for name, table in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in table:
-            sheet.append(row)
-    book.save(path)
 
 
 def test_json_lines_keep_every_digit_and_their_nesting(tmp_path):
@@ -45,20 +35,6 @@ def test_nested_json_of_mixed_shapes_loses_nothing(tmp_path):
     landed = land_file(tmp_path, '{"v": {"a": 1, "A": 2}, "w": [null]}\n{"v": {"a": 3}, "w": []}\n', path="s.jsonl")
     assert column(landed, "v") == ['{"a":1,"A":2}', '{"a":3}']
     assert landed.columns["w"] == "VARCHAR[]"
-
-
-@pytest.mark.parametrize(
-    "content, message",
-    [
-        ('{"id": 1}\n\n[1]\n{"id": }\n', "lines 3, 4"),
-        ('{"id": 1}\n{"id": 2, "a', "line 2: .*cut off"),
-        ('{"id": 1}\n\n{"id": 2, "at": "soon"}\n', "line 3, column 'at': 'soon'"),
-        ('{"id": [1], "at": null}\n', "line 1, column 'id'.*list"),
-    ],
-)
-def test_bad_json_lines_are_named(tmp_path, content, message):
-    with pytest.raises(DataError, match=message):
-        land_file(tmp_path, content, TIMED, "s.jsonl")
 
 
 def test_parquet_keeps_its_types_and_gains_a_zone(tmp_path):
@@ -177,33 +153,30 @@ def test_a_json_list_lands_like_json_lines(tmp_path, value, table, indent):
         (json.dumps({"items": ROWS, "count": 2}, indent=2), r"sources\.s\.table` must name .* Choose from: items\."),
         (json.dumps(ROWS)[:-3], "cut off or damaged"),
         ("[1, 2]", "a list of objects"),
+        ('{"id": 1}\n\n[1]\n{"id": }\n', "lines 3, 4"),
+        ('{"id": 1}\n{"id": 2, "a', "line 2: .*cut off"),
+        ('{"id": 1}\n\n{"id": 2, "at": "soon"}\n', "line 3, column 'at': 'soon'"),
+        ('{"id": [1], "at": null}\n', "line 1, column 'id'.*list"),
         ('[{"id": 1}, {"id": 2, "at": "soon"}]', "record 2, column 'at'"),
     ],
 )
-def test_a_json_file_that_is_no_list_of_rows_is_named(tmp_path, content, message):
+def test_bad_json_is_named(tmp_path, content, message):
     with pytest.raises(PackhouseError, match=message):
         land_file(tmp_path, content, TIMED, "s.json")
 
 
 def test_merged_cells_hold_for_all_their_rows_and_name_the_columns_below(tmp_path):
-    book = openpyxl.Workbook()
     table = [["Budget"], ["Team", "Plan", None, "Note"], [None, "Heads", "Cost"], ["IT", 1, 10, "new"], [None, 2, 20]]
-    for row in [*table, [None, 3, 30]]:
-        book.active.append([None, *row])
-    for cells in ("B1:E1", "B2:B3", "C2:D2", "E2:E3", "B4:B5"):
-        book.active.merge_cells(cells)
-    book.save(tmp_path / "s.xlsx")
+    indented = [[None, *row] for row in [*table, [None, 3, 30]]]
+    save_workbook(tmp_path / "s.xlsx", "B1:E1", "B2:B3", "C2:D2", "E2:E3", "B4:B5", plan=indented)
     landed = land_file(tmp_path, None, path="s.xlsx")
     assert list(landed.columns) == ["Team", "Plan Heads", "Plan Cost", "Note"]
     assert rows(landed) == [("IT", "1", "10", "new"), ("IT", "2", "20", None), (None, "3", "30", None)]
 
 
 def test_a_row_of_units_belongs_to_the_header_and_a_note_below_numbers_is_no_record(tmp_path):
-    book = openpyxl.Workbook()
-    for row in [["id", "cost", "n"], [None, "EUR"], [1, 10, 2], [2, 20, 3], ["Prepared by: Ann"]]:
-        book.active.append(row)
-    book.active.merge_cells("A1:A2")
-    book.save(tmp_path / "s.xlsx")
+    table = [["id", "cost", "n"], [None, "EUR"], [1, 10, 2], [2, 20, 3], ["Prepared by: Ann"]]
+    save_workbook(tmp_path / "s.xlsx", "A1:A2", costs=table)
     landed = land_file(tmp_path, None, KEYED, path="s.xlsx")
     assert list(landed.columns) == ["id", "cost EUR", "n"]
     assert rows(landed) == [("1", "10", "2"), ("2", "20", "3")]

@@ -57,6 +57,7 @@ def test_what_a_type_would_change_stays_text(tmp_path, values):
         (["1", "-2", ""], {}, "BIGINT", ["1", "-2", None]),
         (["0.1", "12345678901234567890.12"], {}, "DECIMAL(38,2)", ["0.10", "12345678901234567890.12"]),
         (["1.5e-07", "1.2505E+03"], {}, "DECIMAL(18,8)", ["0.00000015", "1250.50000000"]),
+        (["1.5E7", "2.0"], {}, "DECIMAL(18,1)", ["15000000.0", "2.0"]),
         (["1.5e-70", "2.5"], {}, "DOUBLE", ["1.5e-70", "2.5"]),
         (["(1,250.50)", "3.25-", "#DIV/0!", "-"], {}, "DECIMAL(18,2)", ["-1250.50", "-3.25", None, None]),
         (["1.5", "N/A"], {}, "DECIMAL(18,1)", ["1.5", None]),
@@ -71,6 +72,8 @@ def test_what_a_type_would_change_stays_text(tmp_path, values):
         (["1", "2"], {"types": {"v": "text"}}, "VARCHAR", ["1", "2"]),
         (["yes", "0", "否"], {"types": {"v": "bool"}}, "BOOLEAN", ["true", "false", "false"]),
         (["1706695200"], {"types": {"v": "epoch_seconds"}}, TIMESTAMPTZ, ["2024-01-31 10:00:00+00"]),
+        (["2025年3月1日 14时30分"], {}, TIMESTAMPTZ, ["2025-03-01 14:30:00+00"]),
+        (["2025年3月1日 9时05分07秒"], {}, TIMESTAMPTZ, ["2025-03-01 09:05:07+00"]),
         (["01/02/2024"], {"date_order": "dmy"}, "DATE", ["2024-02-01"]),
         (["01/02/2024"], {"date_order": "mdy"}, "DATE", ["2024-01-02"]),
         (["01/02/2024", "", "13/02/2024"], {}, "DATE", ["2024-02-01", None, "2024-02-13"]),
@@ -91,6 +94,7 @@ def test_types_are_inferred_or_given(tmp_path, values, settings, kind, expected)
         (["1", "1.5"], {"types": {"v": "integer"}}, r"line 3, .*'1\.5'"),
         (["1,5", "x"], {"types": {"v": "decimal"}}, "line 3, .*'x'"),
         (["maybe"], {"types": {"v": "boolean"}}, "line 2, .*'maybe'"),
+        (["soon"], {"types": {"v": "epoch_ms"}}, "line 2, .*'soon' is not a Unix time"),
     ],
 )
 def test_an_ambiguous_or_wrong_value_is_named_with_the_setting(tmp_path, values, settings, message):
@@ -111,6 +115,11 @@ def test_an_ambiguous_or_wrong_value_is_named_with_the_setting(tmp_path, values,
 def test_times_without_an_offset_are_read_in_the_workspace_zone(tmp_path, written, role):
     landed = land_values(tmp_path, "at", written, {**role, "timezone": "Asia/Shanghai"})
     assert landed == (TIMESTAMPTZ, ["2024-01-31 10:05:00+00"] * len(written))
+
+
+@pytest.mark.parametrize("written", ["20240131180507", "20240131T180507Z", "31-JAN-24 06.05.07.000000 PM"])
+def test_times_as_databases_export_them(tmp_path, written):
+    assert land_values(tmp_path, "at", [written, "00.00.0000"], TIMED)[1] == ["2024-01-31 18:05:07+00", None]
 
 
 @pytest.mark.parametrize(

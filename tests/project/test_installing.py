@@ -38,13 +38,10 @@ def test_the_demo_builds_and_its_curl_line_fetches_a_pack(environment, requireme
         printed.open("w") as out,
         running([environment / "packhouse", "demo"], free_port(), cwd=tmp_path, stdout=out) as client,
     ):
-        _, _, header, url = shlex.split(
-            next(line for line in printed.read_text().splitlines() if line.startswith("curl"))
-        )
+        curl = next(line for line in printed.read_text().splitlines() if line.startswith("curl"))
+        _, _, header, url = shlex.split(curl)
         headers = dict([header.split(": ")])
         pack = client.get(url, headers=headers)
         assert pack.status_code == 200 and "Shipment:SH-5072" in pack.text and pack.text in printed.read_text()
-        assert (
-            "修改收货地址"
-            in client.get("/v1/search", params={"q": "能改地址吗"}, headers=headers).json()["results"][0]["text"]
-        )
+        found = client.get("/v1/search", params={"q": "能改地址吗"}, headers=headers).json()["results"]
+        assert "修改收货地址" in found[0]["text"]

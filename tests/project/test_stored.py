@@ -30,6 +30,5 @@ def test_a_stored_workspace_serves_and_builds_on(archive, tmp_path):
     site.edit("items.csv", "tea", "teas")
     assert site.build().changes == {"entity changed": 1}
     holds_everything(site)
-    assert site.send({"id": "paid", "entity": "Order:5", "at": "2024-03-02", "set": {"status": "paid"}}) == [
-        "duplicate"
-    ]
+    paid = {"id": "paid", "entity": "Order:5", "at": "2024-03-02", "set": {"status": "paid"}}
+    assert site.send(paid) == ["duplicate"]

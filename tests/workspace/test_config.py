@@ -10,11 +10,7 @@ from tests.support import make_workspace
     ("old", "new", "said"),
     [
         ("entities:", "entites:", "line 10: entites: unknown key. Did you mean 'entities'?"),
-        (
-            "trust: reviewed",
-            "trust: reviewd",
-            "sources.orders.trust: 'reviewd' is not allowed. Did you mean 'reviewed'?",
-        ),
+        ("trust: reviewed", "trust: reviewd", "orders.trust: 'reviewd' is not allowed. Did you mean 'reviewed'?"),
         ("source: customers", "source: customer", "entities.Customer.source: there is no source 'customer'. Did you"),
         ("to: {Customer:", "to: {Custmer:", "relations[0].to: there is no entity type 'Custmer'. Did you mean"),
         ("{Item: [order, line]}", "{Item: order}", "the key of Item has 2 column(s), and this names 1"),
@@ -51,6 +47,12 @@ from tests.support import make_workspace
         ("name: store", 'auth: {jwks_url: "https://a:b@c/k", issuer: i, audience: a}', "with no user or password"),
         ("name: store", "traces: {ttl: 9999999999w}", "traces.ttl: '9999999999w' is no duration"),
         ("path: items.csv", "path: items.csv, access: everyone", "sources.items.access: this applies only to `sql`"),
+        ("{path: handbook", "{encoding: klingon, path: handbook", "documents.handbook.encoding: unknown encoding"),
+        ("{path: handbook", "{key: id, path: handbook", "only to a collection with a `source`"),
+        ("name: store", "mask: [emails]", "Did you mean 'email'"),
+        ("name: store", "mask: [{pattern: '('}]", "no regular expression"),
+        ("name: store", "mask: [{pattern: 'x*'}]", "matches empty text"),
+        ("name: store", "summaries: {url: 'http://127.0.0.1/v1'}", "both `url` and `model`"),
         ("name: store", "timezone: UTC+8", "such as Asia/Shanghai, not an offset"),
     ],
 )
