@@ -8,7 +8,10 @@ for its turn, or for the start of its body.
 import logging
 import queue
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,15 +25,25 @@ log = logging.getLogger("packhouse.online")
 MOST_WAITING = 1500
 """In each lane. Together they leave some of granian's backpressure to the packs."""
 STALL_SECONDS = 20.0
+"""For each piece of a body. granian has a time limit for the headers alone."""
 _PIECE = 64 * 1024
 _QUESTIONS = ("/v1/context", "/v1/search", "/v1/verify")
-_BUSY_HEADERS = [("Content-Type", "application/problem+json"), ("Retry-After", "1")]
-_BUSY = document(503, "Too many calls are waiting on this reader. Try again shortly.")
+_STALLED = f"The body stalled for {STALL_SECONDS:g} s. Send it again."
+_BUSY = "Too many calls are waiting on this reader. Try again shortly."
 
 
 class Lane:
     def __init__(self, name: str, threads: int) -> None:
         self.pool, self.places = ThreadPoolExecutor(threads, name), threading.Semaphore(MOST_WAITING)
+
+
+@dataclass(eq=False)
+class _Arriving:
+    """A request that waits for the first piece of its body."""
+
+    proto: Any
+    deadline: float
+    cancel: Callable[[], None] | None = None
 
 
 class _Body:
@@ -47,7 +60,7 @@ class _Body:
                 self._piece = pieces.get(timeout=STALL_SECONDS)
             except queue.Empty:
                 cancel()
-                raise RequestTimeout(f"The body stalled for {STALL_SECONDS:g} s. Send it again.") from None
+                raise RequestTimeout(_STALLED) from None
             self._has_more = len(self._piece) == _PIECE
         taken, self._piece = self._piece[:size], self._piece[size:]
         return taken
@@ -59,6 +72,9 @@ class Lanes(ThreadingWSGIApp):
         self._gate, self._meter = app.extensions.get("packhouse.gate"), app.extensions.get("packhouse.meter")
         self._questions, self._others = Lane("questions", 4), Lane("calls", 48)
         self._answer: Any = super().on_request
+        self._arriving: dict[_Arriving, dict[str, Any]] = {}
+        """Each with its scope. Whichever thread pops one answers it."""
+        threading.Thread(target=self._end_stalls, name="stalls", daemon=True).start()
 
     def on_request(self, proto: Any, scope: dict[str, Any]) -> None:
         path, gate = scope["PATH_INFO"], self._gate
@@ -68,19 +84,32 @@ class Lanes(ThreadingWSGIApp):
         elif scope["REQUEST_METHOD"] == "GET":
             self._hand_on(proto, scope)
         else:
-            scope["wsgi.input"]._read_cb(_PIECE, partial(self._received, proto, scope))
+            self._arriving[request := _Arriving(proto, time.monotonic() + STALL_SECONDS)] = scope
+            request.cancel = scope["wsgi.input"]._read_cb(_PIECE, partial(self._received, request))
 
-    def _received(self, proto: Any, scope: dict[str, Any], first: bytes) -> None:
-        self._hand_on(proto, scope | {"wsgi.input": _Body(first, scope["wsgi.input"])})
+    def _received(self, request: _Arriving, first: bytes) -> None:
+        if scope := self._arriving.pop(request, None):
+            self._hand_on(request.proto, scope | {"wsgi.input": _Body(first, scope["wsgi.input"])})
+
+    def _end_stalls(self) -> None:
+        while True:
+            time.sleep(1)
+            for request in list(self._arriving):
+                if request.cancel and request.deadline < time.monotonic() and self._arriving.pop(request, None):
+                    request.cancel()
+                    self._refuse(request.proto, 408, _STALLED, ("Connection", "close"))
 
     def _hand_on(self, proto: Any, scope: dict[str, Any]) -> None:
         lane = self._questions if scope["PATH_INFO"].startswith(_QUESTIONS) else self._others
         if lane.places.acquire(blocking=False):
             lane.pool.submit(self._answer_in, lane, proto, scope)
-            return
-        proto.response_bytes(503, _BUSY_HEADERS, _BUSY)
+        else:
+            self._refuse(proto, 503, _BUSY, ("Retry-After", "1"))
+
+    def _refuse(self, proto: Any, status: int, detail: str, header: tuple[str, str]) -> None:
+        proto.response_bytes(status, [("Content-Type", "application/problem+json"), header], document(status, detail))
         if self._meter:
-            self._meter.notes.append((None, "503", 0.0))
+            self._meter.notes.append((None, str(status), 0.0))
 
     def _answer_in(self, lane: Lane, proto: Any, scope: dict[str, Any]) -> None:
         try:

@@ -19,7 +19,7 @@ def make_app():
     app.add_url_rule("/v1/search", "search", lambda: str(answered.wait(600)))
     app.add_url_rule("/v1/packs/Order/1", "pack", lambda: "pack")
     app.add_url_rule("/v1/events", "events", lambda: answered.set() or request.get_data(), methods=["POST"])
-    lanes.MOST_WAITING = 100
+    lanes.MOST_WAITING, lanes.STALL_SECONDS = 100, 600
     return app
 
 if __name__ == "__main__":
@@ -43,12 +43,12 @@ def test_questions_that_hang_hold_up_no_other_call_and_those_past_the_queue_are_
         assert sorted(question.recv(12)[-3:] for question in questions) == [b"200"] * 100 + [b"503"] * 30
 
 
-def test_a_body_that_stalls_holds_up_nobody(tmp_path):
+def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
     (tmp_path / "hanging.py").write_text(SERVER)
     port = free_port()
     head = b"POST /v1/context HTTP/1.1\r\nHost: reader\r\nContent-Length: %d\r\n\r\n"
     with running([sys.executable, tmp_path / "hanging.py"], port) as http, ExitStack() as stack:
-        large, *small = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(9)]
+        small = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(8)]
         for client in small:
             client.sendall(head % 2 + b"{")
         for size in (0, 1, 65_535, 65_536, 65_537, 131_072):
@@ -58,5 +58,7 @@ def test_a_body_that_stalls_holds_up_nobody(tmp_path):
         small[0].sendall(b"}")
         assert small[0].recv(12).endswith(b"200")
         http.get("/stall/0.1")
-        large.sendall(head % 200_000 + b" " * 70_000)
-        assert large.recv(12).endswith(b"408")
+        for sent in (0, 10, 70_000):
+            with socket.create_connection(("127.0.0.1", port), 60) as client, client.makefile("rb") as answer:
+                client.sendall(head % 200_000 + b" " * sent)
+                assert answer.read().startswith(b"HTTP/1.1 408")  # to the end, so the connection was closed too
