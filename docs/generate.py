@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import click
 
 from packhouse.cli import main
 from packhouse.workspace.config import Config
-from packhouse_online.openapi import reference_page
+from packhouse_online import create_app
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by `python -m docs.generate`. Edit the code that it describes. -->"
@@ -21,7 +22,7 @@ def pages() -> dict[str, str]:
     return {
         "cli.md": "\n".join(_commands()),
         "configuration.md": "\n".join(_keys(schema)),
-        "http.md": reference_page(NOTICE),
+        "http.md": "\n".join(_routes()),
         "packhouse.schema.json": json.dumps(schema, indent=1, ensure_ascii=False) + "\n",
     }
 
@@ -53,9 +54,38 @@ def _keys(schema: dict[str, Any]) -> Iterator[str]:
         for key, field in sorted(section["properties"].items(), key=lambda item: item[0] in inherited):
             default = field.get("default")
             shown = "" if default in (None, [], {}) or isinstance(default, dict) else f"`{json.dumps(default)}`"
-            cells = [f"`{key}`", _type(field), "required" if key in section.get("required", ()) else shown]
+            kind = _type(field).replace(" or null", "").replace("object", "mapping")  # as one writes it in YAML
+            cells = [f"`{key}`", kind, "required" if key in section.get("required", ()) else shown]
             cells.append(" ".join(field.get("description", "").split()))
             yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        yield ""
+
+
+def _routes() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as workspace:
+        Path(workspace, "packhouse.yml").write_text("access: {default: everyone}")
+        api = create_app(workspace).test_client().get("/openapi.json").json
+    yield f"# HTTP\n\n{NOTICE}\n"
+    yield (
+        "Send `Authorization: Bearer JWT` with every call under `/v1`. Errors are RFC 9457 problem documents. "
+        "An unknown parameter or field is an error. `/openapi.json` has this page as OpenAPI 3.1.\n\n## Calls\n"
+    )
+    yield "| Call | Does | Parameters | Body | Answer |\n|---|---|---|---|---|"
+    for path, methods in api["paths"].items():
+        for method, one in methods.items():
+            given = ", ".join(f"`{each['name']}`" for each in one["parameters"] if each["in"] != "path")
+            status, done = next(iter(one["responses"].items()))
+            body, answer = (
+                " or ".join(_type(form["schema"]) for form in part.get("content", {}).values())
+                for part in (one.get("requestBody", {}), done)
+            )
+            yield f"| `{method.upper()} {path}` | {one['summary']} | {given} | {body} | {status} {answer} |"
+    yield "\n## Types\n"
+    for name, schema in sorted(api["components"]["schemas"].items()):
+        yield f"### {name}\n" + (f"\n{schema['description']}\n" if "description" in schema else "")
+        yield "| Field | Type | Required |\n|---|---|---|"
+        for field, shape in schema["properties"].items():
+            yield f"| `{field}` | {_type(shape)} | {'yes' if field in schema['required'] else ''} |"
         yield ""
 
 
@@ -64,14 +94,14 @@ def _type(field: dict[str, Any]) -> str:
         name = field["$ref"].rpartition("/")[2]
         return f"[{name}](#{name.lower()})"
     if options := field.get("anyOf"):
-        return " or ".join(dict.fromkeys(_type(option) for option in options if option.get("type") != "null"))
+        return " or ".join(dict.fromkeys(map(_type, options)))
     if "enum" in field or "const" in field:
         return ", ".join(f"`{value}`" for value in field.get("enum", [field.get("const")]))
     if field.get("type") == "array":
-        return f"list of {_type(field.get('items', {}))}"
+        return f"list of {_type(field.get('items') or {})}"
     if isinstance(values := field.get("additionalProperties"), dict):
         return f"names to {_type(values)}"
-    return {"string": "text", "object": "mapping"}.get(field.get("type", "any"), field.get("type", "any"))
+    return field.get("type", "any").replace("string", "text")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -98,9 +98,12 @@ class Trace(shapes.Replayed):
     pack: Pack
 
 
-class _Results(Struct):
-    results: msgspec.Raw = msgspec.Raw(b"[]")
-    affected: list[Affected] = []
+class _Results(Struct, Generic[Shape]):
+    results: list[Shape]
+
+
+class _Radius(Struct):
+    affected: list[Affected]
 
 
 def _path(*parts: object) -> str:
@@ -152,22 +155,19 @@ class Client:
         return self._call(Pack, "GET", "/v1/expand", query={"id": fragment, **options})
 
     def search(self, text: str, k: int = 10, **options: Any) -> list[Passage]:
-        found = self._call(_Results, "GET", "/v1/search", query={"q": text, "k": k, **options})
-        return msgspec.json.decode(found.results, type=list[Passage])
+        return self._call(_Results[Passage], "GET", "/v1/search", query={"q": text, "k": k, **options}).results
 
     def impact(self, entity: str, **options: Any) -> list[Affected]:
-        return self._call(_Results, "GET", _path("impact", *entity.split(":", 1)), query=options).affected
+        return self._call(_Radius, "GET", _path("impact", *entity.split(":", 1)), query=options).affected
 
     def decide(
         self, name: str, entity: str | None = None, inputs: Mapping[str, Any] | None = None, as_of: str | None = None
     ) -> Verdict:
-        return self._call(
-            Verdict, "POST", _path("decisions", name), {"entity": entity, "inputs": inputs, "as_of": as_of}
-        )
+        body = {"entity": entity, "inputs": inputs, "as_of": as_of}
+        return self._call(Verdict, "POST", _path("decisions", name), body)
 
     def send(self, *events: Mapping[str, Any]) -> list[Receipt]:
-        sent = self._call(_Results, "POST", "/v1/events", {"events": events})
-        return msgspec.json.decode(sent.results, type=list[Receipt])
+        return self._call(_Results[Receipt], "POST", "/v1/events", {"events": events}).results
 
     def verify(self, trace: str, answer: str, question: str = "") -> Report:
         return self._call(Report, "POST", "/v1/verify", shapes.Claim(trace, answer, question))
@@ -185,9 +185,8 @@ class Client:
     def update_session(self, name: str, *, version: int | None = None, **change: Any) -> shapes.Session:
         """With `version`, it changes only a session that is still at that version, and otherwise raises a 412."""
         headers = {} if version is None else {"If-Match": f'"{version}"'}
-        return self._call(
-            shapes.Session, "PATCH", _path("sessions", name), shapes.SessionChange(**change), headers=headers
-        )
+        body = shapes.SessionChange(**change)
+        return self._call(shapes.Session, "PATCH", _path("sessions", name), body, headers=headers)
 
     def delete_session(self, name: str) -> None:
         self._send("DELETE", _path("sessions", name))
@@ -220,9 +219,8 @@ class Client:
         self._send("DELETE", _path("memories", memory))
 
     def post_milestone(self, board: str, task: str, topic: str, text: str, trace: str) -> shapes.Milestone:
-        return self._call(
-            shapes.Milestone, "POST", _path("boards", board, task), shapes.NewMilestone(topic, text, trace)
-        )
+        body = shapes.NewMilestone(topic, text, trace)
+        return self._call(shapes.Milestone, "POST", _path("boards", board, task), body)
 
     def milestones(self, board: str, task: str) -> list[shapes.Milestone]:
         return self._call(list[shapes.Milestone], "GET", _path("boards", board, task))
@@ -253,7 +251,6 @@ class Client:
             time.sleep(int(wait))
         if not response.is_success:
             is_problem = response.headers.get("content-type") == "application/problem+json"
-            raise RequestError(
-                response.status_code, response.json()["detail"] if is_problem else response.reason_phrase
-            )
+            reason = response.json()["detail"] if is_problem else response.reason_phrase
+            raise RequestError(response.status_code, reason)
         return response

@@ -3,9 +3,25 @@
 import re
 from collections.abc import Mapping, Sequence
 
+PROSE = ("doc:", "term:")
+"""What the id of a document, passage, summary or term starts with."""
+
 
 def type_of(identifier: str) -> str:
     return identifier.partition(":")[0]
+
+
+def endings(identifier: str) -> list[str]:
+    """What follows each slash. The id of a timeline, rate, decision or inference ends in its entity's."""
+    return [identifier[at + 1 :] for at, character in enumerate(identifier) if character == "/"]
+
+
+def documents_of(identifier: str) -> tuple[str, str]:
+    """The ids that the document of a passage, summary or term may have. A document's own id may hold a `#`."""
+    name = identifier.removesuffix("!summary")
+    if name.startswith("term:"):  # a glossary's is a document too
+        return name, "doc:" + name.removeprefix("term:")
+    return name, name.rpartition("#")[0] or name
 
 
 def entity_id(type_name: str, key: Sequence[str], row: Mapping[str, object]) -> str | None:

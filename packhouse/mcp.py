@@ -1,7 +1,6 @@
 """The MCP server. Each tool is a few lines over what the HTTP routes call, so the same access rules hold."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +16,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
+from packhouse import ids
 from packhouse.access.tokens import configured_auth
 from packhouse.agent import feedback, memories, shapes
 from packhouse.agent.context import Asking, context
@@ -50,7 +50,12 @@ class _Server(MCPServer):
         for known in (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name):
             if unknown := sorted(arguments.keys() - known.keys()):
                 raise ToolError(f"400: Unknown argument {unknown[0]!r}. {suggest(unknown[0], known)}")
-        return await super().call_tool(name, arguments, context)
+        try:
+            return await super().call_tool(name, arguments, context)
+        except ToolError as error:
+            if isinstance(refusal := error.__cause__, RequestError):  # or the SDK hides it, as it does a crash
+                raise ToolError(f"{error}: {refusal.status}: {refusal}") from None
+            raise
 
 
 def serve_stdio(root: Path, claims: dict[str, Any], token: str) -> None:
@@ -115,13 +120,6 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         "packhouse", instructions=INSTRUCTIONS, version=version("packhouse"), log_level="WARNING", **options
     )
 
-    @contextmanager
-    def calling() -> Iterator[Caller]:
-        try:
-            yield caller()
-        except RequestError as error:
-            raise ToolError(f"{error.status}: {error}") from None
-
     @server.tool(annotations=_READS)
     def ask(
         question: Annotated[str, Field(description="In English or Chinese, with any names and numbers as given.")],
@@ -132,12 +130,10 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Get the cited facts, history, rules and passages that answer a question, or what breaks if a thing goes.
         With the status `insufficient`, the material is not there: say so, and do not guess."""
-        with calling() as who:
-            asking = _shaped(Asking, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of)
-            found = context(reader.release(), who, asking)
-            return _pack(
-                found.text(), trace=found.trace, status=found.answer.assembly.status, ambiguous=found.answer.ambiguous
-            )
+        asking = _shaped(Asking, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of)
+        found = context(reader.release(), caller(), asking)
+        answer = found.answer
+        return _pack(found.text(), trace=found.trace, status=answer.assembly.status, ambiguous=answer.ambiguous)
 
     @server.tool(annotations=_READS)
     def get_pack(
@@ -146,34 +142,28 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         as_of: AsOf = None,
     ) -> CallToolResult:
         """Get the pack of an entity whose id you know, or open up a document, summary or timeline by its id."""
-        with calling() as who:
-            release = reader.release()
-            is_entity = id.partition(":")[0] in release.manifest.plan.types
-            assembly, trace = requests.answer(
-                release, who, Request("pack" if is_entity else "expand", id, budget), as_of
-            )
-            return _pack(assembly.text(), trace=trace, status=assembly.status)
+        release = reader.release()
+        request = Request("pack" if ids.type_of(id) in release.manifest.plan.types else "expand", id, budget)
+        assembly, trace = requests.answer(release, caller(), request, as_of)
+        return _pack(assembly.text(), trace=trace, status=assembly.status)
 
     @server.tool(annotations=_READS)
     def decide(name: str, entity: str | None = None, inputs: dict[str, Any] | None = None) -> CallToolResult:
         """Ask the company's rules whether an action is allowed now. `name` is a decision, such as one that a pack
         shows, `entity` the id that it is about, and `inputs` values such as an amount. Obey the outcome."""
-        with calling() as who:
-            return _result(deciding.decide(reader.release(), who, name, entity, _exact(encode(inputs))))
+        return _result(deciding.decide(reader.release(), caller(), name, entity, _exact(encode(inputs))))
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False))
     def send_events(events: list[dict[str, Any]]) -> CallToolResult:
         """Report changes that have happened, each as {id, entity, at, set: {field: value}}, with a unique id and an
         RFC 3339 time. They show in packs at once. The caller needs the scope events:write."""
-        with calling() as who:
-            return _result({"results": reader.submit(who, _exact(encode(events)))})
+        return _result({"results": reader.submit(caller(), _exact(encode(events)))})
 
     @server.tool(annotations=_READS)
     def verify_answer(trace: Trace, answer: str, question: str = "") -> CallToolResult:
         """Check a draft against its pack. It flags made-up citations, entities, numbers and dates, missing required
         clauses, and limits or decisions that the draft ignores. Mend each flag before you reply."""
-        with calling() as who:
-            return _result(replay.check(reader.release(), who, trace, answer, question))
+        return _result(replay.check(reader.release(), caller(), trace, answer, question))
 
     @server.tool(annotations=_WRITES)
     def give_feedback(
@@ -184,16 +174,14 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         outcome: Literal["resolved", "escalated", "abandoned", "failed"] | None = None,
     ) -> CallToolResult:
         """Once a task ends, say which fragments of a pack helped, and how it went."""
-        with calling() as who:
-            given = _shaped(shapes.Feedback, trace=trace, cited=cited, rating=rating, problem=problem, outcome=outcome)
-            return _result(feedback.record(Desk(reader.release(), who), given))
+        given = _shaped(shapes.Feedback, trace=trace, cited=cited, rating=rating, problem=problem, outcome=outcome)
+        return _result(feedback.record(Desk(reader.release(), caller()), given))
 
     @server.tool(annotations=_READS)
     def replay_trace(trace: Trace) -> CallToolResult:
         """See an earlier pack as it was then."""
-        with calling() as who:
-            replayed = replay.replay(reader.release(), who, trace)
-            return _pack(replayed.assembly.text(), trace=trace, exact=replayed.exact)
+        replayed = replay.replay(reader.release(), caller(), trace)
+        return _pack(replayed.assembly.text(), trace=trace, exact=replayed.exact)
 
     @server.tool(annotations=_WRITES)
     def update_session(
@@ -207,11 +195,10 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         version: Annotated[int | None, Field(description="Change it only if it is still at this version.")] = None,
     ) -> CallToolResult:
         """Start or update the working state of a task. What you leave out stays. ask then includes it."""
-        with calling() as who:
-            state = {"goal": goal, "plan": plan, "step": step, "facts": facts, "todos": todos}
-            change = _shaped(shapes.SessionChange, preferences=preferences, **state)
-            own = Sessions(Desk(reader.release(), who), session)
-            return _result(own.change(change, None if version is None else str(version)))
+        state = {"goal": goal, "plan": plan, "step": step, "facts": facts, "todos": todos}
+        change = _shaped(shapes.SessionChange, preferences=preferences, **state)
+        own = Sessions(Desk(reader.release(), caller()), session)
+        return _result(own.change(change, None if version is None else str(version)))
 
     @server.tool(annotations=_WRITES)
     def remember(
@@ -221,8 +208,7 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         subject: Annotated[str | None, Field(description="It replaces an older fact with this subject.")] = None,
     ) -> CallToolResult:
         """Keep a fact about this caller for later tasks. ask recalls it, given a session."""
-        with calling() as who:
-            given = _shaped(shapes.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
-            return _result(memories.remember(Desk(reader.release(), who), given))
+        given = _shaped(shapes.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
+        return _result(memories.remember(Desk(reader.release(), caller()), given))
 
     return server

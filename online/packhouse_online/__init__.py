@@ -1,14 +1,12 @@
 """The HTTP reader. It imports no batch library."""
 
 from pathlib import Path
-from typing import cast
 
 from flask import Flask, Request
 from werkzeug.routing import MapAdapter
 
 from packhouse.reader import Reader
 from packhouse_online import (
-    api,
     decisions,
     explorer,
     openapi,
@@ -41,11 +39,3 @@ def create_app(workspace: Path | str) -> Flask:
     openapi.register(app)
     explorer.register(app)
     return app
-
-
-def described() -> list[api.Operation]:
-    """The routes, with no workspace behind them: a route uses its reader and gate only when it is called."""
-    app = Flask(__name__, static_folder=None)
-    for part in _PARTS:
-        part.register(app, cast(Reader, None), cast(Gate, None))
-    return api.operations(app)

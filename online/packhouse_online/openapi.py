@@ -1,7 +1,7 @@
-"""The OpenAPI document and the HTTP reference page, both from the routes' own types."""
+"""The OpenAPI document, from the routes' own types."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from types import NoneType
@@ -20,14 +20,14 @@ _REFERENCE = "#/components/schemas/{name}"
 
 
 def register(app: Flask) -> None:
-    described = cache(lambda: document(operations(app)))
+    described = cache(lambda: _document(operations(app)))
 
     @app.get("/openapi.json")
     def openapi() -> Response:
         return as_json(described())
 
 
-def document(listed: Sequence[Operation]) -> Json:
+def _document(listed: Sequence[Operation]) -> Json:
     shapes = list(dict.fromkeys([Problem, *(s for one in listed for s in (one.query, one.body, *one.answers) if s)]))
     references, components = msgspec.json.schema_components(
         list(map(_describable, shapes)), schema_hook=lambda _: {"title": "Any"}, ref_template=_REFERENCE
@@ -90,50 +90,3 @@ def _operation(one: Operation, schemas: dict[Any, Json], components: Json) -> Js
     if one.body:
         described["requestBody"] = {"required": True, "content": {"application/json": {"schema": schemas[one.body]}}}
     return described
-
-
-def reference_page(notice: str = "") -> str:
-    """The text of docs/http.md. It needs no workspace."""
-    from packhouse_online import described
-
-    return "\n".join(_page(document(described()), notice))
-
-
-def _page(api: Json, notice: str) -> Iterator[str]:
-    yield f"# HTTP\n\n{notice}\n" if notice else "# HTTP\n"
-    yield (
-        "Send `Authorization: Bearer JWT` with every call under `/v1`. Errors are RFC 9457 problem documents. "
-        "An unknown parameter or field is an error. `/openapi.json` has this page as OpenAPI 3.1.\n\n## Calls\n"
-    )
-    yield "| Call | Does | Parameters | Body | Answer |\n|---|---|---|---|---|"
-    for path, methods in api["paths"].items():
-        for method, one in methods.items():
-            given = ", ".join(f"`{each['name']}`" for each in one["parameters"] if each["in"] != "path")
-            status, done = next(iter(one["responses"].items()))
-            body, answer = (
-                " or ".join(_type(form["schema"]) for form in part.get("content", {}).values())
-                for part in (one.get("requestBody", {}), done)
-            )
-            yield f"| `{method.upper()} {path}` | {one['summary']} | {given} | {body} | {status} {answer} |"
-    yield "\n## Types\n"
-    for name, schema in sorted(api["components"]["schemas"].items()):
-        yield f"### {name}\n" + (f"\n{schema['description']}\n" if "description" in schema else "")
-        yield "| Field | Type | Required |\n|---|---|---|"
-        for field, shape in schema["properties"].items():
-            yield f"| `{field}` | {_type(shape)} | {'yes' if field in schema['required'] else ''} |"
-        yield ""
-
-
-def _type(schema: Json) -> str:
-    if "$ref" in schema:
-        name = schema["$ref"].rpartition("/")[2]
-        return f"[{name}](#{name.lower()})"
-    if "anyOf" in schema:
-        return " or ".join(map(_type, schema["anyOf"]))
-    if "enum" in schema:
-        return ", ".join(f"`{value}`" for value in schema["enum"])
-    if schema.get("type") == "array":
-        return f"list of {_type(schema.get('items') or {})}"
-    if isinstance(values := schema.get("additionalProperties"), dict):
-        return f"names to {_type(values)}"
-    return {"string": "text"}.get(kind := schema.get("type", "any"), str(kind))

@@ -22,6 +22,7 @@ from typing import Any
 import msgspec
 from flask import Flask, Response, request
 
+from packhouse.access.rules import labels_of
 from packhouse.errors import RequestError
 from packhouse.reader import Reader
 from packhouse_online.auth import Gate
@@ -165,6 +166,7 @@ def register(app: Flask, reader: Reader, gate: Gate) -> None:
 
     @app.get("/metrics")
     def metrics() -> Response:
-        gate.caller()
-        lines = [*_histogram(meter.totals()), *_gauges(reader), ""]
+        """The counts are of every caller's requests, so they are the operator's."""
+        is_operator = "scope:metrics:read" in labels_of(gate.caller().claims, ())
+        lines = [*(_histogram(meter.totals()) if is_operator else ()), *_gauges(reader), ""]
         return Response("\n".join(lines), content_type="text/plain; version=0.0.4; charset=utf-8")

@@ -7,7 +7,6 @@ from flask import Flask, Response
 from msgspec.structs import replace
 
 from packhouse.agent.context import Asking, QuestionPack, context
-from packhouse.agent.fusion import use_learned_weights
 from packhouse.prompt.messages import Messages
 from packhouse.questions.retrieval import Question
 from packhouse.questions.searching import Results, search
@@ -74,5 +73,4 @@ def register(app: Flask, reader: Reader, gate: Gate) -> None:
         """The best `k` passages."""
         tags = tuple(query.tags.replace(",", " ").split())
         question = Question(query.q, as_of=query.as_of, archive=query.archive, tags=tags)
-        use_learned_weights(release := reader.release())
-        return search(release, who, question, query.k)
+        return search(reader.release(), who, question, query.k)

@@ -37,10 +37,9 @@ def _load(make_app: Callable[[], Flask]) -> Flask:
 
 def _settle(release: Release) -> None:
     gc.collect()  # so that no cycle keeps the last release from being pruned
-    if release.journal.position():
-        release.graph.count([])  # Live changes need the tokenizer, and all packs would wait while it loads.
-        with release.lock:  # or /readyz would pass, and the first pack would stop the worker for the whole backlog
-            release.graph.catch_up()
+    release.graph.count([])  # live changes need the tokenizer, and all packs would wait while it loads
+    with release.lock:  # or /readyz would pass, and the first pack would stop the worker for the whole backlog
+        release.graph.catch_up()
 
 
 def _logs() -> dict[str, Any]:

@@ -1,16 +1,16 @@
 """The blackboard: verified milestones that the agents of one tenant share on one task."""
 
 import secrets
+from functools import cache
 
 import msgspec
 
-from packhouse import times
+from packhouse import ids, times
 from packhouse.access import rules
 from packhouse.agent.desk import Desk
 from packhouse.agent.records import check_name
 from packhouse.agent.shapes import Milestone, NewMilestone
 from packhouse.errors import RequestError, suggest
-from packhouse.packs.view import View
 from packhouse.questions.expanding import expand
 from packhouse.templates import placeholders
 from packhouse.traces.replay import replay
@@ -73,23 +73,21 @@ class Board:
 
     def read(self) -> list[Milestone]:
         """Those on the caller's topics, whose whole pack the caller may see today."""
-        release, shown = self._desk.release, []
-        posts = [one.body for one in self._folder.all("milestone", Posted) if one.body.milestone.topic in self._reads]
-        known: dict[str, bool] = {}
-        for post in posts:
-            with release.lock:
-                view = release.view(self._desk.caller, None)
-                if post.sources.are_visible(release, view):
-                    known |= {name: self._sees(view, name) for name in post.others if name not in known}
-                    shown += [post.milestone] if all(known[name] for name in post.others) else []
+        release, sees, shown = self._desk.release, cache(self._sees), []
+        for post in (one.body for one in self._folder.all("milestone", Posted)):
+            if post.milestone.topic in self._reads:
+                with release.lock:
+                    view = release.view(self._desk.caller, None)
+                    if post.sources.are_visible(release, view) and all(map(sees, post.others)):
+                        shown.append(post.milestone)
         return shown
 
-    def _sees(self, view: View, fragment: str) -> bool:
-        release = self._desk.release
-        if fragment.startswith(("doc:", "term:")):
-            return Finder(release, view).node(fragment) is not None
+    def _sees(self, fragment: str) -> bool:
+        release, caller = self._desk.release, self._desk.caller
+        if fragment.startswith(ids.PROSE):
+            return Finder(release, release.view(caller, None)).node(fragment) is not None
         try:
-            expand(release, self._desk.caller, fragment, budget=LARGEST_BUDGET)
+            expand(release, caller, fragment, budget=LARGEST_BUDGET)
         except RequestError:
             return False
         return True

@@ -12,6 +12,7 @@ from packhouse.decisions import log
 from packhouse.errors import RequestError
 from packhouse.files import digest
 from packhouse.live.journal import Journal
+from packhouse.questions.record import Record
 from packhouse.search.analyser import analyse
 from packhouse.search.query import FUNCTION_WORDS
 from packhouse.traces.replay import replay
@@ -51,25 +52,20 @@ def record(desk: Desk, given: Feedback) -> Noted:
         raise RequestError(400, "A reference needs the answer that it is compared with.")
     replayed, journal = replay(desk.release, desk.caller, given.trace), desk.release.journal
     replayed.require_exact()
-    kept, asked = replayed.assembly.kept, replayed.record
+    kept, asked = replayed.assembly.kept, replayed.record or Record(f"{replayed.ticket.request.kind} by id")
     served = {name: found.fragment.id for found in kept for name in (found.mark, str(found.mark), found.fragment.id)}
     if unknown := [place for place, name in enumerate(given.cited) if name not in served]:
         raise RequestError(422, f"cited[{unknown[0]}] is no id or mark of a fragment in this pack.")
     cited = {served[name] for name in given.cited}
-    candidates = [
-        (one.keywords, one.vectors, asked.shortened.get(one.id, one.id) in cited)
-        for one in (asked.candidates if asked else ())
-        if asked
-    ]
+    candidates = [(one.keywords, one.vectors, asked.shortened.get(one.id, one.id) in cited) for one in asked.candidates]
     key, reason = digest(given.trace)[:16], _reason(given)
-    intent = asked.intent if asked else f"{replayed.ticket.request.kind} by id"
     subjects = desk.seals([*served.values(), replayed.ticket.request.subject])
     journal.ensure("feedback", SCHEMA)
     with journal.writing():
         delete(journal, key)
         journal.query(
             "insert into feedback values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(key, given.trace, replayed.ticket.issued_at, replayed.release.manifest.id, intent),
+            *(key, given.trace, replayed.ticket.issued_at, replayed.release.manifest.id, asked.intent),
             *(replayed.ticket.tokens, given.rating, given.problem, given.outcome, reason, int(bool(reason))),
             *(msgspec.json.encode(candidates).decode(), " ".join(sorted(subjects))),
             canary.cohort(replayed.release.manifest, replayed.assembly.view.labels),

@@ -1,9 +1,6 @@
 """Relearning each intent's keyword weight from the passages that answers cited."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from contextlib import suppress
 from math import log2
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
@@ -16,11 +13,11 @@ from packhouse.live.journal import Journal
 from packhouse.questions import intents
 from packhouse.questions.lexicon import OwnIntent
 from packhouse.questions.shelf import Shelf
+from packhouse.reader import Release
 from packhouse.release import manifest as stored
 from packhouse.search.fusion import KEYWORD_WEIGHT
 
 if TYPE_CHECKING:
-    from packhouse.reader import Release
     from packhouse.workspace import Workspace
 
 Candidates = list[tuple[float, float, bool]]
@@ -43,24 +40,25 @@ class Trial(msgspec.Struct):
     adopted: bool
 
 
-def use_learned_weights(release: Release) -> None:
-    """Those adopted before the release was built, so that every worker ranks alike."""
-    with suppress(RequestError):  # questions are answered also while the journal is out of reach
-        release.part(_apply)
+def learned_intents(release: Release) -> list[OwnIntent]:
+    """With the weights that were adopted before the release was built, so that every worker ranks alike."""
+    try:
+        return release.part(_with_weights)
+    except RequestError:  # questions are answered also while the journal is out of reach
+        return release.part(Shelf).intents
 
 
-def _apply(release: Release) -> None:
-    shelf = release.part(Shelf)
-    own = {one.name: one for one in shelf.intents}
+def _with_weights(release: Release) -> list[OwnIntent]:
+    own = {one.name: one for one in release.part(Shelf).intents}
     for name, history in _adopted(release.journal).items():
         intent = own.get(name, OwnIntent(name, (), None, (), False))
         weights = [weight for first, weight in history if first <= release.manifest.number]
         if weights and intent.keyword_weight is None:
             own[name] = replace(intent, keyword_weight=weights[-1])
-    shelf.intents = list(own.values())
+    return list(own.values())
 
 
-def relearn(workspace: Workspace) -> list[Trial]:
+def relearn(workspace: "Workspace") -> list[Trial]:
     """A weight that `intents` states stays as it is."""
     from packhouse.agent.feedback import SCHEMA
 
@@ -87,9 +85,8 @@ def relearn(workspace: Workspace) -> list[Trial]:
 
 def _trial(intent: str, before: float, questions: list[tuple[bool, Candidates]]) -> Trial:
     training, held = ([one for is_held, one in questions if is_held == side] for side in (False, True))
-    best = max(
-        [before, *_GRID], key=lambda weight: (sum(_ndcg(one, weight) for one in training), -abs(weight - before))
-    )
+    nearest_first = sorted([before, *_GRID], key=lambda weight: abs(weight - before))
+    best = max(nearest_first, key=lambda weight: sum(_ndcg(one, weight) for one in training))
     old, new = ([_ndcg(one, weight) for one in held] or [0.0] for weight in (before, best))
     gains = [after - earlier for earlier, after in zip(old, new, strict=True)]
     # Two standard errors, or trying every night would adopt noise sooner or later.

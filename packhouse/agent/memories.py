@@ -23,8 +23,8 @@ FOLDER = "memories"
 MOST_MEMORIES = 2000
 RECALLED = 3
 _STRONGEST = 4
-_PLATFORMS = (("windows",), ("linux", "ubuntu", "debian", "centos", "rhel", "fedora"), ("macos", "mac", "osx"))
-_RIVALS = ((*_PLATFORMS, ("android",), ("ios", "iphone")),)
+_LINUX = "linux", "ubuntu", "debian", "centos", "rhel", "fedora"
+_PLATFORMS = ("windows",), _LINUX, ("macos", "mac", "osx"), ("android",), ("ios", "iphone")
 
 
 class Kept(msgspec.Struct):
@@ -61,27 +61,14 @@ class Memories:
     def listed(self, scene: str | None = None, *, inactive: bool = False) -> list[Memory]:
         """Newest first."""
         chosen = (one for one in map(_today, self._folder.all("memory", Kept)) if inactive or one.status == "active")
-        own = (one for one in chosen if scene is None or _folded(one.scene) == _folded(scene))
-        return sorted(own, key=lambda one: one.updated_at, reverse=True)
+        return sorted((one for one in chosen if _is_in(one, scene)), key=lambda one: one.updated_at, reverse=True)
 
     def recall(self, query: str, scene: str | None) -> list[Memory]:
         """The best of the scene, and where it has too few, of the caller's other scenes. Each counts as a use."""
-        active, asked = self.listed(), set(analyse(query)) - FUNCTION_WORDS
-        terms = [_terms(f"{one.fact} {one.subject or ''}") for one in active]
-        spread = Counter(term for own in terms for term in own & asked)
-        rivals = [*_RIVALS, *([(name,) for name in group] for group in self._settings.exclusive)]
-        scored = [
-            (
-                scene is not None and _folded(one.scene) != _folded(scene),
-                -sum(log(1 + len(active) / spread[term]) for term in shared) * (10 + one.importance + min(one.uses, 5)),
-                place,
-            )
-            for place, (one, own) in enumerate(zip(active, terms, strict=True))
-            # One Chinese character in common says little.
-            if (shared := sorted(term for term in own & asked if len(term) > 1))
-        ]
-        ranked = (replace(active[place], other_scene=other) for other, _, place in sorted(scored))
-        best = list(islice((one for one in ranked if not any(_clash(g, query, one.fact) for g in rivals)), RECALLED))
+        rivals = [_PLATFORMS, *([(name,) for name in group] for group in self._settings.exclusive)]
+        ranked = _ranked(self.listed(), query, scene)
+        fitting = (one for one in ranked if not any(_clash(group, query, one.fact) for group in rivals))
+        best = list(islice(fitting, RECALLED))
         if best:
             with self._folder.journal.writing():
                 for now in filter(None, (self._folder.get("memory", one.id, Kept) for one in best)):
@@ -115,13 +102,28 @@ def remember(desk: Desk, given: NewMemory) -> Remembered:
     return memories_of(desk).add(given, desk.subjects([given.fact, given.subject or "", given.scene]))
 
 
+def _ranked(memories: list[Memory], query: str, scene: str | None) -> list[Memory]:
+    """Those that share a word with the query: the scene's first, and then by rarity, importance and use."""
+    # One Chinese character in common says little.
+    asked = {term for term in analyse(query) if len(term) > 1} - FUNCTION_WORDS
+    shared = {one.id: sorted(_terms(f"{one.fact} {one.subject or ''}") & asked) for one in memories}
+    spread = Counter(term for terms in shared.values() for term in terms)
+
+    def worth(one: Memory) -> float:
+        rarity = sum(log(1 + len(memories) / spread[term]) for term in shared[one.id])
+        return rarity * (10 + one.importance + min(one.uses, 5))
+
+    found = (replace(one, other_scene=not _is_in(one, scene)) for one in memories if shared[one.id])
+    return sorted(found, key=lambda one: (one.other_scene, -worth(one)))
+
+
+def _is_in(memory: Memory, scene: str | None) -> bool:
+    return scene is None or _folded(memory.scene) == _folded(scene)
+
+
 def _today(stored: Stored[Kept]) -> Memory:
-    memory = stored.body.memory
-    return (
-        replace(memory, status="archived")
-        if memory.status == "active" and stored.body.fades_at <= times.now()
-        else memory
-    )
+    memory, has_faded = stored.body.memory, stored.body.fades_at <= times.now()
+    return replace(memory, status="archived") if memory.status == "active" and has_faded else memory
 
 
 @lru_cache(maxsize=20_000)  # each recall reads all of a caller's memories
@@ -143,7 +145,7 @@ def _clash(group: Sequence[Sequence[str]], query: str, fact: str) -> bool:
     """Whether each names one of the rivals, and they have none in common."""
 
     def named(text: str) -> set[int]:
-        words = f" {' '.join(names.tokens(text))} "
+        words = names.spaced(text)
         return {place for place, own in enumerate(group) if any(f" {names.normal(name)}" in words for name in own)}
 
     asked, held = named(query), named(fact)

@@ -1,6 +1,6 @@
 """The store that sessions, memories and boards share: versioned, owned, expiring records."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from decimal import Decimal
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -20,6 +20,8 @@ SCHEMA = [
         primary key (owner, folder, kind, key))""",
     "create index records_by_expiry on records (expires_at)",
 ]
+LATER = "+"
+"""Before a seal among a record's subjects: it was written after that erasure, which therefore does not reach it."""
 _WHERE = "owner = ? and folder = ? and kind = ?"
 
 
@@ -40,7 +42,7 @@ def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
 class Folder:
     """One owner's records about one thing: a session, a board or their memories. Change it in `journal.writing()`."""
 
-    def __init__(self, journal: Journal, owner: str, name: str, erased: Collection[str] = ()) -> None:
+    def __init__(self, journal: Journal, owner: str, name: str, erased: Set[str]) -> None:
         self.journal, self._place, self._erased = journal, (owner, name), erased
 
     def get(self, kind: str, key: str, shape: type[Body]) -> Stored[Body] | None:
@@ -60,8 +62,8 @@ class Folder:
     def put(self, kind: str, key: str, body: object, subjects: Iterable[str], expires_at: int = times.FOREVER) -> int:
         """Gives the new version."""
         subjects = sorted(set(subjects))
-        if any(seal in self._erased for seal in subjects):
-            raise RequestError(422, "This names something that was erased, so it is not stored.")
+        if not self._erased.isdisjoint(subjects):
+            raise RequestError(409, "Something that this is about was erased during the call, so it is not stored.")
         rows = self.journal.query(
             "insert into records values (?, ?, ?, ?, 1, ?, ?, ?) on conflict (owner, folder, kind, key) do update "
             "set version = records.version + 1, body = excluded.body, subjects = excluded.subjects, "
@@ -87,7 +89,7 @@ class Folder:
         return [
             Stored(key, version, _decoder(shape).decode(body), subjects.split(), expires_at)
             for key, version, body, subjects, expires_at in rows
-            if not self._erased or not any(seal in self._erased for seal in subjects.split())
+            if self._erased.isdisjoint(subjects.split())
         ]
 
 

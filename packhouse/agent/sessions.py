@@ -71,7 +71,7 @@ class Sessions:
             return self.read()
 
     def delete(self) -> None:
-        with self.desk.writing():
+        with self.folder.journal.writing():
             self.head()
             self.folder.clear()
 
@@ -138,7 +138,7 @@ class Sessions:
 
     def keep_anchors(self, anchors: list[str]) -> None:
         if anchors and anchors != self.anchors():
-            with self.desk.writing():
+            with self.folder.journal.writing():
                 self.head()
                 self.folder.put("anchors", "", anchors, self.desk.seals(anchors))
 

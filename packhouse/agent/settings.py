@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from packhouse.workspace.agents import AgentKeys
 
 log = logging.getLogger(__name__)
+_WRONG = "packhouse.yml is wrong, and this call needs it. The reader's log says where."
 
 
 def settings_of(release: Release) -> AgentKeys:
@@ -24,9 +25,7 @@ def _of_release(release: Release) -> AgentKeys:
         return read_settings(release.state)
     except ConfigError as error:  # it may quote the file, which is not the caller's to read
         log.error("%s", error)
-        raise RequestError(
-            503, "packhouse.yml is wrong, and this call needs it. The reader's log says where."
-        ) from None
+        raise RequestError(503, _WRONG) from None
 
 
 def read_settings(state: State) -> AgentKeys:

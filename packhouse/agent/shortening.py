@@ -1,10 +1,8 @@
 """A tool's result in a line that a model can read."""
 
-from itertools import islice
-
 from packhouse.packs.lines import spelled, word
 
-_ROOM, _LONGEST_TEXT, _DEEPEST = 320, 120, 3
+_ROOM, _LONGEST_TEXT, _DEEPEST, _FEW_ITEMS = 320, 120, 3, 3
 
 
 def short(value: object, room: int = _ROOM, depth: int = 0) -> str:
@@ -15,11 +13,15 @@ def short(value: object, room: int = _ROOM, depth: int = 0) -> str:
         return spelled(value) if len(value) <= most else f"{spelled(head + '…')} ({len(value)} characters)"
     if not isinstance(value, dict | list):
         return spelled(value)[:_LONGEST_TEXT]
+    if depth == _DEEPEST:
+        items = []
+    elif isinstance(value, list):
+        items = [("", item) for item in value[:_FEW_ITEMS]]
+    else:  # plain fields first, so that a long list does not hide the total that follows it
+        fields = sorted(value.items(), key=lambda field: isinstance(field[1], dict | list))
+        items = [(f"{word(key[:40])}=", item) for key, item in fields]
     parts: list[str] = []
-    # Plain fields first, so that a long list does not hide the total that follows it.
-    fields = sorted(value.items(), key=lambda item: isinstance(item[1], dict | list)) if isinstance(value, dict) else ()
-    items = ((f"{word(key[:40])}=", item) for key, item in fields) if fields else (("", item) for item in value)
-    for label, item in islice(items, 3 if isinstance(value, list) else None) if depth < _DEEPEST else ():
+    for label, item in items:
         if room <= 0:
             break
         parts.append(label + short(item, room, depth + 1))

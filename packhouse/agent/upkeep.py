@@ -31,6 +31,16 @@ def forget(journal: Journal) -> None:
         journal.query("delete from trace_callers")
 
 
+def erase_later_notes(journal: Journal, seals: list[str]) -> None:
+    """Make an erasure that is repeated reach what agents have written about its ids since the first time."""
+    _ensure(journal)
+    with journal.writing():
+        for seal in seals:
+            later = records.LATER + seal
+            update = "update records set subjects = replace(subjects, ?, ?) where subjects like ?"
+            journal.query(update, later, seal, f"%{later}%")
+
+
 def upkeep(workspace: Workspace) -> None:
     """Delete what has expired. Readers pass over it already, and archive unused memories as they read them."""
     journal, settings, now = Journal(workspace.state), workspace.config.traces, times.now()

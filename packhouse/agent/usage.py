@@ -1,12 +1,10 @@
 """How much of what is served gets cited. dbt works it out from a copy of the feedback."""
 
-import tempfile
-from pathlib import Path
-
 import msgspec
 
 from packhouse import publish
 from packhouse.agent import feedback
+from packhouse.build.candidate import Candidate
 from packhouse.live.journal import Journal
 from packhouse.model import dbt
 from packhouse.model import warehouse as house
@@ -48,13 +46,15 @@ class Usage(msgspec.Struct):
 def usage(workspace: Workspace) -> Usage:
     journal = Journal(workspace.state)
     journal.ensure("feedback", feedback.SCHEMA)
-    # dbt's parsed project is shared with builds, so this takes a turn.
-    with publish.turn(workspace.state), tempfile.TemporaryDirectory(prefix="packhouse-usage-") as folder:
-        with house.opened(Path(folder)) as warehouse:
+    if not journal.query("select 1 from feedback limit 1"):
+        return Usage([], [])
+    # dbt keeps its parsed project only while its files stay in one place, so this takes a build's turn and folder.
+    with publish.turn(workspace.state), Candidate(workspace, None, 0) as candidate:
+        with candidate.opened() as warehouse:
             for table, (columns, query) in _COPIES.items():
                 house.create(warehouse, table, columns, journal.query(query))
-        dbt.build(workspace.state, Path(folder), ["usage_rates", "pack_sizes"])
-        with house.opened(Path(folder)) as warehouse:
+        dbt.build(workspace.state, candidate.folder, ["usage_rates", "pack_sizes"])
+        with candidate.opened() as warehouse:
             rates = warehouse.sql("from usage_rates order by dimension, name").fetchall()
             jumps = warehouse.sql(_JUMPS).fetchall()
     return Usage([Rate(*row) for row in rates], [Jump(*row) for row in jumps])

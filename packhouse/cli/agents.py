@@ -1,5 +1,6 @@
 """Commands for those who run agents: traces, feedback and the MCP server."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +92,6 @@ def learn(root: Path, as_json: bool) -> None:
 @click.option("--port", default=8001, show_default=True, type=click.IntRange(1, 65535), help="With --http.")
 def mcp(root: Path, claims: dict[str, Any], over_http: bool, port: int) -> None:
     """Serve MCP. On stdio the caller is given by --claim or PACKHOUSE_TOKEN, and over HTTP by each bearer token."""
-    import os
-
     token = os.environ.get("PACKHOUSE_TOKEN", "")
     if over_http and claims:
         raise ConfigError("Over HTTP each request brings its own token, so --claim does not apply.")
@@ -100,4 +99,7 @@ def mcp(root: Path, claims: dict[str, Any], over_http: bool, port: int) -> None:
         raise ConfigError("Say who the caller is: give either --claim NAME=VALUE or a token in PACKHOUSE_TOKEN.")
     from packhouse import mcp as server
 
-    server.serve_http(root, port) if over_http else server.serve_stdio(root, claims, token)
+    if over_http:
+        server.serve_http(root, port)
+    else:
+        server.serve_stdio(root, claims, token)

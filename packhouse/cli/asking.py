@@ -1,20 +1,13 @@
 """Asking questions without a server, and scoring the answers."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import click
 
-from packhouse.cli.options import (
-    as_of_option,
-    budget_option,
-    claims_option,
-    json_option,
-    print_json,
-    print_rows,
-    workspace_option,
-)
-from packhouse.cli.reading import audience_option, identity_option, messages_option, print_pack
+from packhouse.cli.options import as_of_option, claims_option, json_option, print_json, print_rows, workspace_option
+from packhouse.cli.reading import identity_option, messages_option, pack_options
 
 archive_option = click.option("--archive", is_flag=True, help="Search archive collections too.")
 tags_option = click.option(
@@ -24,19 +17,14 @@ tags_option = click.option(
 
 @click.command()
 @click.argument("query", metavar="TEXT")
-@workspace_option
-@claims_option
+@pack_options
 @click.option("--anchor", "anchors", multiple=True, metavar="ID", help="An entity or document that the user is on.")
 @click.option("--session", metavar="ID", help="Add this session's state. `--claim sub=…` says whose it is.")
 @click.option("--scene", help="Add the caller's memories, from this scene first.")
-@budget_option
-@as_of_option
 @archive_option
 @tags_option
-@audience_option
 @identity_option
 @messages_option
-@json_option
 @click.option("--explain", is_flag=True, help="Print how the pack was chosen, as JSON, in place of the pack.")
 def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, explain: bool, **question: Any) -> None:
     """Print the pack for a question, as a caller with these claims gets it."""
@@ -46,14 +34,16 @@ def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, ex
 
     question["identity"] &= not (as_json or as_messages)
     asking = Asking(**question)
-    found = context(
-        Reader(root).release(), Caller(DEVELOPER | claims if asking.session or asking.scene else claims), asking
-    )
+    caller = Caller(DEVELOPER | claims if asking.session or asking.scene else claims)
+    found = context(Reader(root).release(), caller, asking)
     answer = found.answer
     if explain or (as_json and not as_messages):
         print_json(answer.record if explain else found.body())
         return
-    print_json(found.messages(asking.query)) if as_messages else click.echo(found.text(), nl=False)
+    if as_messages:
+        print_json(found.messages(asking.query))
+    else:
+        click.echo(found.text(), nl=False)
     if answer.assembly.status == "insufficient":
         click.echo("insufficient: nothing that this caller may see answers the question.", err=True)
     for one in answer.ambiguous:
@@ -71,15 +61,11 @@ def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, ex
 @json_option
 def search(root: Path, claims: dict[str, Any], k: int, as_json: bool, **question: Any) -> None:
     """Print the passages that best match a text."""
-    import textwrap
-
-    from packhouse.agent.fusion import use_learned_weights
     from packhouse.questions import searching
     from packhouse.questions.retrieval import Question
     from packhouse.reader import Caller, Reader
 
-    use_learned_weights(release := Reader(root).release())
-    found = searching.search(release, Caller(claims), Question(**question), k)
+    found = searching.search(Reader(root).release(), Caller(claims), Question(**question), k)
     if as_json:
         print_json(found)
         return
@@ -87,25 +73,6 @@ def search(root: Path, claims: dict[str, Any], k: int, as_json: bool, **question
         click.echo(f"{result.score:.3f}  {result.id}\n{textwrap.indent(result.text, '       ')}")
     if not found.results:
         click.echo("No passage that this caller may see matches.")
-
-
-@click.command()
-@click.argument("identifier", metavar="ID")
-@workspace_option
-@claims_option
-@budget_option
-@as_of_option
-@audience_option
-@json_option
-def expand(identifier: str, root: Path, claims: dict[str, Any], as_json: bool, **options: Any) -> None:
-    """Print what lies one level below a fragment, such as the text behind a summary."""
-    from packhouse.reader import Caller, Reader
-    from packhouse.traces.requests import answer
-    from packhouse.traces.tickets import Request
-
-    request = Request("expand", identifier, options["budget"], options["audience"])
-    below, trace = answer(Reader(root).release(), Caller(claims), request, options["as_of"])
-    print_pack(below, as_json, trace=trace)
 
 
 @click.command("eval")

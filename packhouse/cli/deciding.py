@@ -17,7 +17,7 @@ from packhouse.cli.options import (
     print_rows,
     workspace_option,
 )
-from packhouse.cli.reading import audience_option, identity_option, messages_option, print_pack
+from packhouse.cli.reading import identity_option, messages_option, pack_options, print_pack
 
 
 def _inputs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
@@ -51,21 +51,13 @@ def _inputs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict
 )
 @as_of_option
 @json_option
-def decide(
-    name: str,
-    entity: str | None,
-    root: Path,
-    claims: dict[str, Any],
-    inputs: dict[str, Any],
-    as_of: str | None,
-    as_json: bool,
-) -> None:
+def decide(root: Path, claims: dict[str, Any], as_json: bool, **asked: Any) -> None:
     """Print the outcome of a decision or entitlement, with the policies and facts that it used."""
     from packhouse.decisions import deciding
     from packhouse.packs.lines import spelled, word
     from packhouse.reader import Caller, Reader
 
-    verdict = deciding.decide(Reader(root).release(), Caller(claims), name, entity, inputs, as_of, logged=False)
+    verdict = deciding.decide(Reader(root).release(), Caller(claims), **asked, logged=False)
     if as_json:
         print_json(verdict)
         return
@@ -79,52 +71,29 @@ def decide(
 
 @click.command()
 @click.argument("entity", metavar="ID")
-@workspace_option
-@claims_option
-@as_of_option
+@pack_options
 @click.option("--max-hops", type=click.IntRange(1, 100), help="In place of impact.max_hops.")
 @click.option("--threshold", type=click.FloatRange(0), help="In place of impact.threshold.")
 @click.option("--limit", type=click.IntRange(1), help="List only this many, the highest scores first.")
 @click.option("--pack", "as_pack", is_flag=True, help="Print the enriched pack. Any option for packs implies it.")
-@budget_option
-@audience_option
 @identity_option
 @messages_option
-@json_option
-def impact(
-    entity: str,
-    root: Path,
-    claims: dict[str, Any],
-    as_of: str | None,
-    max_hops: int | None,
-    threshold: float | None,
-    limit: int | None,
-    as_pack: bool,
-    budget: int | None,
-    audience: str | None,
-    identity: bool,
-    as_messages: bool,
-    as_json: bool,
-) -> None:
+def impact(entity: str, limit: int | None, as_pack: bool, **given: Any) -> None:
     """Print what depends on an entity, with the score of each and the path to it."""
     from packhouse.impact.radius import Bounds, blast_radius
     from packhouse.reader import Caller, Reader
-    from packhouse.traces.requests import answer
-    from packhouse.traces.tickets import Request
 
-    if threshold is not None and math.isnan(threshold):
+    if math.isnan(given["threshold"] or 0):
         raise click.BadParameter("write a number", param_hint="--threshold")
-    release, caller, bounds = Reader(root).release(), Caller(claims), Bounds(max_hops=max_hops, threshold=threshold)
-    if as_pack or budget or audience or identity or as_messages:
+    if as_pack or any(given[name] for name in ("budget", "audience", "identity", "as_messages")):
         if limit:
             raise click.UsageError("--limit applies to the list. A pack takes --budget.")
-        identity = identity and not (as_json or as_messages)
-        request = Request("impact", entity, budget, audience, identity, max_hops, threshold)
-        found, trace = answer(release, caller, request, as_of)
-        print_pack(found, as_json, as_messages, trace=trace)
+        print_pack("impact", entity, **given)
         return
-    radius = blast_radius(release, caller, entity, as_of=as_of, bounds=bounds, limit=limit)
-    if as_json:
+    release, caller = Reader(given["root"]).release(), Caller(given["claims"])
+    bounds = Bounds(max_hops=given["max_hops"], threshold=given["threshold"])
+    radius = blast_radius(release, caller, entity, as_of=given["as_of"], bounds=bounds, limit=limit)
+    if given["as_json"]:
         print_json(radius)
         return
     rows = [
@@ -144,22 +113,13 @@ def impact(
 @budget_option
 @as_of_option
 @json_option
-def verify(
-    entity: str,
-    answer: str,
-    root: Path,
-    claims: dict[str, Any],
-    question: str,
-    budget: int | None,
-    as_of: str | None,
-    as_json: bool,
-) -> None:
+def verify(answer: str, root: Path, claims: dict[str, Any], question: str, as_json: bool, **of_pack: Any) -> None:
     """Check an answer against an entity's pack. The exit status is 1 if anything is flagged."""
     from packhouse.reader import Caller, Reader
     from packhouse.verify import verify as check
 
     reader = Reader(root)
-    report = check(reader.pack(Caller(claims), entity, budget=budget, as_of=as_of), answer, reader.release(), question)
+    report = check(reader.pack(Caller(claims), **of_pack), answer, reader.release(), question)
     if as_json:
         print_json(report)
     else:

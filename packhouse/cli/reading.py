@@ -1,15 +1,12 @@
-"""The HTTP calls, without a server."""
+"""The packs that are asked for by id, without a server."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import click
 
 from packhouse.cli.options import as_of_option, budget_option, claims_option, json_option, print_json, workspace_option
-
-if TYPE_CHECKING:
-    from packhouse.packs.pack import Assembly
-
 
 audience_option = click.option(
     "--audience", metavar="NAME", help="Leave out what is not trusted enough for this audience, such as `outside`."
@@ -18,47 +15,54 @@ identity_option = click.option("--identity", is_flag=True, help="Open the text w
 messages_option = click.option("--messages", "as_messages", is_flag=True, help="Print a whole prompt, as JSON.")
 
 
+def pack_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those of every command that prints a pack."""
+    for option in (json_option, audience_option, as_of_option, budget_option, claims_option, workspace_option):
+        command = option(command)
+    return command
+
+
 def print_pack(
-    assembly: "Assembly", as_json: bool, as_messages: bool = False, question: str = "", trace: str | None = None
-) -> None:
-    if as_messages or as_json:
-        from packhouse.prompt.messages import messages
-
-        whole = messages(assembly, question) if as_messages else assembly.pack()
-        whole.trace = trace
-        print_json(whole)
-    else:
-        click.echo(assembly.text(), nl=False)
-
-
-@click.command()
-@click.argument("entity", metavar="ID")
-@workspace_option
-@claims_option
-@budget_option
-@as_of_option
-@json_option
-@audience_option
-@identity_option
-@messages_option
-def pack(
-    entity: str,
+    kind: Literal["pack", "impact", "expand"],
+    subject: str,
     root: Path,
     claims: dict[str, Any],
-    budget: int | None,
     as_of: str | None,
     as_json: bool,
-    audience: str | None,
-    identity: bool,
-    as_messages: bool,
+    as_messages: bool = False,
+    identity: bool = False,
+    **asked: Any,
 ) -> None:
-    """Print an entity's pack, as a caller with these claims gets it."""
+    """`asked` are the other fields of a `Request`."""
+    from packhouse.prompt.messages import messages
     from packhouse.reader import Caller, Reader
     from packhouse.traces.requests import answer
     from packhouse.traces.tickets import Request
 
-    identity = identity and not (as_json or as_messages)
-    found, trace = answer(
-        Reader(root).release(), Caller(claims), Request("pack", entity, budget, audience, identity), as_of
-    )
-    print_pack(found, as_json, as_messages, trace=trace)
+    as_text = not (as_json or as_messages)
+    request = Request(kind, subject, identity=identity and as_text, **asked)
+    assembly, trace = answer(Reader(root).release(), Caller(claims), request, as_of)
+    if as_text:
+        click.echo(assembly.text(), nl=False)
+    else:
+        whole = messages(assembly) if as_messages else assembly.pack()
+        whole.trace = trace
+        print_json(whole)
+
+
+@click.command()
+@click.argument("subject", metavar="ID")
+@pack_options
+@identity_option
+@messages_option
+def pack(**options: Any) -> None:
+    """Print an entity's pack, as a caller with these claims gets it."""
+    print_pack("pack", **options)
+
+
+@click.command()
+@click.argument("subject", metavar="ID")
+@pack_options
+def expand(**options: Any) -> None:
+    """Print what lies one level below a fragment, such as the text behind a summary."""
+    print_pack("expand", **options)

@@ -12,6 +12,7 @@ from packhouse.access.rules import Guard, Template, audience
 from packhouse.compile.job import Job
 from packhouse.decisions import rulebook as stored
 from packhouse.decisions.rulebook import CALLER, CONFIDENCE, INFERRED, Graded, Outcome, name_words
+from packhouse.decisions.selection import references
 from packhouse.decisions.typecheck import check_rules
 from packhouse.errors import ConfigError
 from packhouse.model.restrictions import template
@@ -141,8 +142,8 @@ class _Compiler:
         rules = tuple(
             outcome(rule.outcome, rule.reason or f"It holds that {rule.when}", rule.when) for rule in given.rules
         )
-        references = [reference for rule in rules if rule.when for reference in rule.when.references.values()]
-        inputs = list(dict.fromkeys(reference.path[0] for reference in references if reference.root == "inputs"))
+        used = [reference for rule in rules if rule.when for reference in rule.when.references.values()]
+        inputs = list(dict.fromkeys(reference.path[0] for reference in used if reference.root == "inputs"))
         text = f"decision {name} depends on the inputs {', '.join(map(lines.word, inputs))}: ask for it before acting"
         server = None
         if isinstance(given, Decision):
@@ -186,5 +187,4 @@ class _Compiler:
 
 
 def _policies_read(rule_set: Decision | Entitlement | Inference) -> list[str]:
-    references = (ref for _, one in decisions.expressions((), rule_set) for ref in one.references.values())
-    return sorted({reference.path[0] for reference in references if reference.root == "policy"})
+    return sorted(name for root, name in references(rule_set) if root == "policy")

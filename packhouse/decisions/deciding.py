@@ -68,26 +68,22 @@ def decide(
             offered = [one.name for one in book.decisions.values() if standing.passes(one.guard)]
             raise RequestError(404, f"There is no such decision. {suggest(name[:100], offered)}")
         row = _subject(standing, decision, entity)
-        if decision.opa:
-            expired = bool(row and row.expired)
-            policies: list[Stated] = []
-            evidence = [row.fact(field) for field in row.plan.fields if row.shows(field)] if row else []
-        else:
-            facts = Facts(standing, decision.subjects, row, inputs)
-            ruled, failure = run(decision, facts)
-            outcome, reason = ruled.outcome, _explain(failure) if failure else ruled.reason
-            policies = list(facts.policies.values())
-            evidence = [owner.fact(column) for (_, column), owner in facts.read.items()]
-    now = times.rfc3339(view.clock)
+        facts = Facts(standing, decision.subjects, row, inputs)
+        ruled, failure = (decision.unknown, None) if decision.opa else run(decision, facts)
+        outcome, reason = ruled.outcome, _explain(failure) if failure else ruled.reason
+        evidence = [owner.fact(column) for (_, column), owner in facts.read.items()]
+        if decision.opa and row:
+            evidence = [row.fact(field) for field in row.plan.fields if row.shows(field)]
+        expired = row and row.expired
+    now, policies = times.rfc3339(view.clock), list(facts.policies.values())
     if decision.opa and expired:
-        outcome, reason = decision.unknown.outcome, "Not available: the entity's current fields"
+        reason = "Not available: the entity's current fields"
     elif decision.opa:
         from packhouse.decisions import opa
 
         fields = {"id": entity, "fields": {fact.field: fact.value for fact in evidence}} if row else None
-        outcome, reason = opa.ask(
-            decision.opa, {"caller": caller.claims, "inputs": inputs, "entity": fields, "now": now}
-        )
+        question = {"caller": caller.claims, "inputs": inputs, "entity": fields, "now": now}
+        outcome, reason = opa.ask(decision.opa, question)
     # A candidate's folder lies elsewhere, and what a build's checks ask of it is no real decision.
     simulated, published = as_of is not None, release.folder.parent == release.state.releases
     trace = log.note(release, caller, name, entity, outcome) if logged and published and not simulated else None

@@ -15,7 +15,6 @@ from packhouse.live.overlay import LiveGraph
 from packhouse.live.records import Version
 from packhouse.packs.lines import EntityWriter
 from packhouse.packs.view import View
-from packhouse.release.graph import BORN, DIED, ITEM
 
 
 class Fact(msgspec.Struct, frozen=True):
@@ -56,10 +55,18 @@ class Row:
     def version(self) -> Version:
         version = self._graph.version(self.node, self._view.at)
         assert version
+        if version.open and not self._sees(self.plan.all_hidden):
+            return version._replace(updated_at=version.open[0], live=version.open[1])
         return version
 
+    @property
+    def _source(self) -> str:
+        return self._graph.plan.source_of(self.plan.name)
+
     def shows(self, column: str) -> bool:
-        secret = self.plan.secret_of.get(column)
+        return self._sees(self.plan.secret_of.get(column))
+
+    def _sees(self, secret: int | None) -> bool:
         return secret is None or bool(self._view.sight[self._graph.secret_rules(self.node)[secret]])
 
     def get(self, column: str) -> Any:
@@ -78,35 +85,29 @@ class Row:
     @cached_property
     def expired(self) -> bool:
         """Past its source's `ttl`, a fact is not current, and no rule may rely on it."""
-        plan = self._graph.plan
-        ttl = plan.origins[plan.source_of(self.plan.name)].ttl
+        ttl = self._graph.plan.origins[self._source].ttl
         return ttl is not None and self._view.clock - self.version.updated_at > ttl
 
     @property
     def trust(self) -> str:
-        return self._graph.plan.origins[self._graph.plan.source_of(self.plan.name)].trust
+        return self._graph.plan.origins[self._source].trust
 
     def fact(self, column: str) -> Fact:
         plan, version = self._graph.plan, self.version
         value = EntityWriter(plan, self.plan).masked({column: self.get(column)})[column]
-        source, updated_at = plan.source_of(self.plan.name), times.rfc3339(version.updated_at)
-        stale = self.expired or self._view.clock > self._graph.stale_after.get(source, times.FOREVER)
+        source, updated_at = self._source, times.rfc3339(version.updated_at)
+        late = self._view.clock > self._view.stale_after.get(source, times.FOREVER)
+        stale = self.expired or (late and not self._graph.is_live_only(self.id))
         return Fact(self.id, column, value, source, updated_at, self.trust, version.live, stale)
 
     def neighbour(self, hop: Hop) -> "Row | None":
-        """The only one. A second that is hidden counts too: deciding on the visible one alone could wrongly permit."""
-        view, graph, found = self._view, self._graph, set()
-        groups = [rows for way, rows in graph.groups(self.node) if way in hop.ways]
-        for rows in groups:
-            for node in map(int, rows[(rows[:, BORN] <= view.at) & (view.at < rows[:, DIED]), ITEM]):
-                if graph.exists(node, view.at):
-                    found.add(node)
-                    if len(found) > 1:
-                        return None
-        if not found or not any(view.entities(rows, 1)[0] for rows in groups):
+        """The only one that the caller can see. With none or several, the rules that read it cannot be evaluated."""
+        view, groups = self._view, self._graph.groups(self.node)
+        found = {node for way, rows in groups if way in hop.ways for node in view.entities(rows, len(rows))[0]}
+        if len(found) != 1:
             return None
         node = found.pop()
-        return Row(view, node, graph.id_of(node))
+        return Row(view, node, self._graph.id_of(node))
 
 
 class Standing:

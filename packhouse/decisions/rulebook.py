@@ -1,6 +1,7 @@
 """What a release stores of the policies, decisions, inferences, impact and prompt settings."""
 
 import re
+from collections import defaultdict
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from packhouse.release.fragments import Fragment
 
 FILE = "rulebook.json"
 CALLER = "caller."
+CONFIDENCE = "\0"
 INFERRED = "inferred"
 GRADES = (INFERRED, "extracted", "entered", "reviewed")
 """From the least trusted."""
@@ -141,6 +143,14 @@ class Clause(msgspec.Struct, frozen=True):
     guard: Guard
 
 
+class OfType(msgspec.Struct):
+    """What the packs of one entity type carry."""
+
+    policies: list[Policy] = []
+    decisions: list[Decision] = []
+    inferences: list[Inference] = []
+
+
 class Rulebook(msgspec.Struct, frozen=True, dict=True):
     policies: dict[str, Policy] = {}
     decisions: dict[str, Decision] = {}
@@ -157,21 +167,18 @@ class Rulebook(msgspec.Struct, frozen=True, dict=True):
     """What the canary's callers get in its place, where a policy differs for them."""
 
     @cached_property
-    def by_type(self) -> dict[str, tuple[list[Policy], list[Decision], list[Inference]]]:
-        """What the packs of each type carry. OPA is not among it: nothing is called while a pack is assembled."""
-        found: dict[str, tuple[list[Policy], list[Decision], list[Inference]]] = {}
+    def by_type(self) -> dict[str | None, OfType]:
+        """OPA's decisions are not among them: nothing is called while a pack is assembled."""
+        found: dict[str | None, OfType] = defaultdict(OfType)
         for policy in self.policies.values():
             for name in policy.constrains:
-                found.setdefault(name, ([], [], []))[0].append(policy)
+                found[name].policies.append(policy)
         for decision in self.decisions.values():
             if decision.subjects.entity and not decision.opa:
-                found.setdefault(decision.subjects.entity, ([], [], []))[1].append(decision)
+                found[decision.subjects.entity].decisions.append(decision)
         for inference in self.inferences:
-            found.setdefault(inference.subjects.entity or "", ([], [], []))[2].append(inference)
-        return found
-
-
-CONFIDENCE = "\0"
+            found[inference.subjects.entity].inferences.append(inference)
+        return dict(found)
 
 
 def write(release: Path, book: Rulebook, name: str = FILE) -> None:

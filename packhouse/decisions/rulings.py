@@ -23,7 +23,7 @@ def add_rulings(standing: Standing, findings: Findings) -> None:
         row, anchor = Row(view, owner.node, owner.fragment.id), owner in findings.anchors
         # An anchor's come before all else. Another entity's come just after it, however stale it is.
         rank = (0, -1.0) if anchor else (owner.rank[0], owner.rank[1] + 1.01)
-        for policy in ruled[0] if plan.budget["evidence"] else ():
+        for policy in ruled.policies if plan.budget["evidence"] else ():
             if version := standing.version(policy, row):
                 if version.stated.id not in policies:
                     policies[version.stated.id] = Found("evidence", dated(standing, version.fragment), rank, [])
@@ -33,8 +33,8 @@ def add_rulings(standing: Standing, findings: Findings) -> None:
             continue
         # A decision in a pack of another time is a simulation.
         deciding = anchor and (view.at == LATEST or SIMULATE in standing.labels)
-        lines = [("DECISION", _decided(standing, one, row)) for one in ruled[1] if deciding]
-        lines += [("INFERS", _inferred(standing, one, row)) for one in ruled[2] if owner.rank[0] <= 1]
+        lines = [("DECISION", _decided(standing, one, row)) for one in ruled.decisions if deciding]
+        lines += [("INFERS", _inferred(standing, one, row)) for one in ruled.inferences if owner.rank[0] <= 1]
         for way, line in lines:
             if line:
                 findings.others.append(Found("process", line, rank, [(owner, plan.way("process", way, searched=True))]))

@@ -7,7 +7,7 @@ from packhouse.errors import ConfigError, suggest
 from packhouse.workspace import decisions
 from packhouse.workspace.access import Rule
 from packhouse.workspace.config import Config
-from packhouse.workspace.decisions import Decision, Entitlement
+from packhouse.workspace.decisions import Decision, Entitlement, Inference
 from packhouse.workspace.graph import key_of, type_of
 
 
@@ -53,19 +53,18 @@ def _read(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[st
     types = decisions.variable_types(config, decision)
     if isinstance(decision, Entitlement) and decision.opa and decision.entity:
         yield from ((decision.entity, column) for column in config.entities[decision.entity].restricted)
-    for root, name in _references(decision):
+    for root, name in references(decision):
         if root in types:
             yield types[root], name
         elif root == "policy" and (scoped := decisions.scoped_by(config, decision, name)):
-            yield from (
-                (types[scoped], c) for version in config.policies if version.name == name for c in version.columns
-            )
+            versions = (version for version in config.policies if version.name == name)
+            yield from ((types[scoped], column) for version in versions for column in version.columns)
 
 
-def _references(decision: Decision | Entitlement) -> set[tuple[str, str]]:
-    return {
-        (ref.root, ref.path[0]) for _, one in decisions.expressions((), decision) for ref in one.references.values()
-    }
+def references(decision: Decision | Entitlement | Inference) -> set[tuple[str, str]]:
+    """Each variable that its rules read, with the field."""
+    used = (reference for _, one in decisions.expressions((), decision) for reference in one.references.values())
+    return {(reference.root, reference.path[0]) for reference in used}
 
 
 def _narrower(config: Config, decision: Decision | Entitlement, cases: str | None) -> Iterator[str]:
@@ -83,9 +82,8 @@ def _narrower(config: Config, decision: Decision | Entitlement, cases: str | Non
             rule = entities[end].access or default
             if (rule.like != relation or rule.any or rule.all) and is_narrower(rule):
                 yield f"a {end}"
-    references = _references(decision)
     for policy in config.policies:
-        if ("policy", policy.name) in references and is_narrower(policy.access or default):
+        if ("policy", policy.name) in references(decision) and is_narrower(policy.access or default):
             yield f"the policy {policy.name}"
     for type_name, column in sorted(_read(config, decision)):
         if column in entities[type_name].restricted:

@@ -160,7 +160,7 @@ def _traced(model: Model, prompt: str | None, folder: Path) -> Any:
                 return self.model(features)["scores"].reshape(1, 1)
             return torch.nn.functional.normalize(self.model(features, task="query")["sentence_embedding"], dim=1)
 
-    device = loaded.device
+    device = loaded.device  # the reader runs the export on a CPU, and tracing records the device
     with tempfile.TemporaryDirectory(dir=folder) as scratch, warnings.catch_warnings(action="ignore"), torch.no_grad():
         traced = f"{scratch}/{GRAPH}"
         try:

@@ -54,15 +54,8 @@ def write_index(workspace: Workspace, passages: "pa.Table", folder: Path) -> Ind
     write_postings(folder, titles, list(map(heading_path, titles, headings)), texts)
     write_vectors(folder, embedded.vectors, model.scale.centre if model else 0)
     settings = workspace.config.search
-    Pins(
-        analyser.VERSION,
-        len(texts),
-        model,
-        settings.fusion,
-        settings.min_evidence,
-        settings.synonyms,
-        settings.reranker,
-    ).write(folder)
+    chosen = settings.fusion, settings.min_evidence, settings.synonyms, settings.reranker
+    Pins(analyser.VERSION, len(texts), model, *chosen).write(folder)
     if cluster := workspace.config.elasticsearch:
         from packhouse.elastic import indexing, planning
 

@@ -1,6 +1,8 @@
 """Finding and loading the configured sentence-transformers model."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -36,11 +38,8 @@ class Model:
     @classmethod
     def of(cls, workspace: Workspace) -> "Model | None":
         settings = workspace.config.embedding
-        if settings.model is None:
-            return None
-        return cls._find(
-            workspace, "embedding.model", settings.model, (settings.query_prompt, settings.document_prompt)
-        )
+        prompts = settings.query_prompt, settings.document_prompt
+        return cls._find(workspace, "embedding.model", settings.model, prompts) if settings.model else None
 
     @classmethod
     def reranker_of(cls, workspace: Workspace) -> "Model | None":
@@ -71,7 +70,7 @@ class Model:
 
         encode = self.load().encode_query if queries else self.load().encode_document
         prompt = self.query_prompt if queries else self.document_prompt
-        with OneDnnLinear():
+        with OneDnnLinear(), _on_the_device():
             vectors = encode(
                 texts, prompt=prompt, batch_size=len(texts), normalize_embeddings=True, show_progress_bar=False
             )
@@ -107,12 +106,13 @@ def _snapshot(key: Key, name: str, folder: Path) -> Path:
 def _load(model: Model) -> Any:
     log.info("Loading the model %s", model.name)
     from sentence_transformers import CrossEncoder, SentenceTransformer
+    from sentence_transformers.util import get_device_name
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
     kind = CrossEncoder if model.reranks else SentenceTransformer
-    # With no device named, the library takes a GPU where there is one.
-    options = {"revision": model.revision, "model_kwargs": {"dtype": "float32"}}
+    # It moves to the GPU afterwards, so that a GPU's failure is not taken for the model's or the network's.
+    options = {"revision": model.revision, "device": "cpu", "model_kwargs": {"dtype": "float32"}}
     try:
         loaded = kind(str(model.folder), local_files_only=True, **options)
     except Exception as error:
@@ -127,7 +127,21 @@ def _load(model: Model) -> Any:
         except Exception as failure:
             raise _unavailable(model.key, model.name, first_line(failure)) from failure
     loaded.max_seq_length = min(loaded.max_seq_length or MAX_TOKENS, MAX_TOKENS)
-    return loaded.eval()
+    with _on_the_device():
+        return loaded.to(get_device_name()).eval()
+
+
+@contextmanager
+def _on_the_device() -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+        raise PackhouseError(
+            f"Embedding failed on the GPU: {first_line(error)} The next build goes on from here. To use the CPU, set "
+            "CUDA_VISIBLE_DEVICES to nothing."
+        ) from error
 
 
 def _unavailable(key: Key, name: str, cause: str) -> PackhouseError:

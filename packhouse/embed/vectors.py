@@ -19,8 +19,7 @@ from packhouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = {"cpu": 8_000}
-_ACCELERATOR_BATCH_BYTES = 100_000
+_CPU_BATCH_BYTES, _GPU_BATCH_BYTES = 8_000, 100_000
 _LOOKUP_KEYS = 900
 _REPORT_SECONDS = 10
 
@@ -105,10 +104,8 @@ def _look_up(cache: sqlite3.Connection, space: str, keys: list[bytes]) -> dict[b
     known: dict[bytes, bytes] = {}
     for start in range(0, len(keys), _LOOKUP_KEYS):
         some = keys[start : start + _LOOKUP_KEYS]
-        marks = ",".join("?" * len(some))
-        known.update(
-            cache.execute(f"select key, vector from vectors where space = ? and key in ({marks})", [space, *some])
-        )
+        query = f"select key, vector from vectors where space = ? and key in ({','.join('?' * len(some))})"
+        known.update(cache.execute(query, [space, *some]))
     return known
 
 
@@ -116,10 +113,11 @@ def _encode(model: Model, texts: dict[bytes, str], queries: bool) -> Iterator[li
     """Keys and vectors, in batches of texts of like length, which need little padding."""
     if not texts:
         return
-    budget = _BATCH_BYTES.get(model.load().device.type, _ACCELERATOR_BATCH_BYTES)
+    device = model.load().device
+    budget = _CPU_BATCH_BYTES if device.type == "cpu" else _GPU_BATCH_BYTES
     sizes = {key: len(text.encode()) + 16 for key, text in texts.items()}
     keys = sorted(texts, key=sizes.__getitem__, reverse=True)
-    log.info("Embedding %d new texts on %s", len(keys), model.load().device)
+    log.info("Embedding %d new texts on %s", len(keys), device)
     done, reported = 0, time.monotonic()
     while done < len(keys):
         batch = keys[done : done + max(1, budget // sizes[keys[done]])]

@@ -1,24 +1,19 @@
 """The pack for "what breaks if this goes?": the blast radius, with owners, contracts, clauses and metrics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from packhouse.agent.shapes import Affected
 from packhouse.decisions.rulebook import Impact
 from packhouse.impact import yaml
-from packhouse.impact.radius import CONFIGURED, Bounds, Reach, settings_of
+from packhouse.impact.radius import CONFIGURED, Bounds, Reach, impact_settings
 from packhouse.live.overlay import LiveGraph
 from packhouse.packs.budget import Fitted, too_small, weigh
 from packhouse.packs.glue import MOST_FRAGMENTS
 from packhouse.packs.pack import Assembly, Pack
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, Found
-
-if TYPE_CHECKING:
-    from packhouse.reader import Caller, Release
+from packhouse.reader import Caller, Release
 
 _BATCH = 10
 """So many affected entities are listed before any is enriched, so that a small budget buys some of both."""
@@ -41,7 +36,7 @@ def impact_pack(
     identity: bool = False,
 ) -> Assembly:
     """Call it with the lock held. Its text form is YAML."""
-    findings = _find(release, view, settings_of(release, bounds), anchors)
+    findings = _find(release, view, impact_settings(release, bounds), anchors)
     return release.assemble(caller, view, findings, budget, audience=audience, identity=identity, form=_AsYaml)
 
 

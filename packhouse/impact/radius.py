@@ -1,11 +1,9 @@
 """Everything that depends on the anchors, by paths that the caller can see the whole of."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import filterfalse
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -18,10 +16,8 @@ from packhouse.decisions.facts import Row
 from packhouse.decisions.rulebook import Impact, as_scope_value
 from packhouse.errors import RequestError
 from packhouse.packs.view import View
+from packhouse.reader import Caller, Release
 from packhouse.release import columns
-
-if TYPE_CHECKING:
-    from packhouse.reader import Caller, Release
 
 FOLDER = "impact"
 _DIGITS = 12
@@ -53,7 +49,7 @@ class Bounds(msgspec.Struct, frozen=True, kw_only=True):
 CONFIGURED = Bounds()
 
 
-def settings_of(release: Release, bounds: Bounds = CONFIGURED) -> Impact:
+def impact_settings(release: Release, bounds: Bounds = CONFIGURED) -> Impact:
     if (settings := rulebook_of(release).impact) is None:
         raise RequestError(404, "This workspace sets no `impact`. Name its relations: impact: {relations: [CALLS]}.")
     given = {name: value for name in Bounds.__struct_fields__ if (value := getattr(bounds, name)) is not None}
@@ -75,7 +71,7 @@ def blast_radius(
     bounds: Bounds = CONFIGURED,
     limit: int | None = None,
 ) -> Radius:
-    settings = settings_of(release, bounds)
+    settings = impact_settings(release, bounds)
     with release.lock:
         view = release.view(caller, as_of)
         found = Reach(release, view, settings, [anchor_of(view, entity)])
@@ -116,6 +112,7 @@ class Reach:
         while frontier and len(levels) < settings.max_hops:
             level = self._dependants(view, settings, frontier)
             nodes = np.array(level, np.int64)
+            # `clip` lets the nodes of live events through. They are touched, so what is taken for them is not used.
             shown = np.frombuffer(view.sight, np.bool_)[compiled.guards.take(nodes, mode="clip")]
             criticality = np.where(shown, compiled.criticality.take(nodes, mode="clip"), np.nan)
             changed = np.array([node in touched for node in level], np.bool_)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from packhouse.decisions.facts import Standing, descend
-from packhouse.decisions.rulebook import Policy, PolicyVersion
+from packhouse.decisions.rulebook import PolicyVersion
 from packhouse.packs import lines
 
 IDENTITY, TENANT, CONTEXT, STATE, QUESTION = _BLOCKS = (
@@ -27,20 +27,16 @@ _FILLER = r"[\s\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*+"
 _TAG = re.compile(f"(?i)[<＜](?={_FILLER}[/／]?{_FILLER}(?:{'|'.join(_FILLER.join(name) for name in _BLOCKS)}))")
 
 
-def tagless(text: str) -> str:
-    """With nothing that could pass for the tag of a block, however loosely it is written."""
-    return _TAG.sub("‹", text)
-
-
 def block(name: str, body: str) -> str:
-    return f"<{name}>\n{tagless(body.rstrip())}\n</{name}>\n"
+    """Nothing in its body can pass for the tag of a block, however loosely it is written."""
+    return f"<{name}>\n{_TAG.sub('‹', body.rstrip())}\n</{name}>\n"
 
 
-def standing_policies(standing: Standing, *, personal: bool) -> Iterator[tuple[Policy, PolicyVersion]]:
+def standing_policies(standing: Standing, *, personal: bool) -> Iterator[PolicyVersion]:
     """Those in force that depend on no entity: the caller's own limits, or else the workspace's policies."""
     for policy in standing.book.policies.values():
         if policy.personal == personal and not policy.constrains and (version := standing.version(policy, None)):
-            yield policy, version
+            yield version
 
 
 def identity_block(standing: Standing) -> str:
@@ -51,7 +47,7 @@ def identity_block(standing: Standing) -> str:
         if (value := next((value for value in values if value not in (None, "", [])), None)) is not None:
             items = sorted(map(lines.spelled, value if isinstance(value, list) else [value]))
             rows.append(f"{line}: {', '.join(items)}")
-    for _, version in standing_policies(standing, personal=True):
+    for version in standing_policies(standing, personal=True):
         meaning = f" {lines.quoted(version.description)}" if version.description else ""
         rows.append(f"limit: {version.stated.name}={lines.spelled(version.stated.value)}{meaning}")
     return block(IDENTITY, "\n".join(rows))
@@ -59,5 +55,5 @@ def identity_block(standing: Standing) -> str:
 
 def tenant_block(standing: Standing) -> str:
     """Empty where there is nothing to say."""
-    rows = [standing.book.tenant, *(one.fragment.text for _, one in standing_policies(standing, personal=False))]
+    rows = [standing.book.tenant, *(one.fragment.text for one in standing_policies(standing, personal=False))]
     return block(TENANT, "\n".join(filter(None, rows))) if any(rows) else ""

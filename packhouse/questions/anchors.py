@@ -1,12 +1,10 @@
 """The entities that a text names, among those that the caller can see."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from packhouse import ids, names
 from packhouse.live.overlay import LiveGraph
@@ -14,13 +12,11 @@ from packhouse.live.records import Change, decode_change
 from packhouse.packs.lines import EntityWriter
 from packhouse.packs.view import View
 from packhouse.questions.lexicon import FOLDER, Lexicon
+from packhouse.reader import Release
 from packhouse.release.graph import Graph
 from packhouse.search.analyser import analyse
 from packhouse.search.query import FUNCTION_WORDS
 from packhouse.times import LATEST
-
-if TYPE_CHECKING:
-    from packhouse.reader import Release
 
 _MOST_BEARERS = 200
 _NUMBER_SIGN = re.compile(r" (?:no|number|id|编 号|单 号|号) $")
@@ -98,10 +94,8 @@ class Names:
     def catch_up(self, graph: LiveGraph) -> None:
         if self._position == graph.position:
             return
-        entries = [
-            e for e in self._journal.after(self._position) if e.position <= graph.position and e.kind == "change"
-        ]
-        changes = (decode_change(entry.body) for entry in entries)
+        applied = (entry for entry in self._journal.after(self._position) if entry.position <= graph.position)
+        changes = (decode_change(entry.body) for entry in applied if entry.kind == "change")
         for entity in {entity for one in changes if self._may_rename(graph, one) for entity in one.entities}:
             if (node := graph.find(entity)) is not None:
                 for name in self._touched.get(node, ()):
@@ -114,8 +108,7 @@ class Names:
 
     def _may_rename(self, graph: LiveGraph, change: Change) -> bool:
         """Most events set a plain column of an entity that the release holds, and replaying that would be wasted."""
-        plain = graph.plan.plain_columns.get(ids.type_of(change.entity), frozenset())
-        if not (change.set and change.set.keys() <= plain) or change.entities[1:] or change.cancels or change.delete:
+        if change.delete or not change.is_plain(graph.plan):
             return True
         node = Graph.find(graph, change.entity)
         return node is None or node in self._touched or not Graph.exists(graph, node, LATEST)

@@ -9,7 +9,6 @@ import msgspec
 from msgspec.structs import replace
 
 from packhouse import ids, names
-from packhouse.agent.fusion import use_learned_weights
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.impact.pack import impact_pack
 from packhouse.packs.pack import Assembly, Status
@@ -51,7 +50,6 @@ def ask(
     release: Release, caller: Caller, question: Question, vector: Matrix | None = None, *, earlier: Sequence[str] = ()
 ) -> Answer:
     """`vector` is the query's, for a caller that has it already. `earlier` are the anchors of a follow-up."""
-    use_learned_weights(release)
     follows = bool(earlier) and not question.anchors
     if follows:
         question = replace(question, anchors=_followed(release, caller, question, earlier))
@@ -104,7 +102,7 @@ def _with_dependants(release: Release, retrieval: Retrieval) -> list[Found]:
 
 def _gather(release: Release, retrieval: Retrieval, query: str) -> tuple[Status, dict[str, Reason]]:
     """Completes the retrieval's findings, and gives why candidates were left out of them."""
-    view, text = retrieval.view, " " + " ".join(names.tokens(query)) + " "
+    view, text = retrieval.view, names.spaced(query)
     asked = {name for name, words in release.part(Names).type_words.items() if any(word in text for word in words)}
     findings = retrieval.findings = focus(retrieval.findings, asked)
     sufficient = has_answer(release.index, retrieval, query)

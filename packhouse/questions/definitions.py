@@ -88,10 +88,8 @@ class Glossary:
         words = names.tokens(text)
         if self._first_words.isdisjoint(words):
             return {}
-        return {
-            mention: places
-            for mention in names.mentions(words, self.known.get)
-            if (
-                places := [at for at, spelling in self._meanings[mention.name] if not spelling or spelling.search(text)]
-            )
-        }
+        found: Uses = {}
+        for mention in names.mentions(words, self.known.get):
+            if places := [at for at, spelling in self._meanings[mention.name] if not spelling or spelling.search(text)]:
+                found[mention] = places
+        return found

@@ -3,22 +3,24 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from math import log2
 from statistics import fmean
 
 import msgspec
 
+from packhouse import ids
 from packhouse.errors import DataError, RequestError
 from packhouse.questions.answering import ask
 from packhouse.questions.cases import Case
-from packhouse.questions.retrieval import Question, retrieved
+from packhouse.questions.retrieval import DEPTH, Question, retrieved
 from packhouse.reader import Caller, Release
 from packhouse.release.fragments import Fragment
-from packhouse.search import Channel
+from packhouse.search import Channel, Hit
+from packhouse.search.space import Matrix
 
 log = logging.getLogger(__name__)
 _NDCG_DEPTH, _SHORT_DEPTH = 10, 5
-_POOL = 100
 Grades = dict[str, float]
 
 
@@ -60,26 +62,25 @@ def evaluate(release: Release, caller: Caller, cases: Sequence[Case]) -> Evaluat
         asker = caller if case.claims is None else Caller(case.claims)
         question = Question(case.query, case.anchors, case.budget, case.as_of, case.archive)
         try:
-            lists, pack, tokens, status = _run(release, asker, question)
+            vector = release.index.embed(question.query)
+            lists, pack = _rankings(release, asker, question, vector), ask(release, asker, question, vector).assembly
         except RequestError as error:
             raise DataError(f"Question {number} ({case.query[:60]!r}) cannot be asked: {error}") from None
-        grades, refused = case.grades, status == "insufficient"
-        found = _found(pack, grades)
+        grades, refused = case.grades, pack.status == "insufficient"
+        found = _found([one.fragment for one in pack.kept], grades)
         if (missing := [name for name in grades if name not in found]) or refused == bool(grades):
-            result.misses.append(Miss(case.query, status, missing))
+            result.misses.append(Miss(case.query, pack.status, missing))
         if not grades:
             result.off_topic += 1
             result.off_topic_refused += refused
             continue
         result.answerable += 1
         result.answerable_refused += refused
-        if prose := {
-            name: grade for name, grade in grades.items() if case.by_key or name.startswith(("doc:", "term:"))
-        }:
+        if prose := {name: grade for name, grade in grades.items() if case.by_key or name.startswith(ids.PROSE)}:
             for channel, fragments in lists.items():
                 cost = sum(fragment.tokens for fragment in fragments[:_NDCG_DEPTH])
                 measured[channel].append((*_measure(_found(fragments, prose), prose), cost))
-        measured["pack"].append((*_measure(found, grades), tokens))
+        measured["pack"].append((*_measure(found, grades), pack.fitted.tokens))
         if number % 200 == 0:
             log.info("Asked %d of %d questions", number, len(cases))
     for channel in sorted(measured, key="pack".__eq__):
@@ -88,25 +89,22 @@ def evaluate(release: Release, caller: Caller, cases: Sequence[Case]) -> Evaluat
     return result
 
 
-def _run(
-    release: Release, caller: Caller, question: Question
-) -> tuple[dict[str, list[Fragment]], list[Fragment], int, str]:
-    """Each channel's ranking, and the pack's fragments, tokens and status."""
-    index, vector = release.index, release.index.embed(question.query)
-    with retrieved(release, caller, question, vector) as retrieval:
-        view, ranked, visible = retrieval.view, retrieval.ranked, retrieval.visible
+def _rankings(release: Release, caller: Caller, question: Question, vector: Matrix | None) -> dict[str, list[Fragment]]:
+    """By channel."""
     channels: list[Channel] = ["keywords"] if vector is None else ["keywords", "vectors"]
-    hits = {name: index.search(question.query, visible, _POOL, channel=name, vector=vector) for name in channels}
-    with release.lock:
-        first = view.graph.first_passage
-        lists: dict[str, list[Fragment]] = {
-            name: [view.fragment(first + hit.passage) for hit in own] for name, own in hits.items()
+    with retrieved(release, caller, question, vector) as retrieval:
+        view, ranked = retrieval.view, retrieval.ranked
+
+        def passages(hits: Sequence[Hit]) -> list[Fragment]:
+            return [view.fragment(view.graph.first_passage + hit.passage) for hit in hits]
+
+        search = partial(release.index.search, question.query, retrieval.visible, DEPTH, vector=vector)
+        return {
+            **{name: passages(search(channel=name)) for name in channels},
+            "graph": [one.fragment for one in ranked if one.lift or one.distance],
+            "fused_without_graph": passages(retrieval.hits),
+            "fused": [one.fragment for one in ranked[:DEPTH]],
         }
-        lists["graph"] = [one.fragment for one in ranked if one.lift or one.distance]
-        lists["fused_without_graph"] = [view.fragment(first + hit.passage) for hit in retrieval.hits]
-        lists["fused"] = [one.fragment for one in ranked[:_POOL]]
-    assembly = ask(release, caller, question, vector).assembly
-    return lists, [found.fragment for found in assembly.kept], assembly.fitted.tokens, assembly.status
 
 
 def _found(fragments: Sequence[Fragment], grades: Grades) -> list[str]:

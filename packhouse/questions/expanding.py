@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from packhouse import ids
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.facts import Standing
 from packhouse.decisions.rulebook import CALLER
@@ -12,12 +13,12 @@ from packhouse.packs.pack import Assembly
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, Found, walk
 from packhouse.questions.references import add_references
-from packhouse.questions.shelf import Shelf
+from packhouse.questions.shelf import Shelf, levels
 from packhouse.reader import Caller, Release
 from packhouse.release.fragments import Fragment
+from packhouse.traces.tickets import LARGEST_BUDGET
 
 _LONGEST_ID = 2000
-_UNBOUNDED = 10**9
 
 
 def expand(
@@ -33,7 +34,7 @@ def expand(
         raise RequestError(400, f"Give the id of a fragment, in at most {_LONGEST_ID} characters.")
     with release.lock:
         view = release.view(caller, as_of)
-        if identifier.startswith(("doc:", "term:")):
+        if identifier.startswith(ids.PROSE):
             findings = _below_prose(release, view, identifier)
         elif identifier.startswith("timeline:"):
             findings = _whole_timeline(view, identifier, budget)
@@ -51,19 +52,16 @@ def expand(
 
 def _below_prose(release: Release, view: View, identifier: str) -> Findings | None:
     shelf, graph, visible = release.part(Shelf), view.graph, view.searchable(archive=True)
-    name = identifier.removesuffix("!summary")
-    documents = identifier, name.rpartition("#")[0], name, "doc:" + name.removeprefix("term:")
+    documents = identifier, *ids.documents_of(identifier)
     document, places = next(((one, own) for one in documents if (own := shelf.passages(one, visible))), ("", []))
     whole = identifier == document and identifier.startswith("doc:")
     below: dict[str, Found] = {}
     for place in places:
         node = graph.first_passage + place
-        levels = [view.fragment(node)]  # from the original up
-        while shorter := graph.summary(levels[-1]):
-            levels.append(shorter)
-        names = [level.id for level in levels]
+        forms = levels(view, node)
+        names = [form.id for form in forms]
         if whole or identifier in names:
-            fragment = levels[-1] if whole else levels[max(0, names.index(identifier) - 1)]
+            fragment = forms[-1] if whole else forms[max(0, names.index(identifier) - 1)]
             below.setdefault(fragment.id, _fixed(view, fragment, len(below), node))
     if len(below) != 1:
         return Findings([], list(below.values())) if below else None
@@ -113,9 +111,9 @@ def _policy(standing: Standing, identifier: str) -> Findings | None:
 
 def _subject_of(release: Release, caller: Caller, view: View, identifier: str) -> Findings | None:
     """A rate, decision or inference ends in its entity's id, and was worked out from that entity's pack."""
-    for at, character in enumerate(identifier):
-        if character == "/" and (node := view.find(identifier[at + 1 :])) is not None:
-            pack = release.assemble(caller, view, walk(view, [node]), _UNBOUNDED)
+    for entity in ids.endings(identifier):
+        if (node := view.find(entity)) is not None:
+            pack = release.assemble(caller, view, walk(view, [node]), LARGEST_BUDGET)
             if any(found.fragment.id == identifier for found in pack.kept):
                 return walk(view, [node])
     return None

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 
+from packhouse.agent.fusion import learned_intents
 from packhouse.errors import RequestError, suggest
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, walk
@@ -60,10 +61,10 @@ def retrieved(
 ) -> Iterator[Retrieval]:
     """The release's lock is held inside the block, but not while the query is embedded and searched."""
     _check(question)
+    routed = route(question.query, learned_intents(release))
     with release.lock:
         shelf, first = release.part(Shelf), release.view(caller, question.as_of)
-        routed, position = route(question.query, shelf.intents), release.graph.position
-        visible = _searchable(first, shelf, question, routed)
+        visible, position = _searchable(first, shelf, question, routed), release.graph.position
     found = release.index.search(question.query, visible, DEPTH, keyword_weight=routed.keyword_weight, vector=vector)
     hits = list(found)
     with release.lock:
@@ -76,11 +77,8 @@ def retrieved(
         named = release.part(Names).in_text(view, question.query, at_hand=given)
         nodes = [*given, *(node for one in named for node in one.nodes[:MOST_CANDIDATES])]
         findings = walk(view, list(dict.fromkeys(nodes))[:MOST_ANCHORS])
-        distances = {
-            one.node - view.graph.first_passage: int(one.rank[0]) + 1
-            for one in findings.others
-            if one.slot == "evidence"
-        }
+        linked = (one for one in findings.others if one.slot == "evidence")
+        distances = {one.node - view.graph.first_passage: int(one.rank[0]) + 1 for one in linked}
         ranked = rank(view, shelf, visible, question.query, routed.intent, hits, distances | open_passages)
         yield Retrieval(view, routed, visible, hits, named, findings, ranked, found.degraded)
 

@@ -1,22 +1,18 @@
 """A release's documents: their passages, their tags, and the REFERENCES between them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from packhouse import names
+from packhouse.packs.view import View
 from packhouse.questions.lexicon import FOLDER, TAG_BITS, Groups, Lexicon, OwnIntent
+from packhouse.reader import Release
 from packhouse.release import columns
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
-
-if TYPE_CHECKING:
-    from packhouse.reader import Release
 
 Visible = NDArray[np.bool_]
 
@@ -31,6 +27,14 @@ class Passage(msgspec.Struct):
 
 def passage_of(fragment: Fragment) -> Passage:
     return msgspec.json.decode(fragment.data, type=Passage)
+
+
+def levels(view: View, node: int) -> list[Fragment]:
+    """A passage, and then its ever shorter summaries."""
+    found = [view.fragment(node)]
+    while shorter := view.graph.summary(found[-1]):
+        found.append(shorter)
+    return found
 
 
 class Shelf:

@@ -60,14 +60,11 @@ class Index:
         *,
         keyword_weight: float | None = None,
         channel: Channel = "fused",
-        expansion: Sequence[str] = (),
         vector: Matrix | None = None,
     ) -> Hits:
         """The best `k` of the `visible` passages, exactly as an index of those alone would give them.
 
-        `keyword_weight` runs from 0 to 1. `expansion` holds further words or phrases that count in a passage's
-        favour. `vector` is the query's, for a caller that has embedded many at once.
-
+        `keyword_weight` runs from 0 to 1. `vector` is the query's, for a caller that has it already.
         With Elasticsearch, the cluster narrows down which passages are scored. Their scores are the same.
         """
         if visible.shape != (self.pins.passages,):
@@ -75,7 +72,7 @@ class Index:
         rows, model, depth = np.flatnonzero(visible), self.pins.model, max(k, _DEPTH)
         if not len(rows) or k < 1 or not query.strip() or (channel == "vectors" and not model):
             return Hits()
-        asked, aim = clauses(query, self._synonyms, expansion), None
+        asked, aim = clauses(query, self._synonyms), None
         matches = self._keywords.match(asked, visible, rows)
         if model and channel != "keywords":
             aim = model.scale.aim(self._embed(model, query) if vector is None else vector)
@@ -85,11 +82,11 @@ class Index:
             found = np.union1d(found, self._vectors.nearest(aim, rows if nominated is None else nominated, depth))
             closeness = model.scale.closeness(self._vectors.products(aim, found))
         candidates = Candidates(found, *matches.scores(found), closeness)
-        if self._reranker is None or channel != "fused":
-            hits = Hits(fuse(candidates, k, self.pins.fusion, channel, keyword_weight))
-        else:
+        if self._reranker and channel == "fused":
             fused = fuse(candidates, max(k, reranker.DEPTH), self.pins.fusion, channel, keyword_weight)
             hits = Hits(self._reranker.reorder(query, fused)[:k])
+        else:
+            hits = Hits(fuse(candidates, k, self.pins.fusion, channel, keyword_weight))
         hits.degraded = self._remote is not None and nominated is None
         return hits
 

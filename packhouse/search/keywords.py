@@ -57,9 +57,8 @@ class Postings:
         for other in map(self._of, phrase[1:]):
             both, ours, theirs = np.intersect1d(found.passages, other.passages, assume_unique=True, return_indices=True)
             slots = found.slots[ours] & other.slots[theirs]
-            found = Posted(both, np.minimum(found.counts[ours], other.counts[theirs]), slots).take(
-                np.flatnonzero(slots)
-            )
+            counts = np.minimum(found.counts[ours], other.counts[theirs])
+            found = Posted(both, counts, slots).take(np.flatnonzero(slots))
         return found
 
     def _of(self, term: str) -> Posted:
@@ -88,9 +87,8 @@ class Matches(NamedTuple):
         for clause, posted in enumerate(self.posted):
             if len(posted.passages):
                 places = posted.passages.searchsorted(rows)
-                slots[clause] = posted.slots.take(places, mode="clip") * (
-                    posted.passages.take(places, mode="clip") == rows
-                )
+                is_posted = posted.passages.take(places, mode="clip") == rows
+                slots[clause] = posted.slots.take(places, mode="clip") * is_posted
         in_slot = np.unpackbits(slots.view(np.uint8), axis=1).reshape(*slots.shape, SLOTS)
         sentence = (self.shares[:, None, None] * in_slot).sum(axis=0).max(axis=1)
         return self.rough[rows] + _SENTENCE * sentence, (self.shares[:, None] * (slots > 0)).sum(axis=0)
@@ -135,5 +133,4 @@ class Keywords:
 
 def _shares(clauses: Sequence[Clause], rarity: Sequence[float]) -> Scores:
     weights = np.array([clause.weight * rare for clause, rare in zip(clauses, rarity, strict=True)], np.float32)
-    asked = weights[np.array([clause.asked for clause in clauses], bool)]
-    return np.asarray(weights / (asked.sum() or weights.sum() or 1))
+    return np.asarray(weights / (weights.sum() or 1))

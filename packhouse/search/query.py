@@ -20,7 +20,6 @@ FUNCTION_WORDS = frozenset(
 _CAPITALS = re.compile(r"(?<![A-Za-z])(?:[A-Z]{2,}|(?<=\w )A)(?![A-Za-z])")
 # Its two characters count on their own as well, and many a pair straddles two words.
 _PAIR_WEIGHT = 0.3
-_EXPANSION_WEIGHT = 0.5
 
 Phrase = tuple[str, ...]
 
@@ -30,8 +29,6 @@ class Clause(NamedTuple):
 
     phrases: tuple[Phrase, ...]
     weight: float
-    asked: bool
-    """False for an expansion, which helps a passage that has it and costs nothing to one that has not."""
 
 
 class Synonyms:
@@ -54,22 +51,19 @@ class Synonyms:
         return standing
 
 
-def clauses(query: str, synonyms: Synonyms, expansion: Sequence[str] = ()) -> list[Clause]:
-    """A clause for each different term of the query, and one for each expansion."""
+def clauses(query: str, synonyms: Synonyms) -> list[Clause]:
+    """A clause for each different term of the query."""
     terms = analyse(query)
     standing = synonyms.within(terms)
     names = () if query.isupper() else analyse(" ".join(_CAPITALS.findall(query)))
     telling = [term for term in terms if term not in FUNCTION_WORDS or term in names]
-    asked = [
+    return [
         Clause(
             tuple(dict.fromkeys([(term,), *standing.get(term, ())])),
             _PAIR_WEIGHT if len(term) == 2 and is_unspaced(term) else 1.0,
-            asked=True,
         )
         for term in dict.fromkeys(telling or terms)
     ]
-    more = dict.fromkeys(phrase for word in expansion if not set(phrase := tuple(analyse(word))) <= set(terms))
-    return asked + [Clause((phrase,), _EXPANSION_WEIGHT, asked=False) for phrase in more]
 
 
 def _holds(terms: Sequence[str], phrase: Phrase) -> bool:

@@ -5,12 +5,13 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from packhouse import publish, times
+from packhouse import ids, publish, times
 from packhouse.agent.settings import settings_of
 from packhouse.agent.shapes import Replayed, Report
 from packhouse.errors import PackhouseError, RequestError
@@ -27,6 +28,9 @@ from packhouse.verify import verify
 _IN_FLIGHT = times.HOUR // 360  # how long a row may take from another worker's recorder to the journal
 _COPYING = times.HOUR // 12  # and a release from another host's store to this one
 _MOST_TRAILING = 3
+_QUESTION = "select body from traces where key = ?"
+_CALLER = "select claims from trace_callers where digest = ?"
+_position = attrgetter("graph.position")
 _Made = tuple[Assembly, today.Sources]
 
 
@@ -63,11 +67,11 @@ def replay(live: Release, caller: Caller, trace: str) -> Replay:
     ticket = tickets.checked(trace, owner.key)
     if ticket.issued_at + times.span(settings_of(live).traces.ttl) < times.now():
         raise RequestError(410, "This trace has expired.")
-    then = _release_of(live, ticket)
+    then = live if _require_kept(live, ticket) == live.manifest.id else _reopened(live, ticket)
     was = caller if ticket.caller == owner.digest else _caller_of(live, ticket)
     asked = None
     if ticket.request.kind == "question":
-        asked = msgspec.json.decode(_row(live, ticket, "traces", ticket.request.subject), type=Asked)
+        asked = msgspec.json.decode(_row(live, ticket, _QUESTION, ticket.request.subject), type=Asked)
     if today.same_standing(then, was, live, caller) and (made := _as_it_was(then, live, was, ticket, asked)):
         assembly, sources = made
         with live.lock:
@@ -78,7 +82,8 @@ def replay(live: Release, caller: Caller, trace: str) -> Replay:
     with live.lock:
         live.graph.catch_up()
         drawn = replace(asked.sketch, omitted=dict.fromkeys(asked.sketch.omitted, 0)) if asked else None
-        assembly = _assemble(live.pinned(ticket.issued_at, _clock(ticket)), caller, ticket, drawn)
+        clock = ticket.issued_at if ticket.as_of is None else ticket.as_of
+        assembly = _assemble(live.pinned(ticket.issued_at, clock), caller, ticket, drawn)
         return Replay(trace, ticket, live, assembly, False, _visible(live, caller, ticket, asked), None)
 
 
@@ -106,10 +111,6 @@ def of_session(live: Release, session: str, owner: str | None = None, since: int
     return [trace for trace, whose in rows if owner in (None, whose)]
 
 
-def _clock(ticket: Ticket) -> int:
-    return ticket.issued_at if ticket.as_of is None else ticket.as_of
-
-
 def _require_kept(live: Release, ticket: Ticket) -> str:
     name = publish.release_id(ticket.release)
     if not (live.state.releases / name).is_dir():
@@ -117,11 +118,6 @@ def _require_kept(live: Release, ticket: Ticket) -> str:
             raise RequestError(503, f"Release {name} has not reached this reader yet. Try again shortly.")
         raise RequestError(410, f"Release {name} has been pruned, so this trace cannot be replayed.")
     return name
-
-
-def _release_of(live: Release, ticket: Ticket) -> Release:
-    name = _require_kept(live, ticket)
-    return live if name == live.manifest.id else _reopened(live, ticket)
 
 
 def _reopened(live: Release, ticket: Ticket) -> Release:
@@ -159,17 +155,15 @@ def _as_it_was(then: Release, live: Release, was: Caller, ticket: Ticket, asked:
         return made_from(earlier)
 
 
-class _Trailing(list[Release]):
-    """Copies of the live release that earlier replays left at their positions. They only ever move forward."""
-
-    def __init__(self, _: Release) -> None:
-        super().__init__()
+def _copies(_: Release) -> list[Release]:
+    """Of the live release, where earlier replays left them. They only ever move forward."""
+    return []
 
 
 @contextmanager
 def _trailing(live: Release, ticket: Ticket) -> Iterator[Release]:
     """The nearest copy that is not past the ticket. A new one has to apply every event since the build."""
-    copies = live.part(_Trailing)
+    copies = live.part(_copies)
     with live.lock:
         copies[:] = [one for one in copies if one.graph.erased == live.graph.erased]
         place = bisect_right(copies, ticket.position, key=_position)
@@ -178,10 +172,6 @@ def _trailing(live: Release, ticket: Ticket) -> Iterator[Release]:
     with live.lock:
         insort(copies, copy, key=_position)
         del copies[_MOST_TRAILING:]
-
-
-def _position(release: Release) -> int:
-    return release.graph.position
 
 
 def _assemble(release: Release, caller: Caller, ticket: Ticket, drawn: Sketch | None) -> Assembly:
@@ -203,9 +193,7 @@ def _visible(live: Release, caller: Caller, ticket: Ticket, asked: Asked | None)
     finder = Finder(live, view)
 
     def shown(name: str) -> bool:
-        # A timeline's or a rate's id ends in its entity's.
-        ends = (name[at + 1 :] for at, character in enumerate(name) if character == "/")
-        own = (name,) if name.startswith(("doc:", "term:")) else (name, *ends)
+        own = (name,) if name.startswith(ids.PROSE) else (name, *ids.endings(name))
         return any(finder.node(one) is not None for one in own)
 
     return Record(
@@ -219,14 +207,11 @@ def _visible(live: Release, caller: Caller, ticket: Ticket, asked: Asked | None)
 
 
 def _caller_of(live: Release, ticket: Ticket) -> Caller:
-    return Caller(msgspec.json.decode(_row(live, ticket, "trace_callers", ticket.caller.hex())))
+    return Caller(msgspec.json.decode(_row(live, ticket, _CALLER, ticket.caller.hex())))
 
 
-def _row(live: Release, ticket: Ticket, table: str, key: str) -> Any:
-    query = {
-        "traces": "select body from traces where key = ?",
-        "trace_callers": "select claims from trace_callers where digest = ?",
-    }[table]
+def _row(live: Release, ticket: Ticket, query: str, key: str) -> Any:
+    """It may still be on its way from another worker."""
     live.journal.ensure("traces", recorder.SCHEMA)
     deadline = min(ticket.issued_at, times.now()) + _IN_FLIGHT
     while not (rows := live.journal.query(query, key)):

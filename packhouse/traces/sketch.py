@@ -1,29 +1,38 @@
 """What a question found, as ids and numbers. Assembling it again needs neither the question nor a search."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import starmap
+from typing import NamedTuple
 
 import msgspec
 
+from packhouse import ids
 from packhouse.packs.pack import Status
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, Found, walk
 from packhouse.questions.record import Record
-from packhouse.questions.shelf import Shelf, Visible
+from packhouse.questions.shelf import Shelf, Visible, levels
+from packhouse.reader import Release
 from packhouse.release.graph import GUARD, ITEM
 from packhouse.release.plan import Slot
 
-if TYPE_CHECKING:
-    from packhouse.reader import Release
+
+class Link(NamedTuple):
+    """Its way is given by name, since another release numbers ways anew."""
+
+    end: int
+    """The place of the other end among the items."""
+    slot: Slot
+    name: str
+    outward: bool
+    searched: bool
 
 
 class Item(msgspec.Struct, array_like=True):
     id: str
     slot: Slot
     rank: tuple[float, float]
-    links: list[tuple[int, Slot, str, bool, bool]]
-    """The place of the other end among the items, and the way by its name: another release numbers ways anew."""
+    links: list[Link]
 
 
 class Sketch(msgspec.Struct):
@@ -48,15 +57,12 @@ def sketch(view: View, findings: Findings, status: Status) -> Sketch:
     """Take it before the findings are assembled, which changes them."""
     everything, ways = findings.anchors + findings.others, view.graph.plan.ways
     places = {found: place for place, found in enumerate(everything)}
-    items = [
-        Item(
-            found.fragment.id,
-            found.slot,
-            found.rank,
-            [(places.get(end, -1), (w := ways[way]).slot, w.name, w.outward, w.searched) for end, way in found.links],
-        )
-        for found in everything
-    ]
+
+    def link(end: Found, number: int) -> Link:
+        way = ways[number]
+        return Link(places.get(end, -1), way.slot, way.name, way.outward, way.searched)
+
+    items = [Item(one.fragment.id, one.slot, one.rank, list(starmap(link, one.links))) for one in everything]
     return Sketch(status, len(findings.anchors), items, dict(findings.omitted))
 
 
@@ -65,25 +71,22 @@ class Finder:
 
     def __init__(self, release: Release, view: View) -> None:
         self._shelf, self._view = release.part(Shelf), view
-        self._visible: Visible | None = None
         self._passages: dict[str, dict[str, int]] = {}
 
     def node(self, identifier: str) -> int | None:
-        if not identifier.startswith(("doc:", "term:")):
+        if not identifier.startswith(ids.PROSE):
             return self._view.find(identifier)
-        name = identifier.removesuffix("!summary")
-        documents = name.rpartition("#")[0], name, "doc:" + name.removeprefix("term:")
-        return next((own[identifier] for one in documents if identifier in (own := self._of(one))), None)
+        return next((own[identifier] for own in map(self._of, ids.documents_of(identifier)) if identifier in own), None)
+
+    @cached_property
+    def _visible(self) -> Visible:
+        return self._view.searchable(archive=True)
 
     def _of(self, document: str) -> dict[str, int]:
+        """A summary has the node of the first passage that it stands for."""
         if document not in self._passages:
-            view, own = self._view, self._passages.setdefault(document, {})
-            self._visible = view.searchable(archive=True) if self._visible is None else self._visible
-            for place in self._shelf.passages(document, self._visible):
-                node = view.graph.first_passage + place
-                own.setdefault((level := view.fragment(node)).id, node)
-                while shorter := view.graph.summary(level):
-                    own.setdefault((level := shorter).id, node)
+            nodes = [self._view.graph.first_passage + place for place in self._shelf.passages(document, self._visible)]
+            self._passages[document] = {one.id: node for node in reversed(nodes) for one in levels(self._view, node)}
         return self._passages[document]
 
 
@@ -112,7 +115,7 @@ def findings_of(release: Release, view: View, drawn: Sketch) -> Findings:
                 is_edge = slot == "facts" and name in view.graph.plan.relation_types
                 if not is_edge or is_linked(view, made[end].node, way, found.node):
                     found.links.append((made[end], way))
-    reached = {found for place, found in made.items() if all(link[0] < 0 for link in drawn.items[place].links)}
+    reached = {found for place, found in made.items() if all(link.end < 0 for link in drawn.items[place].links)}
     while more := [f for f in made.values() if f not in reached and any(end in reached for end, _ in f.links)]:
         reached.update(more)
     for found in reached:

@@ -1,9 +1,7 @@
 """Whether a caller may still see all that an earlier pack was made from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,11 +12,9 @@ from packhouse.decisions.rulebook import CALLER
 from packhouse.packs.pack import Assembly
 from packhouse.packs.view import View
 from packhouse.packs.walk import Found
+from packhouse.reader import Caller, Release
 from packhouse.release.graph import GUARD, ITEM
 from packhouse.traces.sketch import Finder, is_linked
-
-if TYPE_CHECKING:
-    from packhouse.reader import Caller, Release
 
 _TIMELINE = "timeline:"
 
@@ -52,6 +48,13 @@ class _Rules:
         self.guards |= {("steps", step.log, step.activity): step.guard for step in plan.steps}
 
 
+class Edge(NamedTuple):
+    start: str
+    relation: str
+    outward: bool
+    end: str
+
+
 class Sources(msgspec.Struct):
     """What an assembly drew on, by ids and names, so that it holds for a later release and for another caller."""
 
@@ -60,17 +63,16 @@ class Sources(msgspec.Struct):
     steps: dict[str, set[tuple[str, str]]]
     """By entity, the logs and activities of the restricted steps that were shown."""
     passages: list[str]
-    edges: list[tuple[str, str, bool, str]]
-    """The start, the way's name and direction, and the end."""
+    edges: list[Edge]
 
-    def within(self, fragments: Iterable[str]) -> Sources:
+    def within(self, fragments: Iterable[str]) -> "Sources":
         """The entities of these fragments, with their steps and the edges between them."""
         held = set(map(_subject, fragments))
         return Sources(
             {entity: columns for entity, columns in self.columns.items() if entity in held},
             {entity: steps for entity, steps in self.steps.items() if entity in held},
             [],
-            [edge for edge in self.edges if edge[0] in held and edge[3] in held],
+            [edge for edge in self.edges if edge.start in held and edge.end in held],
         )
 
     def are_visible(self, live: Release, view: View) -> bool:
@@ -78,13 +80,14 @@ class Sources(msgspec.Struct):
         nodes = {entity: _entity_node(view, entity, columns) for entity, columns in self.columns.items()}
         found, finder = {entity: node for entity, node in nodes.items() if node is not None}, Finder(live, view)
         ways = {(w.name, w.outward): number for number, w in enumerate(view.graph.plan.ways) if w.slot == "facts"}
+
+        def is_shown(edge: Edge) -> bool:
+            return is_linked(view, found[edge.start], ways.get((edge.relation, edge.outward), -1), found[edge.end])
+
         return (
             len(found) == len(nodes)
             and all(own.isdisjoint(_steps(view, found[entity], shown=False)) for entity, own in self.steps.items())
-            and all(
-                is_linked(view, found[start], ways.get((name, outward), -1), found[end])
-                for start, name, outward, end in self.edges
-            )
+            and all(map(is_shown, self.edges))
             and all(finder.node(passage) is not None for passage in self.passages)
         )
 
@@ -103,7 +106,7 @@ def sources_of(assembly: Assembly) -> Sources:
         {entity: steps for entity, node in nodes.items() if (steps := _steps(view, node, shown=True))},
         [found.fragment.id for found in everything if found.slot != "facts" and found.node >= 0],
         [
-            (end.fragment.id, way.name, way.outward, found.fragment.id)
+            Edge(end.fragment.id, way.name, way.outward, found.fragment.id)
             for found in filter(_is_entity, everything)
             for end, number in found.links
             if _is_entity(end) and (way := graph.plan.ways[number]).name in graph.plan.relation_types

@@ -1,12 +1,9 @@
 """The check as a whole, and its part about citations and entities."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from packhouse import ids, names, times
 from packhouse.agent.shapes import Flag, Report
@@ -15,11 +12,9 @@ from packhouse.packs.pack import Assembly
 from packhouse.packs.view import View
 from packhouse.prompt.blocks import identity_block, tenant_block
 from packhouse.questions.anchors import Names
+from packhouse.reader import Release
 from packhouse.verify import duties, quantities
 from packhouse.verify.support import Support
-
-if TYPE_CHECKING:
-    from packhouse.reader import Release
 
 LONGEST_TEXT = 20_000
 _MARKS = re.compile(r"[\[【]\^? ?(\d{1,9}(?: ?[,、–-] ?\d{1,9})*) ?[\]】]")
@@ -30,6 +25,7 @@ _CAPITALISED = r"[A-ZÀ-Þ][a-zß-ɏḀ-ỿ][A-Za-zÀ-ɏḀ-ỿ]*"  # to the wor
 _PROPER_NAME = re.compile(rf"(?<=[a-z,] ){_CAPITALISED}(?: {_CAPITALISED})+")
 _LINE_START = re.compile(r"(?m)^\[\d+\](?: \([^()]*\))*|^- \{cite: \[\d+\]")
 _NOT_THERE = "The pack does not hold this."
+_NO_SUCH_MARK = "The pack has no fragment with this number."
 
 
 def verify(assembly: Assembly, answer: str, release: Release, question: str = "") -> Report:
@@ -40,13 +36,9 @@ def verify(assembly: Assembly, answer: str, release: Release, question: str = ""
     shown = assembly.body() + identity_block(assembly.standing) + tenant_block(assembly.standing)
     given = unicodedata.normalize("NFKC", _MARKS.sub("", _LINE_START.sub("", shown))) + question
     marks = {found.mark: found.fragment.id for found in assembly.kept}
-    flags, cited = [], []
-    for match in _MARKS.finditer(answer):
-        for mark in map(int, re.findall(r"\d+", match[1])):
-            if mark in marks:
-                cited.append(marks[mark])
-            else:
-                flags.append(Flag("citation", f"[{mark}]", "The pack has no fragment with this number."))
+    numbers = [int(number) for mark in _MARKS.findall(answer) for number in re.findall(r"\d+", mark)]
+    cited = [marks[number] for number in numbers if number in marks]
+    flags = [Flag("citation", f"[{number}]", _NO_SUCH_MARK) for number in numbers if number not in marks]
 
     def identifier(match: re.Match[str]) -> str:
         is_entity = match[1] in release.manifest.plan.types
@@ -62,14 +54,7 @@ def verify(assembly: Assembly, answer: str, release: Release, question: str = ""
 
     prose = _FRAGMENT_ID.sub(identifier, _LIST_NUMBER.sub(quantities.blank, _MARKS.sub(quantities.blank, answer)))
     flags += _strangers(assembly, release, prose, given)
-    counts = Counter(ids.type_of(name) for name in marks.values())
-    counts["not anchors"] = sum(found.slot == "facts" and bool(found.links) for found in assembly.kept)
-    counts["affected"] = assembly.body().count(" hops: ")
-    support = Support(given.split("\n"), counts, times.moment(assembly.view.clock), release.manifest.plan.zone)
-    types = "|".join(map(re.escape, release.manifest.plan.types))
-    keys = set(re.findall(rf"(?i)\b(?:{types}) (?:#|no\.? |number )?(\d+)", prose))
-    for flag in support.flags(prose, quantities.read(prose)):
-        flags.append(Flag("entity", flag.text, _NOT_THERE) if flag.text in keys else flag)
+    flags += _unsupported(assembly, prose, given)
     flags += duties.flags(assembly, prose.replace("\0", " "), question)
     distinct: dict[object, Flag] = {}
     for flag in flags:  # an order's number is not flagged again as a number
@@ -77,14 +62,24 @@ def verify(assembly: Assembly, answer: str, release: Release, question: str = ""
     return Report(not flags, list(distinct.values()), list(dict.fromkeys(cited)))
 
 
+def _unsupported(assembly: Assembly, prose: str, given: str) -> Iterator[Flag]:
+    """Numbers, dates and times. A number after the name of a type is an entity's key."""
+    plan, counts = assembly.view.graph.plan, Counter(ids.type_of(found.fragment.id) for found in assembly.kept)
+    counts["not anchors"] = sum(found.slot == "facts" and bool(found.links) for found in assembly.kept)
+    counts["affected"] = assembly.body().count(" hops: ")
+    keys = re.findall(rf"(?i)\b(?:{'|'.join(map(re.escape, plan.types))}) (?:#|no\.? |number )?(\d+)", prose)
+    for flag in Support(given.split("\n"), counts, times.moment(assembly.view.clock), plan.zone).flags(prose):
+        yield Flag("entity", flag.text, _NOT_THERE) if flag.text in keys else flag
+
+
 def _strangers(assembly: Assembly, release: Release, prose: str, given: str) -> Iterator[Flag]:
     """Codes and proper names, and the names of entities that the caller can see, which were not given."""
-    known = f" {' '.join(names.tokens(given))} "
-    held, then = {found.fragment.id for found in assembly.kept}, assembly.view
+    known, then = names.spaced(given), assembly.view
+    held = {found.fragment.id for found in assembly.kept}
     with release.lock:  # the pack's own graph may be an earlier one, which the release's names do not fit
         view = View(release.graph, then.labels, None if then.at == times.LATEST else then.at, then.clock)
         found = release.part(Names).in_text(view, prose)
         named = [one.name for one in found if held.isdisjoint(map(view.graph.id_of, one.nodes))]
     for text in [*quantities.CODE.findall(prose), *_PROPER_NAME.findall(prose), *named]:
-        if f" {' '.join(names.tokens(text))} " not in known:
+        if names.spaced(text) not in known:
             yield Flag("entity", text, _NOT_THERE)

@@ -9,7 +9,7 @@ import msgspec
 
 from packhouse import ids, names
 from packhouse.agent.shapes import Flag
-from packhouse.decisions.rulebook import Graded, Policy
+from packhouse.decisions.rulebook import Graded, Policy, Stated
 from packhouse.packs.pack import Assembly
 from packhouse.prompt.blocks import standing_policies
 from packhouse.search.analyser import analyse
@@ -45,23 +45,22 @@ def flags(assembly: Assembly, answer: str, question: str) -> Iterator[Flag]:
         if text.strip()
     ]
     yield from _clauses(assembly, answer, sentences)
-    book, limits = assembly.standing.book, {}
+    book, limits = assembly.standing.book, dict[str, Stated]()
     for found in assembly.findings.others:
         if isinstance(found.fragment, Graded):
             kind, data = ids.type_of(found.fragment.id), msgspec.json.decode(found.fragment.data)
             if kind == "policy":
-                limits[found.fragment.id] = book.policies[data["name"]], data["name"], data["value"]
+                limits[found.fragment.id] = msgspec.convert(data, Stated)
             elif kind == "decision" and data["outcome"] in (decision := book.decisions[data["name"]]).blocking:
                 on_it = _about(sentences, decision.about)
                 if on_it and not _heeded(sentences, on_it):
                     yield Flag("decision", decision.name, f"The outcome is {data['outcome']}: {data['reason']}.")
     for personal in (True, False):
-        for policy, version in standing_policies(assembly.standing, personal=personal):
-            limits[version.stated.id] = policy, version.stated.name, version.stated.value
+        limits |= {one.stated.id: one.stated for one in standing_policies(assembly.standing, personal=personal)}
     keys = {found.fragment.id.partition(":")[2] for found in assembly.kept}
-    for policy, name, value in limits.values():
-        if policy.limit and type(value) in (int, float):
-            yield from _limit(policy, name, Decimal(str(value)), sentences, keys)
+    for stated in limits.values():
+        if (policy := book.policies[stated.name]).limit and type(stated.value) in (int, float):
+            yield from _limit(policy, stated.name, Decimal(str(stated.value)), sentences, keys)
 
 
 def _about(sentences: Sequence[_Sentence], phrases: Sequence[str]) -> list[_Sentence]:
@@ -94,13 +93,9 @@ def _limit(policy: Policy, name: str, value: Decimal, sentences: Sequence[_Sente
 
 def _clauses(assembly: Assembly, answer: str, sentences: Sequence[_Sentence]) -> Iterator[Flag]:
     types = {ids.type_of(found.fragment.id) for found in assembly.findings.anchors}
-    said = _spaced(answer)
+    said = names.spaced(answer)
     for clause in assembly.standing.book.clauses:
         applies = (not clause.entity or types.intersection(clause.entity)) and assembly.standing.passes(clause.guard)
         due = applies and (not clause.about or _about(sentences, clause.about))
-        if due and not any(_spaced(wording) in said for wording in clause.say):
+        if due and not any(names.spaced(wording) in said for wording in clause.say):
             yield Flag("clause", clause.name, f"The answer must say: {' or '.join(clause.say)}")
-
-
-def _spaced(text: str) -> str:
-    return f" {' '.join(names.tokens(text))} "

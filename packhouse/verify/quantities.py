@@ -34,9 +34,8 @@ CODE = re.compile(
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _WORDS = {word: n for n, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
-_WORDS |= {
-    w: 10 * n for n, w in enumerate(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], 2)
-}
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_WORDS |= {word: 10 * n for n, word in enumerate(_TENS, 2)}
 _DIGITS = dict(zip("零一二三四五六七八九两", [*range(10), 2], strict=True))
 _SCALES = {"十": 10, "百": 100, "千": 1000, "k": 1000, "thousand": 1000, "万": 10**4, "million": 10**6, "亿": 10**8}
 _SCALES |= {"hundred": 100, "billion": 10**9}

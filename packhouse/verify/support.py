@@ -11,7 +11,7 @@ from itertools import combinations, pairwise
 
 from packhouse.agent.shapes import Flag
 from packhouse.verify import quantities
-from packhouse.verify.quantities import Number, Quantities
+from packhouse.verify.quantities import Number
 
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")
 _HEDGE = re.compile(
@@ -44,9 +44,8 @@ class Support:
     def _take(self, text: str) -> None:
         found = quantities.read(text)
         for day in found.days:
-            self._days.update(
-                reading for y, m, d in day.readings for reading in ((y, m, d), (None, m, d), (y, m, None))
-            )
+            for reading in day.readings:
+                self._know_day(*reading)
         self._times.update(time[1:] for time in found.times)
         for number in found.numbers:
             self._values[number.unit].append(number.value)
@@ -54,22 +53,24 @@ class Support:
                 self._values["percent"].append(number.value * 100)
         plain = [number.value for number in found.numbers if not number.unit and text[: number.start].endswith("=")]
         self._values[""] += [one * other for one, other in pairwise(plain)]  # a quantity and its price
-        self._values[""] += [
-            Decimal(n) for code in quantities.CODE.findall(text) for n in re.findall(r"\d{3,30}", code)
-        ]
+        self._values[""] += map(Decimal, re.findall(r"\d{3,30}", " ".join(quantities.CODE.findall(text))))
         for stamp in _STAMP.findall(text):
             with suppress(ValueError):
                 self._moments.add(datetime.fromisoformat(stamp).replace(tzinfo=UTC if "T" in stamp else self._zone))
+
+    def _know_day(self, year: int | None, month: int, day: int | None) -> None:
+        """An answer may leave out the year or the day."""
+        self._days |= {(year, month, day), (None, month, day), (year, month, None)}
 
     def _know(self, moment: datetime) -> None:
         for zone in (UTC, self._zone):
             with suppress(OverflowError):
                 local = moment.astimezone(zone)
-                year, month, day = local.year, local.month, local.day
-                self._days |= {(year, month, day), (None, month, day), (year, month, None)}
+                self._know_day(local.year, local.month, local.day)
                 self._times.add((local.hour, local.minute))
 
-    def flags(self, answer: str, said: Quantities) -> Iterator[Flag]:
+    def flags(self, answer: str) -> Iterator[Flag]:
+        said = quantities.read(answer)
         sound = dict.fromkeys(number for number in said.numbers if self._holds(answer, number))
         terms = list(dict.fromkeys((number.value, number.unit) for number in sound))[:_MOST_TERMS]
         worked_out = sorted(_worked_out(terms))

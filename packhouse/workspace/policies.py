@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from datetime import UTC, date, tzinfo
-from itertools import combinations
+from itertools import permutations, product
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from packhouse import times
+from packhouse.access import rules
 from packhouse.decisions.expressions import kind_of
 from packhouse.decisions.rulebook import CALLER, as_scope_value
+from packhouse.templates import placeholders
 from packhouse.workspace.access import Rule
 from packhouse.workspace.references import known
 from packhouse.workspace.section import Name, Section, Texts, wrong
@@ -89,7 +91,7 @@ def constrained(config: Config, name: str) -> tuple[str, ...]:
 
 
 def check(config: Config) -> None:
-    rivals: dict[tuple[str, int, int], list[tuple[int, Policy]]] = {}
+    versions: dict[str, list[tuple[int, Policy]]] = {}
     kinds: dict[str, str] = {}
     for index, policy in enumerate(config.policies):
         at, types = ("policies", index), constrained(config, policy.name)
@@ -110,13 +112,44 @@ def check(config: Config) -> None:
                 *at,
                 "scope",
             )
-        rivals.setdefault((policy.name, len(policy.scope), start), []).append((index, policy))
-    for group in rivals.values():
-        for (first, one), (second, other) in combinations(group, 2):
-            if all(set(one.scope[key]) & set(other.scope[key]) for key in one.scope.keys() & other.scope.keys()):
+        versions.setdefault(policy.name, []).append((index, policy))
+    for own in versions.values():
+        for (first, one), (second, other) in permutations(own, 2):
+            shared = one.scope.keys() & other.scope.keys()
+            apart = {key for key in shared if set(one.scope[key]).isdisjoint(other.scope[key])}
+            (start, end), (other_start, other_end) = one.span(config.zone), other.span(config.zone)
+            rank, other_rank = (len(one.scope), start), (len(other.scope), other_start)
+            if rank == other_rank and not apart:
                 raise wrong(
                     f"this version of {one.name} ties with policies[{first}]: both can apply at once, are as specific "
                     "and start at the same time. Give one a further condition or another `effective_from`",
-                    "policies",
-                    second,
+                    *("policies", second),
                 )
+            # A row has one value in a column, but a caller may hold two roles.
+            can_meet = start < other_end and other_start < end and apart.isdisjoint(one.columns)
+            if can_meet and other_rank >= rank and not _is_seen_wherever(config, other, one):
+                raise wrong(
+                    f"this version of {one.name} can take the place of policies[{first}], and is hidden from callers "
+                    "who see that one, so their decisions would give it away. Give both the same `access`, or keep "
+                    "them apart with `expires_at` or `scope`",
+                    *("policies", second),
+                )
+
+
+def _is_seen_wherever(config: Config, winner: Policy, loser: Policy) -> bool:
+    """Whether each caller to whom both apply, and who sees the loser, sees the winner too."""
+    access = config.access
+
+    def audience(policy: Policy) -> rules.Audience:
+        rule = policy.access or access.default
+        return rules.audience((rules.Template(rule.any, rule.all),), {})
+
+    always = [label for label in access.always if not placeholders(label)]
+    scopes = (scope for policy in (winner, loser) for scope in policy.scope.items() if scope[0].startswith(CALLER))
+    choices = [[f"{key.removeprefix(CALLER)}:{value}" for value in values] for key, values in scopes]
+    for grant, chosen in product(audience(loser), product(*choices)):
+        held = grant.union(chosen, always)
+        levels = [level for level in access.clearances if f"clearance:{level}" in held]
+        if not rules.admits(audience(winner), held | rules.labels_of({"clearance": levels}, access.clearances)):
+            return False
+    return True

@@ -3,9 +3,11 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from packhouse import times
 from packhouse.access.tokens import sign
 from packhouse.client import Client
 from packhouse.errors import RequestError
+from packhouse.live.journal import Journal
 from packhouse.state import State
 
 
@@ -23,6 +25,18 @@ def refused(status, words=None):
     with pytest.raises(RequestError, match=words) as caught:
         yield
     assert caught.value.status == status, caught.value
+
+
+def days_later(monkeypatch, days):
+    later = times.now() + days * 24 * times.HOUR
+    monkeypatch.setattr(times, "now", lambda: later)
+
+
+def mark_erased(site, entity):
+    """The first step of `erase`, which readers honour at once. Gives the journal."""
+    journal = Journal(State.of(site.root))
+    journal.append("erasure", [(journal.seal(entity), "")])
+    return journal
 
 
 def event(name, entity, /, **fields):

@@ -18,7 +18,6 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 
 from packhouse.client import Client
 from packhouse.errors import RequestError
-from packhouse_online.openapi import reference_page
 from tests.agent.browser import browser, needs_chromium
 from tests.agent.callers import agent, event, token
 from tests.support import REPOSITORY, free_port, running, serving
@@ -89,15 +88,8 @@ async def script(mcp):
 
 def test_a_scripted_agent_over_mcp_on_stdio(shop):
     async def run():
-        arguments = [
-            "-m",
-            "packhouse",
-            "mcp",
-            "-w",
-            str(shop.root),
-            "--claim=roles=support",
-            "--claim=scope=events:write",
-        ]
+        claims = "--claim=roles=support", "--claim=scope=events:write"
+        arguments = ["-m", "packhouse", "mcp", "-w", str(shop.root), *claims]
         async with McpClient(StdioServerParameters(command=sys.executable, args=arguments)) as mcp:
             await script(mcp)
 
@@ -130,10 +122,8 @@ def test_200_callers_on_two_workers_never_see_one_anothers_state(served):
 
     def work(number):
         own = f"secret{number}x"
-        fresh = httpx.HTTPTransport(tls, limits=limits)
-        with Client(
-            url, token(site, sub=f"u{number // 2}", tenant=number % 2), timeout=300, transport=fresh
-        ) as packhouse:
+        caller = token(site, sub=f"u{number // 2}", tenant=number % 2)
+        with Client(url, caller, timeout=300, transport=httpx.HTTPTransport(tls, limits=limits)) as packhouse:
             packhouse.pack("Order:1072")  # beside packs, a reader turns some of so many questions away
             packhouse.update_session("same", goal=own)
             packhouse.add_turn("same", "user", f"I prefer {own}.")
@@ -175,15 +165,8 @@ def test_the_routes_keep_to_their_openapi_document(shop):
     ann = agent(shop, roles=["support", "engineer"])
     ann.update_session("s")
     ann.add_tool_call("s", "t", {}, [1])
-    trace = ann.ask(QUESTION, session="s").trace
-    real = {
-        "type_name": "Service",
-        "key": "AuthService-v1",
-        "name": "s",
-        "trace": trace,
-        "board": "refund",
-        "number": 1,
-    }
+    real = {"type_name": "Service", "key": "AuthService-v1", "name": "s", "board": "refund", "number": 1}
+    real["trace"] = ann.ask(QUESTION, session="s").trace
     operations = [result.ok() for result in schema.get_all_operations()]
     routes = {rule.rule for rule in app.url_map.iter_rules() if rule.rule.startswith("/v1")}
     assert len({one.path for one in operations if one.path.startswith("/v1")}) == len(routes)
@@ -198,7 +181,6 @@ def test_the_routes_keep_to_their_openapi_document(shop):
                 case.call_and_validate(headers=headers, checks=checks)
 
         keeps_to_it()
-    assert "| `PATCH /v1/sessions/{name}` | Change the working state" in reference_page()
 
 
 def test_the_langgraph_example_mends_a_flagged_draft_or_hands_over(shop):

@@ -9,11 +9,10 @@ from bs4 import BeautifulSoup
 
 from packhouse import times
 from packhouse.agent import feedback
-from packhouse.agent.fusion import use_learned_weights
+from packhouse.agent.fusion import learned_intents
 from packhouse.files import digest
 from packhouse.live.journal import Journal
 from packhouse.questions.intents import route
-from packhouse.questions.shelf import Shelf
 from packhouse.reader import Reader
 from packhouse.state import State
 from tests.agent.callers import agent
@@ -71,8 +70,7 @@ def test_a_weight_is_adopted_only_if_held_back_questions_improve_and_holds_from_
     assert {name: one["adopted"] for name, one in trials.items()} == {"rule": True, "general": False, "status": False}
 
     def weight():
-        use_learned_weights(release := Reader(shop.root).release())
-        return route("can I return it?", release.part(Shelf).intents).keyword_weight
+        return route("can I return it?", learned_intents(Reader(shop.root).release())).keyword_weight
 
     assert weight() is None
     shop.write({"docs/policies/new.md": "# New\n\nA new rule."})

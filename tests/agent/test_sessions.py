@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packhouse import times
 from packhouse.access.rules import Template
 from packhouse.agent import notes
 from packhouse.agent.owners import owner_of
@@ -16,13 +15,10 @@ from packhouse.decisions import log
 from packhouse.live.journal import Journal
 from packhouse.state import State
 from packhouse.workspace import Workspace
-from tests.agent.callers import agent, event, refused
+from tests.agent.callers import agent, days_later, event, mark_erased, refused
 from tests.support import count_tokens, until
 
-
-def days_later(monkeypatch, days):
-    later = times.now() + days * 24 * times.HOUR
-    monkeypatch.setattr(times, "now", lambda: later)
+BOARD = "boards: {desk: {clerk: {access: {any: ['roles:support']}, reads: all, writes: all}}}"
 
 
 def test_a_patch_makes_merges_and_versions_a_session(shop):
@@ -145,11 +141,7 @@ def test_tool_results_are_shown_short_kept_whole_and_superseded(shop):
     assert ann.tool_call("s", call.number).result == result
 
 
-@given(
-    st.recursive(
-        st.text() | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner)
-    )
-)
+@given(st.recursive(st.text() | st.integers() | st.none(), lambda one: st.lists(one) | st.dictionaries(st.text(), one)))
 def test_a_short_result_is_one_bounded_line(value):
     assert len(short(value).splitlines()) == 1
     assert len(short(value)) < 3000
@@ -231,17 +223,15 @@ def test_a_board_gives_each_role_its_slice_under_the_access_of_the_source(shop):
 
 def test_a_milestone_from_a_timeline_takes_the_access_of_its_entity(shop):
     clerk, customer = agent(shop), agent(shop, sub="cy", roles="customer", customer_id="C02")
-    clerk.post_milestone(
-        "refund", "t", "findings", "It is paid.", clerk.expand("timeline:order_steps/Order:1072").trace
-    )
+    steps = clerk.expand("timeline:order_steps/Order:1072")
+    clerk.post_milestone("refund", "t", "findings", "It is paid.", steps.trace)
     assert len(customer.milestones("refund", "t")) == 1
     shop.send(event("e1", "Order:1072", customer_id="C03"))
     assert customer.milestones("refund", "t") == []
 
 
 def test_a_milestone_from_a_timeline_with_a_restricted_step_is_kept_from_those_who_see_the_rest(store):
-    role = "{access: {any: ['roles:support']}, reads: all, writes: all}"
-    store.edit("packhouse.yml", "name: store", f"name: store\nboards: {{desk: {{clerk: {role}}}}}")
+    store.edit("packhouse.yml", "name: store", BOARD)
     store.edit("packhouse.yml", "total]", 'total]\n    restricted: {shipped_at: {any: ["roles:privacy"]}}')
     store.build()
     trusted, clerk = agent(store, sub="pat", roles=["support", "privacy"]), agent(store)
@@ -257,8 +247,7 @@ def test_logged_decisions_go_with_an_erasure_and_expire(shop, monkeypatch):
     for order in ("Order:1072", "Order:1060"):
         ann.feedback(ann.decide("address_change", order).trace, outcome="resolved")
     until(lambda: len(list(log.read(journal))) == 2)
-    journal.append("erasure", [(journal.seal("Order:1072"), "")])
-    forget(journal)
+    forget(mark_erased(shop, "Order:1072"))
     assert [one.entity for one in log.read(journal)] == ["Order:1060"]
     days_later(monkeypatch, 366)
     upkeep(Workspace.open(shop.root))
@@ -279,17 +268,14 @@ def test_a_wrong_packhouse_yml_is_not_quoted_to_a_caller(shop):
 )
 def test_an_odd_value_is_kept_or_refused_in_words(shop, value, status):
     headers = shop.headers(sub="ann", roles="support")
-    assert (
-        shop.client.patch("/v1/sessions/s", data=f'{{"facts": {{"a": {value}}}}}', headers=headers).status_code
-        == status
-    )
+    changed = shop.client.patch("/v1/sessions/s", data=f'{{"facts": {{"a": {value}}}}}', headers=headers)
+    assert changed.status_code == status
     asked = shop.client.post("/v1/context", json={"query": "order 1072", "session": "s"}, headers=headers)
     assert asked.status_code == (200 if status == 200 else 404)
 
 
 def test_erase_leaves_no_byte_of_what_agents_kept_about_an_entity(store):
-    role = "{access: {any: ['roles:support']}, reads: all, writes: all}"
-    store.edit("packhouse.yml", "name: store", f"name: store\nboards: {{desk: {{clerk: {role}}}}}")
+    store.edit("packhouse.yml", "name: store", BOARD)
     ann, name = agent(store), "Cy Cooper"
     pack, other = ann.pack("Customer:cy"), ann.expand("doc:handbook/refunds.md")
     ann.update_session("about", goal=f"Call {name}")
@@ -314,13 +300,18 @@ def test_erase_leaves_no_byte_of_what_agents_kept_about_an_entity(store):
     store.json("erase", "Customer:cy", "--yes")
     assert held() == []
     assert (ann.session("other").goal, [one.fact for one in ann.memories()]) == ("Tidy up", ["Prefers trains"])
+    ann.remember("Customer:cy asked to be erased", 9)
+    forget(mark_erased(store, "Customer:bo"))
+    assert (len(ann.memories()), held()) == (2, ["Customer:cy"])
+    store.json("erase", "Customer:cy", "--yes")
+    assert (len(ann.memories()), held()) == (1, [])
 
 
 def test_a_name_at_the_end_of_a_long_repetitive_result_is_still_noted(shop):
-    ann, journal = agent(shop), Journal(State.of(shop.root))
+    ann = agent(shop)
     ann.update_session("s")
     long, other = (ann.add_tool_call("s", "t", {}, "1072 1060 " * 5000 + end) for end in ("青松书店", "nobody"))
-    journal.append("erasure", [(journal.seal("Customer:C02"), "")])
+    mark_erased(shop, "Customer:C02")
     assert ann.tool_call("s", other.number).result.endswith("nobody")
     with refused(404):
         ann.tool_call("s", long.number)
@@ -341,8 +332,7 @@ def test_an_erasure_reaches_all_that_agents_keep(shop):
     ann.remember("Prefers tea", 9)
     ann.post_milestone("refund", "t", "findings", "They are gold [1].", pack.trace)
     ann.feedback(pack.trace, [1], rating=1)
-    journal = Journal(State.of(shop.root))
-    journal.append("erasure", [(journal.seal("Customer:C02"), "")])
+    journal = mark_erased(shop, "Customer:C02")
     for _ in ("at once", "and once it is scrubbed"):
         state = ann.ask("hello", session="other").state
         assert ("5 boxes" in state, phone in state) == (True, False)

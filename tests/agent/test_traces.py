@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from packhouse import times
 from packhouse.agent.upkeep import upkeep
 from packhouse.reader import Reader
 from packhouse.workspace import Workspace
-from tests.agent.callers import agent, event, refused, token
+from tests.agent.callers import agent, days_later, event, refused, token
 from tests.support import Site, count_tokens
 
 QUESTIONS = [
@@ -178,8 +177,7 @@ def test_traces_are_bounded_and_expire(shop, monkeypatch):
     ann.replay(traces[-1])
     upkeep(Workspace.open(shop.root))
     assert [trace for (trace,) in rows(shop, "select trace from traces order by at")] == traces[2:]
-    later = times.now() + 2 * times.HOUR
-    monkeypatch.setattr(times, "now", lambda: later)
+    days_later(monkeypatch, 1)
     with refused(410, "expired"):
         ann.replay(traces[-1])
     upkeep(Workspace.open(shop.root))
@@ -211,9 +209,5 @@ def test_poor_answers_wait_for_review(shop):
     ]
     assert "review: 2. `packhouse feedback`" in shop.cli("review").stderr
     page = Path(shop.json("report")["report"]).read_text()
-    assert ("2 poor answers wait" in page, "rated 1 of 5, wrong focus" in page, traces[1] in page) == (
-        True,
-        True,
-        False,
-    )
+    assert "2 poor answers wait" in page and "rated 1 of 5, wrong focus" in page and traces[1] not in page
     assert shop.json("feedback", "close", waiting[0]["id"]) == waiting[1:]

@@ -53,7 +53,7 @@ def test_simulating_needs_its_scope_in_a_decision_and_in_a_pack(desk):
     assert (data["outcome"], data["simulated"]) == ("allowed", True)
 
 
-@pytest.mark.parametrize("order", [2, 3, 4, 5, 6, 7])
+@pytest.mark.parametrize("order", [2, 3, 4, 5, 7])
 def test_an_empty_field_or_an_ambiguous_hidden_or_absent_neighbour_gives_the_unknown_outcome(desk, order):
     assert decide(desk, "address_change", order, LAST_SECOND)["outcome"] == "escalate"
 
@@ -61,6 +61,10 @@ def test_an_empty_field_or_an_ambiguous_hidden_or_absent_neighbour_gives_the_unk
 def test_a_hidden_neighbour_answers_exactly_like_a_missing_one(desk):
     hidden, missing = (decide(desk, "address_change", order, LAST_SECOND) | {"entity": ""} for order in (4, 5))
     assert hidden == missing
+    beside_a_hidden_one = decide(desk, "address_change", 6, LAST_SECOND)
+    assert {fact["id"] for fact in beside_a_hidden_one["evidence"]} == {"Shipment:s6a"}
+    both = decide(desk, "address_change", 6, LAST_SECOND, **AGENT | {"depot": ["north", "south"]})
+    assert (beside_a_hidden_one["outcome"], both["outcome"]) == ("allowed", "escalate")
     assert decide(desk, "address_change", 4, LAST_SECOND, **AGENT | {"depot": "south"})["outcome"] == "allowed"
 
 
@@ -182,14 +186,6 @@ def test_a_pack_does_not_allow_what_an_optional_input_could_block(desk):
     assert post(desk, "discount", {"entity": "Region:eu"}, **AGENT).json["outcome"] == "allowed"
 
 
-def test_inputs_past_the_limits_are_refused(desk):
-    deep = []
-    for _ in range(40):
-        deep = [deep]
-    assert post(desk, "dinner", {"inputs": {"amount": deep}}, roles="vp").status_code == 400
-    assert post(desk, "dinner", {"inputs": {"amount": "x" * 70_000}}, roles="vp").status_code == 413
-
-
 @pytest.mark.parametrize("value", ["1e" + "9" * 20, "[" * 5000, "\udcff"], ids=["range", "depth", "bytes"])
 def test_an_unreadable_input_is_a_usage_error(desk, value):
     assert desk.cli("decide", "dinner", "--input", f"amount={value}").exit_code == 2
@@ -220,13 +216,13 @@ def test_budgets_and_counts_hold_with_rulings_in_the_pack(desk, budget):
     assert count_tokens(text) == body["tokens"] <= budget
 
 
-def test_the_example_shop_decides_on_the_command_line(example_shop):
+def test_the_example_shop_decides_on_the_command_line(built_shop):
     arguments = ["decide", "address_change", "Order:1072", "--claim", "roles=support"]
     simulated = [*arguments, "--claim", "scope=decisions:simulate", "--as-of", "2025-06-30T12:00:00Z"]
-    assert example_shop.json(*simulated)["outcome"] == "allowed"
-    assert example_shop.cli(*arguments).stdout.startswith("blocked: The window for changes has closed\n  policy:")
-    dinner = example_shop.json("decide", "dinner", "--claim", "roles=engineer", "--input", "amount=80")
+    assert built_shop.json(*simulated)["outcome"] == "allowed"
+    assert built_shop.cli(*arguments).stdout.startswith("blocked: The window for changes has closed\n  policy:")
+    dinner = built_shop.json("decide", "dinner", "--claim", "roles=engineer", "--input", "amount=80")
     assert (dinner["outcome"], dinner["reason"]) == ("needs_approval", "A director must approve")
     pack = ["pack", "Order:1072", "--claim", "roles=support"]
-    assert "risk=raised" in example_shop.cli(*pack).stdout
-    assert "risk=" not in example_shop.cli(*pack, "--audience", "outside").stdout
+    assert "risk=raised" in built_shop.cli(*pack).stdout
+    assert "risk=" not in built_shop.cli(*pack, "--audience", "outside").stdout

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from ruamel.yaml import YAML
 
-from packhouse.impact.radius import criticality_of, settings_of
+from packhouse.impact.radius import criticality_of, impact_settings
 from packhouse.reader import Reader
 from tests.support import DATA, REPOSITORY, Site, count_tokens, needs_data
 
@@ -49,10 +49,8 @@ def mesh(tmp_path_factory, graph):
     services = [(name, *own.values()) for name, own in graph.nodes.items()]
     services += [("hub", "a", 1, ""), *((f"h{n}", "a" if n == 1234 else "b", 1, "") for n in range(SPOKES))]
     calls = [*graph.edges, *((f"h{n}", "hub") for n in range(SPOKES))]
-    for name, rows in (
-        ("services", [("id", "zone", "weight", "note"), *services]),
-        ("calls", [("caller", "callee"), *calls]),
-    ):
+    tables = {"services": [("id", "zone", "weight", "note"), *services], "calls": [("caller", "callee"), *calls]}
+    for name, rows in tables.items():
         with (site.root / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
     site.build("2024-01-01")
@@ -110,12 +108,7 @@ def test_a_hub_gives_all_that_is_visible_and_a_pack_of_it_keeps_to_its_budget(me
 
 def test_live_links_count_at_once_and_not_in_the_past(mesh, tmp_path):
     site = mesh.copy(tmp_path / "mesh")
-    link = {
-        "id": "e",
-        "entity": "Service:h7",
-        "at": "2024-02-01T00:00:00Z",
-        "link": {"type": "CALLS", "to": "Service:h8"},
-    }
+    link = {"id": "e", "entity": "Service:h7", "at": "2024-02-01", "link": {"type": "CALLS", "to": "Service:h8"}}
     assert site.send(link, **SRE) == ["applied"]
     assert [one["id"] for one in impact(site, "Service:h8", **SRE).json["affected"]] == ["Service:h7"]
     assert impact(site, "Service:h8", {"as_of": "2024-01-15"}, **SRE).json["affected"] == []
@@ -128,31 +121,31 @@ def test_the_yaml_reads_back_as_the_data(mesh, graph):
     assert set(notes.values()) == set(NOTES)
 
 
-def test_retiring_the_old_sign_in_service_of_the_example_shop(example_shop):
+def test_retiring_the_old_sign_in_service_of_the_example_shop(built_shop):
     arguments = ["impact", "Service:AuthService-v1", "--claim", "roles=engineer"]
-    assert [(one["id"][8:], one["hops"], one["score"]) for one in example_shop.json(*arguments)["affected"]] == [
+    assert [(one["id"][8:], one["hops"], one["score"]) for one in built_shop.json(*arguments)["affected"]] == [
         ("order-api", 1, 4),
         ("checkout", 2, 2.5),
         ("supplier-portal", 1, 2),
         ("warehouse-sync", 2, 1),
         ("storefront", 3, 1),
     ]
-    text = example_shop.cli(*arguments, "--pack").stdout
-    assert text == impact(example_shop, "Service:AuthService-v1", {"format": "text"}, roles="engineer").text
+    text = built_shop.cli(*arguments, "--pack").stdout
+    assert text == impact(built_shop, "Service:AuthService-v1", {"format": "text"}, roles="engineer").text
     pack = YAML(typ="safe").load(text)
     related, order_api = {one["id"]: one for one in pack["related"]}, pack["affected"][0]["cite"]
     assert related["Team:orders-team"]["OWNED_BY"] == related["Agreement:SLA-12"]["COVERS"] == order_api
     assert related["Load:prod|order-api"]["facts"]["requests_per_second"] == 64
     notice = next(one for one in pack["evidence"] if "30 days' written notice" in one["text"])
     assert notice["EVIDENCED_BY"] == related["Agreement:SLA-12"]["cite"]
-    assert "Load:" not in example_shop.cli(*arguments, "--audience", "outside").stdout
+    assert "Load:" not in built_shop.cli(*arguments, "--audience", "outside").stdout
     near = [*arguments, "--pack", "--max-hops", "1"]
-    assert example_shop.cli(*near).stdout in example_shop.cli("trace", example_shop.json(*near)["trace"]).stdout
-    assert example_shop.cli(*arguments, "--identity").stdout.startswith("<enterprise_identity_context>")
+    assert built_shop.cli(*near).stdout in built_shop.cli("trace", built_shop.json(*near)["trace"]).stdout
+    assert built_shop.cli(*arguments, "--identity").stdout.startswith("<enterprise_identity_context>")
 
 
 def test_levels_for_one_types_words_leave_anothers_numbers_as_they_are(mesh):
-    settings = replace(settings_of(Reader(mesh.root).release()), levels={"high": 5, "9": 20})
+    settings = replace(impact_settings(Reader(mesh.root).release()), levels={"high": 5, "9": 20})
     assert [criticality_of(value, settings) for value in ("high", 9, Decimal("2.25"))] == [5, 20, 2.25]
 
 
@@ -172,9 +165,9 @@ def test_live_values_and_new_entities_take_their_place_among_the_compiled(mesh, 
 
 
 @given(budget=st.integers(1, 2000))
-def test_an_impact_pack_keeps_to_any_budget_and_cites_only_what_it_holds(example_shop, budget):
+def test_an_impact_pack_keeps_to_any_budget_and_cites_only_what_it_holds(built_shop, budget):
     def get(**query):
-        return impact(example_shop, "Service:AuthService-v1", {"budget": budget, **query}, roles="engineer")
+        return impact(built_shop, "Service:AuthService-v1", {"budget": budget, **query}, roles="engineer")
 
     if (response := get(format="text")).status_code == 422:
         assert budget < 90

@@ -16,6 +16,7 @@ from packhouse.release import manifest
 from packhouse.state import State
 from packhouse.workspace import Workspace
 from packhouse.workspace.agents import Traces
+from tests.agent.callers import days_later, mark_erased
 from tests.decisions import desk
 from tests.decisions.desk import post
 from tests.hosting.conftest import postgresql, schema, shared  # noqa: F401 (fixtures)
@@ -133,7 +134,7 @@ def test_an_outcome_is_the_callers_own_to_report_and_to_correct(site, monkeypatc
     [first] = logged(site, 1)
     assert report(site, trace, outcome="resolved") == 200
     assert logged(site, 1) == [first] and first.reported == "resolved"
-    monkeypatch.setattr(times, "now", lambda now=times.now: now() + 366 * 24 * times.HOUR)
+    days_later(monkeypatch, 366)
     assert report(site, trace, outcome="failed") == 410
 
 
@@ -145,9 +146,7 @@ def test_erasure_and_the_bound_reach_the_log(site, database, request):
     for key in "1234":
         assert report(site, decide(site, "refund", f"Order:{key}", amount=1)["trace"], outcome="failed") == 200
     logged(site, 4)
-    journal = Journal(State.of(site.root))
-    journal.append("erasure", [(journal.seal("Order:3"), "")])
-    log.forget(journal)
+    log.forget(journal := mark_erased(site, "Order:3"))
     log.expire(journal, Traces(most=2))
     assert [(one.entity, one.reported) for one in log.read(journal)] == [("Order:2", "failed"), ("Order:4", "failed")]
     assert journal.query("select count(*) from decision_reports") == [(2,)]

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.decisions.desk import decide
-from tests.decisions.programs import needs_program, started
+from tests.decisions.programs import started
 
 REGO = """
 package expenses
@@ -39,8 +39,8 @@ taxi := "allow" if input.entity.fields[input.inputs.field]
 def opa(tmp_path, opa_port):
     (tmp_path / "expenses.rego").write_text(REGO)
     address = f"127.0.0.1:{opa_port}"
-    command = ["opa", "run", "--server", "--skip-version-check", "--addr", address, str(tmp_path)]
-    with started(command, f"http://{address}/health") as process:
+    arguments = ["run", "--server", "--skip-version-check", "--addr", address, str(tmp_path)]
+    with started("opa", arguments, f"http://{address}/health") as process:
         yield process
 
 
@@ -48,7 +48,6 @@ def taxi(desk, role="support", **inputs):
     return decide(desk, "taxi", 1, inputs=inputs, roles=["support", role])
 
 
-@needs_program("opa")
 def test_opa_decides_and_whatever_is_not_a_clear_answer_in_time_denies(desk, opa):
     assert taxi(desk, "engineer", amount=75)["outcome"] == "allow"
     above = taxi(desk, "engineer", amount=75.5)

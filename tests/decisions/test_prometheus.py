@@ -8,8 +8,8 @@ import pytest
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.land import land
-from tests.decisions.programs import needs_program, started
-from tests.support import free_port, make_workspace
+from tests.decisions.programs import started
+from tests.support import free_port, make_workspace, program
 
 QUERIES = """{requests_per_second: 'sum by (service) (load)', error_rate: 'sum by (service) (errors / load)'}"""
 
@@ -23,13 +23,12 @@ def url(tmp_path_factory):
     text = "".join(f'{name}{{env="prod",service="{service}"}} {value} {now - 1}\n' for name, service, value in samples)
     (folder / "samples").write_text(text + "# EOF\n")
     (folder / "prometheus.yml").write_text("{}")
-    load = ["promtool", "tsdb", "create-blocks-from", "openmetrics", folder / "samples", folder / "data"]
+    load = [program("promtool"), "tsdb", "create-blocks-from", "openmetrics", folder / "samples", folder / "data"]
     subprocess.run(load, check=True, capture_output=True)
     options = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data"]
-    with started(
-        ["prometheus", *options, f"--web.listen-address=127.0.0.1:{port}"], f"http://127.0.0.1:{port}/-/ready"
-    ):
-        yield f"http://127.0.0.1:{port}"
+    address = f"127.0.0.1:{port}"
+    with started("prometheus", [*options, f"--web.listen-address={address}"], f"http://{address}/-/ready"):
+        yield f"http://{address}"
 
 
 def landed(root, url, queries):
@@ -41,7 +40,6 @@ def landed(root, url, queries):
     return pq.read_table(land(make_workspace(root, config))["metrics"].file).drop_columns("sampled_at").to_pylist()
 
 
-@needs_program("prometheus")
 def test_series_with_the_same_labels_share_a_row(tmp_path, url):
     assert landed(tmp_path, url, QUERIES) == [
         {"service": "007", "requests_per_second": 2.5, "error_rate": None},
@@ -51,7 +49,6 @@ def test_series_with_the_same_labels_share_a_row(tmp_path, url):
     assert landed(tmp_path / "empty", url, "{n: absent_metric}") == []
 
 
-@needs_program("prometheus")
 @pytest.mark.parametrize(
     ("query", "said"),
     [("sum(", "parse error"), ("load[5m]", "gives a matrix"), ('{__name__=~"load|errors"}', "the same labels")],
@@ -67,9 +64,8 @@ def test_a_server_that_is_down_stops_the_build_and_its_password_is_not_shown(tmp
     assert "hunter2" not in str(raised.value)
 
 
-@needs_program("prometheus")
-def test_the_metrics_reach_the_impact_pack(example_shop, tmp_path, url):
-    site = example_shop.copy(tmp_path / "shop")
+def test_the_metrics_reach_the_impact_pack(built_shop, tmp_path, url):
+    site = built_shop.copy(tmp_path / "shop")
     queries = QUERIES.replace("(service)", "(env, service)")
     site.edit("packhouse.yml", "path: data/service_metrics.csv", f'prometheus: {{url: "{url}", queries: {queries}}}')
     site.build(allow_loss=["service_metrics"])

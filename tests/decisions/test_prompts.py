@@ -83,8 +83,8 @@ def test_text_from_data_claims_or_the_user_stays_inside_its_block(desk, text):
     assert next(row for row in subgraph.splitlines() if "Order:5" in row).count("[1]") == 1
 
 
-def test_the_example_shop_gives_both_on_the_command_line(example_shop):
+def test_the_example_shop_gives_both_on_the_command_line(built_shop):
     arguments = ["pack", "Order:1072", "--claim", "roles=support", "--claim", "roles=vp"]
-    assert "limit: dinner_cap=1000000\n" in example_shop.cli(*arguments, "--identity").stdout
-    prompt = json.loads(example_shop.cli(*arguments, "--messages").stdout)["messages"]
+    assert "limit: dinner_cap=1000000\n" in built_shop.cli(*arguments, "--identity").stdout
+    prompt = json.loads(built_shop.cli(*arguments, "--messages").stdout)["messages"]
     assert "support_hours" in prompt[1]["content"] and "Order:1072" in prompt[3]["content"]

@@ -68,6 +68,9 @@ def test_a_right_rule_passes(tmp_path, plan, when):
     [
         ("value: 21, effective_from: 2024-06-01", "value: 21, effective_from: 2024-01-01", r"ties with policies\[1\]"),
         ("2024-01-15, scope: {tier: gold, region: eu}", "2024-02-01, scope: {region: eu}", r"ties with policies\[3\]"),
+        ("value: 21,", "value: 21, access: {any: [roles:risk]},", r"take the place of policies\[1\]"),
+        ("value: 30,", "value: 30, access: {all: [roles:support, a:b]},", r"take the place of policies\[1\]"),
+        ("vp}, access: everyone", "vp}, access: {any: [roles:board]}", r"take the place of policies\[8\]"),
         ("expires_at: 2024-08-01", "expires_at: 2024-02-01", "later than"),
         ("{caller.roles: vp}", "{roles: vp}", "write caller.roles"),
         ("constrains: Shipment", "constrains: Parcel", "no entity type 'Parcel'"),
@@ -82,6 +85,22 @@ def test_a_right_rule_passes(tmp_path, plan, when):
 def test_a_wrong_setting_is_named(tmp_path, plan, old, new, said):
     with pytest.raises(ConfigError, match=said):
         check(tmp_path, plan, old, new)
+
+
+@pytest.mark.parametrize(
+    ("loser", "winner"),
+    [
+        ("access: everyone, expires_at: 2025-01-01", "effective_from: 2025-01-01"),
+        ("access: everyone", "scope: {caller.roles: support}"),
+        ("access: everyone, scope: {tier: basic}", "scope: {tier: gold}"),
+        ("access: {any: [clearance:SECRET]}", "access: {any: [clearance:INTERNAL]}, effective_from: 2025-01-01"),
+    ],
+)
+def test_versions_may_differ_in_access_where_no_caller_is_judged_by_a_hidden_one(tmp_path, loser, winner):
+    versions = "".join(f"  - {{name: cap, value: 1, constrains: Customer, {own}}}\n" for own in (loser, winner))
+    config = CONFIG.replace("policies:\n", f"policies:\n{versions}")
+    config = config.replace("access:\n", "access:\n  clearances: [INTERNAL, SECRET]\n")
+    assert [policy.name for policy in make_workspace(tmp_path, config).config.policies[:2]] == ["cap", "cap"]
 
 
 def test_a_column_that_the_source_lacks_stops_the_build(desk, tmp_path):

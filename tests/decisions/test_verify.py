@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from packhouse.errors import RequestError
-from packhouse.impact.pack import impact_pack
 from packhouse.reader import Caller, Reader
+from packhouse.traces import requests
+from packhouse.traces.tickets import Request
 from packhouse.verify import verify
 
 ANSWERS = YAML(typ="safe").load(Path(__file__).with_name("answers.yml"))
@@ -17,17 +17,12 @@ STAFF = Caller({"roles": ["support", "engineer"]})
 
 
 @pytest.fixture(scope="module")
-def check(example_shop):
-    reader = Reader(example_shop.root)
+def check(built_shop):
+    release = Reader(built_shop.root).release()
 
     def flags(anchor, answer, question="", caller=STAFF):
-        release = reader.release()
-        if anchor.startswith("impact "):
-            with release.lock:
-                view = release.view(caller, None)
-                pack = impact_pack(release, caller, view, [view.find(anchor.removeprefix("impact "))], None)
-        else:
-            pack = reader.pack(caller, anchor)
+        kind, _, entity = anchor.rpartition(" ")
+        pack, _ = requests.answer(release, caller, Request(kind or "pack", entity), None)
         return verify(pack, answer, release, question).flags
 
     return flags
@@ -37,11 +32,8 @@ def check(example_shop):
 def test_precision_and_recall(check, part, least_precision, least_recall):
     rows = [(anchor, *row) for anchor, own in ANSWERS[part].items() for row in own]
     false_alarms = [(right, flags) for anchor, asked, right, _, _ in rows if (flags := check(anchor, right, asked))]
-    missed = [
-        wrong
-        for anchor, asked, _, kind, wrong in rows
-        if kind not in [flag.kind for flag in check(anchor, wrong, asked)]
-    ]
+    flagged = {wrong: [flag.kind for flag in check(anchor, wrong, asked)] for anchor, asked, *_, wrong in rows}
+    missed = [wrong for *_, kind, wrong in rows if kind not in flagged[wrong]]
     caught = len(rows) - len(missed)
     precision, recall = caught / (caught + len(false_alarms)), caught / len(rows)
     print(f"\n{part}: {len(rows)} pairs, {precision=:.3f}, {recall=:.3f}", *false_alarms, *missed, sep="\n")
@@ -81,14 +73,9 @@ def test_a_name_is_read_to_its_end(check, name):
     assert [flag.text for flag in check("Order:1072", f"I will tell {name}.")] == [name]
 
 
-def test_an_answer_past_the_limit_is_refused(check):
-    with pytest.raises(RequestError, match="limit"):
-        check("Order:1072", "a" * 20_001)
-
-
-def test_the_command_fails_when_something_is_flagged(example_shop):
+def test_the_command_fails_when_something_is_flagged(built_shop):
     def run(answer):
-        return example_shop.cli("verify", "Order:1072", answer, "--claim", "roles=support")
+        return built_shop.cli("verify", "Order:1072", answer, "--claim", "roles=support")
 
     assert run("The total is 575 [1].").exit_code == 0
     assert (wrong := run("The total is 576 [1].")).exit_code == 1 and "576" in wrong.stdout

@@ -12,15 +12,12 @@ from tests.support import Site, until
 
 
 def test_a_customer_gets_their_own_orders_and_the_same_404_for_all_else(built_store):
-    assert {"Order:1", "Item:1|1", "Item:1|2", "Customer:ann"} <= built_store.fragments(
-        "Order:1", customer="ann"
-    ).keys()
-    answers = [
-        built_store.get(entity, {"budget": 1}, customer="ann") for entity in ("Order:3", "Item:3|1", "Order:9", "No:1")
-    ]
-    assert {(answer.status_code, answer.text, str(answer.headers)) for answer in answers} == {
-        (404, answers[0].text, str(answers[0].headers))
-    }
+    own = built_store.fragments("Order:1", customer="ann")
+    assert {"Order:1", "Item:1|1", "Item:1|2", "Customer:ann"} <= own.keys()
+    others = "Order:3", "Item:3|1", "Order:9", "No:1"
+    answers = [built_store.get(entity, {"budget": 1}, customer="ann") for entity in others]
+    [(status, *_)] = {(answer.status_code, answer.text, str(answer.headers)) for answer in answers}
+    assert status == 404
 
 
 def test_search_keeps_to_what_the_caller_may_read(built_store):
@@ -64,10 +61,8 @@ def test_a_remembered_token_still_expires(built_store):
 
 def test_the_token_command_makes_a_list_of_a_repeated_claim(built_store):
     token = built_store.cli("token", "--claim", "roles=support", "--claim", "roles=privacy").stdout.strip()
-    assert (
-        "555-0101"
-        in built_store.client.get("/v1/packs/Customer/ann", headers={"Authorization": f"Bearer {token}"}).text
-    )
+    answer = built_store.client.get("/v1/packs/Customer/ann", headers={"Authorization": f"Bearer {token}"})
+    assert "555-0101" in answer.text
 
 
 @pytest.mark.parametrize(
@@ -93,10 +88,15 @@ def test_errors_are_problem_documents(built_store, path, status, said):
 
 
 def test_an_offset_need_not_be_escaped(built_store):
-    response = built_store.client.get(
-        "/v1/packs/Order/1?as_of=2024-03-01T08:00:00+08:00", headers=built_store.headers(roles="support")
-    )
+    response = built_store.get("Order:1", "as_of=2024-03-01T08:00:00+08:00", roles="support")
     assert response.json["as_of"] == "2024-03-01T00:00:00Z"
+
+
+def test_the_counts_of_all_callers_requests_need_their_own_scope(built_store):
+    built_store.get("Order:1", roles="support")
+    callers = built_store.headers(roles="support"), built_store.headers(scope="openid metrics:read")
+    plain, operator = (built_store.client.get("/metrics", headers=headers).text for headers in callers)
+    assert "\npackhouse_ready 1\n" in plain and "/v1/packs" not in plain and "/v1/packs" in operator
 
 
 def test_a_reader_is_healthy_at_once_and_ready_after_the_first_build(tmp_path):

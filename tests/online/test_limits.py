@@ -1,6 +1,7 @@
 """Each limit of docs/limits.md: what is at it is taken, and what is past it is refused in words that name it."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -47,6 +48,7 @@ def event(entity, **fields):
         ("POST /v1/events", lambda n: event("Order:9", status="x" * (n - 2)), MIB, 200, str(MIB)),
         ("POST /v1/context", lambda n: {"query": "退" * n}, 2000, 400, "2000"),
         ("POST /v1/context", lambda n: {"query": "a", "anchors": ["Order:1"] * n}, 20, 400, "20"),
+        ("POST /v1/verify", lambda n: {"trace": "TRACE", "answer": "a" * n}, 20_000, 413, "20000"),
         ("POST /v1/decisions/any", lambda n: {"inputs": {"a": nested(n - 1)}}, 32, 400, "32 deep"),
         ("POST /v1/decisions/any", lambda n: {"inputs": {"a": "x" * (n - 8)}}, 64 * KIB, 413, "65536"),
         ("PATCH /v1/sessions/s", lambda n: {"facts": {"a": nested(n - 2)}}, 32, 400, "32 deep"),
@@ -60,10 +62,10 @@ def test_a_limit_is_exact_and_its_refusal_names_it(site, request, call, body, li
     method, path = call.split()
     headers = site.headers(sub=request.node.name, roles="support", scope="events:write")
     site.client.patch("/v1/sessions/s", json={}, headers=headers)
-    at, past = (
-        site.client.open(path, method=method, headers=headers, data=one if isinstance(one, str) else json.dumps(one))
-        for one in (body(limit), body(limit + 1))
-    )
+    trace = site.client.get("/v1/packs/Order/1", headers=headers).json["trace"]
+    texts = (one if isinstance(one, str) else json.dumps(one) for one in (body(limit), body(limit + 1)))
+    send = partial(site.client.open, path, method=method, headers=headers)
+    at, past = (send(data=text.replace("TRACE", trace)) for text in texts)
     assert at.status_code < 300 and "which is the limit" not in at.text, at.text[:200]
     assert (past.status_code, said in past.text) == (status, True), past.text[:200]
 

@@ -33,13 +33,14 @@ TEXT = [
     *("refund", "zebra", "a refund for Ann Archer", "status of order 3", "order 44 and order 1", "李波 的 地址"),
     *("Refund Di", "Zebra Refund [1]", "I confirm Order:3 and Order:7", "what breaks if order 1 goes?", "Seen [1]."),
     *("The margin is 500 [2].", "The audit allows order 2.", "return days of ann", "item i2 or item i4"),
+    *("Item:i3 was a zebra", "Refund Item:i3 for Ann Archer", "can I get my money back?"),
 ]
 FORM = {"budget": [None, None, [*range(20, 500, 13)]], "as_of": [None, None, ["2024-02-02", "2024-02-11"]]}
 PACK = FORM | {"format": ["json", "text", "messages"]}
 TRACE = ["OWN"] * 4 + ["THEIRS"]
 SESSION = {"name": ["s", "s", "never"]}
 BOARD = {"board": ["case", "case", "none"], "task": "t"}
-DECISION = ["refund", "screening", "margin", "late_return", "dinner", ["audit", "audits", "recall"]]
+DECISION = ["refund", "screening", "margin", "late_return", "dinner", "packing", ["audit", "audits", "recall"]]
 INPUTS = {"entity": [HERS[:3], HERS[:3], ENTITY, None], "inputs": {"amount": [10, 20, 500]}}
 QUESTION = FORM | {"anchors": [None, None, (ENTITY,), (DOCUMENTS,)], "session": [None, "s"]}
 FEEDBACK = {"trace": TRACE, "cited": [(), (1,), (FRAGMENT,)], "rating": [None, 1], "outcome": [None, "resolved"]}
@@ -106,6 +107,8 @@ class Visit:
     def __init__(self, site, theirs):
         self.site, self.headers = site, site.headers(**ANN)
         self.server = mcp.tools(Reader(site.root), lambda: Caller({"iss": "packhouse", **ANN}))
+        # A vector's last bits can depend on which texts were embedded beside it, and a score is rounded after that.
+        self.leeway = 2e-4 if Reader(site.root).release().index.pins.model else 0
         self.known = theirs | {"OWN": "none", "MEMORY": "none"}
 
     def route(self, name, given):
@@ -118,8 +121,7 @@ class Visit:
         with self.site.client.open(path, method=method, json=body, headers=headers) as answer:
             assert answer.status_code < 500
             said = [one for one in answer.headers if one[0] not in ("Content-Length", "Date")]
-            text = re.sub(r"(?m)^packhouse_request_duration.*\n", "", answer.text)  # the operator's, of all callers
-        return answer.status_code < 300, self._told(f"{answer.status} {said} {text}")
+            return answer.status_code < 300, self._told(f"{answer.status} {said} {answer.text}")
 
     def tool(self, name, given):
         try:
@@ -145,9 +147,10 @@ class Visit:
         return repr(replace(tickets.unchecked(trace), position=None, caller=None))
 
 
-@pytest.fixture(scope="module")
-def twins(tmp_path_factory):
-    sites = [twin(tmp_path_factory.mktemp(side), side) for side in ("one", "other")]
+@pytest.fixture(scope="module", params=["none", pytest.param("{}", marks=pytest.mark.slow, id="vectors")])
+def twins(request, tmp_path_factory):
+    """By keywords alone, and with the default model."""
+    sites = [twin(tmp_path_factory.mktemp(side), side, request.param) for side in ("one", "other")]
     assert sites[0].text("Order:1", **STAFF) != sites[1].text("Order:1", **STAFF)
     return sites
 
@@ -168,6 +171,12 @@ def same_moment(now):
         yield
 
 
+def comparable(answer, leeway):
+    succeeded, parts = answer[0], re.split(r'(?<=":)(-?\d+\.\d+)(?=[,}])', answer[1])
+    numbers = list(map(float, parts[1::2]))
+    return succeeded, parts[::2], pytest.approx(numbers, rel=0, abs=leeway) if leeway else numbers
+
+
 def test_every_route_and_tool_has_its_calls_here(visits):
     routes, tools = visits[0].site.client.application.view_functions, asyncio.run(visits[0].server.list_tools())
     assert (set(routes), {tool.name for tool in tools}) == (set(ROUTES), set(TOOLS))
@@ -182,7 +191,7 @@ def test_what_is_hidden_changes_no_answer(visits, way, calls, seed):
         given = draw(dice, calls[name])
         with same_moment(start + step):
             one, other = (way(visit, name, given) for visit in visits)
-        assert one == other, (name, given)
+        assert comparable(one, leeway=0) == comparable(other, visits[0].leeway), (name, given)
         answered |= {name} if one[0] else set()
     assert answered == set(calls), "these were only ever refused, which proves little"
 

@@ -1,12 +1,12 @@
 """Two workspaces that differ only in what `ANN` may not see: rows, fields, edges, steps, documents, rules and state."""
 
-from tests.agent.callers import agent
+from tests.agent.callers import agent, mark_erased
 from tests.support import Site
 
 ANN = {"sub": "ann", "org": "a", "customer": "ann", "roles": "buyer", "scope": "events:write decisions:simulate"}
 STAFF = {"sub": "staff", "org": "a", "roles": ["staff", "buyer"], "scope": "events:write"}
 CONFIG = """
-embedding: none
+embedding: MODEL
 access: {default: {any: ["roles:staff"]}, always: ["org:{org}"]}
 sources:
   customers: {path: customers.csv}
@@ -47,6 +47,7 @@ policies:
   - {name: return_days, value: 30, scope: {tier: gold}, access: everyone}
   - {name: dinner_cap, value: 75, scope: {caller.roles: buyer}, access: everyone}
   - {name: dinner_cap, value: NUMBER, scope: {caller.roles: staff}, access: everyone}
+  - {name: dinner_cap, value: NUMBER, scope: {caller.roles: NAME}, access: {any: ["roles:NAME"]}}
   - {name: margin_cap, value: NUMBER, constrains: Order}
   - {name: NAME_cap, value: 1}
 decisions:
@@ -58,6 +59,7 @@ decisions:
     access: everyone
     with: {customer: PLACED_BY}
     rules: [{when: "inputs.amount <= policy.return_days", outcome: allowed}]
+  packing: {entity: Order, with: {item: ITEM_OF}, rules: [{when: "item.sku == 'mug'", outcome: allowed}]}
   NAME: {entity: Order, access: {any: ["roles:staff"]}, rules: [{when: true, outcome: blocked}]}
 entitlements:
   dinner: {rules: [{when: "inputs.amount <= policy.dinner_cap", outcome: allow}]}
@@ -125,11 +127,11 @@ def _event(name, entity, **acts):
     return {"id": name, "entity": entity, "at": "2024-02-10T00:00:00Z", **acts}
 
 
-def twin(root, side):
-    """With two builds, so that the hidden has a history, and with live changes and others' state on top."""
+def twin(root, side, model):
+    """With two builds, so that the hidden has a history, and with live changes, an erasure and others' state on top."""
     name, number = {"one": ("audit", "9"), "other": ("recall", "900")}[side]
     files = SHARED | OWN[side] | {file: _table(text, side) for file, text in TABLES.items()}
-    site = Site(root, CONFIG.replace("NAME", name).replace("NUMBER", number), files)
+    site = Site(root, CONFIG.replace("NAME", name).replace("NUMBER", number).replace("MODEL", model), files)
     site.build("2024-02-01")
     site.edit("orders.csv", "1,a,ann,shipped", "1,a,ann,delivered")
     if side == "one":
@@ -154,4 +156,5 @@ def twin(root, side):
             other.feedback(other.ask("refund", session="s").trace, rating=1)
         for topic, entity in (("findings", "Order:3"), ("findings", "Order:1"), (name, "Item:i1")):
             staff.post_milestone("case", "t", topic, "Seen [1].", staff.pack(entity).trace)
+        mark_erased(site, "Item:i3")
     return site

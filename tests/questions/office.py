@@ -1,12 +1,5 @@
 """A small workspace with names, terms, archives and versions, and the calls that the tests make to it."""
 
-from functools import cached_property
-
-from flask import Flask
-
-from packhouse.reader import Reader
-from packhouse_online import problems, questions
-from packhouse_online.auth import Gate
 from tests.support import Site
 
 BUILT = "2024-05-01T00:00:00Z"
@@ -108,18 +101,12 @@ FILES = {
     "dated/gym_2024-01-01.md": "# Gym\n\nThe gym closes at ten.",
 }
 STAFF = {"roles": "staff", "team": "red"}
+CLAIMS = ["--claim", "roles=staff", "--claim", "team=red"]
 
 
 class Office(Site):
-    @cached_property
-    def asking(self):
-        app, reader = Flask(__name__), Reader(self.root)
-        problems.register(app)
-        questions.register(app, reader, Gate(self.root, reader))
-        return app.test_client()
-
     def post(self, query, claims=STAFF, **more):
-        return self.asking.post("/v1/context", json={"query": query, **more}, headers=self.headers(**claims))
+        return self.client.post("/v1/context", json={"query": query, **more}, headers=self.headers(**claims))
 
     def ask(self, query, claims=STAFF, **more):
         response = self.post(query, claims, **more)
@@ -127,7 +114,7 @@ class Office(Site):
         return response.json
 
     def call(self, route, claims=STAFF, **parameters):
-        return self.asking.get(f"/v1/{route}", query_string=parameters, headers=self.headers(**claims))
+        return self.client.get(f"/v1/{route}", query_string=parameters, headers=self.headers(**claims))
 
     def found(self, text, claims=STAFF, **parameters):
         return self.call("search", claims, q=text, **parameters).json["results"]

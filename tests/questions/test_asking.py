@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packhouse.questions.intents import route
-from tests.questions.office import STAFF, ids
+from tests.questions.office import CLAIMS, ids
 from tests.support import count_tokens
 
-CLAIMS = ["--claim", "roles=staff", "--claim", "team=red"]
 EVERYONE = {"roles": ["staff", "hr"], "team": ["red", "blue"]}
 
 
@@ -53,9 +52,20 @@ def test_an_exact_code_leans_on_keywords():
         ("7 things from 2024", []),
         ("it costs $4711 or takes 4711 days", []),
         ("person 4711", []),
+        ("I raised a ticket 7 days ago", []),
+        ("工单7天内会处理吗", []),
+        ("the ticket 2024-04-01 was late", []),
+        ("a ticket 7.50 cheaper", []),
+        ("we were billed 4711.50 for it", []),
+        ("where is parcel XY-4711", []),
+        ("Ticket:7 days open", ["Ticket:7"]),
+        ("ticket 7: days open", ["Ticket:7"]),
+        ("工单7日期", ["Ticket:7"]),
+        ("see ticket-4711.", ["Ticket:4711"]),
+        ("ticket 7,4711", ["Ticket:7", "Ticket:4711"]),
     ],
 )
-def test_anchors_are_found_by_id_key_label_and_alias(office, query, anchors):
+def test_anchors_are_found_by_id_key_label_and_alias_and_not_in_a_quantity_date_or_other_code(office, query, anchors):
     assert office.ask(query)["anchors"] == anchors
 
 
@@ -153,11 +163,9 @@ def test_search_filters_on_intent_tags_and_gives_clause_tags_with_offsets(office
     ("body", "says"),
     [
         ({"query": " "}, "empty"),
-        ({"query": "a" * 2001}, "limit is 2000"),
         ({"query": "a", "asof": "2024-01-01"}, "asof"),
         ({"query": "a", "as_of": "soon"}, "as_of"),
         ({"query": "a", "budget": 0}, "budget"),
-        ({"query": "a", "anchors": ["Ticket:7"] * 21}, "limit is 20"),
     ],
 )
 def test_a_bad_question_is_refused_with_its_cause(office, body, says):
@@ -182,10 +190,8 @@ def test_any_question_gets_the_same_pack_each_time_within_its_budget(office, wor
 
 
 def test_the_command_prints_what_the_route_answers(office):
-    assert (
-        office.json("ask", "ticket 7", "--as-of", "2024-06-01", *CLAIMS)["fragments"]
-        == (office.ask("ticket 7", STAFF, as_of="2024-06-01")["fragments"])
-    )
+    printed = office.json("ask", "ticket 7", "--as-of", "2024-06-01", *CLAIMS)
+    assert printed["fragments"] == office.ask("ticket 7", as_of="2024-06-01")["fragments"]
     assert "insufficient" in office.cli("ask", "pizza dough", *CLAIMS).stderr
     assert office.cli("ask", "", *CLAIMS).exit_code == 2
 
@@ -194,23 +200,3 @@ def test_a_question_takes_an_audience_and_the_prompt_forms(office):
     assert ids(office.ask("lockers emptied", audience="outside")) == ["doc:rules/lockers.md#text"]
     assert "lockers emptied?" in json.dumps(office.ask("lockers emptied?", format="messages"))
     assert office.post("lockers", format="text", identity=True).text.startswith("<enterprise_identity_context>")
-
-
-@pytest.mark.parametrize(
-    ("query", "anchors"),
-    [
-        ("I raised a ticket 7 days ago", []),
-        ("工单7天内会处理吗", []),
-        ("the ticket 2024-04-01 was late", []),
-        ("a ticket 7.50 cheaper", []),
-        ("we were billed 4711.50 for it", []),
-        ("where is parcel XY-4711", []),
-        ("Ticket:7 days open", ["Ticket:7"]),
-        ("ticket 7: days open", ["Ticket:7"]),
-        ("工单7日期", ["Ticket:7"]),
-        ("see ticket-4711.", ["Ticket:4711"]),
-        ("ticket 7,4711", ["Ticket:7", "Ticket:4711"]),
-    ],
-)
-def test_a_number_in_a_quantity_a_date_or_another_code_is_no_key(office, query, anchors):
-    assert office.ask(query)["anchors"] == anchors

@@ -2,9 +2,8 @@ from math import log2
 
 import pytest
 
+from tests.questions.office import CLAIMS
 from tests.support import write
-
-CLAIMS = ["--claim", "roles=staff", "--claim", "team=red"]
 
 
 def scores(result):

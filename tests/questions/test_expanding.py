@@ -3,7 +3,8 @@ import pytest
 from tests.questions.office import FILLER, ids
 from tests.support import count_tokens
 
-FLIGHTS = "doc:rules/travel.md#flights"
+TRAVEL = "doc:rules/travel.md"
+FLIGHTS = f"{TRAVEL}#flights"
 
 
 def test_a_tight_budget_steps_down_to_a_summary_that_keeps_the_exception(office):
@@ -15,14 +16,10 @@ def test_a_tight_budget_steps_down_to_a_summary_that_keeps_the_exception(office)
 
 
 def test_expanding_goes_down_one_level_at_a_time(office):
-    [section] = office.expand("doc:rules/travel.md")["fragments"]
+    [section] = office.expand(TRAVEL)["fragments"]
     assert FLIGHTS in section["data"]["DERIVED_FROM"]
     below = ids(office.expand(section["id"]))
-    assert below == [
-        f"{FLIGHTS}!summary",
-        "doc:rules/travel.md#hotels!summary",
-        "doc:rules/travel.md#how-to-book-a-taxi",
-    ]
+    assert below == [f"{FLIGHTS}!summary", f"{TRAVEL}#hotels!summary", f"{TRAVEL}#how-to-book-a-taxi"]
     [original] = office.expand(below[0])["fragments"]
     assert (original["id"], FILLER * 2 in original["text"]) == (FLIGHTS, True)
     assert set(ids(office.expand(below[2]))) == {below[2], "Person:P1", "doc:rules/parking.md#text"}

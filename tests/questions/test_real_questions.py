@@ -10,18 +10,12 @@ from tests.questions.office import Office, ids
 from tests.support import DATA, needs_data
 
 SUPPORT = {"roles": "support"}
-TERMS = """
-terms:
-  refund_approved: The supplier has agreed to the refund. Finance books the return only when the money arrives.
-"""
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     site = Office(tmp_path_factory.mktemp("shop"))
     example.unpack(site.root)
-    config = (site.root / "packhouse.yml").read_text()
-    (site.root / "packhouse.yml").write_text(config if "\nterms:" in config else config + TERMS)
     site.build()
     return site
 

@@ -104,6 +104,21 @@ def test_an_interrupted_run_resumes(workspace, monkeypatch):
     assert embed(workspace, texts + [text * 9 for text in texts]).fresh == 120 - len(done) < 120
 
 
+def test_the_model_goes_to_the_gpu_that_torch_finds_and_a_full_one_is_named(workspace, monkeypatch):
+    """torch's `meta` device stands in for the GPU. It holds no numbers, so only the placement is tested."""
+    import torch
+
+    def full(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("sentence_transformers.util.get_device_name", lambda: "meta")
+    loaded = Model.of(workspace).load()
+    assert {(one.device.type, one.dtype) for one in loaded.parameters()} == {("meta", torch.float32)}
+    monkeypatch.setattr(loaded, "forward", full)
+    with pytest.raises(PackhouseError, match=r"out of memory.*CUDA_VISIBLE_DEVICES"):
+        embed(workspace, ["a"])
+
+
 def test_pruning_leaves_no_byte_of_the_others(workspace):
     texts = [f"text {number}" for number in range(300)]
     vectors = embed(workspace, texts).vectors

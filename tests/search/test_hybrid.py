@@ -69,10 +69,9 @@ def test_the_weight_runs_from_one_channel_to_the_other(shop):
 
 def test_rrf_sums_reciprocal_ranks(root):
     index = indexed(root, SHOP, "search: {fusion: rrf}", "rrf")
-    lists = [
-        found(index, "refund policy for a parcel at customs", channel=channel) for channel in ("keywords", "vectors")
-    ]
-    for hit in index.search("refund policy for a parcel at customs", everything(index), 10):
+    query = "refund policy for a parcel at customs"
+    lists = [found(index, query, channel=channel) for channel in ("keywords", "vectors")]
+    for hit in index.search(query, everything(index), 10):
         expected = sum(1 / (61 + some.index(hit.passage)) for some in lists if hit.passage in some)
         assert hit.score == pytest.approx(expected * 61 / 2)
 
@@ -154,11 +153,8 @@ def test_a_build_with_nothing_new_imports_no_torch(root, shop):
 def test_a_cross_encoder_reorders_the_visible_hits(root, shop):
     from sentence_transformers import CrossEncoder
 
-    name, query, visible = (
-        "cross-encoder/ms-marco-MiniLM-L6-v2",
-        "how soon is a refund paid?",
-        np.arange(len(SHOP)) != 2,
-    )
+    name, query = "cross-encoder/ms-marco-MiniLM-L6-v2", "how soon is a refund paid?"
+    visible = np.arange(len(SHOP)) != 2
     index = indexed(root, SHOP, f"search: {{reranker: {name}}}", "reranked")
     verdicts = CrossEncoder(name).predict([(query, searchable_text(*passage)) for passage in SHOP])
     hits, plain = index.search(query, visible, 9), shop.search(query, visible, 9)

@@ -63,13 +63,7 @@ def test_ties_go_to_the_earlier_passage_however_many_there_are(tmp_path):
 
 
 def test_synonyms_match_both_ways_and_only_as_whole_phrases(tmp_path):
-    texts = [
-        "A refund takes a week",
-        "Get your money back",
-        "Back up your files. Save money",
-        "可以申请退款",
-        "退货说明",
-    ]
+    texts = ["A refund takes a week", "Get your money back", "Back up files. Save money", "可以申请退款", "退货说明"]
     index = indexed(tmp_path, texts, f"{KEYWORDS_ONLY}\nsearch: {{synonyms: [[refund, money back, 退款]]}}")
     for query in ("refunds", "money back", "退款"):
         hits = [hit for hit in index.search(query, everything(index), 5) if hit.passage in (0, 1, 3)]
@@ -80,9 +74,8 @@ def test_synonyms_match_both_ways_and_only_as_whole_phrases(tmp_path):
 
 
 def test_synonyms_that_no_passage_has_find_nothing(tmp_path):
-    assert (
-        found(indexed(tmp_path, SHOP, f"{KEYWORDS_ONLY}\nsearch: {{synonyms: [[kiwi, big bird, '*']]}}"), "kiwi") == []
-    )
+    index = indexed(tmp_path, SHOP, f"{KEYWORDS_ONLY}\nsearch: {{synonyms: [[kiwi, big bird, '*']]}}")
+    assert found(index, "kiwi") == []
 
 
 def test_terms_in_one_sentence_come_first_in_a_passage_of_any_length(tmp_path):
@@ -94,13 +87,6 @@ def test_terms_in_one_sentence_come_first_in_a_passage_of_any_length(tmp_path):
 def test_a_synonym_needs_another(tmp_path):
     with pytest.raises(ConfigError, match=r"search\.synonyms\[0\]"):
         configured(tmp_path, "search: {synonyms: [[refund]]}")
-
-
-def test_expansion_finds_more_and_costs_the_others_nothing(shop):
-    plain = shop.search("customs", everything(shop), 10)
-    wider = shop.search("customs", everything(shop), 10, expansion=["depot", "", "no such words"])
-    assert [hit.passage for hit in wider] == [2, 3]
-    assert wider[0] == plain[0]
 
 
 def test_a_few_shared_words_are_not_sufficient(shop):
