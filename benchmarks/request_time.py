@@ -157,7 +157,7 @@ class View:
     def fragment(self, entity: str):
         _, record, updated_at, *_ = self.rows[entity]
         writer = self.assembler.writers[entity.partition(":")[0]]
-        fragment = writer.fragment(entity, decode_record(record), writer.type.source, updated_at, False)
+        fragment = writer.fragment(entity, decode_record(record), updated_at, False)
         lines.count_fragments([fragment], self.assembler.release.graph.count)
         return fragment
 

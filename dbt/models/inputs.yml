@@ -4,12 +4,14 @@ sources:
     tables:
       - name: build
         description: >
-          One row. `number` and `clock` are this build's. The change set runs from `compare_from` to `compare_to`.
+          One row. `clock` is this build's. The change set runs from `compare_from` to `compare_to`.
           `restore_to` is set by a rollback. Instants are microseconds since 1970.
       - name: sources
         description: Each source and collection with its trust grade, batch, rows now and before, and allowed loss.
       - name: types
-        description: Each entity type, with the JSON pointers of its access columns and the relation of its `like`.
+        description: >
+          Each entity type, with the JSON pointers of its access columns and the relation of its `like`. One with
+          restricted columns has the pointers of the others too.
       - name: relations
         description: Each relation type, with the share of its edges that may dangle.
       - name: documents
@@ -28,6 +30,7 @@ sources:
     description: The entities that live events or retractions touch, replayed. They replace the snapshots' rows.
     tables:
       - name: entities
+      - name: open_times
       - name: edges
       - name: events
       - name: replaced_entities

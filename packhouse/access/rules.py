@@ -40,7 +40,7 @@ def audience(guard: Guard, row: Mapping[str, object]) -> Audience:
 
 
 def both(first: Audience, second: Audience) -> Audience:
-    return frozenset(one | other for one in first for other in second)
+    return second if first == ANYONE else frozenset(one | other for one in first for other in second)
 
 
 def borrowed(own: Audience, lenders: Iterable[Audience]) -> Audience:

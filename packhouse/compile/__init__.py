@@ -1,7 +1,7 @@
 """Compile: the marts become a release's mapped arrays of fragments, links and audiences, and its search index."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -15,7 +15,7 @@ from packhouse.compile import access, entities, evidence, links, passages, quest
 from packhouse.compile.job import Job
 from packhouse.embed import searchable_text, write_index
 from packhouse.release import columns
-from packhouse.release.graph import GUARD
+from packhouse.release.graph import ITEM, Rows
 from packhouse.search import Index
 from packhouse.times import FOREVER
 
@@ -30,51 +30,62 @@ def _no_cycle_collection() -> Iterator[None]:
         gc.enable()
 
 
-@_no_cycle_collection()
 def compile_release(job: Job, weights: pa.Table) -> str | None:
     """Writes everything but the manifest, and gives the name of the query encoder that the release needs."""
-    first_passage = entities.number(job)
-    with ThreadPoolExecutor(2) as python:  # rendering holds the GIL, and DuckDB and Arrow go on beside it
+    # What holds the GIL goes to `python`, and DuckDB and Arrow go on beside it. One thread at a time numbers audiences.
+    with _no_cycle_collection(), ThreadPoolExecutor(2) as python:
+        first_passage = entities.number(job)
         rendering = python.submit(entities.render, job, entities.versions(job))
-        rules, present_rules = access.entity_rules(job, first_passage)
+        access.guard_links(job)
+        ruling = python.submit(access.own_rules, job, access.fillings(job), first_passage)
         timelines = python.submit(links.timelines, job, links.steps(job))
         relations = links.relations(job)
         entities.save_ids_and_pasts(job)
-    versions, parts = rendering.result(), [timelines.result(), relations]
+        rules = access.entity_rules(job, ruling.result())
 
-    texts = terms.add(job, passages.read(job))
+        texts = terms.add(job, passages.read(job))
+        encoder, rows = _index(job, texts), _passage_rows(job, texts, first_passage)
+        _file_names(job, versions := rendering.result())
+        words = [names.tokens(text) for text in texts["text"].to_pylist()]
+        parts = [timelines.result(), relations, *evidence.mentioned(job, texts, rows, words)]
+        parts.append(evidence.named(job, texts, rows, Index(job.release / "search", job.workspace.state.encoders)))
+        rates.save(job, weights)
+
+        filing = python.submit(job.audiences.save, job.release / "audiences")
+        questions.save(job, texts, words)
+        links.save(job, parts, first_passage + len(texts))
+        _save_nodes(job, versions, texts, rows, rules)
+        _save_seals(job, texts)
+        filing.result()
+    return encoder
+
+
+def _index(job: Job, texts: pa.Table) -> str | None:
     built = write_index(job.workspace, texts, job.release / "search")
-    parts_of_text = (texts[name].to_pylist() for name in ("title", "headings", "text"))
-    job.embedded_texts += map(searchable_text, *parts_of_text)
+    job.embedded_texts += map(searchable_text, *(texts[name].to_pylist() for name in ("title", "headings", "text")))
     job.counts |= {"passages": int((texts["died"].to_numpy() == FOREVER).sum()), "embedded": built.embedded}
-    nodes = first_passage + len(texts)
-    rows = np.column_stack(
-        [np.arange(first_passage, nodes), np.full(len(texts), EVERYBODY), links.matrix(texts, ["born", "died"])]
-    )
-    archived = pc.is_in(texts["collection"], pa.array(job.plan.archives, pa.string())).to_numpy(zero_copy_only=False)
-    rows[archived, GUARD] = NOBODY
-    _file_names(job, versions)
-    words = [names.tokens(text) for text in texts["text"].to_pylist()]
-    parts += evidence.mentioned(job, texts, rows, words)
-    questions.save(job, texts, words)
-    parts.append(evidence.named(job, texts, rows, Index(job.release / "search", job.workspace.state.encoders)))
-    links.save(job, parts, nodes)
-    rates.save(job, weights)
+    return built.encoder
 
-    folder = job.folder
+
+def _passage_rows(job: Job, texts: pa.Table, first: int) -> Rows:
+    """A link row for each. Nobody follows a link into an archive."""
+    archived = pc.is_in(texts["collection"], pa.array(job.plan.archives, pa.string())).to_numpy(zero_copy_only=False)
+    guards = np.where(archived, NOBODY, EVERYBODY)
+    return np.column_stack([first + np.arange(len(texts)), guards, links.matrix(texts, ["born", "died"])])
+
+
+def _save_nodes(job: Job, versions: pa.Table, texts: pa.Table, rows: Rows, rules: Sequence[access.Rules]) -> None:
+    """The entities' versions and then the passages, as one numbering."""
+    folder, nodes = job.folder, len(rules[0]) + len(texts)
     columns.save(folder, "passages", rows, np.int64)
-    for name, own in (("rules", rules), ("present_rules", present_rules)):
-        columns.save(folder, name, np.concatenate([own, texts["rule"].to_numpy()]), np.int32)
-    for name in ("born", "died"):
-        # A passage's row says when it is in force. Its one version is there to be read at any time.
-        always = np.full(len(texts), -FOREVER if name == "born" else FOREVER)
-        columns.save(folder, name, np.concatenate([versions[name].to_numpy(), always]), np.int64)
-    columns.save_offsets(folder, "first_versions", np.concatenate([versions["node"].to_numpy(), rows[:, 0]]), nodes)
+    for name, own in zip(("rules", "present_rules"), rules, strict=True):
+        columns.save_joined(folder, name, [own, texts["rule"]], np.int32)
+    # A passage's row says when it is in force. Its one version is there to be read at any time.
+    for name, always in (("born", -FOREVER), ("died", FOREVER)):
+        columns.save_joined(folder, name, [versions[name], np.full(len(texts), always)], np.int64)
+    columns.save_offsets(folder, "first_versions", np.concatenate([versions["node"], rows[:, ITEM]]), nodes)
     prose = pa.array(passages.render(job, texts, len(versions)), pa.large_binary())
     columns.save_strings(folder, "fragments", pa.chunked_array([*versions["fragment"].chunks, prose]))
-    _save_seals(job, texts)
-    job.audiences.save(job.release / "audiences")
-    return built.encoder
 
 
 def _file_names(job: Job, versions: pa.Table) -> None:

@@ -1,7 +1,8 @@
 """Giving every entity, restricted field, edge and step the number of its audience, by today's rules."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,34 +23,52 @@ from packhouse.times import FOREVER
 Rules = NDArray[np.int32]
 
 
-def entity_rules(job: Job, entities: int) -> tuple[Rules, Rules]:
-    """Each entity's audience by its last version, and the same with nobody for those that no longer exist."""
-    width = max((len(plan.secrets) for plan in job.plan.types.values()), default=0)
-    numbers = np.full((entities, 1 + width), NOBODY, np.int32)
+class Filling(NamedTuple):
+    """What one guard of a type is filled from, for each of its entities."""
+
+    place: int
+    """0 for the type's own guard, and then its `secrets`."""
+    guard: rules.Guard
+    names: list[str]
+    rows: pa.Table
+    """`node`, and as `row` the values of `names` in a JSON array."""
+
+
+def fillings(job: Job) -> list[Filling]:
+    found = []
     for plan in job.plan.types.values():
-        nodes, own = _own_rules(job, plan)
-        if len(nodes):
-            numbers[nodes, : own.shape[1]] = own
-            if job.plan.restricted:
-                numbers[_keyed_otherwise(job, plan), 0] = NOBODY
-            if plan.like:
-                numbers[nodes, 0] = _borrowed_rules(job, plan, np.ascontiguousarray(numbers[:, 0]))
+        for place, guard in enumerate((plan.guard, *plan.secrets)):
+            names = [name for name in rules.columns_of(guard) if name in plan.access_columns]
+            pointers = ", ".join(literal(pointer(name)) for name in names)
+            values = f"to_json(json_extract_string(record, [{pointers}]))::varchar" if names else "'[]'"
+            rows = job.table(f"select node, {values} as row from latest where type = ? order by node", plan.name)
+            found.append(Filling(place, guard, names, rows))
+    return found
+
+
+def own_rules(job: Job, given: list[Filling], entities: int) -> Rules:
+    """A row for each entity, with a column for each place. It runs no SQL, so that SQL can run beside it."""
+    numbers = np.full((entities, 1 + max((one.place for one in given), default=0)), NOBODY, np.int32)
+    for place, guard, names, rows in given:
+        numbers[rows["node"].to_numpy(), place] = for_each_distinct(rows["row"], partial(_number, job, guard, names))
     columns.save(job.folder, "secret_rules", numbers[:, 1:], np.int32)
-    present = np.zeros(entities, bool)
+    return numbers[:, 0].copy()
+
+
+def _number(job: Job, guard: rules.Guard, names: list[str], values: str) -> int:
+    return job.audiences.number(rules.audience(guard, dict(zip(names, msgspec.json.decode(values), strict=True))))
+
+
+def entity_rules(job: Job, numbers: Rules) -> tuple[Rules, Rules]:
+    """From `own_rules`: each entity's audience by its last version, and the same with nobody for the deleted."""
+    for plan in job.plan.types.values():
+        if job.plan.restricted:
+            numbers[_keyed_otherwise(job, plan)] = NOBODY
+        if plan.like:
+            _borrow(job, plan, numbers)
+    present = np.zeros(len(numbers), bool)
     present[job.table(f"select node from latest where valid_to = {FOREVER}")["node"].to_numpy()] = True
-    return numbers[:, 0], np.where(present, numbers[:, 0], NOBODY).astype(np.int32)
-
-
-def _own_rules(job: Job, plan: TypePlan) -> tuple[NDArray[Any], Rules]:
-    pointers = ", ".join(literal(pointer(column)) for column in plan.access_columns)
-    values = f"to_json(json_extract_string(record, [{pointers}]))::varchar" if pointers else "'[]'"
-    table = job.table(f"select node, {values} as row from latest where type = ? order by node", plan.name)
-
-    def numbers(text: str) -> list[int]:
-        row = dict(zip(plan.access_columns, msgspec.json.decode(text), strict=True))
-        return [job.audiences.number(rules.audience(guard, row)) for guard in (plan.guard, *plan.secrets)]
-
-    return table["node"].to_numpy(), for_each_distinct(table["row"], numbers)
+    return numbers, np.where(present, numbers, NOBODY).astype(np.int32)
 
 
 def _keyed_otherwise(job: Job, plan: TypePlan) -> NDArray[Any]:
@@ -64,7 +83,7 @@ def _keyed_otherwise(job: Job, plan: TypePlan) -> NDArray[Any]:
     return np.array(nodes, np.int64)
 
 
-def _borrowed_rules(job: Job, plan: TypePlan, numbers: Rules) -> Rules:
+def _borrow(job: Job, plan: TypePlan, numbers: Rules) -> None:
     """An entity borrows from the edges and entities that lasted as long as it did: for one that exists, today's."""
     job.warehouse.register("ruled", pa.table({"node": np.arange(len(numbers), dtype=np.int32), "rule": numbers}))
     table = job.table(
@@ -82,7 +101,7 @@ def _borrowed_rules(job: Job, plan: TypePlan, numbers: Rules) -> Rules:
             inner join ruled on ruled.node = ends.other
             group by borrowers.node
         )
-        select list_prepend(rule, coalesce(lenders, []))::varchar as rules
+        select node, list_prepend(rule, coalesce(lenders, []))::varchar as rules
         from borrowers left join lent using (node) order by node
         """,
         plan.name,
@@ -93,11 +112,16 @@ def _borrowed_rules(job: Job, plan: TypePlan, numbers: Rules) -> Rules:
         own, *lenders = (job.audiences.audiences[number] for number in msgspec.json.decode(text))
         return job.audiences.number(rules.borrowed(own, lenders))
 
-    return for_each_distinct(table["rules"], number)
+    numbers[table["node"].to_numpy()] = for_each_distinct(table["rules"], number)
 
 
-def guard_links(job: Job, table: str, kind: str, identity: str, guard: Callable[[str, str], rules.Guard]) -> None:
-    """Makes the view `guarded_<table>`, with a `guard` for each row of `links` or `steps`."""
+def guard_links(job: Job) -> None:
+    """Makes the views `guarded_steps` and `guarded_links`, which add a `guard` to each row."""
+    _guard(job, "steps", "log", "node, log, activity, happened_at", job.plan.step_guard)
+    _guard(job, "links", "relation", 'relation, start, "end"', job.plan.edge_guard)
+
+
+def _guard(job: Job, table: str, kind: str, identity: str, guard: Callable[[str, str], rules.Guard]) -> None:
     job.warehouse.execute(f"""
         create temp view todays_{table} as
         select *, record as access from {table} where record = '{{}}'

@@ -11,7 +11,7 @@ from packhouse.compile.job import Job
 from packhouse.compile.memo import rendered
 from packhouse.files import digest
 from packhouse.live.records import Record, decode_record
-from packhouse.model.folding import PASTS
+from packhouse.model.folding import pasts_of
 from packhouse.model.warehouse import create, value
 from packhouse.packs import lines
 from packhouse.release import columns, fragments
@@ -42,12 +42,15 @@ def number(job: Job) -> int:
         select id, (row_number() over (order by id) - 1)::integer as node
         from (
             select id from served_nodes
-            union select unnest([start_id, end_id]) from served_links
-            union select entity_id from served_steps
+            union all select start_id from served_links
+            union all select end_id from served_links
+            union all select entity_id from served_steps
             union select unnest(entities) from history.live_events
         );
         create temp table versions as
-        select node, served_nodes.* exclude (source, batch, trust) from served_nodes inner join numbered using (id);
+        select node, served_nodes.* exclude (source, batch, trust),
+            coalesce(open_at, updated_at) as open_at, coalesce(open_live, live) as open_live
+        from served_nodes inner join numbered using (id) left join open_times using (id, valid_from);
         create temp table links as
         select way, relation, starts.node as start, ends.node as "end", origin, record, valid_from, valid_to
         from served_links
@@ -66,9 +69,7 @@ def number(job: Job) -> int:
 
 
 def save_ids_and_pasts(job: Job) -> None:
-    table = job.table(
-        f"select id, coalesce(past, '[]') as past from numbered left join ({PASTS}) using (id) order by node"
-    )
+    table = job.table(f"{pasts_of('numbered')} order by node")
     columns.save_keys(job.folder, "ids", table["id"])
     columns.save_strings(job.folder, "pasts", table["past"])
 
@@ -76,8 +77,8 @@ def save_ids_and_pasts(job: Job) -> None:
 def versions(job: Job) -> pa.Table:
     """Newest first within a node."""
     return job.table("""
-        select unhex(md5(concat_ws(chr(0), settings, id, record, updated_at, live))) as key,
-            type, id, record, updated_at, live, node, valid_from as born, valid_to as died
+        select unhex(md5(concat_ws(chr(0), settings, id, record, updated_at, live, open_at, open_live))) as key,
+            type, id, record, updated_at, live, open_at, open_live, node, valid_from as born, valid_to as died
         from versions order by node, valid_from desc
     """)
 
@@ -85,19 +86,19 @@ def versions(job: Job) -> pa.Table:
 def render(job: Job, table: pa.Table) -> pa.Table:
     """For each of the `versions`: `node`, `born`, `died`, `fragment`, `names` and `topics`."""
     writers = {name: lines.EntityWriter(job.plan, plan) for name, plan in job.plan.types.items()}
-    sources = {name: job.plan.source_of(name) for name in writers}
 
     def render_rows(rows: list[tuple[Any, ...]]) -> list[tuple[bytes, ...]]:
         drafts, extras = [], []
-        for name, entity, text, updated_at, live in rows:
+        for name, entity, text, updated_at, live, open_at, open_live in rows:
             writer = writers[name]
             record = writer.masked(decode_record(text))
-            drafts.append(writer.fragment(entity, record, sources[name], updated_at, live))
+            opened = None if open_at == updated_at and open_live == live else (open_at, open_live)
+            drafts.append(writer.fragment(entity, record, updated_at, live, opened))
             extras.append(("\n".join(names.of(writer.type, entity, record)).encode(), _topics(writer.type, record)))
         lines.count_fragments(drafts, job.count)
         return [(fragments.pack(draft), *extra) for draft, extra in zip(drafts, extras, strict=True)]
 
-    inputs = table.select(["key", "type", "id", "record", "updated_at", "live"])
+    inputs = table.select(["key", "type", "id", "record", "updated_at", "live", "open_at", "open_live"])
     cache = job.workspace.state.cache / "entities.arrow"
     made, job.counts["rendered"] = rendered(cache, inputs, ["fragment", "names", "topics"], render_rows)
     kept = ["node", "born", "died"]

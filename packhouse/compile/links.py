@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from packhouse.access.audiences import EVERYBODY
-from packhouse.compile.access import guard_links
 from packhouse.compile.job import Job
 from packhouse.compile.memo import rendered
 from packhouse.model.warehouse import create
@@ -18,6 +17,7 @@ from packhouse.release.plan import LIVE
 from packhouse.times import FOREVER
 
 ROW = ["item", "guard", "born", "died"]
+_ROWS_IN_CACHE = 2**14
 
 
 class Links(NamedTuple):
@@ -28,20 +28,22 @@ class Links(NamedTuple):
 
 def matrix(table: pa.Table, names: list[str]) -> NDArray[np.int64]:
     result = np.empty((len(table), len(names)), np.int64)
-    for index, name in enumerate(names):
-        result[:, index] = table[name].to_numpy()
+    start = 0
+    for batch in table.select(names).to_batches(_ROWS_IN_CACHE):
+        np.stack([column.to_numpy() for column in batch.columns], 1, out=result[start : start + len(batch)])
+        start += len(batch)
     return result
 
 
 def grouped(table: pa.Table) -> Links:
     """From rows that are sorted by `node`, `way` and rank."""
-    keys = matrix(table, ["node", "way"])
-    starts = np.flatnonzero(np.diff(keys, axis=0, prepend=-1).any(axis=1))
-    return Links(np.column_stack([keys[starts], starts, np.append(starts, len(keys))[1:]]), matrix(table, ROW))
+    nodes, ways = table["node"].to_numpy(), table["way"].to_numpy()
+    starts = np.flatnonzero(np.diff(nodes, prepend=np.int32(-1)) | np.diff(ways, prepend=np.int32(-1)))
+    stops = np.append(starts, len(table))[1:]
+    return Links(np.column_stack([nodes[starts], ways[starts], starts, stops]), matrix(table, ROW))
 
 
 def steps(job: Job) -> pa.Table:
-    guard_links(job, "steps", "log", "node, log, activity, happened_at", job.plan.step_guard)
     places = [(*step, place) for step, place in job.plan.step_places.items()]
     create(job.warehouse, "step_places", "log varchar, activity varchar, place integer", places)
     return job.table(
@@ -78,7 +80,6 @@ def timelines(job: Job, table: pa.Table) -> Links:
 
 def relations(job: Job) -> Links:
     """Most recent neighbour first. One with no time of update is as recent as its last step that anyone may see."""
-    guard_links(job, "links", "relation", 'relation, start, "end"', job.plan.edge_guard)
     job.counts["edges"] = job.table(f"select count(*) from links where valid_to = {FOREVER}")[0][0].as_py()
     dated = [name for name, plan in job.plan.types.items() if plan.updated_at]
     table = job.table(
@@ -89,7 +90,7 @@ def relations(job: Job) -> Links:
         ),
         recency as (
             select node as item,
-                if(list_contains($1::varchar[], type) or live, updated_at, coalesce(happened_at, updated_at)) as recent
+                if(list_contains($1::varchar[], type) or open_live, open_at, coalesce(happened_at, open_at)) as recent
             from latest left join last_steps using (node)
         ),
         directed as (
@@ -112,4 +113,4 @@ def save(job: Job, parts: list[Links], nodes: int) -> None:
     groups = groups[np.argsort(groups[:, 0] * len(job.plan.ways) + groups[:, 1], kind="stable")]
     columns.save_offsets(job.folder, "first_groups", groups[:, 0], nodes)
     columns.save(job.folder, "groups", groups[:, 1:], np.int64)
-    columns.save(job.folder, "rows", np.concatenate([part.rows for part in parts]), np.int64)
+    columns.save_joined(job.folder, "rows", [part.rows for part in parts], np.int64)

@@ -105,6 +105,8 @@ class Version(NamedTuple):
     record: Record
     updated_at: int
     live: bool
+    open: tuple[int, bool] | None = None
+    """Those two as the unrestricted columns alone would make them, where that differs."""
 
 
 class Span(NamedTuple):

@@ -26,6 +26,10 @@ def _is_same(one: object, other: object) -> bool:
         return None not in (one, other) and str(one).lower() == str(other).lower()
 
 
+def _differ(before: Record, after: Record, columns: list[str]) -> bool:
+    return any(before.get(column) != after.get(column) for column in columns)
+
+
 def _is_among(state: object, states: list[str]) -> bool:
     return state is None or str(state) in states
 
@@ -37,7 +41,7 @@ class EntityState:
         self.first_build = first_build
         self.plan, self.entity = plan, entity
         self._delivery: Delivery | None = None
-        self._row_clock = LONG_AGO
+        self._row_clock = self._open_at = LONG_AGO
         self._field_clocks: dict[str, int] = {}
         self._live: dict[str, tuple[Stamp, object]] = {}
         self._set = self._deleted = _NEVER
@@ -75,6 +79,8 @@ class EntityState:
         elif columns := edited(before, row):
             self._row_clock = clock
             self._field_clocks |= dict.fromkeys(columns, clock)
+        if not self.plan.hidden or not before or not row or _differ(before, row, self.plan.open_columns):
+            self._open_at = delivery.at
         self._delivery = delivery
 
     def allows(self, change: Change) -> bool:
@@ -129,13 +135,19 @@ class EntityState:
         delivery = self._delivery if self._row_clock >= self._deleted[0] else None
         if delivery and delivery.record is not None:
             record, clocks, floor, live = dict(delivery.record), self._field_clocks, LONG_AGO, False
-            updated_at = delivery.at if delivery.updated_at is None else delivery.updated_at
+            stated = delivery.updated_at
+            updated_at, open_at = (delivery.at, self._open_at) if stated is None else (stated, stated)
         else:
             floor = self._row_clock if delivery else LONG_AGO
             if self._set < self._deleted or self._set[0] <= floor:
                 return None
             record, clocks, live, updated_at = self.key, {}, True, self._set[0]
+            open_at = LONG_AGO if self.plan.hidden else updated_at
+        open_live = live
         for column, ((at, _), value) in self._live.items():
             if at > clocks.get(column, floor):
                 record[column], updated_at, live = value, max(updated_at, at), True
-        return Version(start, end, record, updated_at, live)
+                if column not in self.plan.hidden:
+                    open_at, open_live = max(open_at, at), True
+        opened = None if open_at == LONG_AGO or (open_at, open_live) == (updated_at, live) else (open_at, open_live)
+        return Version(start, end, record, updated_at, live, opened)

@@ -59,6 +59,9 @@ def write(warehouse: Connection, plan: Plan, amendment: Amendment) -> None:
         for name in [ids.type_of(entity)]
         for v in replay.versions
     ]
+    open_times = [
+        (entity, v.valid_from, *v.open) for entity, own in amendment.entities.items() for v in own.versions if v.open
+    ]
     edges = [
         (*edge, span.origin, encode(span.record).decode(), *stamp(origins[span.origin], *span[:2]))
         for edge, spans in amendment.edges.items()
@@ -73,6 +76,7 @@ def write(warehouse: Connection, plan: Plan, amendment: Amendment) -> None:
     warehouse.execute("create schema if not exists amended")
     for table, columns, rows in (
         ("entities", f"id varchar, type varchar, record varchar, updated_at bigint, live boolean, {_STAMP}", entities),
+        ("open_times", "id varchar, valid_from bigint, open_at bigint, open_live boolean", open_times),
         ("edges", f"{_EDGE}, {_ORIGIN}", edges),
         (
             "events",

@@ -9,9 +9,9 @@ from packhouse.documents import Collected
 from packhouse.land import Landed
 from packhouse.live.journal import Journal
 from packhouse.live.records import decode_change
-from packhouse.model.warehouse import Connection, create, parquet, value
+from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import Plan
-from packhouse.sql import literal
+from packhouse.sql import literal, parquet
 from packhouse.times import CALENDAR
 from packhouse.workspace.config import Config
 
@@ -39,7 +39,7 @@ def load_plan(warehouse: Connection, plan: Plan, clocks: Clocks, salt: str) -> N
         warehouse,
         "inputs.types",
         "type varchar, source varchar, key_columns varchar, access_pointers varchar[], like_relation varchar, "
-        "deciding_columns varchar[]",
+        "deciding_columns varchar[], open_pointers varchar[]",
         [
             (
                 t.name,
@@ -48,6 +48,7 @@ def load_plan(warehouse: Connection, plan: Plan, clocks: Clocks, salt: str) -> N
                 [*map(pointer, t.access_columns)],
                 t.like,
                 plan.deciding_columns(t.name),
+                [*map(pointer, t.open_columns)] if t.hidden else None,
             )
             for t in plan.types.values()
         ],

@@ -8,10 +8,9 @@ from packhouse import times
 from packhouse.access.rules import Guard, Template, claim_of, columns_of
 from packhouse.errors import ConfigError
 from packhouse.land import Landed
-from packhouse.model import warehouse as house
 from packhouse.model.restrictions import Restrictions, away_from_its_row, template
 from packhouse.release.plan import LIVE, SLOTS, End, Kind, Origin, Plan, RelationPlan, StepPlan, TypePlan, Way
-from packhouse.sql import identifier
+from packhouse.sql import identifier, parquet
 from packhouse.templates import placeholders
 from packhouse.workspace import decisions, graph, references
 from packhouse.workspace.access import Rule
@@ -89,8 +88,8 @@ class _Planner:
         guard = self._guard(entity.access) + self.restricted.on(source, key) + self.restricted.on_rows(source, own)
         if not source:
             guard = self._sourceless(name, guard)
-        for setting, columns in (("updated_at", [entity.updated_at or ""]), ("evidence", entity.evidence.columns)):
-            if shown := [column for column in columns if self.restricted.on(source, [column])]:
+        for setting, used in (("updated_at", [entity.updated_at or ""]), ("evidence", entity.evidence.columns)):
+            if shown := [column for column in used if self.restricted.on(source, [column])]:
                 raise ConfigError(
                     f"entities.{name}.{setting}: every caller who sees a {name} would learn from it about the "
                     f"restricted column {shown[0]!r}. Use another column."
@@ -121,18 +120,22 @@ class _Planner:
         }
         held = set().union(*relations.values(), *steps.values())
         kept |= held - self._varying(source, key, held - kept)
+        columns = {column: kinds[column] for column in sorted(kept & kinds.keys())}
+        hidden = tuple(column for column in columns if self.restricted.on(source, [column]))
+        all_hidden = self.restricted.on(source, hidden)
+        secrets += (all_hidden,) if hidden and all_hidden not in secrets else ()
         uses = self.config.uses(source) if source else []
         identifiers = {use.column for use in uses if use.role == "key" and not use.where.startswith("documents.")}
         return TypePlan(
             name=name,
             source=source,
             key=key,
-            columns={column: kinds[column] for column in sorted(kept & kinds.keys())},
+            columns=columns,
             fields=fields,
             free_text=tuple(
                 column
-                for column in sorted(kept & kinds.keys() - identifiers)
-                if kinds[column] in ("text", "nested") and not self.restricted.on(source, [column])
+                for column, kind in columns.items()
+                if kind in ("text", "nested") and column not in identifiers and column not in hidden
             ),
             label=entity.label,
             names=tuple(name for name in names if not self.restricted.on(source, placeholders(name))),
@@ -141,14 +144,16 @@ class _Planner:
             like=like,
             secrets=secrets,
             secret_of={field: secrets.index(secret) for field, secret in guarded.items() if secret},
-            access_columns=tuple(c for c in columns_of([*guard, *(r for s in secrets for r in s)]) if c in kinds),
+            access_columns=tuple(c for c in columns_of([*guard, *(r for s in secrets for r in s)]) if c in columns),
             documents=tuple(document.removeprefix("doc:") for document in entity.evidence.documents),
             queries=entity.evidence.queries,
             states=entity.states,
-            own_relations=tuple(number for number, columns in relations.items() if columns <= kept),
+            own_relations=tuple(number for number, needed in relations.items() if needed <= kept),
             own_logs=tuple(
                 sorted({self.steps[n].log for n in steps} - {self.steps[n].log for n in steps if steps[n] - kept})
             ),
+            hidden=hidden,
+            all_hidden=secrets.index(all_hidden) if hidden else None,
         )
 
     def _varying(self, source: str | None, key: tuple[str, ...], columns: set[str]) -> set[str]:
@@ -161,9 +166,7 @@ class _Planner:
             f"min(hash({q})) != max(hash({q})) as differs_{n}" for n, q in enumerate(map(identifier, names))
         )
         with duckdb.connect() as scratch:
-            query = (
-                f"select {differ} from (select {each} from {house.parquet(self.landed[source].file)} group by {keys})"
-            )
+            query = f"select {differ} from (select {each} from {parquet(self.landed[source].file)} group by {keys})"
             return {name for name, varies in zip(names, scratch.sql(query).fetchall()[0], strict=True) if varies}
 
     def _decided_on(self, name: str) -> list[str]:

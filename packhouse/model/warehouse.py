@@ -63,12 +63,6 @@ def history(file: Path) -> Connection:
     return connection
 
 
-def parquet(file: str) -> str:
-    """DuckDB reads a path as a glob, and `a=b` in it as a partition."""
-    path = "".join(f"[{character}]" if character in "*?[" else character for character in file)
-    return f"read_parquet({literal(path)}, hive_partitioning = false)"
-
-
 def value(warehouse: Connection, sql: str, *parameters: object) -> Any:
     return warehouse.execute(sql, parameters).fetchall()[0][0]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from packhouse import relearn as job
 from packhouse.model.warehouse import Connection, history, value
+from packhouse.relearn import SCHEMA
 from packhouse.sql import literal
 from packhouse.times import FOREVER, HOUR, rfc3339
 from packhouse.workspace import Workspace
@@ -24,10 +24,6 @@ def export(workspace: Workspace, warehouse: Connection, events: Path) -> None:
         """,
         [[cause.events for cause in workspace.config.causes]],
     )
-
-
-def learn(workspace: Workspace, events: Path, earlier: pa.Table, clock: int) -> pa.Table:
-    return job.relearn(workspace, events, earlier if len(earlier) else None, clock)
 
 
 def keep(warehouse: Connection, learned: pa.Table, clock: int) -> None:
@@ -55,6 +51,6 @@ def report(file: Path, *, every_night: bool) -> list[dict[str, object]]:
 def latest(warehouse: Connection) -> pa.Table:
     last = warehouse.sql("select clock, row_count from history.relearnings order by clock desc limit 1").fetchall()
     if not last or not last[0][1]:
-        return job.SCHEMA.empty_table()
+        return SCHEMA.empty_table()
     query = f"from history.weights where learned_at = ? order by {_ORDER}"
-    return warehouse.sql(query, params=[last[0][0]]).to_arrow_table().cast(job.SCHEMA)
+    return warehouse.sql(query, params=[last[0][0]]).to_arrow_table().cast(SCHEMA)

@@ -76,7 +76,7 @@ def _day(at: int, zone: tzinfo | None) -> str | None:
 
 class EntityWriter:
     def __init__(self, plan: Plan, type_plan: TypePlan) -> None:
-        self.type = type_plan
+        self.type, self._source = type_plan, plan.source_of(type_plan.name)
         self._mask = _masker(plan.mask)
         dated = plan.kinds.get(type_plan.source or "", {}).get(type_plan.updated_at or "") == "date"
         self.zone = plan.zone if dated else None
@@ -95,8 +95,10 @@ class EntityWriter:
             column: _masked(record[column], self._mask) for column in self.type.free_text if column in record
         }
 
-    def fragment(self, entity: str, record: Record, source: str, updated_at: int, live: bool) -> Fragment:
-        """`record` is masked already. The tokens are counted afterwards, by `count_fragments`."""
+    def fragment(
+        self, entity: str, record: Record, updated_at: int, live: bool, opened: tuple[int, bool] | None = None
+    ) -> Fragment:
+        """`record` is masked already, and `opened` is a version's `open`. `count_fragments` counts the tokens."""
         plan, secrets = self.type, []
         text = f"{plan.name}:{word(entity[len(plan.name) + 1 :])}"
         if self._label:
@@ -116,9 +118,17 @@ class EntityWriter:
                 clear = prefix + spelled(value) if prefix and value is not None else ""
                 secrets.append(Secret(guard, start, len(text), clear, 0, field, encode(value)))
                 data[field] = HIDDEN
+        stamp, cited = self._citation(updated_at, live)
+        if opened and plan.all_hidden is not None:
+            stamp, shown = self._citation(*opened)
+            secrets.append(Secret(plan.all_hidden, len(text), len(text + shown), cited, 0, "", b"", updated_at))
+            updated_at, cited = opened[0], shown
+        source = self._source
+        return Fragment(entity, text + cited, source, source, updated_at, stamp, encode(data), secrets=tuple(secrets))
+
+    def _citation(self, updated_at: int, live: bool) -> tuple[str, str]:
         stamp = times.rfc3339(updated_at)
-        text += citation(f"{source}+live" if live else source, stamp, _day(updated_at, self.zone))
-        return Fragment(entity, text, source, source, updated_at, stamp, encode(data), secrets=tuple(secrets))
+        return stamp, citation(f"{self._source}+live" if live else self._source, stamp, _day(updated_at, self.zone))
 
 
 def step(activity: str, at: int, live: bool, attributes: dict[str, str | None], zone: tzinfo | None = None) -> Step:

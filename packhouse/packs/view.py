@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from packhouse.access.audiences import NOBODY
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import BORN, DIED, GUARD, ITEM, Graph, Rows
-from packhouse.times import LATEST
+from packhouse.times import LATEST, rfc3339
 
 _LONG = 64  # rows from which whole-array operations beat a loop
 _decode_data = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -66,6 +66,8 @@ class View:
                     fragment.tokens += secret.tokens
                     if secret.field:
                         data[secret.field] = msgspec.Raw(secret.value)
+                    if secret.at is not None:
+                        fragment.at, fragment.updated_at = secret.at, rfc3339(secret.at)
                 fragment.data = msgspec.json.encode(data)
         return fragment
 

@@ -1,12 +1,13 @@
 """Arrays in files that every worker maps, so that they share one copy and opening them costs nothing."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
@@ -14,8 +15,17 @@ if TYPE_CHECKING:
 
 
 def save(folder: Path, name: str, values: ArrayLike, dtype: Any) -> None:
+    save_joined(folder, name, [values], dtype)
+
+
+def save_joined(folder: Path, name: str, parts: Sequence[ArrayLike], dtype: Any) -> None:
+    """One array of these, end to end. They are joined in the file, which spares a copy of them all."""
+    arrays = [np.ascontiguousarray(part, dtype) for part in parts]
+    shape = sum(map(len, arrays)), *arrays[0].shape[1:]
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / f"{name}.npy", np.ascontiguousarray(values, dtype))
+    with (folder / f"{name}.npy").open("wb") as file:
+        npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(arrays[0]) | {"shape": shape})
+        file.writelines(part.data for part in arrays if part.size)
 
 
 def save_offsets(folder: Path, name: str, owners: ArrayLike, count: int) -> None:
@@ -26,13 +36,15 @@ def save_offsets(folder: Path, name: str, owners: ArrayLike, count: int) -> None
 def save_strings(folder: Path, name: str, values: "pa.Array | pa.ChunkedArray | list[str] | list[bytes]") -> None:
     import pyarrow as pa
 
-    joined = pa.array(values, pa.large_binary()) if isinstance(values, list) else values.cast(pa.large_binary())
-    if isinstance(joined, pa.ChunkedArray):
-        joined = joined.combine_chunks()
-    _, ends, content = joined.buffers()
-    offsets = np.frombuffer(ends, np.int64)[joined.offset : joined.offset + len(joined) + 1] if len(joined) else [0]
-    save(folder, f"{name}.offsets", offsets, np.int64)
-    save(folder, name, np.frombuffer(content or b"", np.uint8)[: offsets[-1]], np.uint8)
+    given = pa.array(values, pa.large_binary()) if isinstance(values, list) else values.cast(pa.large_binary())
+    lengths, contents = [np.zeros(1, np.int64)], [np.zeros(0, np.uint8)]
+    for chunk in filter(len, given.chunks if isinstance(given, pa.ChunkedArray) else [given]):
+        _, ends, content = chunk.buffers()
+        offsets = np.frombuffer(ends, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+        lengths.append(np.diff(offsets))
+        contents.append(np.frombuffer(content or b"", np.uint8)[offsets[0] : offsets[-1]])
+    save(folder, f"{name}.offsets", np.concatenate(lengths).cumsum(), np.int64)
+    save_joined(folder, name, contents, np.uint8)
 
 
 def save_keys(folder: Path, name: str, values: "pa.ChunkedArray") -> None:

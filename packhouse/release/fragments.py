@@ -14,6 +14,8 @@ class Secret(msgspec.Struct, array_like=True, gc=False):
     """How many more than `***` takes."""
     field: str
     value: bytes
+    at: int | None = None
+    """Where it takes the place of the citation: the time of update, with the restricted columns counted."""
 
 
 class Fragment(msgspec.Struct, array_like=True, omit_defaults=True):

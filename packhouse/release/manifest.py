@@ -102,25 +102,13 @@ class Waiting(msgspec.Struct, frozen=True):
         return ", ".join(said(count, *name.split()) for name, count in self.changes.items())
 
 
-class Pointer(msgspec.Struct, frozen=True, kw_only=True):
-    """Replacing this one file commits a build's history and its release together."""
+class Standing(msgspec.Struct, kw_only=True):
+    """What a candidate works out as it is built, and hands to the pointer when it is published."""
 
     format: int = FORMAT
-    release: str
-    """The release that is served."""
-    newest: str
-    """The release of the last build. It differs from `release` after a rollback."""
     restore_to: int | None = None
     """While a rollback holds: the clock of the data that is served."""
-    history: str
-    number: int
-    """The highest release number given out."""
-    at: int
-    sources: str
-    """The digest of the landed data."""
-    settings: str
-    """The digest of the configuration and of the code."""
-    journal_position: int
+    journal_position: int = 0
     relearned: bool = True
     """False where the weights were carried over from an earlier build's events."""
     causes: str = ""
@@ -136,6 +124,23 @@ class Pointer(msgspec.Struct, frozen=True, kw_only=True):
     """The `embedding` setting of the last build that read the sources."""
     snapshot_at: int | None = None
     """When the sources were last read and found to be live. Only a workspace on a schedule has it."""
+
+
+class Pointer(Standing, kw_only=True):
+    """Replacing this one file commits a build's history and its release together."""
+
+    release: str
+    """The release that is served."""
+    newest: str
+    """The release of the last build. It differs from `release` after a rollback."""
+    history: str
+    number: int
+    """The highest release number given out."""
+    at: int
+    sources: str
+    """The digest of the landed data."""
+    settings: str
+    """The digest of the configuration and of the code."""
     stale_after: dict[str, int] = {}
     """The instant from which each origin's facts breach their SLA."""
 

@@ -60,6 +60,14 @@ class TypePlan(msgspec.Struct, frozen=True):
     own_relations: tuple[int, ...]
     """The places of the relations that an entity's own row holds."""
     own_logs: tuple[str, ...]
+    hidden: tuple[str, ...] = ()
+    """The restricted ones among `columns`."""
+    all_hidden: int | None = None
+    """The place in `secrets` of the rule for seeing them all."""
+
+    @property
+    def open_columns(self) -> list[str]:
+        return [column for column in self.columns if column not in self.hidden]
 
 
 class RelationPlan(msgspec.Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Whatever is built from a restricted column takes that column's rule."""
 
+from textwrap import dedent
+
 import pytest
 
 from tests.support import Site
@@ -121,3 +123,32 @@ def test_an_empty_value_looks_like_any_other(site):
 
 def test_mask_applies_to_free_text_fields(site):
     assert site.data("Person:kim", roles="hr")["note"] == "Write to ***"
+
+
+def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(tmp_path):
+    config = """
+    embedding: none
+    access: {default: everyone}
+    sources: {staff: {path: staff.csv}}
+    entities: {Person: {source: staff, key: id, restricted: {pay: {any: ["roles:hr"]}}}}
+    """
+    site = Site(tmp_path, dedent(config), {"staff.csv": "id,team,pay\nann,red,10\nbo,red,20\n"})
+
+    def cited(name, **query):
+        both = [site.fragments(f"Person:{name}", query, roles=role)[f"Person:{name}"] for role in ("staff", "hr")]
+        assert all(one["updated_at"][:16] in one["text"] for one in both)
+        return [one["text"].rpartition(" (")[2].removesuffix("T00:00Z)") for one in both]
+
+    site.build("2024-01-01")
+    site.write({"staff.csv": "id,team,pay\nann,red,11\nbo,blue,21\n"})
+    site.build("2024-02-01")
+    assert cited("ann") == ["staff 2024-01-01", "staff 2024-02-01"]
+    assert cited("bo") == ["staff 2024-02-01", "staff 2024-02-01"]
+
+    site.send({"id": "e1", "entity": "Person:ann", "at": "2024-02-10T00:00:00Z", "set": {"pay": 12}})
+    site.send({"id": "e2", "entity": "Person:bo", "at": "2024-02-10T00:00:00Z", "set": {"team": "green"}})
+    for _ in ("live", "folded in"):
+        assert cited("ann") == ["staff 2024-01-01", "staff+live 2024-02-10"]
+        assert cited("ann", as_of="2024-02-05") == ["staff 2024-01-01", "staff 2024-02-01"]
+        assert cited("bo") == ["staff+live 2024-02-10", "staff+live 2024-02-10"]
+        site.build()

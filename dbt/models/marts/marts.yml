@@ -1,6 +1,10 @@
 models:
   - name: nodes
     description: One row for each version of an entity, live changes included. It holds in [valid_from, valid_to).
+  - name: open_times
+    description: >
+      One row for each version of an entity whose time of update may tell of a restricted column, with the time that
+      its other columns alone would give it.
   - name: edges
     description: One row for each span in which an edge held. An edge whose end is missing is kept until that arrives.
   - name: timelines

@@ -1,28 +1,21 @@
 -- It counts what the sources delivered: an edge that a live event removed is no sign of a bad extract.
-with instants as (
-    select true as is_now, {{ forever() }} - 1 as instant
-    union all
-    select false, compare_from from {{ source('inputs', 'build') }}
-),
-
-present as (
-    select is_now, id
-    from {{ ref('served_entities') }}
-    inner join instants on valid_from <= instant and instant < valid_to
+with present as (
+    select id, bool_or(is_now) as is_now, bool_or(was_earlier) as was_earlier
+    from {{ now_or_earlier(ref('served_entities')) }}
+    group by id
 ),
 
 counted as (
     select
         relation,
-        count(*) filter (instants.is_now) as edge_count,
-        count(*) filter (not instants.is_now) as earlier_edge_count,
-        count(starts.id || ends.id) filter (instants.is_now) as connected_count,
-        count(starts.id || ends.id) filter (not instants.is_now) as earlier_connected_count,
-        coalesce(min(start_id, 1000) filter (valid_to < {{ forever() }}), []) as unlinked_keys
-    from {{ ref('served_edges') }}
-    inner join instants on valid_from <= instant and instant < valid_to
-    left join present as starts on starts.id = start_id and starts.is_now = instants.is_now
-    left join present as ends on ends.id = end_id and ends.is_now = instants.is_now
+        count(*) filter (edges.is_now) as edge_count,
+        count(*) filter (edges.was_earlier) as earlier_edge_count,
+        count(*) filter (edges.is_now and starts.is_now and ends.is_now) as connected_count,
+        count(*) filter (edges.was_earlier and starts.was_earlier and ends.was_earlier) as earlier_connected_count,
+        coalesce(min(start_id, 1000) filter (not edges.is_now), []) as unlinked_keys
+    from {{ now_or_earlier(ref('served_edges')) }} as edges
+    left join present as starts on starts.id = start_id
+    left join present as ends on ends.id = end_id
     group by relation
 ),
 

@@ -1,13 +1,5 @@
 with versions as (
-    select
-        id,
-        type,
-        record,
-        valid_to = {{ forever() }} as is_now,
-        valid_from <= compare_from and compare_from < valid_to as was_earlier
-    from {{ ref('nodes') }}
-    cross join {{ source('inputs', 'build') }}
-    where is_now or was_earlier
+    select id, type, record, is_now, was_earlier from {{ now_or_earlier(ref('nodes')) }}
 ),
 
 cells as (

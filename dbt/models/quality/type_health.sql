@@ -1,13 +1,7 @@
-with instants as (
-    select true as is_now, {{ forever() }} - 1 as instant
-    union all
-    select false, compare_from from {{ source('inputs', 'build') }}
-),
-
-linked as (
-    select is_now, unnest([start_id, end_id]) as id
-    from {{ ref('edges') }}
-    inner join instants on valid_from <= instant and instant < valid_to
+with linked as (
+    select id, bool_or(is_now) as is_linked, bool_or(was_earlier) as was_linked
+    from (select unnest([start_id, end_id]) as id, is_now, was_earlier from {{ now_or_earlier(ref('edges')) }})
+    group by id
 ),
 
 -- The mart's replayed entities are cited to their type's source, so this looks at the snapshot's.
@@ -17,28 +11,33 @@ uncited as (
     where valid_to = {{ forever() }} and (source is null or batch is null or trust is null)
 ),
 
+related as (
+    select type from {{ source('limits', 'ends') }}
+),
+
 present as (
     select
-        is_now,
         id,
         type,
-        id in (from uncited) as unsourced,
-        type in (select type from {{ source('limits', 'ends') }})
-        and not exists (from linked where linked.id = nodes.id and linked.is_now = instants.is_now) as orphan
-    from {{ ref('nodes') }} as nodes
-    inner join instants on valid_from <= instant and instant < valid_to
+        was_earlier,
+        is_now,
+        is_now and id in (from uncited) as unsourced,
+        is_now and type in (from related) and is_linked is not true as orphan,
+        type in (from related) and was_linked is not true as was_orphan
+    from {{ now_or_earlier(ref('nodes')) }}
+    left join linked using (id)
 ),
 
 counted as (
     select
         type,
         count(*) filter (is_now) as entity_count,
-        count(*) filter (is_now and unsourced) as unsourced_count,
-        count(*) filter (is_now and orphan) as orphan_count,
-        avg(orphan::int) filter (not is_now) as earlier_orphan_rate,
-        coalesce(min(id, 3) filter (is_now and orphan), []) as examples,
-        coalesce(min(id, 1000) filter (is_now and orphan), []) as orphan_keys,
-        coalesce(min(id, 1000) filter (is_now and unsourced), []) as unsourced_keys
+        count(*) filter (unsourced) as unsourced_count,
+        count(*) filter (orphan) as orphan_count,
+        avg(was_orphan::int) filter (was_earlier) as earlier_orphan_rate,
+        coalesce(min(id, 3) filter (orphan), []) as examples,
+        coalesce(min(id, 1000) filter (orphan), []) as orphan_keys,
+        coalesce(min(id, 1000) filter (unsourced), []) as unsourced_keys
     from present
     group by type
 )
