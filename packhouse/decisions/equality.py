@@ -1,7 +1,8 @@
-"""Equality that fails on values of different kinds.
+"""Comparisons that fail on values of different kinds, and do not trip over a double's last digit.
 
 In CEL `'5' == 5` is false, so a mistyped input would slip past a rule that blocks on it. Each `==`, `!=` and `in` is
 therefore run as `!f(a, b)`, where `f` gives null for different kinds, and `!null` is an error like any other.
+Where a side does arithmetic, both are rounded first, or 3 at 1.10 would be over a limit of 3.30.
 """
 
 import re
@@ -10,9 +11,12 @@ from typing import Any
 
 _NEGATED = {"==": "_differs", "!=": "_same", "in": "_absent"}
 _ORDERINGS = {"<", "<=", ">", ">="}
+_RELATIONS = _ORDERINGS | _NEGATED.keys()
 _SEPARATORS = {"&&", "||", "?", ":", ","}
 _CLOSERS = {")", "]", "}", ""}
 _asks_for_a_kind = re.compile(r"null$|type \(").match
+_does_arithmetic = re.compile(r"[\w)\]] [-+*/] ").search
+_DECIMALS, _DIGITS = 9, 15
 
 
 def strict(tokens: Iterator[str]) -> str:
@@ -23,11 +27,9 @@ def strict(tokens: Iterator[str]) -> str:
         token = next(tokens, "")
         if token in ("(", "[", "{"):
             token += " " + strict(tokens)
-        elif relation and token in _NEGATED.keys() | _ORDERINGS | _SEPARATORS | _CLOSERS:
-            plain = _asks_for_a_kind(left) or _asks_for_a_kind(operand)
-            operand = f"{left} {relation} {operand}" if plain else f"!{_NEGATED[relation]}({left}, {operand})"
-            relation = ""
-        if token in _NEGATED:
+        elif relation and token in _RELATIONS | _SEPARATORS | _CLOSERS:
+            operand, relation = _compared(left, relation, operand), ""
+        if token in _RELATIONS:
             left, relation, operand = operand, token, ""
         elif token in _SEPARATORS | _CLOSERS:
             done, operand = [*done, operand, token], ""
@@ -35,6 +37,18 @@ def strict(tokens: Iterator[str]) -> str:
                 return " ".join(done)
         else:
             operand = f"{operand} {token}".lstrip()
+
+
+def _compared(left: str, relation: str, right: str) -> str:
+    if _asks_for_a_kind(left) or _asks_for_a_kind(right):
+        return f"{left} {relation} {right}"
+    if _does_arithmetic(left) or _does_arithmetic(right):
+        left, right = f"_rounded({left})", f"_rounded({right})"
+    return f"{left} {relation} {right}" if relation in _ORDERINGS else f"!{_NEGATED[relation]}({left}, {right})"
+
+
+def _rounded(value: Any) -> Any:
+    return float(f"{round(value, _DECIMALS):.{_DIGITS}g}") if isinstance(value, float) else value
 
 
 def _same(one: Any, other: Any) -> bool | None:
@@ -57,4 +71,4 @@ def _absent(item: Any, items: Any) -> bool | None:
     return False if True in found else None if None in found else True
 
 
-FUNCTIONS = {"_same": _same, "_differs": _differs, "_absent": _absent}
+FUNCTIONS = {"_same": _same, "_differs": _differs, "_absent": _absent, "_rounded": _rounded}

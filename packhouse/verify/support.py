@@ -28,7 +28,7 @@ _ROUGHLY = Decimal("0.1")
 class Support:
     def __init__(self, texts: Sequence[str], counts: Counter[str], now: datetime, zone: tzinfo) -> None:
         """`texts` are the fragments and whatever else the model saw. `counts` are of things that it may count."""
-        self._zone, self._now = zone, now
+        self._zone = zone
         self._values: dict[str, list[Decimal]] = defaultdict(list)
         self._values[""] += map(Decimal, counts.values())
         self._days: set[tuple[int | None, int, int | None]] = set()
