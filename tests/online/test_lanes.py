@@ -58,7 +58,7 @@ def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
         small[0].sendall(b"}")
         assert small[0].recv(12).endswith(b"200")
         http.get("/stall/0.1")
-        for sent in (0, 10, 70_000):
+        for sent in (0, 10, 65_536):
             with socket.create_connection(("127.0.0.1", port), 60) as client, client.makefile("rb") as answer:
                 client.sendall(head % 200_000 + b" " * sent)
                 assert answer.read().startswith(b"HTTP/1.1 408")  # to the end, so the connection was closed too

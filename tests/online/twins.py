@@ -137,6 +137,7 @@ def twin(root, side, model):
     if side == "one":
         site.edit("orders.csv", "3,a,bo,paid", "3,a,bo,lost")
         site.edit("items.csv", "i3,a,bo,1", "i3,a,bo,2")
+        site.edit("orders.csv", "6,a,ann,new,5,1,", "6,a,ann,new,5,4,")
     site.build("2024-02-05")
     staff = agent(site, **STAFF)
     if side == "one":
@@ -145,6 +146,8 @@ def twin(root, side, model):
             _event("h2", "Item:i2", link={"type": "ITEM_OF", "to": "Order:6"}),
             _event("h3", "Customer:bo", set={"name": "Zebra Refund"}),
             _event("h4", "Order:4", delete=True),
+            _event("h5", "Order:2", set={"risk": 8, "flagged_at": "2024-02-09T00:00:00Z"}),
+            _event("h6", "Customer:ann", set={"tier": "silver", "referrer": "bo"}),
         ]
         assert {one.status for one in staff.send(*changes)} == {"applied"}
         assert site.send(_event("b1", "Order:5", set={"status": "paid"}), org="b") == ["applied"]
