@@ -53,19 +53,17 @@ def ingest(
     as_json: bool,
 ) -> None:
     """Apply JSON Lines of live events or Debezium change events, from a file or standard input."""
-    import msgspec
-
-    from packhouse.ingest import Formats, Ingestion
+    from packhouse.ingest.debezium import Formats
+    from packhouse.ingest.streaming import Ingestion
     from packhouse.land.job import fold
 
     ingestion = Ingestion(root, Formats({fold(name): unit for name, unit in units.items()}, decimal_strings), tables)
     try:
         ingestion.run(file)
     finally:  # Ctrl-C is how an endless pipe is left
-        counts = msgspec.structs.asdict(ingestion.counts)
         if as_json:
-            print_json(counts)
+            print_json(ingestion.counts)
         else:
-            click.echo(", ".join(f"{count:,} {status}" for status, count in counts.items()))
-    if ingestion.counts.rejected:
+            click.echo(", ".join(f"{count:,} {status}" for status, count in ingestion.counts.items()))
+    if ingestion.counts["rejected"]:
         raise click.exceptions.Exit(1)

@@ -49,9 +49,9 @@ def explain(error: Exception) -> str:
         return "did not answer in time"
     if isinstance(error, SSLError):
         return "could not be verified over TLS. Check elasticsearch.url and elasticsearch.ca_certs"
-    return (
-        "cannot be reached" if isinstance(error, TransportError) else f"gave no usable answer ({type(error).__name__})"
-    )
+    if isinstance(error, TransportError):
+        return "cannot be reached"
+    return f"gave no usable answer ({type(error).__name__})"
 
 
 def kind_of(reply: object) -> str:

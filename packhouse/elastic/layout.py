@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from packhouse.files import store
 from packhouse.release import columns
 from packhouse.search.fusion import Rows
 from packhouse.search.keywords import K1, B
@@ -40,8 +41,7 @@ def save(folder: Path, parts: list[Part]) -> None:
     tables = [np.zeros((len(Places._fields), 0), np.int64), *(np.stack(part.places) for part in parts)]
     columns.save(folder, "elastic.places", np.concatenate(tables, axis=1), np.int64)
     listed = [(part.alias, part.collection, len(part.places.rows)) for part in parts]
-    (draft := folder / f"{_FILE}.draft").write_bytes(msgspec.json.encode(listed))
-    draft.replace(folder / _FILE)  # a pruning may be reading the candidate
+    store(folder / _FILE, listed)  # in one step, since a pruning may be reading the candidate
 
 
 def parts_in(folder: Path) -> list[Part]:

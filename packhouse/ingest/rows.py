@@ -1,6 +1,6 @@
 """The live events that a change to a source's rows amounts to, under a release's plan."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +9,6 @@ from packhouse.ingest.debezium import RowChange
 from packhouse.ingest.lines import Unreadable
 from packhouse.ingest.values import UNAVAILABLE, Decoder, key_text
 from packhouse.land.job import fold
-from packhouse.live.records import decode_change
 from packhouse.reader import Release
 from packhouse.release.graph import ITEM
 from packhouse.release.plan import End, Plan, RelationPlan, StepPlan, TypePlan
@@ -143,13 +142,8 @@ class Feed:
 
 def _entities(release: Release, type_name: str) -> Iterator[str]:
     """Those that the release or the journal has ever held, so that a redelivery makes the same events."""
-    graph, journal = release.graph, release.journal
+    graph = release.graph
     with release.lock:
         graph.catch_up()
-    entries = journal.after(release.manifest.journal_position)
-    live = {entity for entry in entries if entry.kind == "change" for entity in decode_change(entry.body).entities}
-    added: Sequence[str] = sorted(entity for entity in live if graph.ids.find(entity) is None)
-    for entities in (map(graph.id_of, range(graph.first_passage)), added):
-        for entity in entities:
-            if ids.type_of(entity) == type_name and not (graph.erased and journal.seal(entity) in graph.erased):
-                yield entity
+    named = map(graph.id_of, graph.entities())
+    return (entity for entity in named if ids.type_of(entity) == type_name and not graph.is_erased(entity))

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -15,6 +16,7 @@ from packhouse.ingest.lines import Unreadable
 from packhouse.ingest.rows import Event, Feed
 from packhouse.ingest.tables import Tables
 from packhouse.ingest.values import Decoder
+from packhouse.live.admission import Receipt, Status
 from packhouse.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -22,32 +24,24 @@ _BATCH = 2000
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-class Counts(msgspec.Struct):
-    applied: int = 0
-    duplicate: int = 0
-    stale: int = 0
-    queued: int = 0
-    rejected: int = 0
-    skipped: int = 0
-    """Lines that ask for no change, such as tombstones and rows of tables that are not mapped."""
-
-
 class Ingestion:
     def __init__(self, root: Path, formats: Formats, tables: Mapping[str, str]) -> None:
         self._reader, self._formats = Reader(root), formats
         self._release = self._reader.release()
-        self._root, self._stated_tables, self._tables = root, tables, Tables(root, tables)
+        self._read_tables = partial(Tables, root, tables)
+        self._tables = self._read_tables()
         self._feeds: dict[str, Feed] = {}
         self._pending: list[tuple[int, object]] = []
         self._noted: set[str] = set()
         self._ties: dict[str, tuple[str, object, int]] = {}
-        self.counts = Counts()
+        self.counts = dict.fromkeys([*get_args(Status), "skipped"], 0)
+        """Of events by their status, and of the lines that ask for no change, such as tombstones."""
 
     def run(self, stream: BufferedIOBase) -> None:
         number = 0
         for arrived in lines.arrivals(stream):
             if (release := self._reader.release()) is not self._release:
-                self._release, self._feeds, self._tables = release, {}, Tables(self._root, self._stated_tables)
+                self._release, self._feeds, self._tables = release, {}, self._read_tables()
             for line in map(lines.content, arrived):
                 number += 1
                 if line:
@@ -65,7 +59,7 @@ class Ingestion:
         except Unreadable as problem:
             self._pending.append((number, problem))
         else:
-            self.counts.skipped += not made
+            self.counts["skipped"] += not made
 
     def _events(self, value: object) -> Iterator[object]:
         payload, schema = debezium.unwrap(value)
@@ -116,14 +110,10 @@ class Ingestion:
         events = [event for _, event in pending if not isinstance(event, Unreadable)]
         receipts = iter(self._reader.submit(None, events) if events else ())
         for number, event in pending:
-            if isinstance(event, Unreadable):
-                status, reason = "rejected", str(event)
-            else:
-                receipt = next(receipts)
-                status, reason = receipt.status, receipt.reason or ""
-            setattr(self.counts, status, getattr(self.counts, status) + 1)
-            if status in ("rejected", "queued"):
-                log.warning("Line %d: %s. %s", number, status, reason)
+            receipt = Receipt(None, "rejected", str(event)) if isinstance(event, Unreadable) else next(receipts)
+            self.counts[receipt.status] += 1
+            if receipt.reason:
+                log.warning("Line %d: %s. %s", number, receipt.status, receipt.reason)
 
     def _note(self, message: str) -> None:
         if message not in self._noted:

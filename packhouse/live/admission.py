@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from packhouse import ids, times
 from packhouse.access import rules
@@ -58,22 +59,27 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
     batch, receipts = Admission(graph, journal, None, set()), []
     sent = {waiting.id: waiting.event for waiting in queue.waiting(journal)}
     for name in [tenants.meant(graph.plan, given, sent) or given for given in event_ids]:
-        if (changes := queue.close(journal, name, accept=accept)) is None:
+        if (closed := queue.close(journal, name)) is None:
             raise RequestError(
                 400, f"No event {name!r} is waiting, so nothing was done. `packhouse review` lists them."
             )
-        status: Status = "rejected"
+        change, cause = closed
         if accept:
             try:
                 again = batch.read(msgspec.convert(decode_record(sent[name]), events.Event), [])
             except events.Invalid as error:
                 raise RequestError(400, f"Event {name!r} no longer fits, so nothing was done. {error}") from None
-            verdict = changes[0] if changes[0].cancels else again
-            verdict.requires, verdict.since = None, again.since
-            status = batch.add(verdict)
-        elif changes and ids.type_of(changes[0].entity) in graph.plan.types:
-            batch.add(changes[0])
-        receipts.append(Receipt(name, status))
+            verdict = replace(again if cause == "doubt" else change, requires=None, since=again.since)
+        else:
+            verdict = Change(name, change.entity, change.at)
+        if cause == "transition":  # it is in the journal already, so the verdict takes its place
+            verdict.id, verdict.cancels = queue.reviewed_id(name), name
+        if accept:
+            receipts.append(Receipt(name, batch.add(verdict)))
+        else:
+            receipts.append(Receipt(name, "rejected"))
+            if verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
+                batch.add(verdict)
     batch.write()
     return receipts
 
@@ -95,7 +101,7 @@ class Admission:
 
     def read(self, event: events.Event, doubts: list[str]) -> Change:
         change = events.read(self._plan, event, self._clock, doubts)
-        if self._graph.erased and any(map(self._is_erased, change.entities)):
+        if self._graph.erased and any(map(self._graph.is_erased, change.entities)):
             raise events.Invalid(_REFUSED)
         if change.at <= self._built_at:
             change.since = self._built_at + 1
@@ -103,7 +109,7 @@ class Admission:
             change.followed_source = self._state(change.entity).source_allows(change)
         if self._sourceless:
             named = (end for end in self._named_by_fields(change) if ids.type_of(end) in self._sourceless)
-            change.names = tuple(end for end in named if not self._is_erased(end))
+            change.names = tuple(end for end in named if not self._graph.is_erased(end))
         return change
 
     def take(self, event: events.Event) -> Receipt:
@@ -148,9 +154,6 @@ class Admission:
                 queue.set_blocked(self._journal, entity, blocked)
                 waiting.update(change.id for change in blocked)
         return waiting
-
-    def _is_erased(self, entity: str) -> bool:
-        return self._journal.seal(entity) in self._graph.erased
 
     def _state(self, entity: str) -> EntityState:
         if entity not in self._states:

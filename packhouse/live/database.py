@@ -1,8 +1,9 @@
-"""What the journal needs of a database, and which one a workspace uses."""
+"""What the journal needs of a database, and where `packhouse.yml` puts it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 
 from packhouse.errors import RequestError
@@ -10,6 +11,8 @@ from packhouse.state import State
 
 if TYPE_CHECKING:
     from packhouse.workspace.hosting import Hosting
+
+_ROWS_AT_ONCE = 500
 
 
 class JournalLost(RequestError):
@@ -30,8 +33,6 @@ class Database(Protocol):
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
 
-    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
-
     def transaction(self) -> AbstractContextManager[None]:
         """One at a time, across processes and hosts, so that positions become visible in order."""
 
@@ -48,6 +49,16 @@ class Database(Protocol):
         """Let go of a database that is no longer the one under this name."""
 
     def compact(self) -> None: ...
+
+
+def with_rows(database: Database, sql: str, rows: Sequence[Sequence[object]]) -> list[Any]:
+    """Run `sql` with a list of values in place of `{}`, which is much quicker than a statement for each row."""
+    found = []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows[start : start + _ROWS_AT_ONCE]
+        marks = ", ".join([f"({', '.join('?' * len(part[0]))})"] * len(part))
+        found += database.query(sql.format(f"values {marks}"), list(chain.from_iterable(part)))
+    return found
 
 
 def end_of(database: Database) -> int:

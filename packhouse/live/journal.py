@@ -4,18 +4,19 @@ import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 from packhouse.errors import PackhouseError
 from packhouse.live import following, opening
-from packhouse.live.database import JournalLost
+from packhouse.live.database import JournalLost, with_rows
 from packhouse.live.following import Entry, Follower, Kind
 from packhouse.state import State
 
 __all__ = ["Entry", "Journal", "JournalLost", "Kind"]
 
-_ROWS_AT_ONCE = 500  # in one statement, which takes two thirds of the time of one for each
+_KNOWN = """select column1 from ({}) as asked
+    where exists (select 1 from entries where kind in ('change', 'retraction') and id = column1)
+    or exists (select 1 from queue where id = column1)"""
 
 
 class _Writer(threading.local):
@@ -103,23 +104,12 @@ class Journal:
         """Add (id, body) pairs. An id that is already there stays as it was."""
         with self.writing():
             self._writer.appended = True
-            for start in range(0, len(entries), _ROWS_AT_ONCE):
-                part = entries[start : start + _ROWS_AT_ONCE]
-                rows = ", ".join([f"('{kind}', ?, ?)"] * len(part))
-                self.query(f"insert into entries (kind, id, body) values {rows} on conflict do nothing", *chain(*part))
+            rows = [(kind, name, body) for name, body in entries]
+            with_rows(self._database, "insert into entries (kind, id, body) {} on conflict do nothing", rows)
 
     def known(self, event_ids: Sequence[str]) -> set[str]:
         """Those of the ids that were received before. One that was retracted or reviewed is known for good."""
-        found: set[str] = set()
-        for start in range(0, len(event_ids), _ROWS_AT_ONCE):
-            part = event_ids[start : start + _ROWS_AT_ONCE]
-            query = (
-                f"select column1 from (values {', '.join(['(?)'] * len(part))}) as asked "
-                "where exists (select 1 from entries where kind in ('change', 'retraction') and id = column1) "
-                "or exists (select 1 from queue where id = column1)"
-            )
-            found.update(name for (name,) in self.query(query, *part))
-        return found
+        return {name for (name,) in with_rows(self._database, _KNOWN, [(name,) for name in event_ids])}
 
     def erasures(self) -> list[str]:
         return [seal for (seal,) in self.query("select id from entries where kind = 'erasure' order by position")]

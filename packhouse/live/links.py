@@ -44,13 +44,11 @@ class LiveLinks(Graph):
             self._merged[node] = self._merge(node)
         return self._merged[node]
 
-    def _spans(self, start: int, relation: str, end: int) -> list[Span]:
+    def _compiled_spans(self, start: int, relation: str, end: int) -> list[Span]:
         way = self.plan.way("facts", relation)
-        rows = self._links.get(start, {}).get(way, {}).get(end)
-        if rows is None:
-            sides = (self._compiled_rows(start, way), end), (self._compiled_rows(end, way ^ 1), start)
-            compiled, other = min(sides, key=lambda side: len(side[0]))
-            rows = compiled[compiled[:, ITEM] == other].tolist()
+        sides = (self._compiled_rows(start, way), end), (self._compiled_rows(end, way ^ 1), start)
+        compiled, other = min(sides, key=lambda side: len(side[0]))
+        rows = compiled[compiled[:, ITEM] == other].tolist()
         return sorted((Span(born, died, _COMPILED, {"": guard}) for _, guard, born, died in rows), key=lambda s: s[:2])
 
     def _replace_spans(self, start: int, relation: str, end: int, spans: Sequence[Span]) -> None:

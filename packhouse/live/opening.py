@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.files import digest, replacing
-from packhouse.live.database import Database, JournalLost, end_of, hosting
+from packhouse.live.database import Database, JournalLost, end_of, hosting, with_rows
 from packhouse.live.sqlite import SQLite
 from packhouse.release import manifest as stored
 from packhouse.state import State
@@ -109,8 +109,7 @@ def move(state: State) -> int:
                 for _, _, statement in sorted(parts, key=lambda part: part[0] != "table"):
                     target.query(statement)
                 for table in tables:
-                    if rows := source.query(f'select * from "{table}"'):
-                        target.many(f'insert into "{table}" values ({", ".join("?" * len(rows[0]))})', rows)
+                    with_rows(target, f'insert into "{table}" {{}}', source.query(f'select * from "{table}"'))
                 target.renumber(end_of(source))
             elif not target.query("select 1 from settings where name = 'salt' and value = ?", [salt]) or any(
                 set(source.query(every)) != set(target.query(every))

@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +38,11 @@ class LiveGraph(LiveLinks):
         self._nodes: dict[str, int] = {}
         self._new_ids: list[str] = []
         self._changed: dict[int, list[Change]] = {}
-        """The entities that have live changes, each with those that wait until it is read, the latest last."""
+        """The entities that live changes have reached, each with those that wait until it is read, the latest last."""
         self._replays: dict[int, Replay] = {}
+        self._owned: dict[Edge, list[Span]] = {}
         self._rendered: dict[int, dict[int, Fragment]] = {}
-        """By node, and by an instant at which the version held."""
+        """By node, and by the start of the version. Today's is under `LATEST`."""
         self._live_secret_rules: dict[int, list[int]] = {}
         self._erased_nodes: set[int] = set()
         self.erased: set[str] = set()
@@ -56,6 +58,13 @@ class LiveGraph(LiveLinks):
     def touched(self) -> set[int]:
         """The entities that live changes have reached so far, by their row, their steps or a link."""
         return {*self._changed, *self._links, *self._timelines}
+
+    def entities(self) -> Iterable[int]:
+        """Every node that is no passage, whether or not its entity exists."""
+        return chain(range(self.first_passage), range(self._compiled_nodes, self._compiled_nodes + len(self._new_ids)))
+
+    def is_erased(self, entity: str) -> bool:
+        return bool(self.erased) and self._journal.seal(entity) in self.erased
 
     # What the walk reads
 
@@ -84,14 +93,14 @@ class LiveGraph(LiveLinks):
 
     def _render(self, entity: str, version: Version) -> Fragment:
         writer = self._writers[ids.type_of(entity)]
-        source = self.plan.source_of(writer.type.name)
-        fragment = writer.fragment(entity, writer.masked(version.record), source, version.updated_at, version.live)
+        record = writer.masked(version.record)
+        fragment = writer.fragment(entity, record, version.updated_at, version.live, version.open)
         lines.count_fragments([fragment], self.count)
         return fragment
 
     def version(self, node: int, at: int) -> Version | None:
         """An entity's whole record, whatever the caller may see of it."""
-        return self._replay(node).version(at)
+        return self.replay(self.id_of(node)).version(at)
 
     def is_live_only(self, entity: str) -> bool:
         """Whether live events made it, and no source has ever held it."""
@@ -122,11 +131,20 @@ class LiveGraph(LiveLinks):
 
     def past(self, entity: str) -> Past:
         node = self.find(entity)
-        return Past() if node is None else self._replay(node).past if node in self._changed else self._compiled(node)
+        return self.replay(entity).past if node in self._changed else self._compiled_past(node)
 
     def replay(self, entity: str) -> Replay:
+        """It is kept only for an entity that has live changes."""
         node = self.find(entity)
-        return self._new_replay(entity, Past()) if node is None else self._replay(node)
+        if node is None or (replay := self._replays.get(node)) is None:
+            replay = Replay(self.plan.types[ids.type_of(entity)], entity, self._compiled_past(node), self.first_build)
+        if node in self._changed:
+            replay.add(self._changed[node])
+            self._replays[node], self._changed[node] = replay, []
+        return replay
+
+    def _compiled_past(self, node: int | None) -> Past:
+        return Past() if node is None or node >= self._compiled_nodes else decode_past(self._compiled_pasts.raw(node))
 
     def is_latest(self, change: Change) -> bool:
         """Whether its entity's time of update shows, with no replay, that nothing can outrank it."""
@@ -135,35 +153,24 @@ class LiveGraph(LiveLinks):
             return False
         self._nodes[change.entity] = node
         compiled, waiting = Graph.fragment(self, node, LATEST), self._changed.get(node)
-        return compiled is not None and change.at > compiled.at and (not waiting or stamp(change) > stamp(waiting[-1]))
+        if compiled is None or change.at <= compiled.at or (waiting and stamp(change) < stamp(waiting[-1])):
+            return False
+        # A restricted column may have changed later than the fragment shows.
+        return not compiled.secrets or all(secret.at is None or change.at > secret.at for secret in compiled.secrets)
 
     def earlier_edges(self, entity: str, relations: Sequence[RelationPlan]) -> Iterable[Edge]:
         return own_edges(relations, self.replay(entity).versions)
 
     def spans(self, edge: Edge) -> Sequence[Span]:
-        return self._spans(self._node(edge.start), edge.relation, self._node(edge.end))
+        if edge in self._owned:
+            return self._owned[edge]
+        return self._compiled_spans(self._node(edge.start), edge.relation, self._node(edge.end))
 
     def retracted(self, edge: Edge) -> Mapping[int, int]:
         return {}  # a release has them applied
 
     def steps(self, entity: str, log: str, instants: Set[int]) -> Sequence[Happening]:
         return self._steps_at(self._node(entity), log, instants)
-
-    def _compiled(self, node: int) -> Past:
-        return decode_past(self._compiled_pasts.raw(node)) if node < self._compiled_nodes else Past()
-
-    def _new_replay(self, entity: str, past: Past) -> Replay:
-        return Replay(self.plan.types[ids.type_of(entity)], entity, past, self.first_build)
-
-    def _replay(self, node: int) -> Replay:
-        """It is kept only for an entity that has live changes."""
-        replay = self._replays.get(node) or self._new_replay(self.id_of(node), self._compiled(node))
-        if node in self._changed:
-            self._replays[node] = replay
-            if waiting := self._changed[node]:
-                replay.add(waiting)
-                waiting.clear()
-        return replay
 
     # Applying entries
 
@@ -195,6 +202,7 @@ class LiveGraph(LiveLinks):
         to_rule = set(map(self._node, amendment.entities))
         for node in to_rule:
             self._rendered.pop(node, None)
+        self._owned |= amendment.owned
         for edge, spans in amendment.edges.items():
             start, end = self._node(edge.start), self._node(edge.end)
             self._replace_spans(start, edge.relation, end, spans)
@@ -211,9 +219,7 @@ class LiveGraph(LiveLinks):
         for node in nodes:
             by_type[ids.type_of(self.id_of(node))].add(node)
         for name, plan in self.plan.types.items():  # lenders come first
-            borrowers = [
-                (other.name, other.like) for other in self.plan.types.values() if other.like and other is not plan
-            ]
+            borrowers = [(one.name, one.like) for one in self.plan.types.values() if one.like and one is not plan]
             for node in by_type[name]:
                 if self._rule_one(node, plan):
                     for borrower, relation in borrowers:
@@ -224,7 +230,7 @@ class LiveGraph(LiveLinks):
         """Gives whether its audience changed."""
         before = self.rules[node], self.present_rules[node]
         self._changed.setdefault(node, [])
-        last = None if node in self._erased_nodes else self._replay(node).last
+        last = None if node in self._erased_nodes else self.replay(self.id_of(node)).last
         record, end = (last.record, last.valid_to) if last else ({}, 0)
         audience = rules.audience(plan.guard, record) if last else rules.NO_ONE
         if plan.like:
@@ -242,7 +248,7 @@ class LiveGraph(LiveLinks):
 
     def _last_end(self, node: int) -> int:
         if node in self._changed:
-            return last.valid_to if (last := self._replay(node).last) else 0
+            return last.valid_to if (last := self.replay(self.id_of(node)).last) else 0
         compiled = node < self._compiled_nodes and self._first_versions[node] < self._first_versions[node + 1]
         return self._died[self._first_versions[node]] if compiled else 0
 
@@ -265,7 +271,7 @@ class LiveGraph(LiveLinks):
             node = self._compiled_nodes + len(self._new_ids)
             self._new_ids.append(entity)
             self._set_rule(node, NOBODY, present=False)
-            if self.erased and self._journal.seal(entity) in self.erased:
+            if self.is_erased(entity):
                 self._erased_nodes.add(node)
         self._nodes[entity] = node
         return node

@@ -6,7 +6,7 @@ import re
 import select
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import lru_cache
@@ -112,10 +112,6 @@ class Postgres:
         with self._borrowed() as connection:
             cursor = connection.execute(_translated(sql), list(map(_stored, values)))
             return [tuple(map(_read, row)) for row in cursor.fetchall()] if cursor.description else []
-
-    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._borrowed() as connection:
-            connection.cursor().executemany(_translated(sql), (list(map(_stored, row)) for row in rows))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -31,10 +31,11 @@ def add(journal: Journal, change: Change, event: str, cause: Cause, reason: str)
 
 def set_blocked(journal: Journal, entity: str, blocked: Sequence[Change]) -> None:
     """A blocked change is in the journal already, and takes effect by itself once the entity's state allows it."""
-    listed = journal.query("select id from queue where entity = ? and open = 1 and cause = 'transition'", entity)
-    for name in {name for (name,) in listed}.difference(change.id for change in blocked):
+    rows = journal.query("select id from queue where entity = ? and open = 1 and cause = 'transition'", entity)
+    listed = {name for (name,) in rows}
+    for name in listed.difference(change.id for change in blocked):
         journal.query("delete from queue where id = ?", name)
-    for change in blocked:
+    for change in (change for change in blocked if change.id not in listed):
         event = {"id": change.id, "entity": entity, "at": times.rfc3339(change.at), "set": change.set}
         add(journal, change, encode(event).decode(), "transition", TRANSITION)
 
@@ -46,18 +47,10 @@ def waiting(journal: Journal) -> list[Waiting]:
     ]
 
 
-def close(journal: Journal, event_id: str, *, accept: bool) -> list[Change] | None:
-    """The changes that carry the verdict out, or None where no such event waits. The row stays for redeliveries."""
+def close(journal: Journal, event_id: str) -> tuple[Change, Cause] | None:
+    """None where no such event waits. The row stays, so that a redelivery is a duplicate."""
     rows = journal.query("update queue set open = 0 where id = ? and open = 1 returning change, cause", event_id)
-    if not rows:
-        return None
-    change, cause = decode_change(rows[0][0]), rows[0][1]
-    change.requires = None
-    if cause == "doubt":
-        return [change] if accept else []
-    verdict = change if accept else Change(event_id, change.entity, change.at)
-    verdict.id, verdict.cancels = reviewed_id(event_id), event_id
-    return [verdict]
+    return next(((decode_change(change), cause) for change, cause in rows), None)
 
 
 def reviewed_id(event_id: str) -> str:

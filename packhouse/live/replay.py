@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from itertools import accumulate, pairwise
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from packhouse import ids, times
 from packhouse.live.records import Change, Delivery, Edge, Happening, Past, Span, Stamp, Version, stamp
@@ -21,13 +21,6 @@ Timed = TypeVar("Timed", Version, Span)
 _AT, _FIRST = attrgetter("at"), itemgetter(0)
 
 
-class _Outcome(NamedTuple):
-    state: EntityState
-    blocked: list[Change]
-    unbroken_since: int
-    """When the entity last came to exist. `FOREVER` where it does not exist today."""
-
-
 class Replay:
     """An entity's past, and what it comes to. Nothing is worked out until it is asked for.
 
@@ -36,25 +29,26 @@ class Replay:
 
     def __init__(self, plan: TypePlan, entity: str, past: Past, first_build: int) -> None:
         self.plan, self.entity, self.past, self._first_build = plan, entity, past, first_build
-        self._outcome: _Outcome | None = None
-        self._versions: list[Version] | None = None
         self._has_states = any(change.requires for change in past.changes)
+        self._state: EntityState | None = None
+        self._versions: list[Version] | None = None
+        # These three hold for as long as `_state` does.
+        self._blocked: list[Change] = []
+        self._exists_since = FOREVER
         self._last_turn: Stamp = (LONG_AGO, "")
 
     @property
     def state(self) -> EntityState:
-        return self._replayed().state
+        return self._state or self._replay()[0]
+
+    @property
+    def versions(self) -> list[Version]:
+        return self._replay()[1] if self._versions is None else self._versions
 
     @property
     def blocked(self) -> list[Change]:
         """The changes that ask for a transition which the entity's state at their time does not allow."""
-        return self._replayed().blocked if self._has_states else []
-
-    @property
-    def versions(self) -> list[Version]:
-        if self._versions is None:
-            self._versions = self._replay()
-        return self._versions
+        return self._blocked if self._has_states and self.state else []
 
     @property
     def last(self) -> Version | None:
@@ -69,40 +63,37 @@ class Replay:
     def add(self, changes: Iterable[Change]) -> None:
         for change in sorted(changes, key=stamp):
             self.past.changes.append(change)
-            self._versions = None
             self._has_states |= bool(change.requires)
-            if self._outcome is None or self._reaches_back(change):
-                self._outcome = None
-            elif self.state.allows(change):
-                self.state.change(change)
+            if self._state is None or self._reaches_back(change):
+                self._state = None
+            elif self._state.allows(change):
+                self._state.change(change)
             else:
-                self._outcome.blocked.append(change)
-            self._last_turn = max(self._last_turn, stamp(change))
+                self._blocked = [*self._blocked, change]
+            self._versions, self._last_turn = None, max(self._last_turn, stamp(change))
 
     def blocked_with(self, changes: Iterable[Change]) -> list[Change]:
         """What would be blocked once these were added."""
-        state, blocked, unbroken_since = self._replayed()
-        trial = copy.copy(self)
-        trial.past = Past(self.past.deliveries, list(self.past.changes))
-        trial._outcome = _Outcome(state.copy(), list(blocked), unbroken_since)
+        state, trial = self.state.copy(), copy.copy(self)
+        trial._state, trial.past = state, Past(self.past.deliveries, list(self.past.changes))
         trial.add(changes)
         return trial.blocked
 
     def may_begin_or_end(self, change: Change) -> bool:
         """Whether it may alter when the entity exists, and with that all that its row holds."""
-        return self.state.is_about(change) and (change.delete or change.shown_from <= self._replayed().unbroken_since)
+        return self.state.is_about(change) and (change.delete or change.shown_from <= self._exists_since)
+
+    def may_alter(self, change: Change) -> list[str]:
+        """The columns that it sets, less those that it only repeats, as change capture does with most of a row."""
+        now, fields = self.state.version(), change.set or {}
+        is_last = stamp(change) > self._last_turn
+        return [column for column in fields if not (now and is_last and now.record.get(column) == fields[column])]
 
     def _reaches_back(self, change: Change) -> bool:
-        late = self._has_states and stamp(change) < self._last_turn and self.state.is_about(change)
-        return late or bool(change.cancels or change.retracted_at) or self.may_begin_or_end(change)
+        is_late = self._has_states and stamp(change) < self._last_turn and self.state.is_about(change)
+        return is_late or bool(change.cancels or change.retracted_at) or self.may_begin_or_end(change)
 
-    def _replayed(self) -> _Outcome:
-        if self._outcome is None:
-            self._versions = self._replay()
-        assert self._outcome
-        return self._outcome
-
-    def _replay(self) -> list[Version]:
+    def _replay(self) -> tuple[EntityState, list[Version]]:
         deliveries, changes = self.past.deliveries, self.past.changes
         cuts = [turn.retracted_at for turns in (deliveries, changes) for turn in turns if turn.retracted_at]
         state, blocked = self._blank(), list[Change]()
@@ -118,15 +109,14 @@ class Replay:
             state, void = self._blank(), {change.id for change in blocked}
             return _versions(state, delivered, [one for one in standing if one.id not in void and state.is_about(one)])
 
-        versions, unbroken_since = _by_epoch(cuts, replayed), FOREVER
+        versions = self._versions = _by_epoch(cuts, replayed)
+        self._state, self._blocked, self._exists_since = state, blocked, FOREVER
         for version in reversed(versions):
-            if version.valid_to != unbroken_since:
-                break
-            unbroken_since = version.valid_from
-        clocks = [(at, "") for at in (*cuts, *map(state.clock_of, deliveries))]
-        self._last_turn = max([self._last_turn, *clocks, *map(stamp, changes)])
-        self._outcome = _Outcome(state, blocked, unbroken_since)
-        return versions
+            if version.valid_to == self._exists_since:
+                self._exists_since = version.valid_from
+        clocks = (*cuts, *map(_AT, deliveries), *map(state.clock_of, deliveries))
+        self._last_turn = max([(max(clocks, default=LONG_AGO), ""), *map(stamp, changes)])
+        return state, versions
 
     def _blank(self) -> EntityState:
         return EntityState(self.plan, self.entity, self._first_build)

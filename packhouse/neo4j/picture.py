@@ -57,9 +57,6 @@ class Picture:
     def _shown(self, nodes: Iterable[int]) -> Iterator[tuple[int, str]]:
         return ((node, name) for node in nodes if (name := self._name(node)))
 
-    def _entities(self) -> Iterable[int]:
-        return chain(range(self._passages.start), range(self._passages.stop, len(self._present)))
-
     def _is_open(self, guard: Guard) -> bool:
         """A guard is its own rule, then `always`, then the rules of the restricted columns that it is made from."""
         return self._restricted or len(guard) <= 1 + len(self._plan.always)
@@ -72,7 +69,7 @@ class Picture:
     def nodes(self) -> Iterator[Node]:
         yield from mapping.nodes(self._release)
         rated = ((rate.log, name) for rate in self._rates() for name in (rate.cause, rate.effect))
-        yield from self.nodes_of(self._entities(), rated)
+        yield from self.nodes_of(self._graph.entities(), rated)
         documents = set()
         for node, name in self._shown(self._passages):
             passage = passage_of(fragment := self._fragment(node))
@@ -140,7 +137,7 @@ class Picture:
             own = {name: learned[name] for name in ("within", "weight", "low", "high")}
             own |= {"by": rate.by or None, "value": rate.value or None, "learned_at": moment(rate.learned_at)}
             yield Link("CAUSES", _activity(rate.log, rate.cause), _activity(rate.log, rate.effect), own)
-        yield from self.links_of(self._entities())
+        yield from self.links_of(self._graph.entities())
         for node, name in self._shown(self._passages):
             place = node - self._graph.first_passage
             if (document := self._document(place)) != name:

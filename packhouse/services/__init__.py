@@ -1,8 +1,9 @@
 """Bringing Elasticsearch and Neo4j into line with what is published. This runs only after the pointer has moved."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.state import State
@@ -16,26 +17,22 @@ def follow(services: Services, state: State) -> dict[str, str]:
     """Gives why each service that could not follow is behind. Call it outside a turn, so that no build waits for it."""
     if not state.pointer.exists() or state.mirrored.exists():
         return {}
-    problems: dict[str, str] = {}
+    followers: dict[str, Callable[[], object]] = {}
     if services.elasticsearch:
         from packhouse.elastic.indexing import match
 
-        with _noting(problems, "Elasticsearch"):
-            match(services.elasticsearch, state)
+        followers["Elasticsearch"] = partial(match, services.elasticsearch, state)
     if services.neo4j:
         from packhouse.neo4j.syncing import sync
 
-        with _noting(problems, "Neo4j"):
-            sync(services.neo4j, state)
+        followers["Neo4j"] = partial(sync, services.neo4j, state)
+    problems = {}
+    for name, follower in followers.items():
+        try:
+            follower()
+        except (PackhouseError, FileNotFoundError) as error:  # an erasure may delete the release meanwhile
+            problems[name] = f"{name} is behind the live release. {error}"
     return problems
-
-
-@contextmanager
-def _noting(problems: dict[str, str], name: str) -> Iterator[None]:
-    try:
-        yield
-    except (PackhouseError, FileNotFoundError) as error:  # an erasure may delete the release meanwhile
-        problems[name] = f"{name} is behind the live release. {error}"
 
 
 @contextmanager

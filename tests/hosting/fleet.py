@@ -13,11 +13,17 @@ import pytest
 from packhouse.live import following
 from packhouse.state import State
 from tests.hosting.servers import PASSWORD, SECRET, drop_schema, journal_line, s3_client, store_line
+from tests.services.servers import querying
 from tests.support import Site, free_port, running, until, write
 
 
 def add_line(site, line):
     site.write({"packhouse.yml": (site.root / "packhouse.yml").read_text() + line})
+
+
+def move_journal(site, line):
+    add_line(site, line)
+    assert (moved := site.cli("journal", "--move")).exit_code == 0, moved.output
 
 
 def event(name, status="paid", entity="Order:5"):
@@ -30,6 +36,7 @@ def host(root, builder):
 
 
 def holds(root, text):
+    """Whether any file does, the tokenizer and the models apart."""
     for path in root.rglob("*"):
         with suppress(FileNotFoundError):  # a mirror is at work
             if path.is_file() and "encoders" not in path.parts and text.encode() in path.read_bytes():
@@ -88,8 +95,6 @@ class Fleet(NamedTuple):
 @contextmanager
 def fleet_of(builder, postgresql, s3, cluster, bolt):
     """Moves a workspace that has been built to every service."""
-    from neo4j import GraphDatabase
-
     folder, name = builder.root.parent, f"fleet_{secrets.token_hex(6)}"
     add_line(builder, journal_line(postgresql.url, name) + store_line(s3.url, name))
     add_line(builder, f"elasticsearch: {{url: '{cluster}', timeout: 120s}}\n")
@@ -97,12 +102,7 @@ def fleet_of(builder, postgresql, s3, cluster, bolt):
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setattr(following, "LATE_SECONDS", 3600)  # for the builder
         stack.callback(drop_schema, postgresql.url, name)
-        driver = stack.enter_context(GraphDatabase.driver(bolt["url"], auth=(bolt["user"], bolt["password"])))
-
-        def cypher(query):
-            query = query.replace(":Packhouse", f":{name}")
-            return [row.values() for row in driver.execute_query(query, database_=bolt["database"]).records]
-
+        cypher = stack.enter_context(querying(bolt, name))
         fleet = Fleet(builder, [host(folder / one, builder) for one in "ab"], [], name, cypher)
         fleet.hosts[1].edit("packhouse.yml", "grace: 1h", "grace: 5s")
         for site in fleet.hosts:

@@ -21,12 +21,13 @@ from packhouse.live import following, opening
 from packhouse.live.database import hosting
 from packhouse.live.journal import Journal, JournalLost
 from packhouse.state import State
+from packhouse.store.mirror import Mirror
 from packhouse.workspace import Workspace
 from tests.agent.callers import token
-from tests.hosting.fleet import add_line, event
+from tests.hosting.fleet import add_line, event, move_journal
 from tests.hosting.relay import Relay
 from tests.hosting.servers import PASSWORD, drop_schema
-from tests.support import free_port, serving, until
+from tests.support import free_port, make_workspace, serving, until
 
 NOTES = [
     "create table notes (number integer primary key autoincrement, text text, at integer, weight real, vector blob)",
@@ -54,8 +55,7 @@ def state(tmp_path, line):
 def site(store, line):
     """With one live event."""
     if line:
-        add_line(store, line)
-        assert store.cli("journal", "--move").exit_code == 0
+        move_journal(store, line)
     assert store.send(event("e1")) == ["applied"]
     return store
 
@@ -201,9 +201,8 @@ def test_no_write_is_acknowledged_into_a_deleted_file(store):
     assert store.client.post("/v1/events", json={"events": [event("e2")]}, headers=headers).status_code == 503
     health = until(lambda: (body := store.client.get("/readyz").json)["status"] == "degraded" and body)
     assert (health["lost"], 0 < health["stops_in"] <= 60) == (["journal"], True)
-    assert (
-        health.keys() == store.client.get("/openapi.json").json["components"]["schemas"]["Health"]["properties"].keys()
-    )
+    described = store.client.get("/openapi.json").json["components"]["schemas"]["Health"]
+    assert health.keys() == described["properties"].keys()
 
 
 def test_a_pack_reads_no_configuration_unless_it_names_a_journal(store):
@@ -219,6 +218,13 @@ def test_a_pack_reads_no_configuration_unless_it_names_a_journal(store):
 def test_the_setting_is_found_however_it_is_written(tmp_path, start, text):
     (tmp_path / "packhouse.yml").write_text(start + text.replace("U", "postgresql://127.0.0.1/a"))
     assert hosting(State.of(tmp_path)).journal.url == "postgresql://127.0.0.1/a"
+
+
+def test_a_store_needs_a_shared_journal(tmp_path):
+    with pytest.raises(ConfigError, match=r"line 2: store: .* set `journal.url` too"):
+        make_workspace(tmp_path, "access: {default: everyone}\nstore: {url: s3://releases/shop}\n")
+    with pytest.raises(ConfigError, match=r"set `journal.url` too"):
+        Mirror(tmp_path)
 
 
 @pytest.mark.parametrize("password", ["sesame", "open@sesame", "open/sesame", "sesame?", "sesame%zz", "sesame%ff"])
@@ -287,8 +293,7 @@ def test_a_server_that_hangs_holds_up_no_reader(postgresql, shared, tmp_path, mo
 def test_a_crash_at_the_commit_acknowledges_nothing_and_keeps_all_or_none(store, shared, postgresql, answered, again):
     events = [event(f"cut{key}", "lost", f"Order:{key}") for key in "123"]
     with Relay(postgresql.url) as line:
-        add_line(store, shared(line.url))
-        assert store.cli("journal", "--move").exit_code == 0
+        move_journal(store, shared(line.url))
         assert store.send(event("e1")) == ["applied"]
         with postgresql.mortal() as kill, line.cutting(b"cut3", b"COMMIT", answered=answered, then=kill):
             reply = store.client.post(
@@ -327,8 +332,7 @@ def test_a_full_disk_is_said_to_be_one_and_loses_nothing(tmp_path):
 def test_200_callers_on_two_workers_take_at_most_16_connections(store, shared, schema, postgresql):
     import psycopg
 
-    add_line(store, shared())
-    assert store.cli("journal", "--move").exit_code == 0
+    move_journal(store, shared())
     others = "select count(*) from pg_stat_activity where backend_start > %s and application_name = %s"
     tls = ssl.create_default_context()
 

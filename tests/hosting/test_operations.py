@@ -39,7 +39,7 @@ def served(built_store, tmp_path_factory):
 
 
 def test_metrics_and_logs_hold_routes_and_nothing_of_the_callers(served, built_store):
-    (client, output), headers = served, built_store.headers(roles="support", sub="zebra")
+    (client, output), headers = served, built_store.headers(roles="support", sub="zebra", scope="metrics:read")
     for path in ("/v1/packs/Order/zebra", "/v1/search?q=zebra", "/zebra"):
         client.get(path, headers=headers)
     client.request("ZEBRA", "/v1/search")
@@ -56,7 +56,7 @@ def test_metrics_and_logs_hold_routes_and_nothing_of_the_callers(served, built_s
 
 
 def test_two_thousand_open_connections_are_answered_and_counted_across_workers(served, built_store):
-    (client, output), headers = served, built_store.headers(roles="support")
+    (client, output), headers = served, built_store.headers(roles="support", scope="metrics:read")
     asked = f"GET /v1/packs/Order/1 HTTP/1.1\r\nHost: x\r\nAuthorization: {headers['Authorization']}\r\n\r\n".encode()
 
     async def ask(reader, writer):

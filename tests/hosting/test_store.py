@@ -14,18 +14,19 @@ from packhouse.state import State
 from packhouse.store import mirror as mirroring
 from packhouse.store.bucket import Bucket
 from packhouse.store.mirror import Mirror
-from tests.hosting.fleet import add_line, host, stored_holds
+from tests.hosting.fleet import host, move_journal, stored_holds
 from tests.hosting.relay import Relay
 from tests.hosting.servers import store_line
-from tests.support import make_workspace, write
+from tests.support import write
+
+pytestmark = pytest.mark.services
 
 
 def mirrored(site):
     """The release that it serves after one look at the store."""
     Mirror(site.root).step(Bucket(hosting(state := State.of(site.root)).store))
-    stored.verify(
-        state.releases / (name := stored.required(state).release), stored.manifest_of(state, name), content=True
-    )
+    name = stored.required(state).release
+    stored.verify(state.releases / name, stored.manifest_of(state, name), content=True)
     return name
 
 
@@ -38,12 +39,10 @@ def send(site):
 def line(store, shared, schema, s3):
     """To the S3 server, which has the first release."""
     with Relay(s3.url) as relay:
-        add_line(store, shared() + store_line(relay.url, schema))
-        assert (moved := store.cli("journal", "--move")).exit_code == 0, moved.output
+        move_journal(store, shared() + store_line(relay.url, schema))
         yield relay
 
 
-@pytest.mark.services
 def test_an_upload_that_is_cut_short_shows_nowhere_and_the_next_command_finishes_it(store, line, s3, schema, tmp_path):
     site = host(tmp_path / "host", store)
     with s3.mortal() as kill, line.cutting(b"Cooper", then=kill):
@@ -67,8 +66,7 @@ def test_an_upload_that_is_cut_short_shows_nowhere_and_the_next_command_finishes
     assert not stored_holds(s3, schema, "Cy Cooper")
 
 
-@pytest.mark.services
-def test_a_download_that_is_cut_short_is_not_served_and_goes_on(store, line, s3, tmp_path, monkeypatch):
+def test_a_download_that_is_cut_short_is_not_served_and_goes_on(store, line, s3, monkeypatch, tmp_path):
     site = host(tmp_path / "host", store)
     monkeypatch.setattr(mirroring, "_BLOCK", 2**20)
     second_block = b"bytes=%d-" % 2**20  # of the tokenizer, which comes after the release's own files
@@ -83,12 +81,10 @@ def test_a_download_that_is_cut_short_is_not_served_and_goes_on(store, line, s3,
 
 @pytest.fixture
 def folder_store(store, shared, tmp_path):
-    add_line(store, shared() + f"store: {{url: 'file://{tmp_path}/bucket'}}\n")
-    assert store.cli("journal", "--move").exit_code == 0
+    move_journal(store, shared() + f"store: {{url: 'file://{tmp_path}/bucket'}}\n")
     return tmp_path / "bucket"
 
 
-@pytest.mark.services
 def test_a_damaged_release_is_not_switched_to_and_the_next_command_mends_it(store, folder_store, tmp_path):
     site = host(tmp_path / "host", store)
     victim = folder_store / "files" / file_digest(State.of(store.root).releases / "r000001" / stored.FILE)
@@ -105,7 +101,6 @@ def test_a_damaged_release_is_not_switched_to_and_the_next_command_mends_it(stor
     assert (folder_store / "files/notes.txt").exists()
 
 
-@pytest.mark.services
 def test_a_file_that_has_not_changed_is_neither_sent_nor_fetched_again(store, line, tmp_path):
     site = host(tmp_path / "host", store)
     mirror, bucket = Mirror(site.root), Bucket(hosting(State.of(site.root)).store)
@@ -121,11 +116,10 @@ def test_a_file_that_has_not_changed_is_neither_sent_nor_fetched_again(store, li
     assert old & new and site.text("Order:4", roles="support") == store.text("Order:4", roles="support")
 
 
-@pytest.mark.services
 def test_a_store_and_a_mirror_serve_one_workspace(store, folder_store, tmp_path):
+    site = host(tmp_path / "host", store)
     with pytest.raises(ConfigError, match="without --mirror"):
         Mirror(store.root)
-    site = host(tmp_path / "host", store)
     mirrored(site)
     site.edit("packhouse.yml", "schema: test_", "schema: other_")
     assert site.get("Order:1", roles="support").status_code == 503
@@ -133,10 +127,3 @@ def test_a_store_and_a_mirror_serve_one_workspace(store, folder_store, tmp_path)
     (folder_store / "current.json").write_text(json.dumps(index))
     assert "another workspace" in store.cli("rollback", "r000001").output
     assert json.loads((folder_store / "current.json").read_text()) == index
-
-
-def test_a_store_needs_a_shared_journal(tmp_path):
-    with pytest.raises(ConfigError, match=r"line 2: store: .* set `journal.url` too"):
-        make_workspace(tmp_path, "access: {default: everyone}\nstore: {url: s3://releases/shop}\n")
-    with pytest.raises(ConfigError, match=r"set `journal.url` too"):
-        Mirror(tmp_path)

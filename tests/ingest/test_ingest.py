@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packhouse.ingest import Formats, Ingestion, lines
-from packhouse.ingest.debezium import Field
+from packhouse.ingest import lines
+from packhouse.ingest.debezium import Field, Formats
+from packhouse.ingest.streaming import Ingestion
 from packhouse.ingest.values import Decoder
 from tests.support import Site, until
 

@@ -9,6 +9,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from tests.hosting.fleet import holds
 from tests.support import Site
 
 CONFIG = """
@@ -179,9 +180,8 @@ class Life(RuleBasedStateMachine):
             assert self.seen(key) == expected
             for owner in ("ann", "bo"):
                 owns = bool(expected) and expected[0] == owner
-                assert [bool(self.site.fragments(f"{name}:{key}", sub=owner)) for name in ("Order", "Note")] == [
-                    owns
-                ] * 2
+                for name in ("Order", "Note"):
+                    assert bool(self.site.fragments(f"{name}:{key}", sub=owner)) == owns
 
     @invariant()
     def the_past_does_not_change(self):
@@ -194,8 +194,7 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def nothing_erased_is_stored(self):
         for key in self.erased:
-            for path in (self.site.root / ".packhouse").rglob("*"):
-                assert not path.is_file() or f"secret{key}".encode() not in path.read_bytes(), path
+            assert not holds(self.site.root / ".packhouse", f"secret{key}")
 
 
 TestLife = Life.TestCase

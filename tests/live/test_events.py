@@ -1,8 +1,10 @@
 import itertools
+import json
 
 import pytest
 
 from packhouse.live.state import EntityState
+from packhouse.state import State
 from tests.support import Site
 
 SUPPORT = {"roles": "support"}
@@ -62,9 +64,13 @@ def test_each_kind_of_event_shows_at_once_and_the_same_after_a_build(store):
 
 def test_a_late_event_does_not_move_state_back(store):
     assert store.send(event("b", "Order:2", 9, set={"status": "delivered"})) == ["applied"]
+    store.edit("orders.csv", "2,ann", "2,bo")
     store.build("2024-03-01")
     assert store.send(event("a", "Order:2", 8, set={"status": "shipped"})) == ["stale"]
     assert store.data("Order:2", **SUPPORT)["status"] == "delivered"
+    for day, verb in enumerate(["link", "unlink"], 2):
+        store.send(event(verb, "Order:2", day, **{verb: {"type": "PLACED_BY", "to": "Customer:bo"}}))
+        assert "Customer:bo" in store.fragments("Order:2", **SUPPORT)
 
 
 def test_a_receipt_goes_by_the_clocks_and_so_tells_nothing_of_a_value(store):
@@ -77,18 +83,17 @@ def test_a_receipt_goes_by_the_clocks_and_so_tells_nothing_of_a_value(store):
 
 @pytest.mark.parametrize("entity", ["Order:2", "Order:new"])
 def test_an_event_does_not_replay_the_earlier_ones_of_a_busy_entity(store, monkeypatch, entity):
-    def send(*numbers):
-        times = {number: f"2024-02-02T00:{number // 60:02}:{number % 60:02}Z" for number in numbers}
-        sent = [
-            {"id": at, "entity": entity, "at": at, "set": {"total": n}, "activity": f"s{n}"} for n, at in times.items()
-        ]
-        return store.send(*sent), store.text(entity, **SUPPORT)
+    def send(*numbers, **repeated):
+        stamps = [{"id": str(n), "at": f"2024-02-02T00:{n // 60:02}:{n % 60:02}Z"} for n in numbers]
+        actions = [{"set": {"total": n} | repeated, "activity": f"s{n}"} for n in numbers]
+        return store.send(*({"entity": entity} | stamp | action for stamp, action in zip(stamps, actions, strict=True)))
 
-    send(*range(0, 1000, 2))
+    send(*range(0, 1000, 2), customer="ann")
+    store.text(entity, **SUPPORT)
     applied, change = [], EntityState.change
     monkeypatch.setattr(EntityState, "change", lambda state, one: applied.append(one) or change(state, one))
-    assert send(1000)[0] == ["applied"]
-    text = send(999)[1]
+    assert send(1000, customer="ann") == send(999) == ["applied"]
+    text = store.text(entity, **SUPPORT)
     assert "total=1000 " in text and text.index("s998") < text.index("s999") < text.index("s1000")
     assert len(applied) < 10
 
@@ -101,6 +106,14 @@ def test_a_live_value_holds_until_the_source_changes_that_field(store):
     store.edit("orders.csv", "2,ann,paid", "2,ann,lost")
     store.build("2024-04-01")
     assert store.data("Order:2", **SUPPORT) == {"status": "lost", "total": 21}
+
+
+def test_an_entity_that_only_events_made_is_not_late_with_its_types_source(store):
+    store.send(event("new", "Order:6", 5, set={"customer": "ann"}), event("old", "Order:2", 5, set={"total": 1}))
+    pointer = State.of(store.root).pointer
+    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"stale_after": {"orders": 0}}))
+    found = Site(store.root).fragments("Customer:ann", **SUPPORT)
+    assert ["stale" in found[f"Order:{key}"] for key in (1, 2, 6)] == [True, True, False]
 
 
 def test_states_queue_a_jump_until_the_step_between_arrives(store, tmp_path):

@@ -1,7 +1,11 @@
 """Live events and undo, while the mapping changes under them and the tables are not in normal form."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from packhouse.reader import Caller, Reader
+from tests.hosting.fleet import holds
 from tests.support import Site
 
 CONFIG = """
@@ -79,6 +83,39 @@ def test_a_foreign_key_names_a_new_entity_but_none_of_another_tenant(site):
     assert site.fragments("Ticket:TB", **STAFF) is site.fragments("Ticket:never", **STAFF) is None
 
 
+ACTIONS = [
+    *(("Order:2", {"set": {"buyer": key, "size": size}}) for key in (7, 8) for size in (10, 11)),
+    *(
+        ("Order:2", {"set": {"fraud_at": day, "ticket": ticket}})
+        for day, ticket in (("2025-01-05", "TA"), (None, None))
+    ),
+    *(("Order:2", {verb: {"type": kind, "to": "Buyer:8"}}) for verb in ("link", "unlink") for kind in ("BY", "SHARED")),
+    *(("Return:1", {"set": {"status": state}}) for state in ("approved", "paid")),
+    *((entity, {"delete": True}) for entity in ("Order:2", "Return:1")),
+    *((entity, {"activity": "close"}) for entity in ("Order:2", "Ticket:TA")),
+    *((entity, {"set": {"org": "a", "owner": "ann"}}) for entity in ("Order:2", "Order:9")),
+]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(2, 6)), min_size=4, max_size=12))
+def test_events_that_come_one_by_one_end_as_they_do_all_at_once(built, tmp_path_factory, happenings):
+    def packs(reader):
+        release, caller = reader.release(), Caller(STAFF)
+        return {
+            (entity, as_of): reader.pack(caller, entity, as_of=as_of).text()
+            for as_of in (None, "2025-01-03", "2025-01-05")
+            for entity in ("Order:2", "Order:9", "Return:1", "Ticket:TA", "Buyer:8")
+            if release.view(caller, as_of).find(entity) is not None
+        }
+
+    root = built.copy(tmp_path_factory.mktemp("copy")).root
+    reader = Reader(root)
+    for number, ((entity, action), day) in enumerate(happenings):
+        assert reader.submit(None, [event(str(number), entity, f"2025-01-0{day}", **action)])[0].status != "rejected"
+        assert packs(reader) == packs(Reader(root))
+
+
 def test_a_change_of_the_mapping_is_no_change_of_the_source(site):
     sent = [
         event("size", "Order:1", "2024-12-31", set={"size": 20}),
@@ -134,5 +171,4 @@ def test_erasure_follows_a_renamed_type_and_keeps_the_rest_of_an_event(site):
     for erased in ("Client:7", "Ticket:private"):
         site.json("erase", erased, "--yes")
     assert [bool(site.data("Order:3", org="a", user=user)) for user in ("ann", "bob")] == [False, True]
-    stored = [path for path in (site.root / ".packhouse").rglob("*") if path.is_file() and "encoders" not in path.parts]
-    assert [path for path in stored if b"Zebulon" in path.read_bytes() or b"Ticket:private" in path.read_bytes()] == []
+    assert not [value for value in ("Zebulon", "Ticket:private") if holds(site.root / ".packhouse", value)]

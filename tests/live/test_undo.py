@@ -1,3 +1,4 @@
+from tests.hosting.fleet import holds
 from tests.live.test_events import SUPPORT, event
 
 
@@ -36,15 +37,8 @@ def test_erasure_leaves_no_byte_and_nothing_brings_it_back(store):
         for when in ({}, {"as_of": "2024-02-15"}):
             assert store.fragments("Customer:cy", when, **SUPPORT) is None
             assert store.search("zebra", when, clearance="SECRET") == []
-        stored = b"".join(
-            path.read_bytes()
-            for path in (store.root / ".packhouse").rglob("*")
-            if path.is_file() and "encoders" not in path.parts
-        )
-        assert b"Ann Archer" in stored
-        assert [
-            value for value in (b"Cooper", b"555-0199", b"555-0198", b"zebra", b"Customer:cy") if value in stored
-        ] == []
+        values = "Ann Archer", "Cooper", "555-0199", "555-0198", "zebra", "Customer:cy"
+        assert [value for value in values if holds(store.root / ".packhouse", value)] == ["Ann Archer"]
         assert store.send(event("c", "Customer:cy", 4, set={"name": "Cy Cooper"})) == ["rejected"]
         store.edit("items.csv", "tea", "teas")
         assert store.build().published

@@ -6,17 +6,19 @@ import shutil
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 import pytest
+from werkzeug import Request, Response
+from werkzeug.serving import ThreadedWSGIServer
 
 from tests.hosting.servers import Server, listens
 from tests.support import free_port
 
 NEO4J_PASSWORD = "only-for-tests-1"
+KEY = "c2VjcmV0OmtleQ=="
 
 
 @contextmanager
@@ -66,58 +68,50 @@ def neo4j(folder):
         yield {"url": f"bolt://127.0.0.1:{port}", "user": "root", "password": NEO4J_PASSWORD, "database": "graph"}
 
 
-class Proxy(ThreadingHTTPServer):
+@contextmanager
+def querying(keys, label):
+    """Gives the function that runs Cypher, in which `:Packhouse` stands for `label`."""
+    from neo4j import GraphDatabase
+
+    def run(query, **values):
+        query = query.replace(":Packhouse", f":{label}")
+        return [row.values() for row in driver.execute_query(query, values, database_=keys["database"]).records]
+
+    with GraphDatabase.driver(keys["url"], auth=(keys["user"], keys["password"]), telemetry_disabled=True) as driver:
+        yield run
+
+
+class Proxy(ThreadedWSGIServer):
     """Passes requests on to `target`. `fault(path, lines, forward)` may answer in its place, with (status, body)."""
 
     def __init__(self, target, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        super().__init__("127.0.0.1", 0, Request.application(self._answer), ssl_context=tls)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.target = httpx.Client(base_url=target, trust_env=False, timeout=300)
         self.fault, self.requests, self.credentials = None, [], set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
-    def server_close(self):
+    def __exit__(self, *_):
         self.shutdown()
-        super().server_close()
         self.target.close()
 
     def sent(self, action):
         """The lines of all requests for `_bulk` or `_msearch`."""
         return [line for path, lines in self.requests if action in path for line in lines]
 
-    def handle_error(self, request, address):
-        if not isinstance(sys.exception(), OSError):  # a client that has given up
-            super().handle_error(request, address)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def answer(self):
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        lines, proxy = [json.loads(line) for line in content.splitlines()], self.server
-        proxy.requests.append((self.path, lines))
-        proxy.credentials.add(self.headers["Authorization"])
+    def _answer(self, request):
+        path, lines = request.environ["RAW_URI"], [json.loads(line) for line in request.data.splitlines()]
+        self.requests.append((path, lines))
+        self.credentials.add(request.headers.get("Authorization"))
 
         def forward(lines):
-            headers = {name: self.headers[name] for name in ("Content-Type", "Accept") if name in self.headers}
+            headers = {name: request.headers[name] for name in ("Content-Type", "Accept") if name in request.headers}
             content = "".join(json.dumps(line) + "\n" for line in lines)
-            reply = proxy.target.request(self.command, self.path, content=content, headers=headers)
+            reply = self.target.request(request.method, path, content=content, headers=headers)
             return reply.status_code, reply.json() if reply.content else None
 
-        status, body = (proxy.fault and proxy.fault(self.path, lines, forward)) or forward(lines)
-        content = b"" if self.command == "HEAD" else json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("X-Elastic-Product", "Elasticsearch")
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
-
-    def log_message(self, *arguments):
-        pass
+        status, body = (self.fault and self.fault(path, lines, forward)) or forward(lines)
+        return Response(json.dumps(body), status, {"X-Elastic-Product": "Elasticsearch"}, "application/json")
 
 
 def refusing(places, status, times):

@@ -1,9 +1,7 @@
 import logging
 import ssl
-import threading
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
-from threading import get_ident
+import subprocess
+from threading import Event, get_ident
 
 import numpy as np
 import pytest
@@ -13,11 +11,10 @@ from packhouse.elastic import planning
 from packhouse.elastic.layout import parts_in
 from packhouse.errors import ConfigError
 from tests.search.corpus import KEYWORDS_ONLY, SHOP, configured, everything, shelved
-from tests.services.servers import Proxy, refusing
-from tests.support import until
+from tests.services.servers import KEY, Proxy, refusing
+from tests.support import program, until
 
 pytestmark = pytest.mark.services
-KEY = "c2VjcmV0OmtleQ=="
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +22,8 @@ def impatient(monkeypatch):
     monkeypatch.setattr(line, "PROBE_SECONDS", 0)
 
 
-def through(proxy, root, more="timeout: 60s", embedding=KEYWORDS_ONLY):
-    return configured(root, f"{embedding}\nelasticsearch: {{url: '{proxy.url}', api_key: '{KEY}', {more}}}")
+def through(proxy, root, more="timeout: 60s", embedding=KEYWORDS_ONLY, key=KEY):
+    return configured(root, f"{embedding}\nelasticsearch: {{url: '{proxy.url}', api_key: '{key}', {more}}}")
 
 
 def ask(index, query="parcel"):
@@ -41,7 +38,7 @@ def test_a_short_index_is_never_searched_and_the_next_try_fills_it(proxy, tmp_pa
 
 
 def test_a_candidate_gives_a_silent_cluster_one_try(proxy, tmp_path):
-    awake = threading.Event()
+    awake = Event()
     proxy.fault = lambda *_: awake.wait() and None
     try:
         shelved(through(proxy, tmp_path, "timeout: 0.2s"), SHOP)
@@ -118,7 +115,7 @@ def test_a_failed_or_partial_reply_is_answered_by_the_release(proxy, tmp_path, c
 
 
 def test_only_the_first_question_waits_for_a_silent_cluster_and_it_recovers(proxy, tmp_path, monkeypatch):
-    index, awake = shelved(through(proxy, tmp_path), SHOP), threading.Event()
+    index, awake = shelved(through(proxy, tmp_path), SHOP), Event()
     through(proxy, tmp_path, "timeout: 0.5s")
     proxy.fault, attempt, waiting = lambda *_: awake.wait() and None, line.Cluster._attempt, []
     monkeypatch.setattr(line.Cluster, "_attempt", lambda *given: waiting.append(get_ident()) or attempt(*given))
@@ -131,21 +128,10 @@ def test_only_the_first_question_waits_for_a_silent_cluster_and_it_recovers(prox
 
 
 def certified(folder):
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
-
-    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=t"), datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
+    command = (
+        "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca.pem"
     )
-    pem = serialization.Encoding.PEM
-    (folder / "ca.pem").write_bytes(certificate.public_bytes(pem))
-    (folder / "key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
+    subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "ca.pem", folder / "key")
     return context
@@ -176,8 +162,6 @@ def test_misplaced_credentials_are_refused_without_being_quoted(tmp_path, keys):
 
 def test_a_reader_that_lacks_the_key_answers_degraded(proxy, tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", KEY)
-    index = shelved(
-        configured(tmp_path, f"{KEYWORDS_ONLY}\nelasticsearch: {{url: '{proxy.url}', api_key: '${{KEY}}'}}"), SHOP
-    )
+    index = shelved(through(proxy, tmp_path, key="${KEY}"), SHOP)
     monkeypatch.delenv("KEY")
     assert ask(index) == ([2, 3], True)

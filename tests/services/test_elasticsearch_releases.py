@@ -13,12 +13,11 @@ from packhouse.state import State
 from packhouse.workspace import Workspace
 from tests.hosting.fleet import holds
 from tests.hosting.relay import Relay
-from tests.services.servers import refusing
+from tests.services.servers import KEY, refusing
 from tests.store import CONFIG, FILES
 from tests.support import Site, free_port, until
 
 pytestmark = pytest.mark.services
-KEY = "c2VjcmV0OmtleQ=="
 NOTES = {f"internal/{number}.txt": f"Note {number} is about a giraffe.\n" for number in range(30)}
 
 
@@ -49,7 +48,11 @@ def site(built, proxy, cluster, tmp_path):
     site.write({"packhouse.yml": keys(proxy.url)})
     yield site
     for index in held(site, cluster):
-        httpx.delete(f"{cluster}/{index}", trust_env=False, timeout=60).raise_for_status()
+        call("DELETE", f"{cluster}/{index}")
+
+
+def call(method, url):
+    return httpx.request(method, url, trust_env=False, timeout=60).raise_for_status()
 
 
 def named(site):
@@ -58,7 +61,7 @@ def named(site):
 
 
 def held(site, cluster):
-    return set(httpx.get(f"{cluster}/{min(named(site))[:21]}*/_settings", trust_env=False, timeout=60).json())
+    return set(call("GET", f"{cluster}/{min(named(site))[:21]}*/_settings").json())
 
 
 def follow(site):
@@ -71,16 +74,11 @@ def search(site, text, **claims):
     return sorted({result["document"] for result in reply["results"]}), reply["status"]
 
 
-def test_only_the_passages_that_got_429_are_sent_again(site, proxy):
-    proxy.fault = refusing({"2"}, 429, times=2)
+def test_what_gets_429_is_sent_again_be_it_a_whole_request_or_one_passage(site, proxy):
+    replies, one_passage = [(429, {"error": {"type": "es_rejected_execution_exception"}})] * 2, refusing({"2"}, 429, 2)
+    proxy.fault = lambda path, *rest: replies.pop() if "_bulk" in path and replies else one_passage(path, *rest)
     assert not follow(site)
-    assert [one["place"] for one in proxy.sent("_bulk")[1::2]][:7] == [*"0123", "2", "2", "0"]
-
-
-def test_a_whole_request_that_gets_429_is_sent_again(site, proxy):
-    replies = [(429, {"error": {"type": "es_rejected_execution_exception"}})] * 2
-    proxy.fault = lambda path, *_: replies.pop() if "_bulk" in path and replies else None
-    assert not follow(site) and not replies
+    assert [one["place"] for one in proxy.sent("_bulk")[1::2]][:15] == [*"0123" * 3, "2", "2", "0"]
     assert search(site, "vouchers") == (["refunds.md"], "ok")
 
 
@@ -150,7 +148,7 @@ def test_search_follows_the_pointer_through_a_workspaces_life(site, cluster, pro
     assert len(proxy.sent("_bulk")) == 2 * 2 and held(site, cluster) == named(site)
 
     for index in first:  # as after the loss of a disk
-        httpx.delete(f"{cluster}/{index}", trust_env=False, timeout=60).raise_for_status()
+        call("DELETE", f"{cluster}/{index}")
     assert search(site, "zebra", clearance="INTERNAL") == (["notes.txt"], "degraded")
     assert not follow(site)
     assert search(site, "zebra oolong", clearance="INTERNAL") == (["7.txt", "notes.txt"], "ok")
@@ -165,6 +163,4 @@ def test_search_follows_the_pointer_through_a_workspaces_life(site, cluster, pro
     proxy.fault = None
     assert not follow(site)
     assert held(site, cluster) == named(site)
-    assert (
-        "zebra" not in httpx.get(f"{cluster}/{','.join(named(site))}/_search?size=99", trust_env=False, timeout=60).text
-    )
+    assert "zebra" not in call("GET", f"{cluster}/{','.join(named(site))}/_search?size=99").text

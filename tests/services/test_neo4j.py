@@ -13,6 +13,8 @@ from packhouse.land import land
 from packhouse.neo4j import connection, syncing
 from packhouse.workspace import Workspace
 from tests.hosting.relay import Relay
+from tests.live.test_events import event
+from tests.services.servers import querying
 from tests.store import CONFIG, FILES, FIRST_BUILD
 from tests.support import REPOSITORY, Site, free_port, make_workspace
 
@@ -56,15 +58,7 @@ def label():
 
 @pytest.fixture
 def cypher(bolt, label):
-    """`:Packhouse` stands for the test's own label."""
-    from neo4j import GraphDatabase
-
-    with GraphDatabase.driver(bolt["url"], auth=(bolt["user"], bolt["password"]), telemetry_disabled=True) as driver:
-
-        def run(query, **values):
-            query = query.replace(":Packhouse", f":{label}")
-            return [row.values() for row in driver.execute_query(query, values, database_=bolt["database"]).records]
-
+    with querying(bolt, label) as run:
         yield run
         run("MATCH (n:Packhouse) DETACH DELETE n")
 
@@ -138,15 +132,10 @@ def test_restricted_values_and_passages_stay_out_unless_asked_for(site, cypher):
 
 def test_health_drains_live_events_in_time_order_and_writes_only_the_change(site, cypher):
     sync(site)
-    events = [
-        {"id": "b", "entity": "Order:2", "at": "2024-03-02T00:00:00Z", "set": {"status": "returned"}},
-        {"id": "a", "entity": "Order:2", "at": "2024-03-01T00:00:00Z", "set": {"status": "shipped"}},
-    ]
-    site.send(*events, roles="support")
+    site.send(event("b", "Order:2", 3, set={"status": "returned"}), event("a", "Order:2", 2, set={"status": "shipped"}))
     assert sync(site) == {"nodes written": 1}
     assert node(cypher, "Order:2")["status"] == "returned"
-    new = {"id": "c", "entity": "Order:9", "at": "2024-03-03T00:00:00Z", "set": {"status": "new", "customer": "cy"}}
-    site.send(new, {"id": "d", "entity": "Order:4", "at": "2024-03-03T00:00:00Z", "delete": True}, roles="support")
+    site.send(event("c", "Order:9", 4, set={"status": "new", "customer": "cy"}), event("d", "Order:4", 4, delete=True))
     cypher("MATCH (n:Packhouse {id: 'Item:1|2'}) DETACH DELETE n")
     assert health(site).status == "done"
     assert links(cypher) >= {("Order:9", "PLACED_BY", "Customer:cy"), ("Item:1|2", "ITEM_OF", "Order:1")}
@@ -159,26 +148,22 @@ def whole(cypher):
 
 
 def test_a_drain_looks_only_at_what_events_reached_and_misses_nothing(site, cypher, monkeypatch):
-    def on(entity, hour, **change):
-        return {"entity": entity, "at": f"2024-03-01T{hour:02}:00:00Z", **change}
-
     app = {"type": "CALLS", "to": "my-app.v2:cache"}
     events = [
-        on("Order:2", 1, set={"customer": "cy"}),
-        on("Order:9", 2, set={"status": "new", "customer": "bo"}),
-        on("Order:9", 3, activity="packed"),
-        on("my-app.v2:web", 4, link=app),
-        on("Order:2", 1, set={"customer": "bo", "total": 5}),
-        on("my-app.v2:web", 5, unlink=app),
-        on("Item:1|2", 6, set={"sku": "lid"}),
+        event("a", "Order:2", 2, set={"customer": "cy"}),
+        event("b", "Order:9", 3, set={"status": "new", "customer": "bo"}),
+        event("c", "Order:9", 4, activity="packed"),
+        event("d", "my-app.v2:web", 5, link=app),
+        event("e", "Order:2", 2, set={"customer": "bo", "total": 5}),
+        event("f", "my-app.v2:web", 6, unlink=app),
+        event("g", "Item:1|2", 7, set={"sku": "lid"}),
     ]
     sync(site)
     with monkeypatch.context() as patch:
         patch.delattr(syncing.Picture, "nodes")
         assert not sync(site)
-        for number, event in enumerate(events):
-            assert site.send(event | {"id": str(number)}, roles="support") == ["applied"]
-            assert sync(site)
+        for one in events:
+            assert site.send(one) == ["applied"] and sync(site)
     drained = whole(cypher)
     cypher("MATCH (n:Packhouse) DETACH DELETE n")
     sync(site)
@@ -193,12 +178,9 @@ def test_a_sync_that_is_cut_short_anywhere_converges(site, cypher, bolt, monkeyp
     monkeypatch.setattr(connection, "RETRY_SECONDS", 0)
     monkeypatch.setattr(syncing._Copy, "_run", lambda *a, **k: sizes.append(len(k.get("rows", ()))) or run(*a, **k))
     commit = b"\x00\x02\xb0\x12"
+    cuts = [([b"SET n = row"] * 3, None), ([b"SET n = row", commit], 0), ([b"HAD_STEP", commit], 0)]
     with Relay(bolt["url"]) as line:
-        for words, answered in [
-            ([b"SET n = row"] * 3, None),
-            ([b"SET n = row", commit], 0),
-            ([b"HAD_STEP", commit], 0),
-        ]:
+        for words, answered in cuts:
             with line.cutting(*words, answered=answered), pytest.raises(PackhouseError, match="cannot be reached"):
                 sync(site, url=line.url)
             assert node(cypher, "@release")["complete"] is False
@@ -212,12 +194,10 @@ def test_a_batch_whose_connection_breaks_is_sent_again(site, cypher, bolt):
     assert cypher("MATCH (:Packhouse)-[r:PLACED_BY]->() RETURN count(r)") == [[5]]
 
 
-def test_an_id_that_is_too_long_for_the_index_holds_up_nothing_else(site, cypher, caplog):
-    long = {"id": "a", "entity": "Order:" + "9" * 50, "at": "2024-03-01T00:00:00Z", "set": {"customer": "cy"}}
-    assert site.send(long, roles="support") == ["applied"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(syncing, "_LONGEST_ID", 55)
-        assert sync(site) and not sync(site)
+def test_an_id_that_is_too_long_for_the_index_holds_up_nothing_else(site, cypher, caplog, monkeypatch):
+    monkeypatch.setattr(syncing, "_LONGEST_ID", 55)
+    assert site.send(long := event("a", "Order:" + "9" * 50, 2, set={"customer": "cy"})) == ["applied"]
+    assert sync(site) and not sync(site)
     assert node(cypher, long["entity"]) is None and node(cypher, "Order:1") and "stay out" in caplog.text
 
 
@@ -236,9 +216,8 @@ def test_nodes_and_relationships_of_others_are_left_alone(site, cypher, label):
     sync(site)
     cypher("MATCH (a:Packhouse {id: 'Order:1'}), (b:Packhouse {id: 'Order:2'}) CREATE (a)-[:LIKE]->(b)")
     assert not sync(site) and ("Order:1", "LIKE", "Order:2") in links(cypher)
-    assert cypher("MATCH (n:Order {mine: $label}) WITH n, n.total AS total DELETE n RETURN total", label=label) == [
-        [None]
-    ]
+    namesake = "MATCH (n:Order {mine: $label}) WITH n, n.total AS total DELETE n RETURN total"
+    assert cypher(namesake, label=label) == [[None]]
     cypher("MATCH (n:Packhouse {id: '@release'}) SET n.workspace = 'other'")
     with pytest.raises(ConfigError, match="another workspace"):
         sync(site)
@@ -254,18 +233,14 @@ def test_it_follows_builds_rollbacks_and_erasures_but_no_refusal(site, cypher, b
         site.build()
     assert node(cypher, "Order:3")["status"] == "paid"
     assert site.cli("rollback").exit_code == 0
-    assert (
-        node(cypher, "Order:1")
-        and node(cypher, "@release")["release"] == site.get("Order:1", roles="support").json["release"]
-    )
+    release = site.get("Order:1", roles="support").json["release"]
+    assert node(cypher, "Order:1") and node(cypher, "@release")["release"] == release
 
     site.edit("packhouse.yml", bolt["url"], down := f"bolt://127.0.0.1:{free_port()}")
     stopped = site.cli("erase", "Customer:bo", "--yes")
     assert stopped.exit_code == 1 and "Neo4j" in stopped.output and "copies remain" in stopped.output
-    assert [(ending.status, "cannot be reached" in ending.message) for ending in (health(site), health(site))] == [
-        ("final", True),
-        ("known", True),
-    ]
+    endings = [(ending.status, "cannot be reached" in ending.message) for ending in (health(site), health(site))]
+    assert endings == [("final", True), ("known", True)]
     assert node(cypher, "Customer:bo")
     site.edit("packhouse.yml", down, bolt["url"])
     assert site.cli("erase", "Customer:bo", "--yes").exit_code == 0
