@@ -32,9 +32,7 @@ def measure(part: str, entities: int, seconds: int) -> Iterator[Row]:
     else:
         from benchmarks import relearn
 
-        for learned in relearn.rows():
-            compare, target = (Row.faster, 10) if "pm4py" in learned.baseline else (Row.within, 1.5)
-            yield compare(*learned, target)
+        yield from relearn.rows()
 
 
 def lines(part: str, entities: int, seconds: int) -> Iterator[str]:

@@ -12,10 +12,9 @@ import runpy
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -23,7 +22,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlglot
 
-from packhouse.relearn import counting, relearn
+from benchmarks.table import Row
+from packhouse.files import remove
+from packhouse.relearn import relearn
 from packhouse.relearn.engines import JOB
 from packhouse.times import HOUR
 from packhouse.workspace import Workspace
@@ -53,13 +54,6 @@ group by trial.activity, effect.activity
 Counts = dict[tuple[str, str], tuple[int, int, int]]
 
 
-class Row(NamedTuple):
-    work: str
-    baseline: str
-    seconds: float
-    baseline_seconds: float
-
-
 def generate(path: Path, events: int) -> None:
     """Cases of skewed length that walk forward through 24 activities, with loops, hours apart."""
     random = np.random.default_rng(7)
@@ -83,7 +77,7 @@ def generate(path: Path, events: int) -> None:
 
 
 def on_packhouse(workspace: Workspace, events: Path) -> Counts:
-    counting.forget(workspace)
+    remove(workspace.state.cache)
     found = relearn(workspace, events, None, 0).to_pylist()
     return {(row["cause"], row["effect"]): (row["trials"], row["hits"], row["delay_us"]) for row in found}
 
@@ -128,39 +122,30 @@ def on_pm4py(events: Path) -> set[tuple[str, str]]:
     return set(pm4py.discover_temporal_profile(frame.rename(columns=names)))
 
 
-def best(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
+def best(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
+    """The quickest of four runs, so that the first, which imports the libraries, does not count."""
     seconds = []
-    for _ in range(repeats):
+    for _ in range(4):
         start = time.perf_counter()
-        result = work()
+        result = work(*arguments)
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
 
 
-def rows(events: int = 1_000_000, repeats: int = 3, log: Path | None = None) -> list[Row]:
-    """A row for each baseline. `log` replaces the generated events: its rows must have the log name `steps`."""
+def rows(events: int = 1_000_000) -> Iterator[Row]:
+    work = f"Relearning every pair, {events:,} events"
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "packhouse.yml").write_text(CONFIG)
-        workspace, file = Workspace.open(folder), log or folder / "events.parquet"
-        generate(folder / "events.parquet", 1000)
-        on_packhouse(workspace, folder / "events.parquet")  # Imports Sail and PySpark.
-        if not log:
-            generate(file, events)
-        work = f"Relearning every pair, {pq.read_metadata(file).num_rows:,} events"
-        seconds, ours = best(repeats, lambda: on_packhouse(workspace, file))
-        found = []
+        Path(name, "packhouse.yml").write_text(CONFIG)
+        workspace, file = Workspace.open(name), Path(name, "events.parquet")
+        generate(file, events)
+        seconds, ours = best(on_packhouse, workspace, file)
         for baseline, count in {"the same query in DuckDB": same_query, "a plain join in DuckDB": plain_join}.items():
-            baseline_seconds, theirs = best(repeats, partial(count, file))
-            if not ours or theirs != ours:
-                raise AssertionError(f"{baseline} gives other counts")
-            found.append(Row(work, baseline, seconds, baseline_seconds))
+            baseline_seconds, theirs = best(count, file)
+            assert ours and theirs == ours, f"{baseline} gives other counts"
+            yield Row.within(work, baseline, seconds, baseline_seconds, 1.5)
         if importlib.util.find_spec("pm4py"):
             with contextlib.redirect_stdout(sys.stderr):  # It prints a banner.
-                importlib.import_module("pm4py")
-            baseline_seconds, pairs = best(repeats, lambda: on_pm4py(file))
+                baseline_seconds, pairs = best(on_pm4py, file)
             # It gives the mean and deviation of delays, with no window and no rate, so only the pairs can be compared.
-            if not {pair for pair, (_, _, delay) in ours.items() if delay} <= pairs:
-                raise AssertionError("pm4py lacks pairs that Packhouse finds")
-            found.append(Row(work, "pm4py's temporal profile", seconds, baseline_seconds))
-        return found
+            assert {pair for pair, (_, _, delay) in ours.items() if delay} <= pairs, "pm4py lacks some of our pairs"
+            yield Row.faster(work, "pm4py's temporal profile", seconds, baseline_seconds, 10)

@@ -1,15 +1,41 @@
 """Where things lie inside a workspace's `.packhouse` folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 
-@dataclass(frozen=True)
 class State:
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.pointer = folder / "current.json"
+        """Names the live release and the history that belongs to it."""
+        self.releases = folder / "releases"
+        self.history = folder / "history"
+        self.candidate = folder / "candidate"
+        """The build in progress. Nothing in it counts until the pointer moves."""
+        self.landed = folder / "landed"
+        """The latest copy of each source and of the documents, as Parquet."""
+        self.cache = folder / "cache"
+        """Work that can be done again: vectors, parsed files, token counts."""
+        self.encoders = folder / "encoders"
+        """Query encoders, shared between releases."""
+        self.reports = folder / "reports"
+        """The analysts' page, the Data Docs and the log of runs."""
+        self.airflow = folder / "airflow"
+        """The home of `packhouse airflow`."""
+        self.journal = folder / "journal.sqlite"
+        self.journal_identity = folder / "journal.id"
+        """Tells the journal that the releases were built on from any other."""
+        self.sent = folder / "sent"
+        """Says what the store was last given."""
+        self.mirrored = folder / "mirrored"
+        """Only a mirror of the store has it. Its time stamp is when the copy was last known to be current."""
+        self.key = folder / "key"
+        """What `packhouse token` signs with."""
+        self.lock = folder / "lock"
 
     @classmethod
-    def of(cls, workspace: Path) -> "State":
+    def of(cls, workspace: Path) -> Self:
         return cls(workspace.resolve() / ".packhouse")
 
     def create(self) -> None:
@@ -17,74 +43,3 @@ class State:
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o750, exist_ok=True)
             (self.folder / ".gitignore").write_text("*\n")
-
-    @property
-    def pointer(self) -> Path:
-        """Names the live release and the history that belongs to it."""
-        return self.folder / "current.json"
-
-    @property
-    def releases(self) -> Path:
-        return self.folder / "releases"
-
-    @property
-    def history(self) -> Path:
-        return self.folder / "history"
-
-    @property
-    def candidate(self) -> Path:
-        """The build in progress. Nothing in it counts until the pointer moves."""
-        return self.folder / "candidate"
-
-    @property
-    def landed(self) -> Path:
-        """The latest copy of each source and of the documents, as Parquet."""
-        return self.folder / "landed"
-
-    @property
-    def cache(self) -> Path:
-        """Work that can be done again: vectors, parsed files, token counts."""
-        return self.folder / "cache"
-
-    @property
-    def encoders(self) -> Path:
-        """Query encoders, shared between releases."""
-        return self.folder / "encoders"
-
-    @property
-    def reports(self) -> Path:
-        """The analysts' page, the Data Docs and the log of runs."""
-        return self.folder / "reports"
-
-    @property
-    def airflow(self) -> Path:
-        """The home of `packhouse airflow`."""
-        return self.folder / "airflow"
-
-    @property
-    def journal(self) -> Path:
-        return self.folder / "journal.sqlite"
-
-    @property
-    def journal_identity(self) -> Path:
-        """Tells the journal that the releases were built on from any other."""
-        return self.folder / "journal.id"
-
-    @property
-    def sent(self) -> Path:
-        """Says what the store was last given."""
-        return self.folder / "sent"
-
-    @property
-    def mirrored(self) -> Path:
-        """Only a mirror of the store has it. Its time stamp is when the copy was last known to be current."""
-        return self.folder / "mirrored"
-
-    @property
-    def key(self) -> Path:
-        """What `packhouse token` signs with."""
-        return self.folder / "key"
-
-    @property
-    def lock(self) -> Path:
-        return self.folder / "lock"

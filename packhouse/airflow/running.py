@@ -7,26 +7,21 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.request import Request, urlopen
 
 import psutil
-import tenacity
 from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from packhouse.airflow import settings
-from packhouse.stages import ALERTED
-from packhouse.state import State
+from packhouse.airflow import alerts, settings
 
 log = logging.getLogger(__name__)
-_LONGEST_ALERT = 3000
 
 
 class AlreadyAlerted(AirflowFailException):  # type: ignore[misc]
     """The health check fails as it did last time."""
 
 
-def run(python: str, stated: settings.Settings, name: str, scheduled: bool) -> None:
+def run(python: str, stated: settings.Settings, name: str, *, scheduled: bool) -> None:
     params = get_current_context()["params"]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "result.json"
@@ -57,29 +52,8 @@ def run(python: str, stated: settings.Settings, name: str, scheduled: bool) -> N
 def alert(stated: settings.Settings, context: dict[str, Any]) -> None:
     """Airflow calls it after the last try."""
     error, instance = context.get("exception"), context["ti"]
-    if isinstance(error, AlreadyAlerted) or not (address := settings.webhook_of(stated)):
-        return
-    late = f"It ran past its time-out of {context['task'].execution_timeout}."
-    problem = late if isinstance(error, AirflowTaskTimeout) else str(error or "It was stopped. See the task's log.")
-    problem = problem[:_LONGEST_ALERT]
-    text = f"{instance.dag_id}.{instance.task_id} failed. {problem}"
-    reports = State.of(stated.root).reports
-    body = {
-        # Chat services read < > as mentions and links, and the problem may quote a key.
-        "text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
-        "workspace": stated.name,
-        "owner": stated.owner,
-        "dag": instance.dag_id,
-        "task": instance.task_id,
-        "run": instance.run_id,
-        "problem": problem,
-        "report": str(reports / "index.html"),
-    }
-    try:
-        for attempt in tenacity.Retrying(stop=tenacity.stop_after_attempt(4), wait=tenacity.wait_exponential()):
-            with attempt:
-                request = Request(address, json.dumps(body).encode(), {"Content-Type": "application/json"})
-                urlopen(request, timeout=10).close()
-    except tenacity.RetryError as failed:  # its message may hold the address, which is often the secret
-        log.error("The alert did not reach alerts.webhook: %s", type(failed.last_attempt.exception()).__name__)
-        (reports / ALERTED).unlink(missing_ok=True)  # so that the next health check alerts again
+    if isinstance(error, AirflowTaskTimeout):
+        error = f"It ran past its time-out of {context['task'].execution_timeout}."
+    if not isinstance(error, AlreadyAlerted):
+        problem = str(error or "It was stopped. See the task's log.")
+        alerts.send(stated, instance.dag_id, instance.task_id, instance.run_id, problem)

@@ -51,18 +51,13 @@ def _kept(root: Path) -> Path:
 
 def _parse(root: Path) -> Settings:
     given = yaml.load((root / "packhouse.yml").read_text(encoding="utf-8-sig"), yaml.BaseLoader)
-    stated, zone = given.get("schedules") or {}, _expand(given.get("timezone", "UTC"))
-    schedules = {name: _expand(stated.get(name, default)) for name, default in SCHEDULES.items()}
+    stated, zone = given.get("schedules") or {}, expand(given.get("timezone", "UTC"))
+    schedules = {name: expand(stated.get(name, default)) for name, default in SCHEDULES.items()}
     for line in schedules.values():
         croniter(line, datetime.now(ZoneInfo(zone))).get_next()
-    name, owner = _expand(given.get("name", root.name)), _expand(stated.get("owner", OWNER))
+    name, owner = expand(given.get("name", root.name)), expand(stated.get("owner", OWNER))
     return Settings(root, name, zone, owner, schedules, (given.get("alerts") or {}).get("webhook"))
 
 
-def webhook_of(settings: Settings) -> str | None:
-    """Its variable is read on the worker, so that the secret is in no parsed DAG."""
-    return settings.webhook and _expand(settings.webhook)
-
-
-def _expand(value: Any) -> str:
+def expand(value: Any) -> str:
     return re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), str(value))

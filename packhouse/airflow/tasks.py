@@ -25,7 +25,9 @@ class Ending(msgspec.Struct):
     message: str = ""
 
 
-def perform(root: Path, name: str, *, scheduled: bool, at: str | None, allow_loss: Collection[str]) -> Ending:
+def perform(
+    root: Path, name: str, *, scheduled: bool = True, at: str | None = None, allow_loss: Collection[str] = ()
+) -> Ending:
     try:
         workspace = Workspace.open(root)
         if name == "health":
@@ -49,14 +51,13 @@ def perform(root: Path, name: str, *, scheduled: bool, at: str | None, allow_los
 
 
 def _stage(workspace: Workspace, name: Stage, scheduled: bool, at: str | None, allow_loss: Collection[str]) -> Ending:
+    try:
+        clock = times.parse(at, workspace.config.zone) if at else None
+    except ValueError:
+        raise ConfigError("at: write a date, or a time such as 2024-05-22T12:00:00Z.") from None
+    reuse = name != "land"
     outcome = build(
-        workspace,
-        at=_instant(workspace, at),
-        allow_loss=allow_loss,
-        through=name,
-        run="airflow",
-        scheduled=scheduled,
-        reuse=name != "land",
+        workspace, at=clock, allow_loss=allow_loss, through=name, run="airflow", scheduled=scheduled, reuse=reuse
     )
     for warning in () if outcome.unfinished else outcome.warnings:
         log.warning("Warning: %s", warning)
@@ -73,13 +74,6 @@ def _nightly(workspace: Workspace) -> Ending:
     finally:  # a failed Spark job must not let sessions expire before their memories are extracted
         if workspace.state.pointer.exists():
             agents.nightly(workspace)
-
-
-def _instant(workspace: Workspace, at: str | None) -> int | None:
-    try:
-        return times.parse(at, workspace.config.zone) if at else None
-    except ValueError:
-        raise ConfigError("at: write a date, or a time such as 2024-05-22T12:00:00Z.") from None
 
 
 def _health(workspace: Workspace) -> Ending:

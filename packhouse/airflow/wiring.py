@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,15 @@ from airflow.sdk import DAG, Asset, CronTriggerTimetable, Param, chain, task
 from packhouse.airflow import running, settings
 from packhouse.stages import STAGES
 
+Runner = Callable[[str], None]
+_DAGS = {
+    "snapshots": ("Takes a warm snapshot of the sources.", ["land", "model"]),
+    "documents": ("Gets new text ready, while tables go on without it.", ["embed"]),
+    "relearn": ("Relearns CAUSES and fusion weights, and extracts memories.", ["relearn"]),
+    "release": ("Checks, compiles and publishes what is ready.", ["check", "compile", "verify", "publish"]),
+    "health": ("Watches what is live.", ["health"]),
+    "upkeep": ("Keeps the state folder in order.", ["fold", "prune"]),
+}
 _TASKS = {
     "land": (60, "Reads each source and document that has changed."),
     "model": (60, "Runs dbt on a candidate copy of history: staging, snapshots and the change set."),
@@ -34,28 +44,14 @@ def dags(workspace: Path | str, *, python: str = sys.executable, prefix: str = "
     stated = settings.read(workspace)
     prefix = prefix or "packhouse_" + re.sub(r"[^\w.-]+", "_", stated.name)
     snapshot, passages, weights = (Asset(f"{prefix}_{name}") for name in ("snapshot", "passages", "weights"))
-
-    def one(name: str, about: str, tasks: list[str], outlet: Asset | None = None, **own: Any) -> DAG:
-        if name in stated.schedules:
-            own["schedule"] = CronTriggerTimetable(stated.schedules[name], timezone=stated.timezone)
-        return _dag(stated, f"{prefix}_{name}", about, tasks, outlet, python, True, own | options)
-
-    made = [
-        one("snapshots", "Takes a warm snapshot of the sources.", ["land", "model"], snapshot),
-        one("documents", "Gets new text ready, while tables go on without it.", ["embed"], passages),
-        one("relearn", "Relearns CAUSES and fusion weights, and extracts memories.", ["relearn"], weights),
-        one(
-            "release",
-            "Checks, compiles and publishes what the other DAGs have made ready.",
-            ["check", "compile", "verify", "publish"],
-            Asset(f"{prefix}_release"),
-            schedule=snapshot | passages | weights,
-            params=_ALLOW_LOSS,
-        ),
-        one("health", "Watches what is live.", ["health"]),
-        one("upkeep", "Keeps the state folder in order.", ["fold", "prune"]),
-    ]
-    return {dag.dag_id: dag for dag in made}
+    outlets = {"snapshots": snapshot, "documents": passages, "relearn": weights, "release": Asset(f"{prefix}_release")}
+    on_assets = {"schedule": snapshot | passages | weights, "params": _ALLOW_LOSS}
+    runner, made = partial(running.run, python, stated, scheduled=True), {}
+    for name, (about, tasks) in _DAGS.items():
+        own: dict[str, Any] = {"dag_id": f"{prefix}_{name}", "description": about}
+        own |= on_assets if name == "release" else {"schedule": _timetable(stated, name)}
+        made[own["dag_id"]] = _dag(stated, tasks, runner, outlets.get(name), own | options)
+    return made
 
 
 def build_dag(
@@ -64,20 +60,17 @@ def build_dag(
     """All of `packhouse build` as one DAG."""
     stated = settings.read(workspace)
     at = Param(None, type=["null", "string"], description="The snapshot's clock, as for `build --at`")
-    schedule = CronTriggerTimetable(stated.schedules["snapshots"], timezone=stated.timezone)
-    own = {"schedule": schedule, "params": {**_ALLOW_LOSS, "at": at}}
-    return _dag(stated, dag_id, "Builds and publishes the packs.", list(STAGES), None, python, False, own | options)
+    own: dict[str, Any] = {"dag_id": dag_id, "description": "Builds and publishes the packs."}
+    own |= {"schedule": _timetable(stated, "snapshots"), "params": {**_ALLOW_LOSS, "at": at}}
+    return _dag(stated, STAGES, partial(running.run, python, stated, scheduled=False), None, own | options)
+
+
+def _timetable(stated: settings.Settings, name: str) -> CronTriggerTimetable:
+    return CronTriggerTimetable(stated.schedules[name], timezone=stated.timezone)
 
 
 def _dag(
-    stated: settings.Settings,
-    dag_id: str,
-    about: str,
-    tasks: list[str],
-    outlet: Asset | None,
-    python: str,
-    scheduled: bool,
-    options: dict[str, Any],
+    stated: settings.Settings, names: Sequence[str], runner: Runner, outlet: Asset | None, options: dict[str, Any]
 ) -> DAG:
     default_args = {
         "owner": stated.owner,
@@ -88,27 +81,20 @@ def _dag(
         "on_failure_callback": partial(running.alert, stated),
         "do_xcom_push": False,
     } | options.get("default_args", {})
-    defaults = {"catchup": False, "max_active_runs": 1, "tags": ["packhouse"], "description": about}
-    defaults["doc_md"] = "\n".join([about, "", *(f"- `{name}`: {_TASKS[name][1]}" for name in tasks)])
-    with DAG(dag_id, **defaults | options | {"default_args": default_args}) as dag:
-        chain(
-            *(
-                task(
-                    # Bound here rather than passed as arguments, which Airflow would render as templates.
-                    _bound(python, stated, name, scheduled),
-                    task_id=name,
-                    execution_timeout=default_args.get("execution_timeout", timedelta(minutes=_TASKS[name][0])),
-                    doc_md=_TASKS[name][1],
-                    outlets=[outlet] if outlet and name == tasks[-1] else [],
-                )()
-                for name in tasks
-            )
-        )
+
+    def step(name: str) -> Any:
+        minutes, about = _TASKS[name]
+        limit = default_args.get("execution_timeout", timedelta(minutes=minutes))
+        outlets = [outlet] if outlet and name == names[-1] else []
+
+        @task(task_id=name, execution_timeout=limit, doc_md=about, outlets=outlets)  # type: ignore[untyped-decorator]
+        def packhouse_task() -> None:  # it takes no arguments, which Airflow would render as templates
+            runner(name)
+
+        return packhouse_task()
+
+    manual = "\n".join([options["description"], "", *(f"- `{name}`: {_TASKS[name][1]}" for name in names)])
+    defaults = {"catchup": False, "max_active_runs": 1, "tags": ["packhouse"], "doc_md": manual}
+    with DAG(**defaults | options | {"default_args": default_args}) as dag:
+        chain(*map(step, names))
     return dag
-
-
-def _bound(python: str, stated: settings.Settings, name: str, scheduled: bool) -> Any:
-    def packhouse_task() -> None:
-        running.run(python, stated, name, scheduled)
-
-    return packhouse_task

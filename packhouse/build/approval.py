@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from packhouse import publish, report, services
 from packhouse.build import Outcome, build
 from packhouse.build.review import Proposal, approving
-from packhouse.build.undo import remodelled
+from packhouse.build.undo import remodelled, republish
 from packhouse.check.freshness import with_deadlines
 from packhouse.errors import ConfigError, PackhouseError, Refused
 from packhouse.release import manifest as stored
@@ -50,12 +50,10 @@ def withdraw(workspace: Workspace) -> Pointer:
     state = workspace.state
     with services.following(state), publish.turn(state):
         pointer = _with_canary(stored.required(state))
-        with remodelled(workspace, pointer, pointer.at, pointer.restore_to) as candidate:
-            progress = candidate.progress
-            progress.canary, progress.waiting = None, {n: replace(w, canary=None) for n, w in pointer.waiting.items()}
-            pointer = candidate.publish(pointer.sources, pointer.settings)
-        report.write(workspace)
-        return pointer
+        with remodelled(workspace, pointer, pointer.restore_to) as candidate:
+            candidate.progress.canary = None
+            candidate.progress.waiting = {name: replace(one, canary=None) for name, one in pointer.waiting.items()}
+            return republish(candidate)
 
 
 def _with_canary(pointer: Pointer) -> Pointer:

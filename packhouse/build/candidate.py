@@ -17,7 +17,7 @@ from packhouse.land import Landed
 from packhouse.live.journal import Journal
 from packhouse.model import warehouse as house
 from packhouse.release import manifest as stored
-from packhouse.release.manifest import Manifest, Pointer
+from packhouse.release.manifest import Manifest, Pointer, Standing
 from packhouse.release.plan import Plan
 from packhouse.workspace import Workspace
 
@@ -101,6 +101,7 @@ class Candidate:
 
     def publish(self, sources: str, settings: str) -> Pointer:
         release, progress, config = self.compile().id, self.progress, self.workspace.config
+        progress.relearned |= not config.causes
         pointer = Pointer(
             release=release,
             newest=release,
@@ -109,16 +110,7 @@ class Candidate:
             at=progress.clock,
             sources=sources,
             settings=settings,
-            restore_to=progress.restore_to,
-            journal_position=progress.journal_position,
-            relearned=progress.relearned or not config.causes,
-            causes=progress.causes,
-            arrivals=progress.arrivals,
-            waiting=progress.waiting,
-            policies=progress.policies,
-            canary=progress.canary,
-            embedding=progress.embedding,
-            snapshot_at=progress.snapshot_at,
+            **{name: getattr(progress, name) for name in Standing.__struct_fields__},
         )
         pointer = with_deadlines(config, pointer)
         publish.commit(self.state, pointer, self.release, house.history_file(self.folder))

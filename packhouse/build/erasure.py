@@ -3,7 +3,8 @@
 import msgspec
 
 from packhouse import ids, names, publish, services
-from packhouse.build.undo import remodelled
+from packhouse.agent.upkeep import erase_later_notes
+from packhouse.build.undo import remodelled, republish
 from packhouse.errors import ConfigError, suggest
 from packhouse.live.journal import Journal
 from packhouse.live.records import decode_record
@@ -30,15 +31,17 @@ def erase(workspace: Workspace, identifier: str) -> Erased:
     with house.history(state.history / pointer.history) as history:
         identifiers = _same_row(history, plan, identifier)
     journal = Journal(state)
+    seals = [journal.seal(name) for name in identifiers]
     with journal.writing():  # before waiting for a turn, so that readers stop serving it now
-        journal.append("erasure", [(journal.seal(name), "") for name in identifiers])
+        journal.append("erasure", [(seal, "") for seal in seals])
+    erase_later_notes(journal, seals)
     with services.erasing(workspace.config, state), publish.turn(state):
         pointer = stored.required(state)
         with house.history(state.history / pointer.history) as history:
             erased = _what_remains(history, plan, identifier)
-        with remodelled(workspace, pointer, pointer.at, pointer.restore_to) as candidate:
+        with remodelled(workspace, pointer, pointer.restore_to) as candidate:
             candidate.progress.erased = True  # also where an earlier try was stopped after its release went live
-            candidate.publish(pointer.sources, pointer.settings)
+            republish(candidate)
     return erased
 
 
@@ -77,11 +80,10 @@ def _what_remains(history: house.Connection, plan: Plan, identifier: str) -> Era
         "union all select document_id, text from document_versions where document_id != $1",
         [identifier],
     )
-    mentions = {
-        name
-        for batch in iter(lambda: texts.fetchmany(10_000), [])
-        for name, text in batch
-        for words in [f" {' '.join(names.tokens(text))} "]
-        if any(f" {own_name}" in words for own_name in wanted)
-    }
+    mentions = set()
+    while wanted and (batch := texts.fetchmany(10_000)):
+        for name, text in batch:
+            words = names.spaced(text)
+            if any(f" {own_name}" in words for own_name in wanted):
+                mentions.add(name)
     return Erased(identifier, bool(records), dependents, sorted(mentions.difference(dependents)))

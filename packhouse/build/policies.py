@@ -8,6 +8,7 @@ import msgspec
 
 from packhouse.files import digest
 from packhouse.release.manifest import POLICY, Pointer, Waiting
+from packhouse.report.profile import Change
 from packhouse.workspace.config import Config
 from packhouse.workspace.policies import Policy
 
@@ -56,10 +57,9 @@ def hold(config: Config, base: Pointer | None, now: int) -> Held:
     return Held(held, stated, waiting, tried if any(one.canary for one in waiting.values()) else [])
 
 
-def changes(before: dict[str, Versions], after: dict[str, Versions]) -> list[tuple[str, str, str, int]]:
-    """As in a release's profile."""
+def changes(before: dict[str, Versions], after: dict[str, Versions]) -> list[Change]:
     return [
-        ("policy", name, "added" if name not in before else "removed" if name not in after else "changed", 1)
+        Change("policy", name, "added" if name not in before else "removed" if name not in after else "changed", 1)
         for name in sorted(before | after)
         if sorted(before.get(name, ())) != sorted(after.get(name, ()))
     ]

@@ -1,16 +1,18 @@
 """What a candidate's finished stages found, so that a later task of the same run goes on from there."""
+# ruff: noqa: RUF012 (msgspec copies an empty default)
 
 import msgspec
 
 from packhouse.check.results import Findings
-from packhouse.release.manifest import FORMAT, Arrival, Canary, Manifest, Waiting
+from packhouse.release.manifest import Manifest, Standing
 from packhouse.release.plan import Plan
+from packhouse.report.profile import Change
 
 
-class Progress(msgspec.Struct, kw_only=True):
-    format: int = FORMAT
+class Progress(Standing, kw_only=True):
     resume: str | None
     clock: int
+    relearned: bool = False
     plan: Plan | None = None
     rules_of: str | None = None
     """For a candidate that is made from history alone: the release whose policies it serves."""
@@ -24,21 +26,8 @@ class Progress(msgspec.Struct, kw_only=True):
     erased: bool = False
     embedded_texts: list[str] = []
     """After an erasure, the texts whose vectors may stay in the cache."""
-    changes: list[tuple[str, str, str, int]] = []
-    """As in the profile."""
+    changes: list[Change] = []
     checked: bool = False
     verified: bool = False
     findings: Findings = msgspec.field(default_factory=Findings)
     manifest: Manifest | None = None
-
-    # The pointer takes these.
-    restore_to: int | None = None
-    journal_position: int = 0
-    relearned: bool = False
-    causes: str = ""
-    arrivals: dict[str, Arrival] = {}
-    waiting: dict[str, Waiting] = {}
-    policies: dict[str, list[tuple[str, str]]] = {}
-    canary: Canary | None = None
-    embedding: str = ""
-    snapshot_at: int | None = None

@@ -26,6 +26,7 @@ def weigh(candidate: "Candidate", *, anew: bool) -> None:
     import pyarrow.parquet as pq
 
     from packhouse.model import weights
+    from packhouse.relearn import relearn
 
     workspace, progress, events = candidate.workspace, candidate.progress, candidate.folder / "events.parquet"
     if progress.causes:
@@ -33,7 +34,7 @@ def weigh(candidate: "Candidate", *, anew: bool) -> None:
     with candidate.opened() as warehouse:
         if anew:
             weights.export(workspace, warehouse, events)
-            learned = weights.learn(workspace, events, weights.latest(warehouse), progress.clock)
+            learned = relearn(workspace, events, weights.latest(warehouse), progress.clock)
             weights.keep(warehouse, learned, progress.clock)
             progress.relearned = True
         elif file := prepared(workspace):
@@ -48,6 +49,7 @@ def prepare(workspace: Workspace) -> bool:
 
     from packhouse.build.undo import remodelled
     from packhouse.model import weights
+    from packhouse.relearn import relearn
 
     state, folder = workspace.state, workspace.state.cache / "relearning"
     with publish.turn(state):
@@ -59,11 +61,11 @@ def prepare(workspace: Workspace) -> bool:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         erasures = journal.erasures()
-        with remodelled(workspace, pointer, pointer.at, None) as candidate, candidate.opened() as warehouse:
+        with remodelled(workspace, pointer, None) as candidate, candidate.opened() as warehouse:
             weights.export(workspace, warehouse, events := folder / "events.parquet")
             earlier = weights.latest(warehouse)
     try:
-        learned = weights.learn(workspace, events, earlier, pointer.at)
+        learned = relearn(workspace, events, earlier, pointer.at)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     with publish.turn(state):

@@ -1,11 +1,11 @@
 """Once a release without the erased is live: removing every other copy of it."""
 
-import shutil
 from collections.abc import Iterable
 
 from packhouse import publish
 from packhouse.agent.upkeep import forget
 from packhouse.embed import prune_vectors
+from packhouse.files import remove, remove_all_but
 from packhouse.live.journal import Journal
 from packhouse.live.records import decode_change, encode
 from packhouse.release.manifest import Pointer
@@ -15,11 +15,9 @@ from packhouse.workspace import Workspace
 def scrub(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_texts: Iterable[str]) -> None:
     state = workspace.state
     publish.prune(state, pointer, 1, even_in_use=True)
-    shutil.rmtree(state.landed, ignore_errors=True)
+    remove(state.landed)
     prune_vectors(workspace, embedded_texts)
-    for path in state.cache.iterdir():
-        if path.name != "vectors.sqlite":
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    remove_all_but(state.cache, {"vectors.sqlite"})
     erased = set(journal.erasures())
 
     def is_erased(entity: str) -> bool:

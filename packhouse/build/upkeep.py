@@ -2,8 +2,8 @@
 
 import logging
 
-from packhouse import publish, report, services, times
-from packhouse.build.undo import remodelled
+from packhouse import publish, services, times
+from packhouse.build.undo import remodelled, republish
 from packhouse.live.journal import Journal
 from packhouse.live.trimming import trim
 from packhouse.release import manifest as stored
@@ -25,10 +25,9 @@ def fold_journal(workspace: Workspace) -> bool:
         if not erased and (journal.position() <= pointer.journal_position or pointer.restore_to is not None):
             return False
         log.info("Finishing an erasure" if erased else "Folding the journal in")
-        with remodelled(workspace, pointer, pointer.at, pointer.restore_to) as candidate:
+        with remodelled(workspace, pointer, pointer.restore_to) as candidate:
             candidate.progress.erased |= erased
-            candidate.publish(pointer.sources, pointer.settings)
-        report.write(workspace)
+            republish(candidate)
         return True
 
 

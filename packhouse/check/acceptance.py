@@ -22,6 +22,7 @@ from packhouse.workspace import Workspace
 from packhouse.workspace.operations import ExpectedDecision
 
 _MEASURES = {"ndcg_at_10": "nDCG@10", "recall_at_5": "recall@5", "recall": "recall"}
+_SCORED = {"pack": "The pack", "fused": "Passage ranking"}
 Row = dict[str, object]
 
 
@@ -49,24 +50,25 @@ def frames(
 def _questions(workspace: Workspace, candidate: Release, live: Release | None) -> tuple[list[Row], dict[str, float]]:
     """A question regresses if the live release answers it and the candidate does not. A new hard one does not."""
     gates, rows, measured = workspace.config.gates, [], defaultdict(list)
-    if gates.questions:
-        caller = Caller(gates.claims)
-        for number, case in enumerate(read_cases(workspace.root / gates.questions), 1):
-            result = _evaluate(candidate, caller, case)
-            missed = not result or bool(result.misses)
-            before = _evaluate(live, caller, case) if missed and live else None
-            regressed = bool(before and not before.misses)
-            why = "cannot be asked"
-            if result and result.misses:
-                missing = result.misses[0].missing
-                why = f"lacks {', '.join(missing[:3])}" if missing else f"is answered as {result.misses[0].status}"
-            rows.append({"number": number, "why": why, "regressed": int(regressed), "unanswered": missed - regressed})
-            measured["Questions answered as expected"].append(float(not missed))
-            for score in result.scores if result else ():
-                for field, name in _MEASURES.items() if score.channel in ("fused", "pack") else ():
-                    part = "The pack" if score.channel == "pack" else "Passage ranking"
+    caller, cases = Caller(gates.claims), read_cases(workspace.root / gates.questions) if gates.questions else []
+    for number, case in enumerate(cases, 1):
+        result = _evaluate(candidate, caller, case)
+        why = _why_missed(result)
+        regressed = bool(why and live and not _why_missed(_evaluate(live, caller, case)))
+        rows.append({"number": number, "why": why, "regressed": int(regressed), "unanswered": bool(why) - regressed})
+        measured["Questions answered as expected"].append(float(not why))
+        for score in result.scores if result else ():
+            if part := _SCORED.get(score.channel):
+                for field, name in _MEASURES.items():
                     measured[f"{part}: {name}"].append(getattr(score, field))
     return rows, {name: fmean(values) for name, values in measured.items()}
+
+
+def _why_missed(result: Evaluation | None) -> str:
+    if not (result and result.misses):
+        return "" if result else "cannot be asked"
+    miss = result.misses[0]
+    return f"lacks {', '.join(miss.missing[:3])}" if miss.missing else f"is answered as {miss.status}"
 
 
 def _evaluate(release: Release, caller: Caller, case: Case) -> Evaluation | None:
@@ -106,13 +108,8 @@ def policies(release: Release) -> Frame:
         spans = sorted((version.start, version.end) for version in policy.versions)
         covered = accumulate((end for _, end in spans), max)
         gaps = [(end, start) for end, (start, _) in zip(covered, spans[1:], strict=False) if max(end, now) < start]
-        rows.append(
-            {
-                "policy": name,
-                "constrains": ", ".join(policy.constrains),
-                "lapsed": int(bool(policy.constrains) and not any(start <= now < end for start, end in spans)),
-                "gap_count": len(gaps),
-                "gap": " to ".join(map(times.rfc3339, gaps[0])) if gaps else "",
-            }
-        )
+        lapsed = bool(policy.constrains) and not any(start <= now < end for start, end in spans)
+        gap = " to ".join(map(times.rfc3339, gaps[0])) if gaps else ""
+        found = {"lapsed": int(lapsed), "gap_count": len(gaps), "gap": gap}
+        rows.append({"policy": name, "constrains": ", ".join(policy.constrains), **found})
     return frame(rows, ["policy", "constrains", "lapsed", "gap_count", "gap"])

@@ -43,7 +43,7 @@ def open_view(release: Release) -> View:
 def packs(release: Release, sample: dict[str, list[str]]) -> tuple[Frame, list[PackSample]]:
     """`sample` gives entities by type."""
     graph, view, rows, samples = release.graph, open_view(release), [], []
-    shares = graph.plan.budget
+    budget = sum(graph.plan.budget[slot] for slot in SLOTS if slot != "archive")
     for name, entities in sample.items():
         row: dict[str, Any] = defaultdict(list, type=name)
         nodes = {entity: node for entity in entities if (node := view.find(entity)) is not None}
@@ -54,7 +54,6 @@ def packs(release: Release, sample: dict[str, list[str]]) -> tuple[Frame, list[P
             except RequestError:
                 row["oversized"].append(entity)
                 continue
-            budget = sum(shares[slot] for slot in SLOTS if slot != "archive")
             if graph.count([pack.text()])[0] > budget:
                 row["over_budget"].append(entity)
             if entity not in (found.fragment.id for found in pack.kept):

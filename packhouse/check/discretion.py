@@ -3,18 +3,24 @@
 import re
 
 from packhouse import ids
+from packhouse.access.rules import Guard
 from packhouse.packs.lines import HIDDEN
 from packhouse.release.plan import Plan
 
 
 class Discretion:
     def __init__(self, plan: Plan) -> None:
-        guarded_ends = [end for relation in plan.relations if relation.guard for end in (relation.start, relation.end)]
-        guarded_ends += [step.entity for step in plan.steps if step.guard]
-        self.types = {end.type for end in guarded_ends}
+        def is_restricted(guard: Guard) -> bool:
+            """A guard is its own rule, then `always`, then the rules of the restricted columns that it is made from."""
+            return len(guard) > 1 + len(plan.always)
+
+        self.types = {end.type for link in plan.relations if link.guard for end in (link.start, link.end)}
         """Those with keys that a restricted column supplies, or may."""
-        self.types |= {t.name for t in plan.types.values() if len(t.guard) > 1 + len(plan.always)}
-        self.types |= {f"doc:{name}" for name, guard in plan.collections.items() if len(guard) > 1 + len(plan.always)}
+        self.types |= {step.entity.type for step in plan.steps if step.guard}
+        self.types |= {name for name, shape in plan.types.items() if is_restricted(shape.guard)}
+        self.types |= {f"doc:{name}" for name, guard in plan.collections.items() if is_restricted(guard)}
+        self.splits = [number for number, guard in enumerate(plan.rates) if is_restricted(guard)]
+        """The entries of `causes` that are split by a restricted column."""
 
     def key(self, identifier: str) -> str:
         kind = identifier.partition("/")[0] if identifier.startswith("doc:") else ids.type_of(identifier)

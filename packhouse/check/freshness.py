@@ -94,10 +94,12 @@ def schedule_warnings(config: Config, pointer: Pointer, seconds_to_live: float |
         return []
     warnings = []
     for name, origin in origins(config).items():
+        if not origin.max_age:
+            continue
         dag = "documents" if name.startswith("doc:") and config.embedding.model else "snapshots"
-        runs = _runs_after(config, dag, pointer.snapshot_at, 200) if origin.max_age else [0, 0]
+        runs = _runs_after(config, dag, pointer.snapshot_at, 200)
         gap = timedelta(microseconds=max(later - earlier for earlier, later in pairwise(runs)))
-        if origin.max_age and origin.max_age < gap:
+        if origin.max_age < gap:
             warnings.append(
                 f"{name.removeprefix('doc:')} cannot meet its max_age of {spell(origin.max_age)}: it is read up to "
                 f"{spell(gap)} apart. Change schedules.{dag} or max_age."
@@ -111,8 +113,8 @@ def schedule_warnings(config: Config, pointer: Pointer, seconds_to_live: float |
 
 
 def about(seconds: float) -> str:
-    for unit, size, least in (("days", 86_400, 2), ("h", 3600, 2), ("min", 60, 2)):
-        if seconds >= size * least:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 

@@ -74,14 +74,15 @@ def _measure(workspace: Workspace, pointer: Pointer) -> list[Result]:
     from packhouse.model import warehouse as house
 
     measured = [*suites.GRAPH, "relation_health"]
-    with remodelled(workspace, pointer, pointer.at, pointer.restore_to, (times.LATEST, times.LATEST)) as candidate:
+    # Compared with itself, since no earlier build is there to differ from.
+    with remodelled(workspace, pointer, pointer.restore_to, between=(times.LATEST, times.LATEST)) as candidate:
         plan = candidate.plan
-        with house.opened(candidate.folder) as warehouse:
+        with candidate.opened() as warehouse:
             tables.load_limits(warehouse, workspace.config, plan)
             relations = [(name, 1.0) for name in plan.relation_types]
             house.create(warehouse, "inputs.relations", "relation varchar, max_dangling double", relations)
         dbt.build(workspace.state, candidate.folder, measured)
-        with house.opened(candidate.folder) as warehouse:
+        with candidate.opened() as warehouse:
             wanted = [suite for suite in suites.load(workspace) if suite.table in (*measured, "weight_health")]
             page = data_docs(workspace.state, "data")
             return validate(

@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from packhouse import ids
+from packhouse.check.discretion import Discretion
 from packhouse.check.suites import DATA, Suite
 from packhouse.check.validation import Frame
 from packhouse.land import Landed
@@ -29,11 +33,6 @@ def load_limits(warehouse: Connection, config: Config, plan: Plan) -> None:
     create(warehouse, "limits.ends", "relation varchar, type varchar, source varchar, holds_edges boolean", ends)
 
 
-def hidden_splits(plan: Plan) -> list[int]:
-    """The entries of `causes` that are split by a restricted column."""
-    return [number for number, guard in enumerate(plan.rates) if len(guard) > 1 + len(plan.always)]
-
-
 def model_frame(warehouse: Connection, plan: Plan, table: str) -> Frame | None:
     if table in DATA:
         return Frame(warehouse.table(table).order("all").df())
@@ -53,20 +52,18 @@ def model_frame(warehouse: Connection, plan: Plan, table: str) -> Frame | None:
             drift::int as drifted
         from latest_weights
     """
-    return Frame(warehouse.sql(query, params=[hidden_splits(plan), HIDDEN]).df())
+    return Frame(warehouse.sql(query, params=[Discretion(plan).splits, HIDDEN]).df())
 
 
 def source_frame(workspace: Workspace, landed: Mapping[str, Landed], suite: Suite) -> Frame:
     """A source may still hold the rows of erased entities. Those are left out."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     table = pq.read_table(landed[suite.source].file, partitioning=None)
     config, journal = workspace.config, Journal(workspace.state)
     keys = {name: one.key for name, one in config.entities.items() if one.source == suite.source and one.key}
-    for name, key in keys.items() if (erased := set(journal.erasures())) else ():
-        entities = (ids.entity_id(name, key, row) or "" for row in table.select(key).to_pylist())
-        table = table.filter(pa.array([journal.seal(entity) not in erased for entity in entities], "bool"))
+    if erased := set(journal.erasures()):
+        for name, key in keys.items():
+            entities = (ids.entity_id(name, key, row) or "" for row in table.select(key).to_pylist())
+            table = table.filter(pa.array([journal.seal(entity) not in erased for entity in entities], "bool"))
     plain = [field.with_type(pa.float64()) if pa.types.is_decimal(field.type) else field for field in table.schema]
     rows, restrictions = table.cast(pa.schema(plain)).to_pandas(), Restrictions(config, landed)
     restricted = [name for name in rows.columns if restrictions.on(suite.source, [name])]

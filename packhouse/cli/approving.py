@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from packhouse.cli import building
-from packhouse.cli.options import (
-    at_option,
-    claims_option,
-    instant,
-    json_option,
-    print_json,
-    print_rows,
-    workspace_option,
-)
+from packhouse.cli import building, options
+from packhouse.cli.options import at_option, claims_option, json_option, print_json, print_rows, workspace_option
 from packhouse.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -58,7 +50,7 @@ def approve(
     from packhouse.workspace import Workspace
 
     workspace, outcome = Workspace.open(root), None
-    clock = instant(at, workspace.config.zone)
+    clock = options.instant(at, workspace.config.zone)
     review = show(workspace, names, claims or workspace.config.gates.claims, canary=bool(percent))
     for line in _shown(review) or ["Nothing waits for approval."]:
         # Text from the data must not move the cursor, or it could hide a line from whoever approves.
@@ -99,19 +91,19 @@ def _shown(review: "Review") -> list[str]:
 @json_option
 def canary(action: str, root: Path, as_json: bool) -> None:
     """Compare the canary's callers with the rest, serve its changes to everyone, or take them back."""
+    if action == "show":
+        _compare(root, as_json)
+        return
     from packhouse.build import approval
     from packhouse.workspace import Workspace
 
-    workspace = Workspace.open(root)
     if action == "promote":
-        outcome = approval.promote(workspace)
+        outcome = approval.promote(Workspace.open(root))
         print_json(outcome) if as_json else building.report(outcome)
-    elif action == "withdraw":
-        release = approval.withdraw(workspace).release
+    else:
+        release = approval.withdraw(Workspace.open(root)).release
         said = f"Withdrawn: {release} is live for every caller, and the change waits for `packhouse approve`."
         print_json({"release": release}) if as_json else click.echo(said)
-    else:
-        _compare(root, as_json)
 
 
 def _compare(root: Path, as_json: bool) -> None:

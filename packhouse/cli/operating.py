@@ -6,6 +6,7 @@ import click
 
 from packhouse.cli.options import at_option, instant, json_option, print_json, print_rows, workspace_option
 from packhouse.errors import ConfigError
+from packhouse.state import State
 
 
 @click.command()
@@ -15,19 +16,12 @@ def releases(root: Path, as_json: bool) -> None:
     """List the releases that are kept, newest first."""
     from packhouse import publish, times
     from packhouse.release import manifest as stored
-    from packhouse.state import State
 
-    state = State.of(root)
-    pointer = stored.current(state)
-    rows = (
-        [
-            {"id": manifest.id, "live": manifest.id == pointer.release, "at": times.rfc3339(manifest.data_at)}
-            | {name: manifest.counts[name] for name in ("entities", "edges", "events", "passages")}
-            for manifest in publish.published(state, pointer)
-        ]
-        if pointer
-        else []
-    )
+    state, rows = State.of(root), []
+    if pointer := stored.current(state):
+        for manifest in publish.published(state, pointer):
+            row = {"id": manifest.id, "live": manifest.id == pointer.release, "at": times.rfc3339(manifest.data_at)}
+            rows.append(row | {name: manifest.counts[name] for name in ("entities", "edges", "events", "passages")})
     print_rows(rows, as_json, "Nothing is published yet. Run `packhouse build`.")
 
 
@@ -60,10 +54,9 @@ def rollback(release: str | None, root: Path, as_json: bool) -> None:
 @json_option
 def diff(old: str | None, new: str | None, root: Path, as_json: bool) -> None:
     """List what differs between two releases: by default, the live one and the one before."""
-    from packhouse.build import undo
-    from packhouse.workspace import Workspace
+    from packhouse.build import comparing
 
-    print_rows(undo.diff(Workspace.open(root), old, new), as_json, "Their data is the same.")
+    print_rows(comparing.diff(State.of(root), old, new), as_json, "Their data is the same.")
 
 
 @click.command()
@@ -72,11 +65,8 @@ def diff(old: str | None, new: str | None, root: Path, as_json: bool) -> None:
 def batches(root: Path, as_json: bool) -> None:
     """List the source batches that `retract` can withdraw."""
     from packhouse.build import undo
-    from packhouse.release import manifest as stored
-    from packhouse.state import State
 
-    state = State.of(root)
-    print_rows(undo.batches(state, stored.required(state)), as_json, "The workspace has no sources.")
+    print_rows(undo.batches(State.of(root)), as_json, "The workspace has no sources.")
 
 
 @click.command()
@@ -91,9 +81,8 @@ def retract(name: str, root: Path, at: str | None, as_json: bool) -> None:
 
     workspace = Workspace.open(root)
     release = undo.retract(workspace, name, instant(at, workspace.config.zone)).release
-    print_json({"retracted": name, "release": release}) if as_json else click.echo(
-        f"Retracted {name}. {release} is live."
-    )
+    said = f"Retracted {name}. {release} is live."
+    print_json({"retracted": name, "release": release}) if as_json else click.echo(said)
 
 
 @click.command()
@@ -114,12 +103,9 @@ def erase(identifier: str, root: Path, yes: bool, as_json: bool) -> None:
         print_json(erased)
         return
     click.echo(f"Erased {identifier}." if erased.found else f"History held no {identifier}. It is barred from now on.")
-    for heading, remaining in (
-        ("Rows that were linked to it", erased.dependents),
-        ("Texts that name it", erased.mentions),
-    ):
-        if remaining:
-            click.echo(f"{heading} remain:\n" + "\n".join(f"  {name}" for name in remaining))
+    for what, names in (("Rows that were linked to it", erased.dependents), ("Texts that name it", erased.mentions)):
+        if names:
+            click.echo("\n  ".join([f"{what} remain:", *names]))
 
 
 @click.command()
@@ -152,7 +138,6 @@ def causes(root: Path, every_night: bool, as_json: bool) -> None:
     """List how often one step has followed another. These are observed rates, not proof of cause."""
     from packhouse.model import weights
     from packhouse.release import manifest as stored
-    from packhouse.state import State
 
     state = State.of(root)
     rows = weights.report(state.history / stored.required(state).history, every_night=every_night)

@@ -8,9 +8,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import flush
+from packhouse.files import flush, remove_all_but
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer
 from packhouse.state import State
@@ -29,9 +30,7 @@ def turn(state: State) -> Iterator[None]:
         raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
     state.create()
     with state.lock.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _lock_if_free(lock):
             log.info("Waiting for another build of this workspace")
             fcntl.flock(lock, fcntl.LOCK_EX)
         try:
@@ -51,14 +50,18 @@ def turn(state: State) -> Iterator[None]:
 def free_turn(state: State) -> Iterator[bool]:
     """A turn if nobody has one. Gives whether it was taken."""
     with state.lock.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            taken = not state.mirrored.exists()
-        except BlockingIOError:
-            taken = False
+        taken = _lock_if_free(lock) and not state.mirrored.exists()
         yield taken
         if taken:
             _try_to_send(state)
+
+
+def _lock_if_free(file: TextIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _try_to_send(state: State) -> None:
@@ -96,26 +99,21 @@ def release_id(number: int) -> str:
     return f"r{number:06}"
 
 
+def named(state: State, pointer: Pointer, name: str) -> Manifest:
+    """`name` is a release's id or its number."""
+    manifests = {manifest.id: manifest for manifest in published(state, pointer)}
+    name = release_id(int(name)) if name.isdecimal() else name
+    if name not in manifests:
+        raise ConfigError(f"There is no release {name!r}. Choose from: {', '.join(manifests)}.")
+    return manifests[name]
+
+
 def prune(state: State, pointer: Pointer, keep: int, *, even_in_use: bool = False) -> None:
     wanted = {pointer.release, pointer.newest, *(manifest.id for manifest in published(state, pointer)[:keep])}
-    for folder in state.releases.iterdir():
-        if folder.name not in wanted:
-            _remove(folder, even_in_use)
-    for file in state.history.iterdir():
-        if file.name != pointer.history:
-            file.unlink()
-    needed = {name for manifest in published(state, pointer) for name in (manifest.tokenizer, manifest.encoder)}
-    for path in state.encoders.iterdir():
-        if path.name not in needed:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def _remove(folder: Path, even_in_use: bool) -> None:
-    """A reader holds a shared lock on the manifest of each release that it has open."""
-    with (folder / stored.FILE).open("a") as manifest:
-        try:
-            fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if not even_in_use:
-                return
-        shutil.rmtree(folder.rename(folder.with_name(f"pruned-{folder.name[-20:]}")))
+    for folder in [folder for folder in state.releases.iterdir() if folder.name not in wanted]:
+        with (folder / stored.FILE).open("a") as manifest:  # a reader holds a shared lock on each one that it has open
+            if _lock_if_free(manifest) or even_in_use:
+                shutil.rmtree(folder.rename(folder.with_name(f"pruned-{folder.name[-20:]}")))
+    remove_all_but(state.history, {pointer.history})
+    left = published(state, pointer)
+    remove_all_but(state.encoders, {name for manifest in left for name in (manifest.tokenizer, manifest.encoder)})

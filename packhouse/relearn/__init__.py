@@ -27,7 +27,7 @@ def relearn(workspace: Workspace, events: Path, earlier: pa.Table | None, at: in
     asked = [question for rule in rules if rule.events in activities for question in counting.questions(rule)]
     answers = counting.count(workspace, events, list(dict.fromkeys(asked)))
 
-    before = weights.from_table(earlier) if earlier is not None else {}
+    before = weights.from_table(earlier) if earlier else {}
     rows: Weights = {}
     # Where rules overlap, a pair belongs to the one that names most of it, and then to the first.
     for index, rule in sorted(enumerate(rules), key=lambda entry: (not entry[1].cause) + (not entry[1].effect)):
@@ -39,7 +39,7 @@ def relearn(workspace: Workspace, events: Path, earlier: pa.Table | None, at: in
         _warn(index, own, rows, answer.watermark)
         rows = own | rows
     rows = weights.mark_informative(rows, rules)
-    if earlier is not None and rows and rows == before:
+    if earlier and rows == before:
         at = earlier["learned_at"][0].as_py()
     return weights.to_table(rows, at)
 

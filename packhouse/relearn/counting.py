@@ -1,7 +1,6 @@
 """Getting the counts that the rules need: from the job, or from the cache where nothing has changed."""
 
 import logging
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pyarrow.parquet as pq
 
 from packhouse import times
 from packhouse.errors import DataError, suggest
-from packhouse.files import digest, file_digest, replacing
+from packhouse.files import digest, file_digest, remove, replacing
 from packhouse.relearn.engines import JOB, Question, run_job
 from packhouse.workspace import Workspace
 from packhouse.workspace.causes import Cause
@@ -65,21 +64,15 @@ def count(workspace: Workspace, events: Path, asked: list[Question]) -> dict[Que
     """Only the latest answers are kept, so that a value that has left the log leaves the cache too."""
     folder = workspace.state.cache / "relearn"
     if not asked:
-        forget(workspace)
+        remove(folder)
         return {}
     spark = workspace.config.spark
     cached = folder / f"{digest(file_digest(events), file_digest(JOB), repr(asked), spark.model_dump_json())}.json"
     if not cached.exists():
         log.info("Relearning the CAUSES weights on %s", spark.engine)
         answers = run_job(workspace, events, asked)
-        forget(workspace)
+        remove(folder)
         workspace.state.create()
         with replacing(cached) as draft:
             draft.write_bytes(answers)
     return dict(zip(asked, msgspec.json.decode(cached.read_bytes(), type=list[Answer]), strict=True))
-
-
-def forget(workspace: Workspace) -> None:
-    """Remove the cached counts, which hold activity names and the values of splits."""
-    if (folder := workspace.state.cache / "relearn").exists():
-        shutil.rmtree(folder)

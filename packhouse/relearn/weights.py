@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from packhouse import times
 from packhouse.errors import DataError
+from packhouse.rates import Rate
 from packhouse.relearn.counting import Answer
-from packhouse.relearn.rates import Rate
 from packhouse.workspace.causes import Cause
 from packhouse.workspace.section import spell
 

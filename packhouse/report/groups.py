@@ -9,7 +9,7 @@ from packhouse.access.canary import CANARY, CONTROL, cohort
 from packhouse.agent import feedback
 from packhouse.decisions import log
 from packhouse.live.journal import Journal
-from packhouse.relearn.rates import Rate
+from packhouse.rates import Rate
 from packhouse.release.manifest import Manifest
 
 _DECIDED = "select name, outcome, count(*) from decisions where cohort = ? group by name, outcome"
@@ -22,16 +22,11 @@ _RATED = "select sum(case when rating >= 4 then 1 else 0 end), count(rating) fro
 _CITED = "select sum(cited), count(*) from feedback_fragments join feedback using (key) where cohort = ?"
 
 
-class Share(msgspec.Struct, frozen=True):
-    hits: int
-    trials: int
-
-
 class Measure(msgspec.Struct):
     name: str
-    canary: Share | None
+    canary: Rate | None
     """None with no data."""
-    control: Share | None
+    control: Rate | None
     differs: bool
     """Whether the gap is more than chance would give."""
 
@@ -55,11 +50,10 @@ def compare(journal: Journal, manifest: Manifest) -> list[Measure]:
     return found
 
 
-def said(share: Share | None) -> str:
-    return f"{share.hits / share.trials:.1%} ({share.hits:,} of {share.trials:,})" if share else "no data"
+def said(share: Rate | None) -> str:
+    return f"{share.weight:.1%} ({share.hits:,} of {share.trials:,})" if share else "no data"
 
 
 def _measure(name: str, counts: Sequence[Sequence[int]]) -> Measure:
-    canary, control = (Rate(int(hits or 0), trials) for hits, trials in counts)
-    shares = [Share(*rate) if rate.trials else None for rate in (canary, control)]
-    return Measure(name, shares[0], shares[1], all(shares) and canary.differs_from(control))
+    canary, control = (Rate(int(hits or 0), trials) if trials else None for hits, trials in counts)
+    return Measure(name, canary, control, bool(canary and control and canary.differs_from(control)))

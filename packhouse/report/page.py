@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
 from packhouse import times
 from packhouse.agent import feedback
@@ -26,6 +26,8 @@ from packhouse.report import citations, drawing, groups, profile, runs
 from packhouse.report.runs import Log
 from packhouse.workspace import Workspace
 
+_NO_JOURNAL = dict.fromkeys(["queued", "doubted", "rates", "measures"], ())
+
 
 class Sla(NamedTuple):
     sources: list[str]
@@ -34,7 +36,7 @@ class Sla(NamedTuple):
 
 
 def render(workspace: Workspace, log: Log) -> str:
-    state, config, now = workspace.state, workspace.config, times.now()
+    state, now = workspace.state, times.now()
     pointer = stored.current(state)
     manifest = _manifest(workspace, pointer)
     folder = state.releases / (pointer.release if pointer else "none")
@@ -43,28 +45,42 @@ def render(workspace: Workspace, log: Log) -> str:
     last = log.builds[-1] if log.builds else None
     stopped = last if last and last.status in ("refused", "failed") else None
     live = [result for result in (checkup or findings).results if result.suite != "freshness"]
+    failing = _failing(stopped.results if stopped else [], live)
     hot = next((one.seconds for one in checkup.readings if one.sla == "hot"), None) if checkup else None
-    readings = freshness.readings(config, pointer, now, hot) if pointer else []
-    failing = [("refused build", result) for result in (stopped.results if stopped else []) if result.problems]
-    known = [(result.description, result.keys) for result in live if result.problems]
-    failing = [(where, one) for where, one in failing if one.stops or (one.description, one.keys) not in known]
-    failing += [("live release", result) for result in live if result.problems]
-    failing.sort(key=lambda entry: not entry[1].stops)
+    readings = freshness.readings(workspace.config, pointer, now, hot) if pointer else []
     said = {problem for result in live for problem in result.problems} | {one.problem for one in readings}
     changes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for kind, subject, change, count in held.changes:
-        changes[kind, subject][change] += count
-    queued, doubted, rates, measures = [], [], [], []
-    if manifest:
-        journal, discretion = Journal(state), Discretion(manifest.plan)
-        queued = [(one, discretion.key(one.entity)) for one in queue.waiting(journal)]
-        doubted, rates = feedback.waiting(journal), citations.rates(journal)
-        measures = groups.compare(journal, manifest) if manifest.canary else []
+    for one in held.changes:
+        changes[one.kind, one.subject][one.change] += one.rows
+    return _template(workspace).render(
+        _from_journal(Journal(state), manifest) if manifest else _NO_JOURNAL,
+        name=workspace.config.name,
+        now=now,
+        pointer=pointer,
+        manifest=manifest,
+        profile=held,
+        findings=findings,
+        builds=log.builds,
+        last=last,
+        stopped=stopped,
+        checkup=checkup,
+        live=live,
+        notes=[warning for warning in last.warnings if warning not in said] if last else [],
+        failing=failing,
+        export=_export(failing),
+        readings=readings,
+        slas=_slas(readings, log),
+        changes=changes,
+        picture=drawing.graph(held),
+        data_docs=[page for page in ("data", "packs", "live") if runs.data_docs(state, page).exists()],
+    )
 
-    (state.cache / "report").mkdir(parents=True, exist_ok=True)
+
+def _template(workspace: Workspace) -> Template:
+    (compiled := workspace.state.cache / "report").mkdir(parents=True, exist_ok=True)
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
-        bytecode_cache=FileSystemBytecodeCache(str(state.cache / "report")),
+        bytecode_cache=FileSystemBytecodeCache(str(compiled)),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -74,38 +90,28 @@ def render(workspace: Workspace, log: Log) -> str:
         "count": "{:,}".format,
         "share": groups.said,
         "about": freshness.about,
-        "when": lambda at: _when(times.moment(at).astimezone(config.zone)),
+        "when": lambda at: _when(times.moment(at).astimezone(workspace.config.zone)),
         "source": lambda origin: origin.removeprefix("doc:"),
     }
-    return templates.get_template("page.html").render(
-        name=config.name,
-        now=now,
-        pointer=pointer,
-        manifest=manifest,
-        profile=held,
-        findings=findings,
-        samples=findings.packs or (checkup.packs if checkup else []),
-        builds=log.builds,
-        last=last,
-        stopped=stopped,
-        checkup=checkup,
-        live=live,
-        notes=[warning for warning in last.warnings if warning not in said] if last else [],
-        failing=failing,
-        export=_export(failing),
-        slas=_slas(readings, log),
-        late=[one for one in readings if one.breached],
-        changes=changes,
-        queued=queued,
-        doubted=doubted,
-        rates=rates,
-        measures=measures,
-        budget=manifest.plan.budget if manifest else {},
-        picture=drawing.graph(held),
-        line=drawing.line,
-        indexed=lambda values: list(enumerate(values)),
-        data_docs=[page for page in ("data", "packs", "live") if runs.data_docs(state, page).exists()],
-    )
+    return templates.get_template("page.html", globals={"line": drawing.line, "enumerate": enumerate})
+
+
+def _from_journal(journal: Journal, manifest: Manifest) -> dict[str, object]:
+    discretion = Discretion(manifest.plan)
+    return {
+        "queued": [(event, discretion.key(event.entity)) for event in queue.waiting(journal)],
+        "doubted": feedback.waiting(journal),
+        "rates": citations.rates(journal),
+        "measures": groups.compare(journal, manifest) if manifest.canary else [],
+    }
+
+
+def _failing(refused: list[Result], live: list[Result]) -> list[tuple[str, Result]]:
+    """Where each failed, with those that stop first. A warning that both share is given once."""
+    known = [(one.description, one.keys) for one in live if one.problems]
+    found = [("refused build", one) for one in refused if one.stops or (one.description, one.keys) not in known]
+    found += [("live release", one) for one in live]
+    return sorted(((where, one) for where, one in found if one.problems), key=lambda entry: not entry[1].stops)
 
 
 def _when(moment: datetime) -> str:

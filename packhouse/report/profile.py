@@ -1,12 +1,21 @@
 """What a release holds, in figures. It is written at compile time, so that the report needs no database."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from packhouse.files import recall
 
 FILE = "profile.json"
+
+
+class Change(NamedTuple):
+    kind: str
+    subject: str
+    """The type, relation, collection or policy."""
+    change: str
+    rows: int
 
 
 class Link(msgspec.Struct):
@@ -36,8 +45,7 @@ class Weight(msgspec.Struct):
 class Profile(msgspec.Struct):
     types: dict[str, int] = {}
     links: list[Link] = []
-    changes: list[tuple[str, str, str, int]] = []
-    """Kind; type, relation or collection; change; and how many."""
+    changes: list[Change] = []
     weights: list[Weight] = []
     weight_count: int = 0
     sample: dict[str, list[str]] = {}

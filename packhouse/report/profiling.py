@@ -4,20 +4,20 @@ from pathlib import Path
 
 import msgspec
 
-from packhouse.check.tables import hidden_splits
+from packhouse.check.discretion import Discretion
 from packhouse.model import weights
 from packhouse.model.warehouse import Connection
 from packhouse.packs.lines import HIDDEN
 from packhouse.release.plan import Plan
-from packhouse.report.profile import FILE, Link, Profile, Weight
+from packhouse.report.profile import FILE, Change, Link, Profile, Weight
 from packhouse.times import FOREVER
 
 _MOST_WEIGHTS = 200
 _SAMPLED = 20
 
 
-def changes(warehouse: Connection) -> list[tuple[str, str, str, int]]:
-    return warehouse.execute("""
+def changes(warehouse: Connection) -> list[Change]:
+    counted = warehouse.execute("""
         select kind,
             case kind
                 when 'edge' then split_part(part, '-> ', 1)[2:]
@@ -26,10 +26,11 @@ def changes(warehouse: Connection) -> list[tuple[str, str, str, int]]:
             end,
             change, count(*)
         from changes group by all order by all
-    """).fetchall()
+    """)
+    return [Change(*row) for row in counted.fetchall()]
 
 
-def write(warehouse: Connection, plan: Plan, changed: list[tuple[str, str, str, int]], release: Path) -> None:
+def write(warehouse: Connection, plan: Plan, changed: list[Change], release: Path) -> None:
     # The longest rows are the likeliest to break a budget. The rest are spread evenly, and the same in each build.
     types = warehouse.execute(f"""
         select type, count(*),
@@ -66,4 +67,5 @@ def _weights(warehouse: Connection, plan: Plan) -> list[Weight]:
             trials, hits, weight, low, high, drift, carried, trend
         from shown inner join trends using ({link}) order by {link}
     """
-    return [Weight(*row) for row in warehouse.execute(query, [hidden_splits(plan), HIDDEN, _MOST_WEIGHTS]).fetchall()]
+    rows = warehouse.execute(query, [Discretion(plan).splits, HIDDEN, _MOST_WEIGHTS]).fetchall()
+    return [Weight(*row) for row in rows]

@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import shutil
 import time
 from contextlib import suppress
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import digest, file_digest, flush, replacing
+from packhouse.files import digest, file_digest, flush, remove, remove_all_but, replacing
 from packhouse.live.database import hosting
 from packhouse.live.following import LATE_SECONDS
 from packhouse.release import manifest as stored
@@ -36,7 +35,7 @@ class Mirror:
         self._taken: tuple[bytes, Index] | None = None
         self._verified: dict[str, Part] = {}
         self._problem: str | None = None
-        Bucket(keys.store)
+        Bucket(keys.store)  # so that a wrong setting is said at once
 
     def run(self) -> None:
         """Until it is stopped. A second mirror of the same folder stands by."""
@@ -77,7 +76,7 @@ class Mirror:
                 draft = self._drafts / digest(repr(part))
                 for_each(partial(self._fetch, bucket, local), [(draft / within, file) for within, file in part.items()])
                 target.parent.mkdir(exist_ok=True)
-                _remove(target)
+                remove(target)
                 draft.replace(target)
                 flush(target.parent)
         self._verified = {name: index.parts[name] for name in index.live}
@@ -86,7 +85,7 @@ class Mirror:
         for path, text in ((state.journal_identity, index.journal), (state.pointer, index.pointer)):
             with replacing(path) as draft:
                 draft.write_text(text)
-        _remove(self._drafts)
+        remove(self._drafts)
         log.info("Release %s is mirrored.", pointer.release)
 
     def _fetch(self, bucket: Bucket, local: dict[File, Path], wanted: tuple[Path, File]) -> None:
@@ -114,9 +113,8 @@ class Mirror:
 
     def _drop_all_but(self, index: Index) -> None:
         """Even what an idle reader has open, since it may hold something erased."""
-        for path in (*self._state.releases.iterdir(), *self._state.encoders.iterdir()):
-            if f"{path.parent.name}/{path.name}" not in index.parts:
-                _remove(path)
+        for folder in (self._state.releases, self._state.encoders):
+            remove_all_but(folder, {name.removeprefix(f"{folder.name}/") for name in index.parts})
 
 
 def _matches(path: Path, file: File) -> bool:
@@ -125,7 +123,3 @@ def _matches(path: Path, file: File) -> bool:
 
 def _is_whole(path: Path, part: Part) -> bool:
     return all(_matches(path / within, file) for within, file in part.items())
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

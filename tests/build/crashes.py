@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import multiprocessing
 import os
 import shutil
@@ -11,7 +12,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from threading import current_thread, main_thread
+from threading import Lock, Timer, current_thread, main_thread
 
 import pytest
 
@@ -36,34 +37,54 @@ def killed_before(stage, root):
     Site(root).build()
 
 
-def remains(root, folder, *command):
-    """What `kill -9` would leave after each change to the pointer, the releases, history or the journal.
-
-    A killed process loses nothing that it has written, so that is a copy of the workspace. Call it in a child.
-    """
-    state, copies, listings, copying = root / ".packhouse", [], set(), []
-
-    def copy():
-        gc.collect()  # closing a connection to the journal deletes files, which must not happen half-way through
-        names = (path for kept in ("releases", "history", "encoders") for path in (state / kept).iterdir())
-        listing = (*names, *((path, path.stat().st_mtime_ns) for path in state.glob("*.*")))
-        if listing not in listings:
-            listings.add(listing)
-            copies.append(Site(root).copy(folder / str(len(copies))).root)
+def _at_each_step(action, root, command):
+    """Run the command, and call `action` before each change to the pointer, the releases, history or the journal."""
+    steps, acting = itertools.count(), Lock()
 
     def watch(event, _):
-        if event in ("os.rename", "os.rmdir", "journal") and not copying and current_thread() is main_thread():
-            copying.append(event)
-            copy()
-            copying.clear()
+        if event in ("os.rename", "os.rmdir", "journal") and current_thread() is main_thread() and not acting.locked():
+            with acting:
+                action(next(steps))
 
     writing = Journal.writing
     Journal.writing = lambda journal: sys.audit("journal") or writing(journal)
     sys.addaudithook(watch)
     assert Site(root).cli(*command).exit_code == 0
-    copying.append("done")
-    copy()
-    return copies
+    acting.acquire()  # an audit hook cannot be removed
+    action(next(steps))
+
+
+def remains(root, folder, command):
+    """By step, what `kill -9` would leave. Call it in a child.
+
+    A killed process loses nothing that it has written, so that is a copy of the workspace.
+    """
+    state, copies = root / ".packhouse", {}
+
+    def copy(step):
+        gc.collect()  # closing a connection to the journal deletes files, which must not happen half-way through
+        names = (path for kept in ("releases", "history", "encoders") for path in (state / kept).iterdir())
+        listing = (*names, *((path, path.stat().st_mtime_ns) for path in state.glob("*.*")))
+        if listing not in copies:
+            copies[listing] = step, Site(root).copy(folder / str(step))
+
+    _at_each_step(copy, root, command)
+    return dict(copies.values())
+
+
+def killed_after(step, seconds, root, command):
+    """Run the command, and kill it this long after that step, wherever it then is."""
+    timer = Timer(seconds, os.kill, (os.getpid(), signal.SIGKILL))
+    _at_each_step(lambda reached: reached == step and timer.start(), root, command)
+    os.kill(os.getpid(), signal.SIGKILL)  # it ended first
+
+
+def exit_codes(*calls):
+    """Of children that run these (function, *arguments) at once."""
+    children = [processes.Process(target=function, args=arguments) for function, *arguments in calls]
+    for child in children:
+        child.start()
+    return [child.join() or child.exitcode for child in children]
 
 
 class SmallDisk:

@@ -13,8 +13,11 @@ import httpx
 import pytest
 
 from packhouse.documents import collecting
+from packhouse.live.journal import Journal
 from packhouse.stages import STAGES
-from tests.build.crashes import in_a_child, killed_before, on_a_small_disk, processes, remains
+from packhouse.state import State
+from tests.build.crashes import exit_codes, in_a_child, killed_after, killed_before, on_a_small_disk, processes, remains
+from tests.hosting.fleet import holds
 from tests.support import Site, serving, until
 
 SUPPORT = {"roles": "support"}
@@ -52,26 +55,33 @@ def test_a_build_that_is_killed_at_each_stage_changes_nothing(store):
     """Each starts from what the last one left."""
     store.edit("orders.csv", "new,50,", "new,51,")
     for stage in STAGES[1:]:
-        child = processes.Process(target=killed_before, args=(stage, store.root))
-        child.start()
-        child.join()
-        assert (child.exitcode, total(store)) == (-signal.SIGKILL, 50), stage
+        assert (exit_codes((killed_before, stage, store.root)), total(store)) == ([-signal.SIGKILL], 50), stage
     assert store.build().release == "r000002"
     assert (total(store), total(store, as_of="2024-02-02")) == (51, 50)
+
+
+def interrupted(site, folder, *command):
+    """What a kill would leave at each step of the command, and what real kills at random moments among those leave."""
+    stepwise, dice = in_a_child(remains, site.copy(folder / "whole").root, folder / "steps", command), random.Random(5)
+    steps, killed = list(stepwise)[1:-1], [site.copy(folder / f"killed-{number}") for number in range(4)]
+    for one in killed:
+        moment = dice.choice(steps) - 1, dice.uniform(0, 0.01)
+        assert exit_codes((killed_after, *moment, one.root, command)) == [-signal.SIGKILL]
+    return list(stepwise.values()), killed
 
 
 @pytest.mark.slow
 def test_a_kill_at_any_step_of_publishing_needs_no_clean_up(store, tmp_path):
     store.edit("packhouse.yml", "name: store", "releases: {keep: 1}")
     store.edit("orders.csv", "new,50,", "new,51,")
-    left = [Site(root) for root in in_a_child(remains, store.root, tmp_path / "left", "build")]
-    served = list(map(total, left))
+    stepwise, killed = interrupted(store, tmp_path, "build")
+    served = list(map(total, stepwise))
     assert served == sorted(served) and set(served) == {50, 51}
-    for site, before in zip(left, served, strict=True):
-        assert site.build().published == (before == 50)
+    for site in (*stepwise, *killed):
+        assert (total(site), site.build().published) in [(50, True), (51, False)]
         assert (total(site), total(site, as_of="2024-02-02")) == (51, 50)
     # The one that was killed while it deleted a release.
-    halfway = next(site for site in left if list(site.root.glob(".packhouse/releases/pruned-*")))
+    halfway = next(site for site in stepwise if list(site.root.glob(".packhouse/releases/pruned-*")))
     halfway.edit("orders.csv", "new,51,", "new,52,")
     halfway.build()
     assert [path.name for path in halfway.root.glob(".packhouse/releases/*")] == ["r000003"]
@@ -82,38 +92,31 @@ def test_a_kill_at_any_step_of_a_rollback_gives_no_access_back(store, tmp_path):
     store.edit("orders.csv", "new,50,", "new,51,")
     store.edit("orders.csv", "1,ann,", "1,bo,")
     store.build()
-    left = [Site(root) for root in in_a_child(remains, store.root, tmp_path / "left", "rollback")]
-    assert set(map(total, left)) == {50, 51}
-    assert not any(site.fragments("Order:1", customer="ann") for site in left)
-    last = [site for site in left if total(site) == 51][-1]
-    last.json("rollback")
-    assert total(last) == 50
+    stepwise, killed = interrupted(store, tmp_path, "rollback")
+    assert set(map(total, stepwise)) == {50, 51}
+    assert not any(site.fragments("Order:1", customer="ann") for site in (*stepwise, *killed))
+    for site in ([site for site in stepwise if total(site) == 51][-1], *killed):
+        if total(site) == 51:
+            site.json("rollback")
+        assert (total(site), site.fragments("Order:1", customer="ann")) == (50, None)
 
 
 @pytest.mark.slow
 def test_an_erasure_that_is_killed_at_any_step_holds_and_is_finished_by_running_it_again(store, tmp_path):
     store.send({"id": "a", "entity": "Customer:cy", "at": "2024-03-01", "set": {"name": "Cy Cooperson"}})
     command = "erase", "Customer:cy", "--yes"
-    before, *left = map(Site, in_a_child(remains, store.root, tmp_path / "left", *command))
-    assert before.fragments("Customer:cy", **SUPPORT) and len(left) > 5
-    for site in left:
-        assert (site.fragments("Customer:cy", **SUPPORT), total(site)) == (None, 50)
+    (before, *stepwise), killed = interrupted(store, tmp_path, *command)
+    assert before.fragments("Customer:cy", **SUPPORT) and len(stepwise) > 5
+    for site in (*stepwise, *killed):
+        recorded = site in stepwise or bool(Journal(State.of(site.root)).erasures())  # a real kill may come before that
+        assert (site.fragments("Customer:cy", **SUPPORT) is None, total(site)) == (recorded, 50)
         assert site.cli(*command).exit_code == 0
-        assert not [path for path in site.root.glob(".packhouse/**/*") if path.is_file() and holds(path, b"Cy Cooper")]
-
-
-def holds(path, text):
-    return "encoders" not in path.parts and text in path.read_bytes()
+        assert not holds(site.root / ".packhouse", "Cy Cooper")
 
 
 def test_two_builds_at_once_take_turns(store):
     store.edit("orders.csv", "new,50,", "new,51,")
-    children = [processes.Process(target=Site(store.root).build) for _ in range(2)]
-    for child in children:
-        child.start()
-    for child in children:
-        child.join()
-    assert [child.exitcode for child in children] == [0, 0]
+    assert exit_codes((Site(store.root).build,), (Site(store.root).build,)) == [0, 0]
     assert [release["id"] for release in store.json("releases")] == ["r000002", "r000001"]
 
 

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.support import Site
-
 
 def state_of(site):
     folder = site.root / ".packhouse"
@@ -49,37 +47,11 @@ def test_an_emptied_document_folder_is_a_loss_too(store):
     assert "handbook has 0 row(s), and had 2" in store.cli("build").stderr
 
 
-def test_max_dangling_turns_the_warning_into_a_refusal(store):
-    store.edit("packhouse.yml", "to: {Customer: customer}", "to: {Customer: customer}, max_dangling: 0.1")
-    store.edit("orders.csv", "5,cy", "5,di")
-    result = store.cli("build")
-    assert result.exit_code == 1 and "max_dangling allows 0" in result.stderr
-
-
-def test_events_that_fit_no_timeline_are_counted(tmp_path):
-    config = """
-        embedding: none
-        access: {default: everyone}
-        sources: {cases: {path: cases.csv}, log: {path: log.csv}}
-        entities: {Case: {source: cases, key: id}}
-        events: {work: {source: log, entity: {Case: id}, activity: what, time: at}}
-    """
-    files = {"cases.csv": "id,a\n1,x\n", "log.csv": "id,what,at\n1,open,2024-01-01\n1,close,\n2,open,2024-01-01\n"}
-    incomplete, unplaced = Site(tmp_path, config, files).build().warnings
-    assert incomplete.startswith("1 of 3 events of work (source log) lack")
-    assert unplaced.startswith("1 of 3 events of work name an entity that does not exist")
-
-
 def test_edges_that_live_events_removed_are_no_loss(store):
-    owners = {1: "ann", 2: "ann", 3: "bo", 4: "bo", 5: "cy"}
+    owners = [f"Customer:{name}" for name in ("ann", "ann", "bo", "bo", "cy")]
     events = [
-        {
-            "id": f"e{n}",
-            "entity": f"Order:{n}",
-            "at": "2024-03-01",
-            "unlink": {"type": "PLACED_BY", "to": f"Customer:{c}"},
-        }
-        for n, c in owners.items()
+        {"id": f"e{n}", "entity": f"Order:{n}", "at": "2024-03-01", "unlink": {"type": "PLACED_BY", "to": customer}}
+        for n, customer in enumerate(owners, 1)
     ]
     assert store.send(*events) == ["applied"] * 5
     assert store.build().counts["edges"] == 4

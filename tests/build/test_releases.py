@@ -1,10 +1,13 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from packhouse.build.upkeep import fold_journal
+from packhouse.live.journal import Journal
 from packhouse.model import dbt
 from packhouse.reader import Reader
 from packhouse.stages import STAGES
 from packhouse.state import State
+from packhouse.workspace import Workspace
 from tests.support import serving
 
 SUPPORT = {"roles": "support"}
@@ -48,6 +51,31 @@ def test_a_rollback_never_gives_access_back(store):
     assert "Archer" not in store.get("Customer:ann", **SUPPORT).text
     assert store.search("refund") == []
     assert not store.build().published
+
+
+def test_diff_lists_the_live_events_that_a_release_folded_in_whatever_their_dates(store):
+    early, late = {"at": "2024-02-02"}, {"at": "2024-09-01"}
+    events = [
+        {"id": "a", "entity": "Order:4", "set": {"status": "paid"}, **late},
+        {"id": "b", "entity": "Order:4", "activity": "paid", **late},
+        {"id": "c", "entity": "Item:3|1", "unlink": {"type": "ITEM_OF", "to": "Order:3"}, **early},
+        {"id": "d", "entity": "Customer:cy", "set": {"phone": "555-0199"}, **early},
+    ]
+    assert store.send(*events) == ["applied"] * 4
+    assert fold_journal(Workspace.open(store.root))
+    rows = store.json("diff")
+    assert {(row["kind"], row["id"]): (row["change"], row.get("fields") or row.get("part")) for row in rows} == {
+        ("entity", "Order:4"): ("changed", {"status": ["new", "paid"]}),
+        ("event", "Order:4"): ("added", "paid 2024-09-01T00:00:00Z steps"),
+        ("edge", "Item:3|1"): ("removed", "-ITEM_OF-> Order:3"),
+        ("entity", "Item:3|1"): ("changed", None),
+        ("entity", "Customer:cy"): ("changed", {"phone": ["***", "***"]}),
+    }
+    assert {"status": ["paid", "new"]} in [row.get("fields") for row in store.json("diff", "2", "1")]
+    journal = Journal(State.of(store.root))
+    with journal.writing():  # an erasure that has only begun
+        journal.append("erasure", [(journal.seal(name), "") for name in ("Order:3", "Order:4")])
+    assert "Order:" not in store.cli("diff").stdout
 
 
 def test_pruning_keeps_the_newest_and_whatever_a_reader_has_open(store):

@@ -1,36 +1,34 @@
-"""An Airflow of the test's own."""
+"""Running Airflow's commands and Packhouse's tasks, and receiving their alerts."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from packhouse.airflow.tasks import perform
 
-def environment(home, **more):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-    return inherited | {"AIRFLOW_HOME": str(home), "AIRFLOW__CORE__LOAD_EXAMPLES": "false", **more}
+
+def run(site, *tasks):
+    """Gives how each ended."""
+    return [perform(site.root, name).status for name in tasks]
 
 
 def airflow(env, *arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "airflow", *arguments], env=env, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run([sys.executable, "-m", "airflow", *arguments], env=env, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    return done.stdout
 
 
 @contextmanager
-def webhook():
-    """Gives its address, and the list of what was posted to it."""
+def webhook(outages=0):
+    """Gives its address, and the list of what was posted to it. It answers 503 to the first `outages`."""
     posted = []
 
     class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
             posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
+            self.send_response(204 if len(posted) > outages else 503)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:

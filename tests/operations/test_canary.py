@@ -18,14 +18,11 @@ from packhouse.release import manifest as stored
 from packhouse.release.manifest import Canary
 from packhouse.state import State
 from tests.agent.callers import agent, refused
+from tests.hosting.fleet import holds
+from tests.operations.test_approval import RULES
 from tests.services import servers
 from tests.support import until
 
-RULES = """
-policies: [{name: most, value: 35, constrains: Order}]
-decisions:
-  refund: {entity: Order, rules: [{when: "entity.total <= policy.most", outcome: allowed}], otherwise: blocked}
-"""
 OLD = {"days": "five", "most": 35, "refund": "blocked", "documents": {"refunds.md", "配送.md"}}
 NEW = {"days": "six", "most": 45, "refund": "allowed", "documents": {"refunds.md", "giraffes.md"}}
 
@@ -185,8 +182,7 @@ def test_it_outlasts_builds_rollbacks_and_erasures_and_stays_withdrawn(running, 
 
     site.json("erase", "doc:handbook/giraffes.md", "--yes")
     assert (seen(site, chosen), seen(site, other)) == (NEW | {"documents": {"refunds.md"}}, OLD)
-    files = (path for path in (site.root / ".packhouse").rglob("*") if path.is_file() and "encoders" not in path.parts)
-    assert not [path for path in files if b"ship free" in path.read_bytes()]
+    assert not holds(site.root / ".packhouse", "ship free")
 
     with_it = live(site).id
     site.json("canary", "withdraw")

@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from packhouse import publish, times
+from packhouse.airflow import alerts, settings
 from packhouse.airflow.tasks import perform
 from packhouse.check import freshness
 from packhouse.errors import ConfigError
@@ -12,14 +13,11 @@ from packhouse.release import manifest as stored
 from packhouse.release.manifest import Waiting
 from packhouse.state import State
 from packhouse.workspace import Workspace
+from tests.operations.airflows import run, webhook
 
 
 def at(text):
     return times.parse(text, UTC)
-
-
-def health(site):
-    return perform(site.root, "health", scheduled=True, at=None, allow_loss=())
 
 
 def test_the_warm_and_cold_deadlines_follow_the_schedule_and_the_approval(store):
@@ -50,7 +48,22 @@ def test_old_data_is_published_and_marked_and_alerts_once(store):
     assert stored.required(State.of(store.root)).snapshot_at > first.snapshot_at
     result = store.cli("check")
     assert result.exit_code == 1 and "Failed: orders: its newest data is" in result.stdout
-    assert [health(store).status for _ in range(2)] == ["final", "known"]
+    assert run(store, "health", "health") == ["final", "known"]
+
+
+def test_an_alert_that_did_not_arrive_is_raised_again_by_the_next_health_check(store, monkeypatch, caplog):
+    monkeypatch.setattr(alerts._post.retry, "sleep", lambda seconds: None)
+    monkeypatch.setenv("no_proxy", "*")
+    (store.root / ".packhouse/releases/r000001/graph/rows.npy").unlink()
+    with webhook(outages=5) as (address, posted):
+        store.edit("packhouse.yml", "name: store", f"alerts: {{webhook: '{address}'}}")
+        for tries in (4, 6):
+            ending = perform(store.root, "health")
+            alerts.send(settings.read(store.root), "dag", "health", "run", ending.message + " <!channel>")
+            assert (ending.status, len(posted)) == ("final", tries)
+    assert run(store, "health") == ["known"]
+    assert "is damaged" in posted[-1]["problem"] and posted[-1]["text"].endswith("&lt;!channel&gt;")
+    assert "did not reach alerts.webhook" in caplog.text and address not in caplog.text
 
 
 def test_a_slow_journal_breaches_the_hot_sla_and_the_check_does_not_wait_for_a_build(store):
@@ -60,7 +73,7 @@ def test_a_slow_journal_breaches_the_hot_sla_and_the_check_does_not_wait_for_a_b
         (reading,) = [one for one in store.json("check")["slas"] if one["sla"] == "hot"]
     assert reading["seconds"] > 0 and reading["limit_seconds"] == 3
     store.edit("packhouse.yml", "name: store", "sla: {hot: 0.000001s}")
-    assert "orders: a reader needs" in health(store).message
+    assert "orders: a reader needs" in perform(store.root, "health").message
     assert stored.required(State.of(store.root)).stale_after.keys() == {"orders"}
 
 
@@ -75,8 +88,7 @@ def test_upkeep_folds_the_journal_in_and_check_measures_that_release(store):
     link = {"type": "PLACED_BY", "to": "Customer:nobody"}
     assert store.send({"id": "e", "entity": "Order:4", "at": "2024-03-01", "link": link}) == ["applied"]
     (store.root / "orders.csv").unlink()
-    for _ in range(2):
-        assert perform(store.root, "fold", scheduled=True, at=None, allow_loss=()).status == "done"
+    assert run(store, "fold", "fold") == ["done", "done"]
     assert stored.required(State.of(store.root)).journal_position == 1
     result = store.cli("check")
     assert result.exit_code == 0 and "Customer:nobody" in result.stdout and "Release r000002" in result.stdout

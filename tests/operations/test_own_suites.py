@@ -48,10 +48,7 @@ def test_failing_rows_are_named_by_their_keys_and_mostly_is_honoured(store):
         ("source: order\nexpectations: []", "Did you mean 'orders'?"),
         ("table: field_helth\nexpectations: []", "Did you mean 'field_health'?"),
         ("source: orders\nexpectations: [{type: expect_column_values_to_be_uniq}]", "to_be_unique'?"),
-        (
-            "source: orders\nexpectations: [{type: expect_column_values_to_be_unique, kwargs: {column: totl}}]",
-            "'total'?",
-        ),
+        ("source: orders\nexpectations: [{type: expect_column_values_to_be_null, kwargs: {column: totl}}]", "'total'?"),
         ("source: orders\nexpectations: [{type: expect_column_values_to_be_unique}]", "kwargs of"),
         ("source: orders\nexpectation: []", "is no suite"),
         ("source: [", "is no suite"),

@@ -13,6 +13,7 @@ from packhouse.errors import Refused
 from packhouse.model import dbt
 from packhouse.model import warehouse as house
 from packhouse.packs import budget
+from packhouse.relearn import SCHEMA
 from packhouse.release import manifest as stored
 from packhouse.report.runs import Log
 from packhouse.workspace import Workspace
@@ -66,8 +67,8 @@ PLANTED = {
     "Every edge has both its ends.": "Shop:S0",
     "No relation has suddenly lost its edges.": "VIA has 0 edge(s), and had 40",
     "No relation has suddenly stopped connecting.": "0 AT edge(s) have both their ends, and 40 had",
-    "Every event has an entity, an activity and a time.": "1 of 2 events",
-    "Every event belongs to an entity that exists.": "1 of 2 events",
+    "Every event has an entity, an activity and a time.": "1 of 2 events of steps (source log) lack",
+    "Every event belongs to an entity that exists.": "1 of 2 events of steps name an entity that does not exist",
     "The share of orphans has not jumped.": "40 of 40 Shop entities have no edge",
     "No field has suddenly gone empty.": "note is empty in",
     "No entity has more edges of one relation than max_degree.": "Depot:d0 has 40 FROM edges",
@@ -132,7 +133,7 @@ def test_damaged_history_and_weights_fail_their_checks(site):
             update history.entity_versions set valid_to = null where id = 'Shop:s1';
             insert into history.relearnings values (1, 2);
         """)
-        warehouse.register("none", tables.weights.job.SCHEMA.empty_table())
+        warehouse.register("none", SCHEMA.empty_table())
         warehouse.execute("""
             create table history.weights as from none;
             insert into history.weights (events, cause, effect, "within", "by", "value", weight, low, high, drift,

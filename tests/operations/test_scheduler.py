@@ -11,7 +11,7 @@ import pytest
 
 from packhouse.airflow.local import environment
 from tests.operations.airflows import airflow, webhook
-from tests.support import free_port, serving
+from tests.support import REPOSITORY, free_port, serving, until
 
 SETTINGS = """
 causes: [{events: steps, cause: paid, effect: shipped, within: 48h, min_trials: 1}]
@@ -51,19 +51,15 @@ def test_a_changed_file_reaches_the_reader_and_a_bad_extract_raises_an_alert(sto
     store.edit("packhouse.yml", "name: store", "name: store" + SETTINGS)
 
     def wait_for(condition):
-        deadline = time.monotonic() + 900
-        while not (found := condition()):
-            assert process.poll() is None and time.monotonic() < deadline, (home / "logs/airflow.log").read_text()[
-                -5000:
-            ]
-            time.sleep(1)
-        return found
+        def checked():
+            assert process.poll() is None, (home / "logs/airflow.log").read_text()[-5000:]
+            return condition() or time.sleep(1)
+
+        return until(checked, 900)
 
     def query(sql):
-        with (
-            suppress(sqlite3.OperationalError),
-            closing(sqlite3.connect(f"file:{home}/airflow.db?mode=ro", uri=True)) as db,
-        ):
+        address = f"file:{home}/airflow.db?mode=ro"
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as db:
             return db.execute(sql).fetchall()
         return []
 
@@ -88,13 +84,8 @@ def test_a_changed_file_reaches_the_reader_and_a_bad_extract_raises_an_alert(sto
         monkeypatch.setenv("HOOK", address)
         store.build()
         hanging = HANGING.format(root=str(store.root), python=str(store.root / "hang"))
-        store.write(
-            {
-                ".packhouse/airflow/dags/hanging.py": hanging,
-                "hang.pids": "",
-                "hang": '#!/bin/sh\nsleep 999 &\necho $! >> "$0.pids"\nwait\n',
-            }
-        )
+        store.write({".packhouse/airflow/dags/hanging.py": hanging, "hang.pids": ""})
+        store.write({"hang": '#!/bin/sh\nsleep 999 &\necho $! >> "$0.pids"\nwait\n'})
         (store.root / "hang").chmod(0o755)
         process = subprocess.Popen([sys.executable, "-m", "packhouse", "airflow", "-w", store.root, f"--port={port}"])
         try:
@@ -141,3 +132,18 @@ def test_a_changed_file_reaches_the_reader_and_a_bad_extract_raises_an_alert(sto
             process.terminate()
             process.wait(60)
     assert not psutil.wait_procs(parts, timeout=20)[1]
+
+
+@pytest.mark.scheduler
+def test_airflow_dags_test_gives_the_same_packs_as_build(store, tmp_path):
+    store.edit("orders.csv", "new,50,", "new,51,")
+    store.edit("handbook/refunds.md", "five days", "six days")
+    by_hand = store.copy(tmp_path / "by_hand")
+    env = environment(tmp_path / "airflow", free_port())
+    env |= {"PACKHOUSE_WORKSPACE": str(store.root), "AIRFLOW__CORE__DAGS_FOLDER": str(REPOSITORY / "dags")}
+    airflow(env, "db", "migrate")
+    airflow(env, "dags", "test", "packhouse_build", "--conf", '{"at": "2024-03-01T00:00:00Z"}')
+    by_hand.build("2024-03-01T00:00:00Z")
+    assert store.data("Order:5", roles="support")["total"] == 51
+    for entity in ("Customer:ann", "Customer:bo", "Order:1", "Order:2", "Order:5", "Item:1|2"):
+        assert store.fragments(entity, roles="support") == by_hand.fragments(entity, roles="support")

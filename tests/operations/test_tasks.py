@@ -7,11 +7,14 @@ import pytest
 
 from packhouse import embed, relearn, times
 from packhouse.airflow import settings
+from packhouse.airflow.local import environment
 from packhouse.airflow.tasks import perform
 from packhouse.live.journal import Journal
 from packhouse.state import State
 from tests.agent.callers import agent, event
-from tests.operations.airflows import environment
+from tests.hosting.fleet import holds
+from tests.operations.airflows import run
+from tests.search.test_embed import save_model
 from tests.support import REPOSITORY
 
 RELEASE = ("land", "model", "check", "compile", "verify", "publish")
@@ -32,17 +35,13 @@ print(json.dumps({
 """
 
 
-def run(site, *names):
-    return [perform(site.root, name, scheduled=True, at=None, allow_loss=()).status for name in names]
-
-
 def page(site):
     return (site.root / ".packhouse/reports/index.html").read_text()
 
 
 def test_the_six_dags_parse_without_packhouses_dependencies(store, tmp_path):
     store.edit("packhouse.yml", "name: store", "name: store\nschedules: {owner: us, snapshots: '7 * * * *'}")
-    env = environment(tmp_path, PACKHOUSE_WORKSPACE=str(store.root))
+    env = environment(tmp_path, 0) | {"PACKHOUSE_WORKSPACE": str(store.root)}
     command = [sys.executable, "-c", PARSE, REPOSITORY / "dags/packhouse_workspace.py"]
     dags = json.loads(subprocess.check_output(command, env=env).splitlines()[-1])
     assert all(dag["kept"] for dag in dags.values())
@@ -118,6 +117,32 @@ def test_tables_and_deletions_go_live_while_documents_are_being_embedded(store, 
     assert not store.build().published
 
 
+@pytest.mark.slow
+def test_a_new_model_holds_up_no_table_must_pass_the_questions_and_is_undone_by_rollback(store):
+    """From the default model to a tiny one of random weights, which finds nothing by meaning."""
+    question = "may a customer change the delivery address?"  # only the Chinese text says
+    store.write({"questions.yml": f"- {{query: '{question}', expected: ['doc:handbook/配送.md']}}"})
+    store.edit("packhouse.yml", "embedding: none", "gates: {questions: questions.yml}")
+    assert store.build().warnings == []
+    save_model(store.root / "tiny", 0)
+    store.edit("packhouse.yml", "name: store", "name: store\nembedding: {model: tiny}")
+    store.edit("orders.csv", "new,50", "new,51")
+    assert run(store, "land", "publish") == ["done", "done"]
+    assert store.data("Order:5", roles="support")["total"] == 51
+    before = store.search(question)
+    assert before[0]["document"] == "配送.md"
+
+    run(store, "embed")
+    ending = perform(store.root, "publish")
+    assert ending.status == "final" and "Question 1 of gates.questions lacks doc:handbook/配送.md" in ending.message
+    store.edit("packhouse.yml", "gates: {questions: questions.yml}", "")
+    store.edit("orders.csv", "5,cy", "5,bo")  # a change of access, so that the rollback has to compile again
+    assert store.build().counts["embedded"] == 0
+    assert store.search(question) != before
+    assert store.json("rollback") == {"release": "r000005", "data_of": "r000003"}
+    assert store.search(question) == before
+
+
 def test_a_failure_that_would_recur_is_final(store):
     (store.root / "orders.csv").write_text("id,total\n1,2\n")
     assert run(store, "land") == ["final"]
@@ -131,8 +156,7 @@ def test_upkeep_finishes_an_erasure_that_was_stopped(store):
         journal.append("erasure", [(journal.seal("Customer:cy"), "")])
     assert run(store, "fold", "prune", "fold") == ["done"] * 3
     assert [release["id"] for release in store.json("releases")] == ["r000002"]
-    files = [path for path in (store.root / ".packhouse").rglob("*") if path.is_file() and "encoders" not in path.parts]
-    assert not [path for path in files if b"Cy Cooper" in path.read_bytes()]
+    assert not holds(store.root / ".packhouse", "Cy Cooper")
 
 
 def test_upkeep_deletes_what_has_expired_and_the_nightly_task_learns(store, monkeypatch):

@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -14,8 +12,9 @@ import pytest
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.times import HOUR
+from tests.hosting.servers import listens
 from tests.relearn.logs import counted, discovered, learn, naive, tangled_log
-from tests.support import free_port
+from tests.support import free_port, until
 
 SPARK_HOME = Path(pyspark.__file__).parent
 EVENTS = tangled_log(2)
@@ -45,13 +44,8 @@ def daemon(folder, port, program, *arguments):
         command = [SPARK_HOME / "bin" / program, *map(str, arguments)]
         process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=file, stderr=file)
     try:
-        deadline = time.monotonic() + 180
-        while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            assert process.poll() is None and time.monotonic() < deadline, output.read_text()
-            time.sleep(0.2)
+        until(lambda: process.poll() is not None or listens(port))
+        assert process.poll() is None, output.read_text()
         yield
     finally:
         process.terminate()
@@ -82,13 +76,13 @@ def test_spark_submit_to_a_standalone_master_with_a_worker_agrees(tmp_path, on_s
     (tmp_path / "shared").mkdir()
     (tmp_path / "spark.conf").write_text("spark.master.rest.enabled false\n")
     with ExitStack() as stack:
-        for role, listens, more in (
+        for role, own_port, more in (
             ("master.Master", port, ["--properties-file", "spark.conf"]),
             ("worker.Worker", worker, ["--cores", 1, "--memory", "1g", "--work-dir", tmp_path / "work", master]),
         ):
-            address = ["--host", "127.0.0.1", "--port", listens, "--webui-port", 0]
+            address = ["--host", "127.0.0.1", "--port", own_port, "--webui-port", 0]
             name = f"org.apache.spark.deploy.{role}"
-            stack.enter_context(daemon(tmp_path, listens, "spark-class", name, *address, *more))
+            stack.enter_context(daemon(tmp_path, own_port, "spark-class", name, *address, *more))
         submit = [str(SPARK_HOME / "bin" / "spark-submit"), "--executor-memory", "600m"]
         spark = {"submit": submit, "master": master, "staging": "shared", "conf": SMALL}
         assert learn(tmp_path, EVENTS, *RULES, spark=spark) == on_sail

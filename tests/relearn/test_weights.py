@@ -10,9 +10,9 @@ import pytest
 from scipy.stats import binomtest
 
 from packhouse.errors import ConfigError, DataError
+from packhouse.rates import Rate
 from packhouse.relearn import SCHEMA, relearn, weights
 from packhouse.relearn.counting import Answer
-from packhouse.relearn.rates import Rate
 from packhouse.times import HOUR
 from packhouse.workspace.causes import Cause
 from tests.relearn.logs import DAY, learn, orders, workspace, write_events
@@ -32,14 +32,8 @@ def test_the_interval_is_wilsons(hits, trials):
 
 def test_a_weight_with_its_delay_and_lift(tmp_path):
     table = learn(tmp_path, orders(75, 100) * 2, PAIR, at=7)
-    assert only(table, "within", "trials", "hits", "weight", "delay_us", "learned_at") == (
-        "48h",
-        100,
-        75,
-        0.75,
-        HOUR,
-        7,
-    )
+    assert only(table, "trials", "hits", "weight", "delay_us") == (100, 75, 0.75, HOUR)
+    assert only(table, "within", "learned_at") == ("48h", 7)
     # Of the 175 events whose window has ended, 75 are followed by a shipment.
     assert only(table, "lift") == pytest.approx((0.75 / (75 / 175),))
     assert only(table, "informative", "carried", "drift", "earlier_weight") == (True, False, False, None)

@@ -2,7 +2,8 @@
 
 from math import sqrt
 from statistics import NormalDist
-from typing import NamedTuple
+
+import msgspec
 
 _Z95 = NormalDist().inv_cdf(0.975)
 DRIFT_SIGMAS = 3.0
@@ -11,7 +12,7 @@ DRIFT_POINTS = 0.03
 """With millions of trials any difference is significant, so it must also be large enough to matter."""
 
 
-class Rate(NamedTuple):
+class Rate(msgspec.Struct, frozen=True):
     hits: int
     trials: int
 

@@ -1,0 +1,43 @@
+"""Telling `alerts.webhook` that a task has failed for good."""
+
+import html
+import json
+import logging
+from urllib.request import Request, urlopen
+
+import tenacity
+
+from packhouse.airflow.settings import Settings, expand
+from packhouse.stages import ALERTED
+from packhouse.state import State
+
+log = logging.getLogger(__name__)
+_LONGEST_PROBLEM = 3000
+
+
+def send(stated: Settings, dag: str, task: str, run: str, problem: str) -> None:
+    """The webhook's variable is read here, on the worker, so that the secret is in no parsed DAG."""
+    if not stated.webhook:
+        return
+    problem, reports = problem[:_LONGEST_PROBLEM], State.of(stated.root).reports
+    body = {
+        # Chat services read < > as mentions and links, and the problem may quote a key.
+        "text": html.escape(f"{dag}.{task} failed. {problem}", quote=False),
+        "workspace": stated.name,
+        "owner": stated.owner,
+        "dag": dag,
+        "task": task,
+        "run": run,
+        "problem": problem,
+        "report": str(reports / "index.html"),
+    }
+    try:
+        _post(expand(stated.webhook), json.dumps(body).encode())
+    except tenacity.RetryError as failed:  # its message may hold the address, which is often the secret
+        log.error("The alert did not reach alerts.webhook: %s", type(failed.last_attempt.exception()).__name__)
+        (reports / ALERTED).unlink(missing_ok=True)  # so that the next health check alerts again
+
+
+@tenacity.retry(stop=tenacity.stop_after_attempt(4), wait=tenacity.wait_exponential())
+def _post(address: str, body: bytes) -> None:
+    urlopen(Request(address, body, {"Content-Type": "application/json"}), timeout=10).close()

@@ -1,0 +1,148 @@
+"""What differs between two releases. It reads what they serve, so it needs no history and waits for no build."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from packhouse import ids, publish, times
+from packhouse.build import policies
+from packhouse.check.discretion import Discretion
+from packhouse.decisions import rulebook
+from packhouse.errors import PackhouseError
+from packhouse.live.journal import Journal
+from packhouse.live.records import Record, decode_record
+from packhouse.packs.lines import HIDDEN
+from packhouse.release import columns
+from packhouse.release import manifest as stored
+from packhouse.release.fragments import unpack_fragment, unpack_step
+from packhouse.release.graph import DIED, ITEM, Graph
+from packhouse.release.plan import Plan, Slot
+from packhouse.state import State
+
+
+class Difference(msgspec.Struct, omit_defaults=True):
+    kind: str
+    id: str
+    change: str
+    part: str = ""
+    """An edge's relation and far end, or an event's activity, time and log."""
+    fields: dict[str, tuple[object, object]] = {}
+    """Before and after. A restricted field shows as ***."""
+
+
+class _Key(NamedTuple):
+    kind: str
+    id: str
+    part: str = ""
+    far_end: str = ""
+
+
+class _Version(NamedTuple):
+    values: Record
+    updated_at: int
+    audience: bytes
+
+
+def diff(state: State, old: str | None, new: str | None) -> list[Difference]:
+    """Today's restrictions and erasures govern what is shown."""
+    pointer = stored.required(state)
+    last = publish.named(state, pointer, new or pointer.release)
+    earlier = [manifest for manifest in publish.published(state, pointer) if manifest.number < last.number]
+    if not (old or earlier):
+        raise PackhouseError(f"No release older than {last.id} is kept.")
+    first = publish.named(state, pointer, old) if old else earlier[0]
+    for manifest in (first, last):
+        stored.verify(state.releases / manifest.id, manifest, content=False)
+    graphs = [Graph(state.releases / manifest.id, manifest) for manifest in (first, last)]
+    before, after = dict(_unshared(*graphs)), dict(_unshared(*reversed(graphs)))
+
+    plan, journal = stored.manifest_of(state, pointer.newest).plan, Journal(state)
+    erased, discretion, found = set(journal.erasures()), Discretion(plan), []
+    for key in sorted(before | after):
+        was, now = before.get(key), after.get(key)
+        if was != now and not (erased and erased & {journal.seal(key.id), journal.seal(key.far_end)}):
+            change = "added" if was is None else "removed" if now is None else "changed"
+            fields = _fields(plan, key.id, was.values, now.values) if key.kind == "entity" and was and now else {}
+            part = key.part + discretion.key(key.far_end)
+            found.append(Difference(key.kind, discretion.key(key.id), change, part, fields))
+    return found + [Difference(*change[:3]) for change in policies.changes(*map(_policies, graphs))]
+
+
+def _unshared(graph: Graph, other: Graph) -> Iterator[tuple[_Key, Any]]:
+    """All of `graph` that may differ from `other`. What has the same bytes in both is never decoded."""
+
+    def only_here(table_of: Callable[[Graph], pa.Table]) -> list[Any]:
+        with duckdb.connect() as connection:
+            return connection.from_arrow(table_of(graph)).except_(connection.from_arrow(table_of(other))).fetchall()
+
+    for packed, audience in only_here(_entities):
+        entity = unpack_fragment(packed)
+        secrets = {one.field: decode_record(b'{"":%b}' % one.value)[""] for one in entity.secrets if one.field}
+        yield _Key("entity", entity.id), _Version(decode_record(entity.data) | secrets, entity.at, audience)
+    for start, relation, end in only_here(lambda one: _links(one, "facts", "ids")):
+        yield _Key("edge", start.decode(), f"-{relation}-> ", end.decode()), True
+    for subject, log, packed in only_here(lambda one: _links(one, "process", "steps")):
+        step = unpack_step(packed)
+        yield _Key("event", subject.decode(), f"{step.activity} {times.rfc3339(step.at)} {log}"), True
+    documents = defaultdict(set)
+    for place, (*_, born, died) in enumerate(graph.passages.tolist()):
+        if died > graph.manifest.data_at and (passage := graph.fragment(graph.first_passage + place, born)):
+            name = passage.id if passage.id.startswith("term:") else f"doc:{passage.source}"
+            documents[name].add((passage.data, graph.audiences[graph.rules[graph.first_passage + place]]))
+    yield from ((_Key("document", name), passages) for name, passages in documents.items())
+
+
+def _entities(graph: Graph) -> pa.Table:
+    """The fragment and audience of each that exists. A node's first version is its newest."""
+    first = columns.array(graph.folder, "first_versions")[: graph.first_passage + 1]
+    nodes = np.flatnonzero(np.diff(first))
+    nodes = nodes[columns.array(graph.folder, "died")[first[nodes]] == times.FOREVER]
+    audiences = graph.folder.with_name("audiences")
+    places = columns.array(audiences, "places")[np.asarray(graph.rules)[nodes]]
+    fragments = _strings(graph.folder, "fragments").take(first[nodes])
+    return pa.table({"fragment": fragments, "audience": _strings(audiences, "sorted").take(places)})
+
+
+def _links(graph: Graph, slot: Slot, items: str) -> pa.Table:
+    """The outward links of a slot that have not ended: their start, their way's name, and their entry of `items`."""
+    groups, rows = columns.array(graph.folder, "groups"), columns.array(graph.folder, "rows")
+    group_counts = np.diff(columns.array(graph.folder, "first_groups"))
+    wanted = np.array([way.slot == slot and way.outward for way in graph.plan.ways], bool)[groups[:, 0]]
+    nodes, (ways, starts, stops) = np.repeat(np.arange(len(group_counts)), group_counts)[wanted], groups[wanted].T
+    group = np.repeat(np.arange(len(nodes)), stops - starts)
+    rows = rows[starts[group] + np.arange(len(group)) - np.searchsorted(group, group)]
+    current = rows[:, DIED] == times.FOREVER
+    return pa.table(
+        {
+            "start": _strings(graph.folder, "ids").take(nodes[group[current]]),
+            "way": pa.array([way.name for way in graph.plan.ways], pa.string()).take(ways[group[current]]),
+            "item": _strings(graph.folder, items).take(rows[current, ITEM]),
+        }
+    )
+
+
+def _strings(folder: Path, name: str) -> pa.Array:
+    mapped = columns.Strings(folder, name)
+    buffers = [None, pa.py_buffer(mapped.offsets), pa.py_buffer(mapped.content)]
+    return pa.Array.from_buffers(pa.large_binary(), len(mapped), buffers)
+
+
+def _fields(plan: Plan, entity: str, before: Record, after: Record) -> dict[str, tuple[object, object]]:
+    if not (shape := plan.types.get(ids.type_of(entity))):
+        return {}
+    return {
+        field: (HIDDEN, HIDDEN) if field in shape.secret_of else (before.get(field), after.get(field))
+        for field in shape.fields
+        if before.get(field) != after.get(field)
+    }
+
+
+def _policies(graph: Graph) -> dict[str, policies.Versions]:
+    found = rulebook.read(graph.folder.parent).policies
+    return {name: [(one.stated.id, repr(one.stated)) for one in policy.versions] for name, policy in found.items()}
