@@ -31,7 +31,8 @@ def _load(make_app: Callable[[], Flask]) -> Flask:
         reader.patience = PATIENCE
         reader.on_switch.append(_settle)
     gc.freeze()  # what is loaded by now lives as long as the worker
-    gc.set_threshold(20_000)
+    # Routing leaves a cycle for each request. Collecting them often keeps each pause short, and their memory in cache.
+    gc.set_threshold(700, 300)
     return app
 
 

@@ -60,7 +60,7 @@ def weigh(view: View, candidates: list[Found]) -> dict[Slot, int]:
             age = clock - found.fragment.at if clock > found.fragment.at else 0
             found.freshness *= exp(-origin.decay_per_hour * age / HOUR)
             found.stale = origin.ttl is not None and age > origin.ttl
-        if late and clock > late.get(found.fragment.origin, clock):
+        if late and clock > late.get(found.fragment.origin, clock) and not view.graph.is_live_only(found.fragment.id):
             found.stale = True
         if found.freshness < 1:  # among equals in distance and place, the fresher comes first
             found.rank = found.rank[0], found.rank[1] + 1 - found.freshness

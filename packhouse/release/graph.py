@@ -67,6 +67,10 @@ class Graph:
         version, ends = self._version(node, at), self._fragments.offsets
         return None if version < 0 else unpack_fragment(self._fragments.content[ends[version] : ends[version + 1]])
 
+    def is_live_only(self, entity: str) -> bool:
+        """Whether live events alone have made it."""
+        return False
+
     def summary(self, fragment: Fragment) -> Fragment | None:
         return None if fragment.shorter < 0 else unpack_fragment(self._fragments.raw(fragment.shorter))
 

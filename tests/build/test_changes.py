@@ -1,3 +1,6 @@
+import random
+from collections import Counter
+
 import duckdb
 import pytest
 
@@ -105,3 +108,51 @@ def test_a_change_of_access_alone_takes_effect_and_governs_history(store):
         assert store.fragments("Order:1", when, customer="ann") is None
         assert store.fragments("Item:1|1", when, customer="ann") is None
         assert store.data("Order:1", when, **SUPPORT) == {"status": "shipped", "total": "***"}
+
+
+SHIFTING = """
+embedding: none
+access: {default: everyone}
+sources:
+  parts: {path: parts.csv, max_loss: 1, trust: TRUST}
+  uses: {path: uses.csv, max_loss: 1}
+  also: {path: also.csv, max_loss: 1}
+entities: {Part: {source: parts, key: id}, Job: {}}
+relations:
+  - {type: USES, source: uses, from: {Job: job}, to: {Part: part}, max_dangling: 1}
+  - {type: USES, source: also, from: {Job: job}, to: {Part: part}, max_dangling: 1}
+events:
+  log: {source: uses, entity: {Job: job}, columns: {used: day}}
+"""
+VERSIONS = """
+    select id, record ->> 'size', source, trust, batch from entity_versions where valid_to is null
+    union all select start_id, end_id, source, trust, batch from edge_versions where valid_to is null
+    union all select entity_id, make_timestamp(happened_at)::date::text, source, trust, batch from event_versions
+    where valid_to is null
+"""
+
+
+def test_history_follows_random_changes_and_renews_only_the_rows_that_they_touch(tmp_path):
+    dice, site, batches = random.Random(4), Site(tmp_path), {}
+    parts, uses, also = {"p0": "s"}, set(), set()
+    for number, trust in enumerate(["reviewed", "reviewed", "entered", "entered"], 1):
+        parts = {key: size for key, size in parts.items() if dice.random() < 0.8}
+        parts |= {f"p{dice.randrange(8)}": dice.choice("sml") for _ in range(4)}
+        pairs = [(f"j{dice.randrange(5)}", f"p{dice.randrange(2)}") for _ in range(8)]
+        uses ^= {(*pair, f"2024-01-0{dice.randint(1, 2)}") for pair in pairs[:5]}
+        also ^= set(pairs[4:])
+        tables = {"parts": [("id", "size"), *parts.items()], "also": [("job", "part"), *also]}
+        tables["uses"] = [("job", "part", "day"), *uses, *uses]
+        site.write({f"{name}.csv": "\n".join(map(",".join, rows)) for name, rows in tables.items()})
+        site.write({"packhouse.yml": SHIFTING.replace("TRUST", trust)})
+        site.build(f"2024-02-0{number}")
+
+        edges = {(job, part): "uses" for job, part, _ in uses} | dict.fromkeys(also, "also")
+        jobs = {job: min(source for (own, _), source in edges.items() if own == job) for job, _ in edges}
+        expected = {(f"Part:{key}", size, "parts", trust) for key, size in parts.items()}
+        expected |= {(f"Job:{job}", None, source, "entered") for job, source in jobs.items()}
+        expected |= {(f"Job:{job}", f"Part:{part}", source, "entered") for (job, part), source in edges.items()}
+        expected |= {(f"Job:{job}", day, "uses", "entered") for job, _, day in uses}
+        batches = {row: batches.get(row, f"{row[2]}@{number}") for row in expected}
+        with duckdb.connect(next((tmp_path / ".packhouse/history").iterdir()), read_only=True) as history:
+            assert Counter(history.sql(VERSIONS).fetchall()) == Counter((*row, batch) for row, batch in batches.items())

@@ -4,17 +4,33 @@ with rows_by_type as (
     group by type
 ),
 
+-- History holds one row for a key, so a key with rows that differ is always touched.
+repeated as (
+    select type, id, min(record) as one, max(record) as other, count(*) as row_count
+    from {{ ref('stg_entity_rows') }}
+    where {{ is_touched('entity') }} and {{ not_erased('id') }}
+    group by type, id
+    having one != other or min(updated_at) != max(updated_at)
+),
+
+conflicts as (
+    select
+        *,
+        array_to_string(
+            list_filter(json_keys(one), lambda name: (one -> ({{ pointer('name') }})) != (other -> ({{ pointer('name') }}))),
+            ', '
+        ) as differing
+    from repeated
+),
+
 conflicts_by_type as (
     select
-        split_part(id, ':', 1) as type,
+        type,
         count(*) as conflict_count,
-        array_to_string(
-            min(id || ' (' || row_count || ' rows differ in '
-                || coalesce(nullif(array_to_string(differing_columns, ', '), ''), 'the time of update') || ')', 5),
-            '; '
-        ) as examples,
+        min(id || ' (' || row_count || ' rows differ in ' || if(differing = '', 'the time of update', differing) || ')', 5)
+            as examples,
         min(id, 1000) as conflict_keys
-    from {{ ref('key_conflicts') }}
+    from conflicts
     group by type
 )
 
@@ -24,7 +40,7 @@ select
     key_columns,
     coalesce(empty_count, 0) as empty_count,
     coalesce(conflict_count, 0) as conflict_count,
-    coalesce(examples, '') as examples,
+    coalesce(array_to_string(examples, '; '), '') as examples,
     coalesce(conflict_keys, []) as conflict_keys
 from {{ source('inputs', 'types') }}
 left join rows_by_type using (type)

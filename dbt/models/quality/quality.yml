@@ -1,6 +1,4 @@
 models:
-  - name: key_conflicts
-    description: One row for each key that a source repeats with different values.
   - name: key_health
     description: One row for each entity type that has a source.
   - name: source_health

@@ -1,4 +1,4 @@
--- A repeated key would be repeated in the snapshot. `key_conflicts` reports the repeats that differ.
+-- A repeated key would be repeated in the snapshot. `key_health` reports the repeats that differ.
 select
     id,
     type,
