@@ -6,14 +6,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from packhouse.draft.records import ForeignKey, Found
 from packhouse.errors import DataError
 
 
 def of_file(folder: Path, file: str, kind: str) -> list[Found]:
-    from python_calamine import CalamineError
-
     try:
         tables = list({"sqlite": _sqlite, "duckdb": _duckdb, "workbook": _sheets}[kind](folder / file))
     except (sqlite3.Error, duckdb.Error, CalamineError) as error:
@@ -76,8 +75,6 @@ def _duckdb(path: Path) -> Iterator[Found]:
 
 
 def _sheets(path: Path) -> Iterator[Found]:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
     with CalamineWorkbook.from_path(path) as workbook:
         for sheet in workbook.sheets_metadata:
             is_shown = sheet.visible == SheetVisibleEnum.Visible

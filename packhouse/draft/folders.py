@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 import re
 from collections import defaultdict
 from datetime import UTC
@@ -9,7 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from packhouse.documents.folder import SUFFIXES, id_and_date, some
-from packhouse.documents.reading import MAX_CHARACTERS, check_size, read
+from packhouse.documents.reading import MAX_FILE_BYTES, check_size, read
 from packhouse.draft.records import Draft, Entry, remarks
 from packhouse.draft.words import Names, can_be_named, unnameable
 from packhouse.errors import DataError
@@ -66,18 +67,9 @@ def _try(folder: Path, files: list[str], encoding: str) -> tuple[list[str], dict
 
 def _needs_encoding(paths: list[Path]) -> bool:
     """One encoding holds for the whole collection, and would garble a file that is UTF-8."""
-    texts = (path for path in paths if path.suffix.lower() not in (".pdf", ".docx"))
-    is_utf8 = [_decodes(path, "utf-8") for path in texts if not _decodes(path, "ascii")]
-    return bool(is_utf8) and not any(is_utf8)
-
-
-def _decodes(path: Path, encoding: str) -> bool:
-    try:
-        with path.open(encoding=encoding) as text:
-            text.read(MAX_CHARACTERS)
-    except (UnicodeError, OSError):
-        return False
-    return True
+    texts = (path for path in paths if path.suffix.lower() not in (".pdf", ".docx") and os.access(path, os.R_OK))
+    contents = (path.read_text("utf-8", "replace") for path in texts if path.stat().st_size <= MAX_FILE_BYTES)
+    return {"\ufffd" in content for content in contents if not content.isascii()} == {True}
 
 
 def _has_editions(files: list[str]) -> bool:

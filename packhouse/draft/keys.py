@@ -96,7 +96,7 @@ def other_key(data: Data, table: Table) -> list[Column]:
             found = sorted(key, key=table.columns.index)
             if len(key) == 1 or max(map(rank, key)) > _Rank.REFERENCE:
                 listed = " and ".join(repr(column.name) for column in found)
-                table.doubts.append(f"{table.source}: {listed} is taken as the key only because it is unique today.")
+                table.doubts.append(f"{table.source}: the key is taken to be {listed}, only as it is unique today.")
             return found
     return []
 

@@ -43,7 +43,7 @@ class Trials:
         entry.active = bool(landed and landed.rows)
         entry.doubts += landed.warnings if landed else []
         if "bad_rows" in found.settings:
-            entry.doubts.append(f"{entry.name}: `bad_rows` LEAVES SUCH ROWS OUT. Mend the file, and remove the key.")
+            entry.doubts.append(f"{entry.name}: `bad_rows` LEAVES SUCH ROWS OUT. Mend the file, and then unset it.")
         if landed and landed.rows:
             self._data.add(entry.name, found, parquet(landed.file))
         elif landed:

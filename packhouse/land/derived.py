@@ -15,7 +15,7 @@ _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogExcep
 
 def read(raw: Raw, inputs: list[Landed]) -> list[str]:
     """Returns the names of the query's columns."""
-    job, db = raw.job, raw.db
+    job, db, sql = raw.job, raw.db, raw.job.source.sql or ""
     raw.begin("")
     # In a catalog of their own, the inputs are all that a query can see, whatever they are called.
     db.execute("attach ':memory:' as sources; use sources; reset memory_limit")
@@ -25,27 +25,18 @@ def read(raw: Raw, inputs: list[Landed]) -> list[str]:
     db.execute(f"set allowed_paths = [{paths}]; set allowed_directories = [{literal(raw.scratch)}]")
     db.execute("set enable_external_access = false")
     try:
-        result = db.sql(f"from (\n{_one_select(raw)}\n)")
-        result.create("memory.main.result")
+        kinds = [statement.type.name for statement in db.extract_statements(sql)]
+        if kinds not in (["SELECT"], ["MULTI"]):  # a pivot is a MULTI
+            raise ConfigError(f"{job.setting('sql')}: this must be one SELECT over other sources.")
+        db.execute(f"create table memory.main.result as {sql}")
     except MACHINE_ERRORS:
         raise
     except duckdb.Error as error:
         raise _explain(raw, inputs, error) from None
     db.execute("use memory")
-    names = raw.add_query("from result" + ("" if keeps_order(job.source.sql or "") else " order by all"))
+    names = raw.add_query("from result" + ("" if keeps_order(sql) else " order by all"))
     db.execute("drop table result")
     return names
-
-
-def _one_select(raw: Raw) -> str:
-    sql = raw.job.source.sql or ""
-    encoded = sql.encode()  # the tokenizer counts bytes
-    tokens = [start for start, kind in duckdb.tokenize(sql) if kind.name != "comment"]
-    ends = [start for start in tokens if encoded[start : start + 1] == b";"]
-    kinds = [statement.type.name for statement in raw.db.extract_statements(sql)]
-    if ends not in ([], tokens[-1:]) or kinds not in (["SELECT"], ["MULTI"]):  # a pivot is a MULTI
-        raise ConfigError(f"{raw.job.setting('sql')}: this must be one SELECT over other sources.")
-    return encoded[: ends[0]].decode() if ends else sql
 
 
 def _explain(raw: Raw, inputs: list[Landed], error: duckdb.Error) -> ConfigError | DataError:

@@ -65,10 +65,10 @@ class _Tracer:
         tree = parse(sql)
         if not isinstance(tree, exp.Query) or any(map(_is_opaque, tree.walk())):
             raise _Unsure
-        self.starred = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))
+        self.starred = any(map(_is_every_column, tree.walk()))
         self.known = {(one.name.lower(), name.lower()): (one.name, name) for one in inputs for name in one.columns}
         schema: Any = {_quoted(one.name): {_quoted(name): "unknown" for name in one.columns} for one in inputs}
-        self.root = qualify(tree, dialect="duckdb", schema=schema, validate_qualify_columns=False).unnest()
+        self.root: Any = qualify(tree, dialect="duckdb", schema=schema, validate_qualify_columns=False).unnest()
         self.scopes = {id(scope.expression): scope for scope in traverse_scope(self.root)}
         self.traced: dict[tuple[int, int], set[Origin]] = {}
         if len(self._names(self.root)) != width:
@@ -80,15 +80,12 @@ class _Tracer:
 
     def rows(self, keys: set[str]) -> tuple[set[Origin], set[Origin]]:
         """What decides which rows there are, and what only arranges them. `keys` identify what is made of a row."""
-        arranging = set()
-        distinct = self.root.args.get("distinct")
-        if not any(isinstance(clause, _CUTS) for clause in self.root.iter_expressions()):
-            arranging = (
-                set() if isinstance(distinct, exp.Distinct) and distinct.args.get("on") else {"order", "distinct"}
-            )
-            # `group by id, name` gives the ids that `group by id` gives, and a build refuses two rows for one id.
-            if not any(one.find(*_SEES_ARRANGEMENT) for one in self.root.selects if fold(one.output_name) in keys):
-                arranging.add("group")
+        arranging = {"order", "distinct"}
+        # `group by id, name` gives the ids that `group by id` gives, and a build refuses two rows for one id.
+        if not any(one.find(*_SEES_ARRANGEMENT) for one in self.root.selects if fold(one.output_name) in keys):
+            arranging.add("group")
+        if any(isinstance(clause, _CUTS) or _is_distinct_on(clause) for clause in self.root.iter_expressions()):
+            arranging.clear()
         chosen: set[Origin] = set()
         arranged: set[Origin] = set()
         for query in (scope.expression for scope in self.scopes.values()):
@@ -109,7 +106,7 @@ class _Tracer:
         for name, clause in query.args.items():
             if not clause or name in ("with_", "expressions", "this", "expression", "windows"):
                 continue
-            if name == "distinct" and (clause is True or not clause.args.get("on")):
+            if name == "distinct" and not _is_distinct_on(clause):
                 yield name, outputs(query.selects)
             elif name == "group" and clause.args.get("all"):
                 yield name, outputs(select for select in query.selects if not select.find(exp.AggFunc))
@@ -135,9 +132,9 @@ class _Tracer:
     def _projected(self, query: Any, position: int) -> set[Origin]:
         query = query.unnest()
         if isinstance(query, exp.SetOperation):
-            if len(self._names(query.left)) != len(self._names(query.right)) or (
-                self.starred and any(_merges_columns(join) for join in self.root.find_all(exp.Join))
-            ):
+            # `using` and `natural` decide where a star puts the shared columns.
+            merges = any(join.args.get("using") or join.method for join in self.root.find_all(exp.Join))
+            if (self.starred and merges) or len(self._names(query.left)) != len(self._names(query.right)):
                 raise _Unsure
             return self._projected(query.left, position) | self._projected(query.right, position)
         if not isinstance(query, exp.Select):
@@ -150,14 +147,12 @@ class _Tracer:
         """In a clause, a bare name is one of its query's outputs, and a query in `from` counts only as it is used."""
         origins: set[Origin] = set()
         for node in expression.walk(prune=_is_derived_table if clause_of else None):
-            if isinstance(node, exp.TableColumn) or (
-                isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
-            ):
+            if isinstance(node, exp.TableColumn) or _is_every_column(node):
                 raise _Unsure
             # sqlglot reads the `phone` of `phone.upper()` as a bare name, not as a column.
             if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
                 raise _Unsure
-            if isinstance(node, exp.Window) and node.arg_key != "windows":
+            if isinstance(node, exp.Window) and node.arg_key != "windows" and node.parent_select:
                 origins = origins.union(*map(self._mentioned, node.parent_select.args.get("windows") or []))
             if isinstance(node, exp.Column):
                 is_output = not node.table and node.find_ancestor(exp.Query) is clause_of
@@ -186,14 +181,17 @@ def _makes_a_value(query: Any) -> bool:
     return query is not None
 
 
+def _is_distinct_on(clause: Any) -> bool:
+    return isinstance(clause, exp.Distinct) and bool(clause.args.get("on"))
+
+
 def _is_derived_table(node: Any) -> bool:
     in_from = node.arg_key == "this" and isinstance(node.parent, exp.From | exp.Join | exp.Lateral)
     return in_from and isinstance(node, exp.Subquery) and isinstance(node.unnest(), exp.Query)
 
 
-def _merges_columns(join: exp.Join) -> bool:
-    """`using` and `natural` decide where a star puts the shared columns."""
-    return bool(join.args.get("using") or join.method)
+def _is_every_column(node: Any) -> bool:
+    return isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
 
 
 def _quoted(name: str) -> str:

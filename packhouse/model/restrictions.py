@@ -47,12 +47,14 @@ class Restrictions:
 
         A type that states its `access` has said who may know of its rows, so those `about` one need no further rule.
         """
-        entities = [(self._config.entities[end.type], end.key) for end in about]
-        if source is None or any(one.access and (one.source, one.key) == (source, key) for one, key in entities):
+        if source is None:
             return ()
         if source not in self._rows:
+            self._rows[source] = ()  # a decision may read a query over the log of decisions
             self._rows[source] = self._on_rows(source)
-        return self._rows[source]
+        entities = [(self._config.entities[end.type], end.key) for end in about]
+        is_stated = any(one.access and (one.source, one.key) == (source, key) for one, key in entities)
+        return () if is_stated else self._rows[source]
 
     def by_name(self) -> dict[str, Guard]:
         """For what history holds from columns that are no longer mapped, whose source and row may be gone."""
@@ -76,12 +78,12 @@ class Restrictions:
         choosing = {origin: self._on(*origin) for origin in landed.chosen_by}
         # The mapping may restrict the column only as the query passes it on.
         for column, origins in landed.lineage.items():
-            if len(origins) == 1 and origins[0] in choosing:
+            if origins and choosing.keys() >= set(origins):
                 choosing[origins[0]] += tuple(self._stated.get((source, column), ()))
         if named := [f"{parent}.{column}" for (parent, column), guard in choosing.items() if guard]:
             log.warning(
-                f"Source {source!r}: {', '.join(named)} chooses its rows, so they show only to those who may see it. "
-                f"To show them to others, set `sources.{source}.access`."
+                f"Source {source!r}: {', '.join(named)} chooses its rows, so what is built from them takes that rule "
+                f"unless it states its own `access`. To say who may know of them, set `sources.{source}.access`."
             )
         parents = [*landed.inputs, *(parent for origins in landed.lineage.values() for parent, _ in origins)]
         guards = [*choosing.values(), *map(self.on_rows, parents)]

@@ -1,12 +1,11 @@
 """The keys about agents' own state: `traces`, `sessions`, `memories` and `boards`."""
 
 from datetime import timedelta
-from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from packhouse.workspace.access import Rule
-from packhouse.workspace.section import Duration, Name, Section, Texts, wrong
+from packhouse.workspace.section import Duration, Name, Section, Texts
 
 
 class Traces(Section):
@@ -47,12 +46,6 @@ class BoardRole(Section):
     """The topics that it gets."""
     writes: Texts = ()
     """The topics that it may post to."""
-
-    @model_validator(mode="after")
-    def _refuse_rows(self) -> Self:
-        if self.access.columns or self.access.like:
-            raise wrong("a role has no row, so its rule takes no {column} and no `like`", "access")
-        return self
 
 
 class AgentKeys(BaseModel, use_attribute_docstrings=True):

@@ -137,7 +137,7 @@ class Config(Section, Hosting, Services, AgentKeys):
         for name, log in self.events.items():
             yield log.source, "key", f"events.{name}.entity", key_of(log.entity)
             yield log.source, "key", f"events.{name}.activity", [log.activity]
-            yield log.source, "time", f"events.{name}", log.time_columns
+            yield log.source, "time", f"events.{name}", [log.time, *log.columns.values()]
         for name, where, columns in decisions.entity_columns(self):
             yield self.entities[name].source, "value", where, columns
         for index, cause in enumerate(self.causes):

@@ -11,14 +11,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from packhouse.decisions.expressions import Expression, parse
 from packhouse.workspace import impact, policies
 from packhouse.workspace.access import Rule
-from packhouse.workspace.references import known, known_relation, related_types, rules
+from packhouse.workspace.references import known, known_relation, related_types
 from packhouse.workspace.section import Duration, KeyPath, Section, Texts, spelled, wrong
 
 if TYPE_CHECKING:
     from packhouse.workspace.config import Config
 
 _RESERVED = ("entity", "policy", "caller", "inputs", "now")
-_OWN_KEYS = ("policies", "decisions", "entitlements", "inferences", "required_clauses")
 Text = Annotated[
     str,
     BeforeValidator(
@@ -172,9 +171,6 @@ def check(config: Config) -> None:
     for name, clause in config.required_clauses.items():
         for type_name in clause.entity:
             known(type_name, config.entities, "entity type", ("required_clauses", name, "entity"))
-    for rule, path in rules(config):
-        if path[0] in _OWN_KEYS and rule.columns:
-            raise wrong("this belongs to no row, so its rule cannot use a {column}", *path)
     for path, rule_set in rule_sets(config):
         _check_subjects(config, rule_set, path)
         types = variable_types(config, rule_set)

@@ -1,16 +1,17 @@
 """The `documents`, `mask` and `summaries` keys."""
 
 import re
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from packhouse.errors import suggest
 from packhouse.workspace.access import Rule
-from packhouse.workspace.section import Encoding, Key, Section, Texts, shorthand, wrong
+from packhouse.workspace.section import Encoding, Key, Section, Texts, shaped, shorthand, wrong
 from packhouse.workspace.sources import Provenance
 
 Kind = Literal["phone", "email", "national_id"]
+_API = shaped(r"https?://[^/@?#\s]+(/[^?#\s]*)?|", "write https://HOST/v1, with no password or query. Use `api_key`")
+_API_KEY = shaped(r"\s*[!-~]*\s*", "a key holds no spaces, line breaks or characters outside ASCII")
 
 
 class Collection(Provenance):
@@ -71,15 +72,9 @@ class Mask(Section):
         if isinstance(given, dict | Mask):
             return given
         items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-        for index, item in enumerate(items):
-            if isinstance(item, str) and item not in get_args(Kind):
-                raise wrong(f"{item!r} is not built in. {suggest(item, get_args(Kind))}", index)
-            if not isinstance(item, str) and not (isinstance(item, dict) and list(item) == ["pattern"]):
-                raise wrong("write phone, email, national_id or {pattern: 'a regular expression'}", index)
-        return {
-            "kinds": [item for item in items if isinstance(item, str)],
-            "patterns": [item["pattern"] for item in items if isinstance(item, dict)],
-        }
+        patterns = [item for item in items if isinstance(item, dict) and list(item) == ["pattern"]]
+        kinds = [item for item in items if item not in patterns]
+        return {"kinds": kinds, "patterns": [item["pattern"] for item in patterns]}
 
     @model_validator(mode="after")
     def _compile(self) -> Self:
@@ -95,11 +90,11 @@ class Mask(Section):
 class Summaries(Section):
     """Who writes summaries. Without `url` they are sentences taken from the text."""
 
-    url: str | None = None
+    url: Annotated[str, _API] | None = None
     """The base address of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1. Passages are sent to it."""
     model: str | None = None
     """With `url`: the model's name."""
-    api_key: SecretStr | None = Field(None, exclude=True, repr=False)
+    api_key: Annotated[SecretStr, _API_KEY] | None = Field(None, exclude=True, repr=False)
     """With `url`: the bearer token, best written as `${VARIABLE}`."""
     timeout: float = Field(60, gt=0)
     """Seconds to wait for one summary."""
@@ -110,8 +105,4 @@ class Summaries(Section):
     def _name_the_endpoint(self) -> Self:
         if bool(self.url) != bool(self.model):
             raise wrong("give both `url` and `model`, or neither")
-        if self.url and not re.fullmatch(r"https?://[^/@?#\s]+(/[^?#\s]*)?", self.url):
-            raise wrong("write an address such as https://host/v1, with no password or query. Use `api_key`", "url")
-        if self.api_key and not re.fullmatch(r"[!-~]*", self.api_key.get_secret_value().strip()):
-            raise wrong("a key holds no spaces, line breaks or characters outside ASCII", "api_key")
         return self

@@ -125,10 +125,6 @@ class EventLog(Section):
             raise wrong("give either `columns`, or both `activity` and `time`")
         return self
 
-    @property
-    def time_columns(self) -> list[str]:
-        return [self.time] if self.time else list(self.columns.values())
-
 
 class Live(Section):
     min_confidence: float = Field(0.8, ge=0, le=1)

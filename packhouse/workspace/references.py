@@ -26,8 +26,6 @@ def check(config: Config) -> None:
     _check_keys(config)
     for index, cause in enumerate(config.causes):
         known(cause.events, config.events, "event log", ("causes", index, "events"))
-        if cause.access and cause.access.columns:
-            raise wrong("a rate is over all rows, so its rule cannot use a {column}", "causes", index, "access")
     for name, entity in config.entities.items():
         if name in RESERVED_TYPES:
             raise wrong(f"ids that start with {name}: are reserved. Use {name.title()!r}", "entities", name)
@@ -112,6 +110,8 @@ def _rules_below(value: object, path: KeyPath) -> Iterator[tuple[Rule, KeyPath]]
 def _check_rule(config: Config, rule: Rule, path: KeyPath) -> None:
     if rule.like and path[0] != "entities":
         raise wrong("`like` applies only to an entity type", *path)
+    if rule.columns and path[0] not in ("access", "entities", "documents", "glossaries"):
+        raise wrong("this belongs to no row, so its rule cannot use a {column}", *path)
     for label in (*rule.any, *rule.all):
         claim, _, level = label.partition(":")
         if claim == "clearance" and config.access.clearances and "{" not in level:

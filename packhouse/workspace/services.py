@@ -1,6 +1,5 @@
 """The keys about Elasticsearch and Neo4j."""
 
-import re
 from datetime import timedelta
 from typing import Annotated, Self
 
@@ -13,6 +12,8 @@ _CLUSTER = shaped(
     rf"https?://{_HOST}:\d{{1,5}}(/[\w./-]*)?",
     "write https://HOST:PORT, and give credentials as `api_key`, or as `user` and `password`",
 )
+# The HTTP library would quote any other header in its error.
+_API_KEY = shaped(r"(?a)\s*[\w+/=-]*\s*", "give the key's `encoded` form, which is base64")
 _BOLT = shaped(
     rf"(neo4j|bolt)(\+s|\+ssc)?://{_HOST}(:\d{{1,5}})?/?",
     "write neo4j://HOST:PORT or bolt://HOST:PORT, and give credentials as `user` and `password`",
@@ -22,7 +23,7 @@ _BOLT = shaped(
 class Elasticsearch(Section):
     url: Annotated[str, _CLUSTER]
     """The cluster with its port, such as `https://search.example.com:9200`."""
-    api_key: SecretStr | None = None
+    api_key: Annotated[SecretStr, _API_KEY] | None = None
     """The `encoded` form of an API key."""
     user: str | None = None
     """With `password`, in place of an API key."""
@@ -39,9 +40,6 @@ class Elasticsearch(Section):
     def _have_one_credential(self) -> Self:
         if bool(self.user) != bool(self.password) or (self.api_key and self.user):
             raise wrong("give either `api_key`, or both `user` and `password`")
-        # The HTTP library would quote such a header in its error.
-        if self.api_key and not re.fullmatch(r"[\w+/=-]+", self.api_key.get_secret_value().strip(), re.ASCII):
-            raise wrong("give the key's `encoded` form, which is base64", "api_key")
         if self.ca_certs and not self.url.startswith("https:"):
             raise wrong("this applies only to an https:// address", "ca_certs")
         return self
@@ -65,16 +63,15 @@ class Neo4j(Neo4jServer):
     """Whether to copy restricted fields too, with all that is made from them. Every Cypher user can then read them."""
 
 
-class Services(BaseModel, use_attribute_docstrings=True):
-    """Readers and rollbacks need no other key, and so none of the variables that the sources name."""
-
-    elasticsearch: Elasticsearch | None = None
-    """Finds passages through an Elasticsearch cluster."""
-    neo4j: Neo4j | None = Field(None, exclude=True)  # it bears on no release
-    """Keeps a copy of the context graph in Neo4j, for Cypher users."""
-
-
-class SearchService(BaseModel):
+class SearchService(BaseModel, use_attribute_docstrings=True):
     """A reader never talks to Neo4j, and so does not need its password."""
 
     elasticsearch: Elasticsearch | None = None
+    """Finds passages through an Elasticsearch cluster."""
+
+
+class Services(SearchService):
+    """A rollback needs no other key, and so none of the variables that the sources name."""
+
+    neo4j: Neo4j | None = Field(None, exclude=True)  # it bears on no release
+    """Keeps a copy of the context graph in Neo4j, for Cypher users."""

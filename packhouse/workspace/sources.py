@@ -13,22 +13,13 @@ from packhouse.workspace.services import Neo4jServer
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
 _Function = Annotated[str, shaped(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
 _ORIGINS = ("path", "url", "python", "sql", "prometheus", "neo4j", "journal")
-_ALIASES = {
-    "string": "text",
-    "varchar": "text",
-    "int": "integer",
-    "bigint": "integer",
-    "number": "decimal",
-    "numeric": "decimal",
-    "double": "float",
-    "bool": "boolean",
-    "datetime": "timestamp",
-    "timestamptz": "timestamp",
-}
+_SQL_NAMES = {"string": "text", "varchar": "text", "int": "integer", "bigint": "integer", "double": "float"}
+_SQL_NAMES |= {"number": "decimal", "numeric": "decimal", "bool": "boolean"}
+_SQL_NAMES |= {"datetime": "timestamp", "timestamptz": "timestamp"}
 
 
 def _usual_name(given: object) -> str:
-    return _ALIASES.get(name := str(given).lower(), name)
+    return _SQL_NAMES.get(name := str(given).lower(), name)
 
 
 def _delimiter(given: str) -> str:
@@ -130,8 +121,6 @@ class Source(Provenance):
             raise wrong("this applies only to `journal: decisions`", "decisions")
         if self.access and not (self.sql or self.journal):
             raise wrong("this applies only to `sql` and `journal`. State the rule on each type or collection", "access")
-        if self.access and self.access.columns:
-            raise wrong("this is about all the rows, so it takes no {column}. State that on the type", "access")
         if self.path and "://" in self.path:
             raise wrong("this is for local files. Give a database server as `url`", "path")
         if self.url and not self.table:

@@ -4,15 +4,14 @@ import csv
 import io
 import json
 import logging
-import threading
 from html.parser import HTMLParser
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.agent.callers import agent
+from tests.mocking import mock_server
 from tests.store import CONFIG, FILES
 from tests.support import Site, write
 
@@ -61,27 +60,16 @@ def test_odd_names_and_values_stay_text_from_the_source_to_every_answer(tmp_path
     assert "&lt;script&gt;" in html and "script" not in tags
 
 
-class Metrics(BaseHTTPRequestHandler):
+def metrics(request, _):
     """It stands in for Prometheus, and refuses every other call."""
-
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        series = {"metric": {"job": "web"}, "value": [0, "1"]}
-        reply = json.dumps({"status": "success", "data": {"resultType": "vector", "result": [series]}})
-        self.send_response(200 if self.path == "/api/v1/query" else 500)
-        self.end_headers()
-        self.wfile.write(reply.encode() if self.path == "/api/v1/query" else b"")
-
-    def log_message(self, *_):
-        pass
+    data = {"resultType": "vector", "result": [{"metric": {"job": "web"}, "value": [0, "1"]}]}
+    return (200, json.dumps({"status": "success", "data": data})) if request.path == "/api/v1/query" else (500, "")
 
 
 @pytest.fixture
 def address():
-    with HTTPServer(("127.0.0.1", 0), Metrics) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"ann:{PASSWORD}@127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with mock_server(metrics) as host:
+        yield f"ann:{PASSWORD}@{host}"
 
 
 @pytest.mark.parametrize(

@@ -69,29 +69,27 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, content, encoding):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("files", "message"),
     [
-        ("a.txt", "退货须知".encode("gb18030"), "`encoding`"),
-        ("a.txt", "Returns".encode("utf-16-le"), "`encoding`"),
-        ("a.md", "---\neffective_from: 01/02/2025\n---\nText", "'01/02/2025'"),
-        ("a.md", "---\nauthor: A\ntitle: Returns: how\n---\nText", "line 3"),
-        ("a.md", "---\ntitle: [a, b]\n---\nText", "one value"),
-        ("a.md", "---\neffective_from: 2030-01-01\n\nText", "never ends"),
-        ("a.pdf", b"%PDF-1.4 cut off", "Save it again"),
-        ("a.docx", b"not a zip", "Save it again"),
-        ("a_2025-02-30.md", "Text", "does not exist"),
+        ({}, "no folder"),
+        ({"a.txt": "退货须知".encode("gb18030")}, "a.txt: .*`encoding`"),
+        ({"a.txt": "Returns".encode("utf-16-le")}, "a.txt: .*`encoding`"),
+        ({"a.md": "---\neffective_from: 01/02/2025\n---\nText"}, "a.md: .*'01/02/2025'"),
+        ({"a.md": "---\nauthor: A\ntitle: Returns: how\n---\nText"}, "a.md: line 3"),
+        ({"a.md": "---\ntitle: [a, b]\n---\nText"}, "a.md: .*one value"),
+        ({"a.md": "---\neffective_from: 2030-01-01\n\nText"}, "a.md: .*never ends"),
+        ({"a.pdf": b"%PDF-1.4 cut", "b.docx": b"no zip", "c.md": "Fine."}, "a.pdf: .*Save it.*\n.*b.docx: .*Save it"),
+        ({"a_2025-02-30.md": "Text"}, "a_2025-02-30.md: .*does not exist"),
+        ({"a(2024-01-05).md": "One.", "a_20240105.txt": "Two."}, ".*both the document 'a'"),
+        ({"a(2024-01-05).md": "One.", "a.md": "Two."}, ".*both the document 'a'"),
     ],
 )
-def test_a_bad_file_is_named_with_its_fault(tmp_path, name, content, message):
-    with pytest.raises(DataError) as error:
-        collect(folder(tmp_path, {name: content}, "dated: true"), {})
-    assert f"documents.c: {name}" in str(error.value)
-    assert message in str(error.value)
+def test_every_bad_file_is_named_with_its_fault(tmp_path, files, message):
+    with pytest.raises(DataError, match=f"documents.c: {message}"):
+        collect(folder(tmp_path, files, "dated: true"), {})
 
 
-def test_a_missing_folder_and_a_huge_file_are_refused(tmp_path):
-    with pytest.raises(DataError, match="no folder"):
-        collect(folder(tmp_path, {}), {})
+def test_a_huge_file_is_refused(tmp_path):
     workspace = folder(tmp_path, {"big.txt": ""})
     os.truncate(tmp_path / "docs/big.txt", 100 * 2**20 + 1)
     with pytest.raises(DataError, match=r"big\.txt: it is over the limit of 100 MiB"):
@@ -128,12 +126,6 @@ def test_dated_names_make_editions_of_one_document(tmp_path):
         ("公司法", "2023-12-29", at(2023, 12, 29)),
     ]
     assert collect(workspace, {}).counts == {"c": 3}
-
-
-@pytest.mark.parametrize("rival", ["a_20240105.txt", "a.md"])
-def test_editions_with_no_order_are_refused(tmp_path, rival):
-    with pytest.raises(DataError, match="both the document 'a'"):
-        collect(folder(tmp_path, {"a(2024-01-05).md": "One.", rival: "Two."}, "dated: true"), {})
 
 
 def test_rows_become_documents(tmp_path):
@@ -224,8 +216,3 @@ def test_a_damaged_cache_is_named(tmp_path):
         file.write_bytes(file.read_bytes()[:200])
     with pytest.raises(PackhouseError, match=r"cache/documents.* Delete it"):
         collect(workspace, {})
-
-
-def test_every_bad_file_is_named_at_once(tmp_path):
-    with pytest.raises(DataError, match=r"(?s)a\.pdf.*\n.*b\.txt"):
-        collect(folder(tmp_path, {"a.pdf": b"%PDF-1.4", "b.txt": b"\xff", "c.md": "Fine."}), {})

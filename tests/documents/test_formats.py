@@ -40,11 +40,22 @@ def test_html_keeps_the_content_and_not_the_site(tmp_path):
     )
 
 
-def test_an_answer_that_a_click_unfolds_is_kept(tmp_path):
-    page = (
-        '<h2><button aria-controls="a">Free?</button></h2><div id="a" hidden>Yes.<i hidden><b hidden>Old.</b></i></div>'
-    )
-    assert read(tmp_path, "a.html", page)[1] == [(["Free?"], "Yes.")]
+FOLDED = '<h2><button aria-controls="a">Q</button></h2><div id="a" hidden>Yes.<i hidden><b hidden>Old.</b></i></div>'
+FOOTERS = '<section id="footer"><h2>Footer</h2><p>It holds the VAT number.</section><div id="footer">© Acme</div>'
+GROUPED = """<table><thead><tr><th rowspan=2>Zone<th>Fee</thead>
+    <tbody><tr><td rowspan=0>EU<td>5<tr><td>6</tbody><tbody><tr><td>UK<td>7</table>"""
+
+
+@pytest.mark.parametrize(
+    ("page", "headings", "text"),
+    [
+        (FOLDED, ["Q"], "Yes."),
+        (FOOTERS, ["Footer"], "It holds the VAT number."),
+        (GROUPED, [], "| Zone | Fee |\n| --- | --- |\n| EU | 5 |\n| EU | 6 |\n| UK | 7 |"),
+    ],
+)
+def test_html_gives_what_a_visitor_can_read(tmp_path, page, headings, text):
+    assert read(tmp_path, "a.html", page)[1] == [(headings, text)]
 
 
 def test_word_keeps_headings_tables_and_accepted_changes(tmp_path):
@@ -168,16 +179,3 @@ def test_a_cell_that_spans_rows_holds_for_each_and_shifts_no_column(tmp_path):
         table.cell(1, column).merge(table.cell(2, column))
     assert read(tmp_path / "web", "a.html", page)[1] == [([], expected)]
     assert read(tmp_path / "word", "a.docx", saved(document))[1] == [([], expected)]
-
-
-def test_a_cell_spans_rows_only_as_far_as_its_group_goes(tmp_path):
-    page = """<table><thead><tr><th rowspan=2>Zone<th>Fee</thead>
-        <tbody><tr><td rowspan=0>EU<td>5<tr><td>6</tbody><tbody><tr><td>UK<td>7</table>"""
-    assert read(tmp_path, "a.html", page)[1] == [
-        ([], "| Zone | Fee |\n| --- | --- |\n| EU | 5 |\n| EU | 6 |\n| UK | 7 |")
-    ]
-
-
-def test_a_section_called_footer_is_content(tmp_path):
-    page = '<section id="footer"><h2>Footer</h2><p>It holds the VAT number.</section><div id="footer">© Acme</div>'
-    assert read(tmp_path, "a.html", page)[1] == [(["Footer"], "It holds the VAT number.")]

@@ -9,6 +9,7 @@ from packhouse.documents.windows import windows
 from tests.documents.stages import count, folder, passages
 from tests.support import DATA, needs_data
 
+STEPS = "1. Pack it.\n2. Send it."
 CASES = {
     "headings": (
         "# Policy\n\nIntro.\n\n## Returns\n\n### **EU** [only](x)\n\nOne.\n<!-- draft -->\n\n---\n\n"
@@ -48,15 +49,9 @@ CASES = {
             ("2", ["2"], "2. Risk passes on delivery."),
         ],
     ),
-    "a list after a colon": (
-        "Do this:\n\n1. Pack it.\n2. Send it.",
-        [("text", [], "Do this:\n\n1. Pack it.\n2. Send it.")],
-    ),
+    "a list after a colon": (f"Do this:\n\n{STEPS}", [("text", [], f"Do this:\n\n{STEPS}")]),
     "a list of phrases": ("We sell these.\n\n1. Tea\n2. Cups", [("text", [], "We sell these.\n\n1. Tea\n2. Cups")]),
-    "a list under a heading": (
-        "## Steps\n1. Pack it.\n2. Send it.",
-        [("steps", ["Steps"], "1. Pack it.\n2. Send it.")],
-    ),
+    "a list under a heading": (f"## Steps\n{STEPS}", [("steps", ["Steps"], STEPS)]),
     "items all typed as 1": (
         "1. **Fees**\n\n   None.\n\n1. **Term**\n\n   A year.",
         [("1-fees", ["1. Fees"], "None."), ("2-term", ["2. Term"], "A year.")],

@@ -1,7 +1,6 @@
 import json
 import logging
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from packhouse.documents.endpoint import is_faithful
 from packhouse.documents.summaries import paragraph_summary, section_summary
 from tests.documents.stages import folder, passages
+from tests.mocking import mock_server
 
 KEY = "sk-not-a-real-key"
 RULE, HAN_RULE = "Customers may return goods to Acme within 30 days.", "消费者可以在七日内向商家退货。"
@@ -84,28 +84,16 @@ def completion(text, finish="stop"):
 
 @pytest.fixture
 def server():
-    """Gives its `replies` in turn, and the last one for ever. A status of 0 drops the connection."""
+    """Gives its `replies` in turn, and the last one for ever."""
+    mock = SimpleNamespace(calls=[])
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            mock.calls.append((self.path, self.headers["Authorization"], body))
-            status, reply = mock.replies.pop(0) if mock.replies[1:] else mock.replies[0]
-            if status:
-                self.send_response(status)
-                self.send_header("Retry-After", "0")
-                self.end_headers()
-                self.wfile.write(reply.encode())
+    def answer(request, body):
+        mock.calls.append((request.path, request.headers["Authorization"], json.loads(body)))
+        return mock.replies.pop(0) if mock.replies[1:] else mock.replies[0]
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        mock.calls = []
-        mock.config = f"summaries: {{url: 'http://127.0.0.1:{mock.server_port}/v1/', model: m, api_key: {KEY}}}\n"
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+    with mock_server(answer) as host:
+        mock.config = f"summaries: {{url: 'http://{host}/v1/', model: m, api_key: {KEY}}}\n"
         yield mock
-        mock.shutdown()
 
 
 def test_the_endpoint_is_asked_once_and_sees_only_masked_text(tmp_path, server):

@@ -16,7 +16,7 @@ from packhouse.draft.records import Draft, Entry
 from packhouse.workspace import Workspace
 from packhouse.workspace.graph import key_of, type_of
 from tests.land.landing import save_workbook
-from tests.land.test_server import PASSWORD, postgresql
+from tests.land.test_server import PASSWORD, execute, postgresql
 from tests.support import DATA, Site, needs_data, write
 
 
@@ -143,11 +143,13 @@ def test_untidy_tables_with_odd_names_still_build(tmp_path):
 
 def test_options_settle_only_the_files_that_need_them(tmp_path):
     files = {"a.csv": "id,城市,day\n1,北京,01/02/2024\n".encode("gbk"), "b.csv": "id,城市\n1,上海\n"}
+    files |= {"old/a.md": "旧的制度".encode("gbk"), "old/b.md": "Plain.", "new/a.md": "新的制度"}
     write(tmp_path, {"a.csv": files["a.csv"]})
     refused = run("init", tmp_path)
     assert refused.exit_code == 1 and "--encoding" in refused.stderr and not (tmp_path / "packhouse.yml").exists()
     _, config = init_files(tmp_path, files, "--encoding", "gbk", "--date-order", "dmy")
     assert [(one.encoding, one.date_order) for one in config.sources.values()] == [("gbk", "dmy"), ("utf-8", None)]
+    assert {name: one.encoding for name, one in config.documents.items()} == {"old": "gbk", "new": "utf-8"}
 
 
 def test_a_name_needs_values_and_small_numbers_need_a_name(tmp_path):
@@ -308,12 +310,9 @@ def test_a_database_file_gives_its_declared_keys_and_nothing_is_left_beside_it(t
 
 @pytest.mark.services
 def test_a_server_gives_its_declared_keys_and_its_password_is_written_nowhere(tmp_path, monkeypatch):
-    psycopg = pytest.importorskip("psycopg")
     with postgresql() as url:
-        with psycopg.connect(url) as database:
-            database.execute(
-                ";".join(["drop table things", "create schema office", "set search_path = office", *SCHEMA])
-            )
+        setup = ["drop table things", "create schema office", "set search_path = office", *SCHEMA]
+        execute(url.replace("://", "+psycopg://"), *setup)
         result = run("init", url, "-w", tmp_path)
         wrong = run("init", url.replace(PASSWORD, "not-sesame"), "-w", tmp_path / "other")
     assert (result.exit_code, wrong.exit_code) == (0, 1)

@@ -45,6 +45,22 @@ def test_a_file_as_people_save_it_lands_like_a_clean_one(tmp_path, form):
     assert landed.digest == land_file(tmp_path / "clean", gzip.compress(CLEAN.encode()), TIMED, "s.csv.gz").digest
 
 
+UNSEEN = "\u200bid,n\n---,-\n\u202d7\u202c,1\n\ufeff\u200bid,n\n8\0\0,2\n"
+GUARDED = 'id,sum\n="007",=1+1\n"=""1234567890123456789""","=""a""&""b"""\n'
+
+
+@pytest.mark.parametrize(
+    "content, settings, expected",
+    [
+        *((UNSEEN, {"types": types}, [("7", "1"), ("8", "2")]) for types in ({}, {"id": "text"}, {"id": "integer"})),
+        (GUARDED, {}, [("007", "=1+1"), ("1234567890123456789", '="a"&"b"')]),
+        ("id,a,b\n1,x\n2,x,y", {"bad_rows": "set_aside"}, [("2", "x", "y")]),  # a bad row does not make it cut off
+    ],
+)
+def test_what_exports_leave_around_the_values_is_dropped(tmp_path, content, settings, expected):
+    assert rows(land_file(tmp_path, content, KEYED, **settings)) == expected
+
+
 @effort(max_examples=25)
 @given(
     st.lists(st.tuples(*[st.text("ab,;\t|\"'\n 订\\", max_size=5).map(lambda text: f"x{text}x")] * 2), max_size=4),
@@ -107,10 +123,6 @@ def test_rows_that_cannot_be_read_are_refused(tmp_path, path, content, message):
         land_file(tmp_path, content, path=path)
 
 
-def test_a_whole_last_row_without_its_line_end_is_not_taken_for_a_bad_one_above(tmp_path):
-    assert rows(land_file(tmp_path, "id,a,b\n1,x\n2,x,y", KEYED, bad_rows="set_aside")) == [("2", "x", "y")]
-
-
 @pytest.mark.parametrize("content", ["", "id,at\n", "id,a", "\n\n"])
 def test_a_file_without_rows_lands_empty_with_the_mapped_columns(tmp_path, content):
     landed = land_file(tmp_path, content, TIMED)
@@ -122,23 +134,14 @@ def test_the_files_of_a_glob_are_matched_by_column_name(tmp_path):
     landed = land(workspace(tmp_path, files, {"s": {"path": "in/*.csv"}}, **KEYED))["s"]
     assert list(landed.columns) == ["id", "Unit Price", "extra"]
     assert rows(landed) == [("1", "2.50", None), ("2", "3.75", "x")]
-    with pytest.raises(ConfigError, match=r"in/d\.csv: there is no column 'id'"):
-        land(workspace(tmp_path, {"in/d.csv": "idd,extra\n1,x\n"}, {"s": {"path": "in/*.csv"}}, **KEYED))
+    with pytest.raises(ConfigError, match=r"in/d\.csv: there is no column 'id', which entities\.Thing\.key .*'Idd'"):
+        land(workspace(tmp_path, {"in/d.csv": "Idd,extra\n1,x\n"}, {"s": {"path": "in/*.csv"}}, **KEYED))
 
 
-def test_a_missing_column_is_named_with_its_key_and_the_nearest_header(tmp_path):
-    config = {"entities": {"Order": {"source": "s", "key": "order_id"}}}
-    with pytest.raises(ConfigError, match=r"'s'.*'order_id'.*entities\.Order\.key.*'Order Idd'"):
-        land_file(tmp_path, "Order Idd,x\n1,2\n", config)
-
-
-def test_a_repeated_header_is_numbered(tmp_path):
-    assert list(land_file(tmp_path, "id,a,A,\n1,2,3,4\n", KEYED).columns) == ["id", "a", "A_2", "column_4"]
-
-
-def test_odd_names_stay_text(tmp_path):
-    landed = land_file(tmp_path / "it's a=b", 'rowid,"a"" from x; --",line\nx,y,z\n', path="o'[1].csv")
-    assert (list(landed.columns), rows(landed)) == (["rowid", 'a" from x; --', "line"], [("x", "y", "z")])
+def test_odd_names_stay_text_and_repeated_or_missing_ones_are_numbered(tmp_path):
+    landed = land_file(tmp_path / "it's a=b", 'rowid,"a"" from x; --",line,Line,\nv,w,x,y,z\n', path="o'[1].csv")
+    assert list(landed.columns) == ["rowid", 'a" from x; --', "line", "Line_2", "column_5"]
+    assert rows(landed) == [tuple("vwxyz")]
 
 
 @pytest.mark.parametrize("content", ["id,at\n1,sekret\n", "id,at\n1,sekret,x\n2,\n", "1,sekret\n2,other\n"])
@@ -155,11 +158,6 @@ def test_northwind_has_176_orders_with_unquoted_commas(tmp_path):
     with pytest.raises(DataError, match="176 rows cannot be parsed, at lines 4, 5, 6, 7, 10"):
         land_file(tmp_path, None, path=path)
     assert land_file(tmp_path, None, path=path, bad_rows="set_aside").rows == 830 - 176
-
-
-def test_a_cell_that_is_guarded_from_spreadsheets_is_its_value(tmp_path):
-    landed = land_file(tmp_path, 'id,sum\n="007",=1+1\n"=""1234567890123456789""","=""a""&""b"""\n', KEYED)
-    assert rows(landed) == [("007", "=1+1"), ("1234567890123456789", '="a"&"b"')]
 
 
 @pytest.mark.parametrize(
@@ -181,12 +179,6 @@ def test_totals_and_notes_below_a_table_are_no_records(tmp_path, foot, kept):
     landed = land_file(tmp_path, "id,name,n\n1,a,1\n2,b,2\n3,c,3\n" + foot, KEYED)
     assert column(landed, "id") == ["1", "2", "3", *kept]
     assert any("2 line(s) of notes" in warning for warning in landed.warnings) == (not kept)
-
-
-@pytest.mark.parametrize("types", [{}, {"id": "text"}, {"id": "integer"}])
-def test_unseen_marks_and_a_rule_below_the_header_change_nothing(tmp_path, types):
-    content = "\u200bid,n\n---,-\n\u202d7\u202c,1\n\ufeff\u200bid,n\n8\0\0,2\n"
-    assert rows(land_file(tmp_path, content, KEYED, types=types)) == [("7", "1"), ("8", "2")]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ sa = pytest.importorskip("sqlalchemy")
 pytestmark = pytest.mark.services
 
 
-def run(url, *statements):
+def execute(url, *statements):
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         for statement in statements:
             connection.exec_driver_sql(statement)
@@ -29,7 +29,7 @@ def run(url, *statements):
 @contextmanager
 def postgresql():
     with servers.postgresql("-c", "timezone=America/Lima") as server:
-        run(
+        execute(
             server.url.replace("://", "+psycopg://"),
             "create table things (id int primary key, at timestamptz, wall timestamp, sum numeric(30, 10), zip text)",
             "insert into things select n, '2024-01-31 11:00+01', '2024-01-31 18:00', 12345678901234567890.0123456789, "
@@ -49,7 +49,7 @@ def mariadb():
         command = [program("mariadbd"), *options, "--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/s"]
         command += ["--default-time-zone=-05:00", "--skip-name-resolve"]
         with Server(None, command, folder, lambda: listens(port), **USER).running():
-            run(
+            execute(
                 f"mysql+pymysql://root@127.0.0.1:{port}",
                 "create database shop",
                 "use shop",

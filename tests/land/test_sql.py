@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from packhouse.errors import ConfigError, DataError
@@ -194,8 +196,7 @@ def test_rows_that_change_with_the_phone_are_traced_to_it(tmp_path, sql):
     more = {"ranked": {"sql": "select id from people order by phone"}, "copy": {"sql": "from ranked"}}
     more = more if "ranked" in sql or "copy" in sql else None
     one = land_sql(tmp_path, sql, None, more, **KEYED)
-    before = sorted(map(str, rows(one)))
-    assert before != sorted(map(str, rows(land_sql(tmp_path, sql, OTHER_PHONES, more, **KEYED))))
+    assert Counter(rows(one)) != Counter(rows(land_sql(tmp_path, sql, OTHER_PHONES, more, **KEYED)))
     assert PHONE in one.chosen_by
 
 

@@ -112,7 +112,7 @@ def test_a_write_that_fails_is_a_clear_error_and_keeps_the_last_copy(tmp_path):
         ({"path": "data"}, "is a folder"),
         ({"path": "packhouse.yml"}, "not known"),
         ({"path": "a.csv", "sql": "select 1"}, "exactly one"),
-        ({"path": "a.csv", "encoding": "klingon"}, "unknown encoding"),
+        ({"path": "data/*", "types": {"idd": "text"}}, r"'idd', which sources\.s\.types names. Did you mean 'id'"),
         ({"path": "a.csv", "types": {"a": "intger"}}, "Did you mean 'integer'"),
         ({"url": "postgresql://"}, "needs a `table`"),
         ({"python": "missing:rows"}, "cannot be imported"),

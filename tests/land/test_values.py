@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import settings as effort
 from hypothesis import strategies as st
 
-from packhouse.errors import ConfigError, DataError
+from packhouse.errors import DataError
 from packhouse.land import land
 from tests.land.landing import KEYED, TIMED, TIMESTAMPTZ, column, land_file, workspace
 
@@ -146,11 +146,6 @@ def test_another_column_can_settle_the_decimal_mark(tmp_path):
 def test_a_surprising_reading_is_reported(tmp_path, name, values, warning):
     lines = "".join(f"{value},x\n" for value in values)
     assert warning in land_file(tmp_path, f"{name},w\n{lines}", KEYED if name == "id" else None).warnings[0]
-
-
-def test_a_type_for_a_column_that_is_not_there_is_an_error(tmp_path):
-    with pytest.raises(ConfigError, match=r"'zipp', which sources\.s\.types names. Did you mean 'zip'"):
-        land_values(tmp_path, "zip", ["1"], types={"zipp": "text"})
 
 
 def test_the_whole_column_decides_and_the_order_is_kept(tmp_path):

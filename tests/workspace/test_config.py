@@ -53,6 +53,8 @@ from tests.support import make_workspace
         ("name: store", "mask: [{pattern: '('}]", "no regular expression"),
         ("name: store", "mask: [{pattern: 'x*'}]", "matches empty text"),
         ("name: store", "summaries: {url: 'http://127.0.0.1/v1'}", "both `url` and `model`"),
+        ("path: items.csv", "sql: from orders, access: {any: 'a:{id}'}", "items.access: this belongs to no row"),
+        ("name: store", "mask: [{regex: x}]", "Choose from: phone, email, national_id"),
         ("name: store", "timezone: UTC+8", "such as Asia/Shanghai, not an offset"),
     ],
 )
