@@ -38,7 +38,7 @@ class Field(msgspec.Struct):
     items: "Field | None" = None
 
 
-class _Source(msgspec.Struct):
+class Source(msgspec.Struct):
     table: str
     schema: str | None = None
     db: str | None = None
@@ -47,27 +47,18 @@ class _Source(msgspec.Struct):
     ts_us: int | None = None
 
 
-class _Payload(msgspec.Struct):
+class RowChange(msgspec.Struct):
+    """A change event's payload. `read` fills in the last three."""
+
     op: Literal["c", "r", "u", "d", "t"]
-    source: _Source
+    source: Source
     before: dict[str, Any] | None = None
     after: dict[str, Any] | None = None
     ts_ms: int | None = None
-
-
-class RowChange(msgspec.Struct):
-    op: str
-    database: str
-    schema: str
-    table: str
-    at: str
-    position: str
+    at: str = ""
+    position: str = ""
     """The place in the database's log, as text that sorts in its order. Empty where the connector gives none."""
-    before: dict[str, Any] | None
-    after: dict[str, Any] | None
-    fields: dict[str, Field]
-    blanks_old_values: bool
-    """Whether a null or a 0 in `before` may stand for a value that the log did not keep."""
+    fields: dict[str, Field] = {}
 
 
 def is_bookkeeping(payload: object) -> bool:
@@ -89,34 +80,26 @@ def unwrap(value: object) -> tuple[object, object]:
     return value, None
 
 
-def read(given: dict[str, Any], schema: object) -> RowChange:
+def read(payload: dict[str, Any], schema: object) -> RowChange:
     try:
-        payload, described = msgspec.convert(given, _Payload), msgspec.convert(schema or {}, Field)
+        change, described = msgspec.convert(payload, RowChange), msgspec.convert(schema or {}, Field)
     except msgspec.ValidationError as error:
         raise Unreadable(f"This is no Debezium change event of a table: {error}.") from None
-    if payload.op in "cru" and payload.after is None:
+    if change.op == "d":
+        change.after = None
+    elif change.op != "t" and change.after is None:
         raise Unreadable("The change event has no `after`.")
-    source = payload.source
     row = next((one.fields for one in described.fields if one.field in ("before", "after")), [])
-    return RowChange(
-        payload.op,
-        source.db or "",
-        source.schema or "",
-        source.table,
-        _time(payload),
-        _position(given["source"]),
-        payload.before,
-        payload.after if payload.op != "d" else None,
-        {one.field: one for one in row},
-        source.connector == "postgresql",
-    )
+    change.at, change.position = _time(change), _position(payload["source"])
+    change.fields = {one.field: one for one in row}
+    return change
 
 
-def _time(payload: _Payload) -> str:
-    at = payload.source.ts_us or (payload.source.ts_ms or 0) * 1000
-    if payload.op == "r":
-        at = at or (payload.ts_ms or 0) * 1000  # some connectors give a snapshot no time of its own
-        if payload.source.connector in ("mysql", "mariadb"):
+def _time(change: RowChange) -> str:
+    at = change.source.ts_us or (change.source.ts_ms or 0) * 1000
+    if change.op == "r":
+        at = at or (change.ts_ms or 0) * 1000  # some connectors give a snapshot no time of its own
+        if change.source.connector in ("mysql", "mariadb"):
             at -= at % _SECOND  # the binlog may count whole seconds, and a change just after the snapshot must win
     try:
         if at > 0:

@@ -94,7 +94,8 @@ class Feed:
         old, new = ((row.entity(plan.start), row.entity(plan.end)) for row in (before, after))
         if change.op != "d":
             after.require(*columns)
-        is_blank = change.blanks_old_values and any(before.value(column) in (None, 0) for column in columns)
+        # In PostgreSQL's old rows, a null or a 0 may stand for a value that the log did not keep.
+        is_blank = change.source.connector == "postgresql" and any(before.value(one) in (None, 0) for one in columns)
         if change.op in "ud" and (is_blank or not before.has(*columns)):
             problem = f"Old rows of {self.source!r} do not say which {plan.type} edge they held. {_KEEP_OLD_ROWS}"
             if change.op == "d":

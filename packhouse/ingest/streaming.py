@@ -81,9 +81,9 @@ class Ingestion:
 
     def _changes(self, change: RowChange) -> Iterator[object]:
         plan = self._release.manifest.plan
-        sources = [source for source in self._tables.sources(change) if source in plan.kinds]
+        sources = [source for source in self._tables.sources(change.source) if source in plan.kinds]
         if not sources:
-            self._note(f"No source is read from the table {change.table!r}, so it is skipped. --table can name one.")
+            self._note(f"The table {change.source.table!r} feeds no source, so it is skipped. --table can name one.")
             return
         if change.op == "t":
             self._submit()  # it also removes the rows that came just before it
@@ -100,9 +100,9 @@ class Ingestion:
         if change.op == "r":
             return "0"
         rows: Any = change.op, change.before, change.after
-        at, last_rows, count = self._ties.get(change.table, ("", None, 0))
+        at, last_rows, count = self._ties.get(change.source.table, ("", None, 0))
         count = count + (rows != last_rows) if at == change.at else 1
-        self._ties[change.table] = change.at, rows, count
+        self._ties[change.source.table] = change.at, rows, count
         return f"{count:020}"
 
     def _submit(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from packhouse.errors import ConfigError, suggest
-from packhouse.ingest.debezium import RowChange
+from packhouse.ingest.debezium import Source
 from packhouse.ingest.lines import Unreadable
 from packhouse.land.job import fold
 from packhouse.workspace import loading
@@ -32,17 +32,17 @@ class Tables:
             raise ConfigError(f"--table: there is no source {name!r}. {suggest(name, self.epochs)}")
         self._tables = {name: fold(table) for name, table in (self._tables | dict(stated)).items()}
 
-    def sources(self, change: RowChange) -> list[str]:
-        parts = [part for part in (change.database, change.schema, change.table) if part]
+    def sources(self, origin: Source) -> list[str]:
+        parts = [part for part in (origin.db, origin.schema, origin.table) if part]
         whole, names = ".".join(parts), [fold(".".join(parts[start:])) for start in range(len(parts))]
         found = [source for source, table in self._tables.items() if table in names]
-        exact = [source for source in found if self._tables[source] != fold(change.table)]
-        if exact and change.schema.lower() not in _DEFAULT_SCHEMAS:
+        exact = [source for source in found if self._tables[source] != fold(origin.table)]
+        is_default = (origin.schema or "").lower() in _DEFAULT_SCHEMAS
+        if exact and not is_default:
             found = exact
         for source in found:
             # Rows of `archive.orders` must not overwrite those of `orders`.
-            elsewhere = source not in exact and change.schema.lower() not in _DEFAULT_SCHEMAS
-            if elsewhere or self._first_seen.setdefault(source, whole) != whole:
+            if not (is_default or source in exact) or self._first_seen.setdefault(source, whole) != whole:
                 raise Unreadable(
                     f"The table {whole!r} may not be the one that the source {source!r} is read from. "
                     f"Name that one in full: --table {source}=DATABASE.SCHEMA.TABLE."

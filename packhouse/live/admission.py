@@ -30,16 +30,14 @@ class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
 
 def admit(graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, sent: Sequence[object]) -> list[Receipt]:
     """Call it inside `journal.writing()`, with the graph caught up. With no labels, `access.always` is not asked."""
-    if tenant := "" if labels is None else tenants.prefix(graph.plan, labels):
-        sent = [
-            {**raw, "id": tenant + name} if isinstance(raw, dict) and (name := _id_of(raw)) else raw for raw in sent
-        ]
-    named = list(map(_id_of, sent))
+    tenant = "" if labels is None else tenants.prefix(graph.plan, labels)
+    named = [name and tenant + name for name in map(_id_of, sent)]
     batch = Admission(graph, journal, labels, journal.known([name for name in named if name]))
     receipts = []
     for name, raw in zip(named, sent, strict=True):
         try:
-            receipts.append(batch.take(msgspec.convert(raw, events.Event)))
+            filed = {**raw, "id": name} if tenant and name and isinstance(raw, dict) else raw
+            receipts.append(batch.take(msgspec.convert(filed, events.Event)))
         except (msgspec.ValidationError, events.Invalid) as error:
             receipts.append(Receipt(name, "rejected", str(error)))
     blocked = batch.write()
@@ -74,12 +72,9 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
             verdict = Change(name, change.entity, change.at)
         if cause == "transition":  # it is in the journal already, so the verdict takes its place
             verdict.id, verdict.cancels = queue.reviewed_id(name), name
-        if accept:
-            receipts.append(Receipt(name, batch.add(verdict)))
-        else:
-            receipts.append(Receipt(name, "rejected"))
-            if verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
-                batch.add(verdict)
+        if not accept and verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
+            batch.add(verdict)
+        receipts.append(Receipt(name, batch.add(verdict) if accept else "rejected"))
     batch.write()
     return receipts
 
@@ -175,11 +170,8 @@ class Admission:
         state = self._state(change.entity)
         row, exists = (self._row(change.entity) or state.key) | change.set, state.version()
         ends = [end for relation in relations for end in (relation.start, relation.end)]
-        named = (
-            ids.entity_id(end.type, end.key, row)
-            for end in ends
-            if not (exists and change.set.keys().isdisjoint(end.key))
-        )
+        moved = [end for end in ends if not exists or not change.set.keys().isdisjoint(end.key)]
+        named = [ids.entity_id(end.type, end.key, row) for end in moved]
         return [end for end in dict.fromkeys(named) if end and end != change.entity]
 
     def _require_always(self, change: Change, labels: frozenset[str]) -> None:

@@ -1,8 +1,9 @@
 """What the live changes of some entities do to the graph."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from typing import Protocol
+
+import msgspec
 
 from packhouse import ids
 from packhouse.live.records import Change, Edge, Happening, Past, Span
@@ -34,16 +35,15 @@ class Base(Protocol):
         """Those that happened at these instants."""
 
 
-@dataclass
-class Amendment:
+class Amendment(msgspec.Struct):
     """Each entry replaces all that the graph held under its key."""
 
-    entities: dict[str, Replay] = field(default_factory=dict)
-    edges: dict[Edge, list[Span]] = field(default_factory=dict)
-    owned: dict[Edge, list[Span]] = field(default_factory=dict)
+    entities: dict[str, Replay] = {}
+    edges: dict[Edge, list[Span]] = {}
+    owned: dict[Edge, list[Span]] = {}
     """Those of the edges that a row names, as they are before any `link` or `unlink`."""
-    timelines: dict[tuple[str, str], list[Happening]] = field(default_factory=dict)
-    instants: dict[tuple[str, str], Set[int]] = field(default_factory=dict)
+    timelines: dict[tuple[str, str], list[Happening]] = {}
+    instants: dict[tuple[str, str], Set[int]] = {}
     """A timeline that is named here is replaced only at these instants, so that a long one is not read for a step."""
 
 
@@ -54,8 +54,13 @@ def amend(plan: Plan, base: Base, fresh: Mapping[str, Sequence[Change]]) -> Amen
         if ids.type_of(entity) not in plan.types:
             continue
         replay = result.entities[entity] = base.replay(entity)
-        bearing = [*changes, *_turned(replay, changes)]
-        relations, step_plans = _touched(plan, replay, bearing)
+        relations, step_plans = plan.own_relations[replay.plan.name], plan.own_steps[replay.plan.name]
+        if any(map(replay.reaches_back, changes)) or any(one.retracted_at for one in replay.past.deliveries):
+            bearing = [*replay.past.changes, *changes]
+        else:
+            bearing = list(changes)
+            columns = {column for one in changes if one.entity == entity for column in replay.may_alter(one)}
+            relations, step_plans = _made_from(columns, relations, step_plans)
         earlier = base.earlier_edges(entity, relations) if relations else ()
         replay.add(changes)
         if relations:
@@ -83,15 +88,6 @@ def changes_of(base: Base, edge: Edge) -> list[Change]:
     return [change for change in fewer if edge in (change.link, change.unlink)]
 
 
-def _turned(replay: Replay, changes: Sequence[Change]) -> list[Change]:
-    """The earlier changes that these would block or set free."""
-    if not replay.past.changes or not (replay.plan.states or replay.blocked):
-        return []
-    before = {change.id: change for change in replay.blocked}
-    after = {change.id: change for change in replay.blocked_with(changes)}
-    return [change for name, change in (before | after).items() if (name in before) != (name in after)]
-
-
 def _with_activities(replay: Replay, log: str, steps: list[Happening], changes: list[Change]) -> list[Happening]:
     """The steps and the live activities. One that the source also holds is there once."""
     void = {change.id for change in replay.blocked} | {change.cancels for change in changes}
@@ -107,12 +103,10 @@ def _with_activities(replay: Replay, log: str, steps: list[Happening], changes: 
     return [step for same in known.values() for step in same]
 
 
-def _touched(plan: Plan, replay: Replay, changes: Sequence[Change]) -> tuple[list[RelationPlan], list[StepPlan]]:
-    """The relations and steps of the entity's own row that the changes bear on. Most changes bear on none."""
-    relations, steps = plan.own_relations[replay.plan.name], plan.own_steps[replay.plan.name]
-    if any(one.retracted_at for one in replay.past.deliveries) or any(map(replay.may_begin_or_end, changes)):
-        return relations, steps
-    columns = {column for change in changes if change.entity == replay.entity for column in replay.may_alter(change)}
+def _made_from(
+    columns: set[str], relations: list[RelationPlan], steps: list[StepPlan]
+) -> tuple[list[RelationPlan], list[StepPlan]]:
+    """Those of a row's relations and logs that the columns bear on. Most changes bear on none."""
     logs = {step.log for step in steps if not columns.isdisjoint((step.time, step.activity, *step.columns))}
     types = {r.type for r in relations if not columns.isdisjoint((*r.start.key, *r.end.key, *r.columns))}
     return [relation for relation in relations if relation.type in types], [step for step in steps if step.log in logs]

@@ -54,9 +54,7 @@ def read(plan: Plan, event: Event, clock: int, doubts: list[str]) -> Change:
     if bool(acts) == event.delete:
         raise Invalid("Give `set`, `link`, `unlink` or `activity`, or else `delete` alone.")
     if event.delete and not type_plan.source:
-        raise Invalid(
-            f"A {type_plan.name} has no row to delete: it exists for as long as an edge or an event names it."
-        )
+        raise Invalid(f"A {type_plan.name} has no row to delete: it exists while an edge or an event names it.")
     change = Change(event.id, event.entity, at, delete=event.delete, activity=event.activity)
     if event.link:
         change.link = _edge(plan, event.entity, event.link)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +14,9 @@ from packhouse.release.manifest import Manifest
 from packhouse.release.plan import LIVE
 
 Row = tuple[int, int, int, int]
+_TIME = 4
+_NO_ROWS = np.zeros((0, 4), np.int64)
 _COMPILED = "compiled"  # the origin of a link read back from the release, whose record is its guard's number
-
-
-class _Timeline(NamedTuple):
-    rows: Rows
-    times: Rows
-    """When each row's step happened, the latest first."""
 
 
 class LiveLinks(Graph):
@@ -31,7 +26,7 @@ class LiveLinks(Graph):
         self._step_times = columns.array(self.folder, "step_times")
         self._links: dict[int, dict[int, dict[int, list[Row]]]] = {}
         """By node, way and neighbour: the rows that replace the release's."""
-        self._timelines: dict[int, dict[int, _Timeline]] = {}
+        self._timelines: dict[int, dict[int, Rows]] = {}
         self._live_steps: dict[int, tuple[str, Happening]] = {}
         """By their items, which are negative, and each with its log."""
         self._step_items = itertools.count(-1, -1)
@@ -41,7 +36,8 @@ class LiveLinks(Graph):
         if node not in self._links and node not in self._timelines:
             return Graph.groups(self, node) if node < self._compiled_nodes else []
         if node not in self._merged:
-            self._merged[node] = self._merge(node)
+            ways = {*self._compiled_groups(node), *self._links.get(node, ()), *self._timelines.get(node, ())}
+            self._merged[node] = [(way, self._rows_along(node, way)) for way in sorted(ways)]
         return self._merged[node]
 
     def _compiled_spans(self, start: int, relation: str, end: int) -> list[Span]:
@@ -59,40 +55,38 @@ class LiveLinks(Graph):
             self._links.setdefault(node, {}).setdefault(direction, {})[other] = rows
             self._merged.pop(node, None)
 
-    def _timeline(self, node: int, way: int) -> _Timeline:
+    def _timeline(self, node: int, way: int) -> Rows:
+        """Its rows, the latest first, with when each step happened in a further column."""
         if way in self._timelines.get(node, ()):
             return self._timelines[node][way]
         rows = self._compiled_rows(node, way)
-        return _Timeline(rows, self._step_times[rows[:, ITEM]])
+        return np.column_stack([rows, self._step_times[rows[:, ITEM]]])
 
     def _steps_at(self, node: int, log: str, instants: Set[int]) -> list[Happening]:
-        rows, times = self._timeline(node, self.plan.way("process", log))
-        found = []
-        for item, guard, born, died in rows[np.isin(times, list(instants))].tolist():
+        rows, found = self._timeline(node, self.plan.way("process", log)), []
+        for item, guard, born, died, at in rows[np.isin(rows[:, _TIME], list(instants))].tolist():
             if item < 0:
                 found.append(self._live_steps[item][1])
             else:
                 step = Graph.step(self, item)
                 origin = LIVE if step.live else _COMPILED
-                found.append(Happening(step.activity, step.at, born, died, origin, step.attributes | {"": guard}))
+                found.append(Happening(step.activity, at, born, died, origin, step.attributes | {"": guard}))
         return found
 
     def _replace_steps(self, node: int, log: str, steps: list[Happening], instants: Set[int] | None) -> None:
         """All of the log's, or those at these instants."""
-        rows, times = self._timeline(node, way := self.plan.way("process", log))
-        gone = np.isin(times, list(instants)) if instants else np.ones(len(times), bool)
-        for item in rows[gone, ITEM].tolist():
+        old, rows = self._timeline(node, way := self.plan.way("process", log)), []
+        gone = np.isin(old[:, _TIME], list(instants)) if instants else np.ones(len(old), bool)
+        for item in old[gone, ITEM].tolist():
             self._live_steps.pop(item, None)
         steps = sorted(steps, key=lambda step: self.plan.step_rank(log, step.activity, step.happened_at), reverse=True)
-        new_rows, new_times = [], np.array([step.happened_at for step in steps], np.int64)
         for step in steps:
             self._live_steps[item := next(self._step_items)] = log, step
             guard = self._guard(self.plan.step_guard(log, step.origin), step)
-            new_rows.append((item, guard, step.valid_from, step.valid_to))
-        places = np.searchsorted(-times[~gone], -new_times)
-        self._timelines.setdefault(node, {})[way] = _Timeline(
-            np.insert(rows[~gone], places, _as_rows(new_rows), axis=0), np.insert(times[~gone], places, new_times)
-        )
+            rows.append((item, guard, step.valid_from, step.valid_to, step.happened_at))
+        kept, new = old[~gone], np.array(rows, np.int64).reshape(-1, _TIME + 1)
+        merged = np.insert(kept, np.searchsorted(-kept[:, _TIME], -new[:, _TIME]), new, axis=0) if len(kept) else new
+        self._timelines.setdefault(node, {})[way] = merged
         self._merged.pop(node, None)
 
     def _guard(self, guard: rules.Guard, link: Span | Happening) -> int:
@@ -104,17 +98,14 @@ class LiveLinks(Graph):
         return dict(Graph.groups(self, node)) if node < self._compiled_nodes else {}
 
     def _compiled_rows(self, node: int, way: int) -> Rows:
-        return self._compiled_groups(node).get(way, _as_rows([]))
+        return self._compiled_groups(node).get(way, _NO_ROWS)
 
-    def _merge(self, node: int) -> list[tuple[int, Rows]]:
-        groups = self._compiled_groups(node) | {way: own.rows for way, own in self._timelines.get(node, {}).items()}
-        for way, patches in self._links.get(node, {}).items():
-            compiled = self._compiled_rows(node, way)
-            live = _as_rows([row for rows in patches.values() for row in rows])
-            newest_first = live[np.lexsort((live[:, ITEM], -live[:, BORN]))]
-            groups[way] = np.concatenate([newest_first, compiled[~np.isin(compiled[:, ITEM], list(patches))]])
-        return [(way, groups[way]) for way in sorted(groups)]
-
-
-def _as_rows(rows: list[Row]) -> Rows:
-    return np.array(rows, np.int64).reshape(-1, 4)
+    def _rows_along(self, node: int, way: int) -> Rows:
+        if way in self._timelines.get(node, ()):
+            return self._timelines[node][way][:, :_TIME]
+        compiled = self._compiled_rows(node, way)
+        if not (patches := self._links.get(node, {}).get(way)):
+            return compiled
+        live = np.array([row for rows in patches.values() for row in rows], np.int64).reshape(-1, 4)
+        newest_first = live[np.lexsort((live[:, ITEM], -live[:, BORN]))]
+        return np.concatenate([newest_first, compiled[~np.isin(compiled[:, ITEM], list(patches))]])

@@ -192,7 +192,7 @@ class LiveGraph(LiveLinks):
             return False
         if (node := self.find(change.entity)) is None or self.present_rules[node] == NOBODY:
             return False
-        if node in self._replays and self._replays[node].may_begin_or_end(change):
+        if node in self._replays and self._replays[node].reaches_back(change):
             return False
         insort(self._changed.setdefault(node, []), change, key=stamp)
         self._rendered.pop(node, None)
@@ -243,7 +243,7 @@ class LiveGraph(LiveLinks):
 
     def _related(self, node: int, relation: str, until: int) -> list[int]:
         way = self.plan.way("facts", relation)
-        groups = [rows for number, rows in self.groups(node) if number in (way, way ^ 1)]
+        groups = self._rows_along(node, way), self._rows_along(node, way ^ 1)
         return [other for rows in groups for other in rows[rows[:, DIED] >= until, ITEM].tolist()]
 
     def _last_end(self, node: int) -> int:

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from decimal import Decimal
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from packhouse import ids
-
-if TYPE_CHECKING:
-    from packhouse.release.plan import Plan
+from packhouse.release.plan import Plan
 
 Record = dict[str, Any]
 Stamp = tuple[int, str]
@@ -55,7 +53,7 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
     def shown_from(self) -> int:
         return self.since or self.at
 
-    def is_plain(self, plan: "Plan") -> bool:
+    def is_plain(self, plan: Plan) -> bool:
         """Whether it only sets columns that no edge, step, state, name or rule depends on."""
         if not self.set or self.names or self.link or self.unlink or self.activity or self.cancels:
             return False

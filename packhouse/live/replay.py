@@ -64,7 +64,7 @@ class Replay:
         for change in sorted(changes, key=stamp):
             self.past.changes.append(change)
             self._has_states |= bool(change.requires)
-            if self._state is None or self._reaches_back(change):
+            if self._state is None or self.reaches_back(change):
                 self._state = None
             elif self._state.allows(change):
                 self._state.change(change)
@@ -79,19 +79,21 @@ class Replay:
         trial.add(changes)
         return trial.blocked
 
-    def may_begin_or_end(self, change: Change) -> bool:
-        """Whether it may alter when the entity exists, and with that all that its row holds."""
-        return self.state.is_about(change) and (change.delete or change.shown_from <= self._exists_since)
+    def reaches_back(self, change: Change) -> bool:
+        """Whether it may alter when the entity exists, or what an earlier change did."""
+        if change.cancels or change.retracted_at:
+            return True
+        return self.state.is_about(change) and (
+            change.delete
+            or change.shown_from <= self._exists_since
+            or (self._has_states and stamp(change) < self._last_turn)
+        )
 
     def may_alter(self, change: Change) -> list[str]:
         """The columns that it sets, less those that it only repeats, as change capture does with most of a row."""
         now, fields = self.state.version(), change.set or {}
         is_last = stamp(change) > self._last_turn
         return [column for column in fields if not (now and is_last and now.record.get(column) == fields[column])]
-
-    def _reaches_back(self, change: Change) -> bool:
-        is_late = self._has_states and stamp(change) < self._last_turn and self.state.is_about(change)
-        return is_late or bool(change.cancels or change.retracted_at) or self.may_begin_or_end(change)
 
     def _replay(self) -> tuple[EntityState, list[Version]]:
         deliveries, changes = self.past.deliveries, self.past.changes

@@ -4,7 +4,7 @@ import copy
 from decimal import Decimal, InvalidOperation
 
 from packhouse import ids
-from packhouse.live.records import Change, Delivery, Record, Stamp, Version
+from packhouse.live.records import Change, Delivery, Record, Stamp, Version, stamp
 from packhouse.release.plan import TypePlan
 from packhouse.times import FOREVER, LATEST
 
@@ -93,10 +93,8 @@ class EntityState:
         )
 
     def source_allows(self, change: Change) -> bool:
-        row = self._row
-        return row is not None and all(
-            _is_among(row.get(name), states) for name, states in (change.requires or {}).items()
-        )
+        row, requires = self._row, change.requires or {}
+        return row is not None and all(_is_among(row.get(column), states) for column, states in requires.items())
 
     def _is_live(self, column: str) -> bool:
         return column in self._live and self._live[column][0][0] > self._field_clocks.get(column, LONG_AGO)
@@ -106,30 +104,28 @@ class EntityState:
 
         Only clocks are compared, so that a receipt cannot be used to guess at a value.
         """
-        stamp = change.at, change.id
-        if stamp <= self._deleted:
+        if stamp(change) <= self._deleted:
             return True
         if not change.set:
-            return change.at <= self._row_clock or (stamp <= self._set and self._row is None)
+            return change.at <= self._row_clock or (stamp(change) <= self._set and self._row is None)
         floor = self._row_clock if self._row is None else LONG_AGO
         return all(
             change.at <= self._field_clocks.get(column, floor)
-            or (column in self._live and stamp <= self._live[column][0])
+            or (column in self._live and stamp(change) <= self._live[column][0])
             for column in change.set
         )
 
     def change(self, change: Change) -> None:
-        stamp, own = (change.at, change.id), change.entity == self.entity
-        if stamp < self._deleted or not self.is_about(change):
+        if (made := stamp(change)) < self._deleted or not self.is_about(change):
             return
         if change.delete:
-            self._deleted = stamp
-            self._live = {column: held for column, held in self._live.items() if held[0] > stamp}
+            self._deleted = made
+            self._live = {column: held for column, held in self._live.items() if held[0] > made}
             return
-        self._set = max(self._set, stamp)
-        for column, value in change.set.items() if own and change.set else ():
-            if column not in self._live or self._live[column][0] < stamp:
-                self._live[column] = stamp, value
+        self._set = max(self._set, made)
+        for column, value in change.set.items() if change.set and change.entity == self.entity else ():
+            if column not in self._live or self._live[column][0] < made:
+                self._live[column] = made, value
 
     def version(self, start: int = LATEST, end: int = FOREVER) -> Version | None:
         delivery = self._delivery if self._row_clock >= self._deleted[0] else None

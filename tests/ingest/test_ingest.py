@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import threading
 from decimal import Decimal
 from io import BytesIO
@@ -46,25 +47,12 @@ FILES = {
     "scans.csv": "order_id,step,at\n2,packed,2024-01-04 09:00\n",
 }
 MARCH = 1_709_251_200_000  # 2024-03-01T00:00:00Z
-SCHEMA = {
-    "type": "struct",
-    "fields": [
-        {
-            "field": "after",
-            "type": "struct",
-            "fields": [
-                {"field": "due", "type": "int32", "name": "io.debezium.time.Date"},
-                {"field": "paid_at", "type": "int64", "name": "io.debezium.time.MicroTimestamp"},
-                {
-                    "field": "total",
-                    "type": "bytes",
-                    "name": "org.apache.kafka.connect.data.Decimal",
-                    "parameters": {"scale": "2"},
-                },
-            ],
-        }
-    ],
-}
+COLUMNS = [
+    {"field": "due", "type": "int32", "name": "io.debezium.time.Date"},
+    {"field": "paid_at", "type": "int64", "name": "io.debezium.time.MicroTimestamp"},
+    {"field": "total", "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}},
+]
+SCHEMA = {"type": "struct", "fields": [{"field": "after", "type": "struct", "fields": COLUMNS}]}
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +86,8 @@ def test_bad_lines_are_named_and_the_good_ones_around_them_are_applied(site):
     others = [event | {"id": "b", "entity": "Ordr:1"}, event | {"id": "c", "set": {"colour": 1}}, {"events": [event]}]
     counts, said = ingest(site, first, b"", b'{"id": "cut', b'"\xff"', *others, b"[" * 100_000)
     assert counts == {"applied": 1, "duplicate": 1, "queued": 1, "rejected": 4}
-    assert [line.split(".")[0] for line in said.splitlines()] == [
-        *(f"Line {number}: rejected" for number in (3, 4, 5)),
-        *("Line 6: queued", "Line 8: rejected"),
-    ]
+    told = re.findall(r"(?m)^Line (\d+): (\w+)\.", said)
+    assert told == [("3", "rejected"), ("4", "rejected"), ("5", "rejected"), ("6", "queued"), ("8", "rejected")]
     assert site.data("Order:1")["status"] == "held"
 
 
@@ -181,12 +167,8 @@ def test_link_rows_become_edges_and_log_rows_steps(site):
 
 
 def test_a_truncate_removes_what_was_there_and_spares_what_came_later(site):
-    sent = [
-        change("t", "watchers"),
-        change("c", after={"id": 3}),
-        change("t", ms=1),
-        change("c", after={"id": 2}, ms=2),
-    ]
+    earlier, later = change("c", after={"id": 3}), change("c", after={"id": 2}, ms=2)
+    sent = [change("t", "watchers"), earlier, change("t", ms=1), later]
     ingest(site, *sent)
     assert [n for n in (1, 2, 3) if site.data(f"Order:{n}")] == [2]
     assert "Order:2" not in site.fragments("Person:bo")

@@ -62,15 +62,18 @@ def test_each_kind_of_event_shows_at_once_and_the_same_after_a_build(store):
     assert store.send(*EVENTS) == ["duplicate"] * len(EVENTS)
 
 
-def test_a_late_event_does_not_move_state_back(store):
+def test_a_live_value_holds_against_late_events_and_until_the_source_changes_that_field(store):
     assert store.send(event("b", "Order:2", 9, set={"status": "delivered"})) == ["applied"]
-    store.edit("orders.csv", "2,ann", "2,bo")
+    store.edit("orders.csv", "2,ann,paid,20", "2,bo,paid,21")
     store.build("2024-03-01")
     assert store.send(event("a", "Order:2", 8, set={"status": "shipped"})) == ["stale"]
-    assert store.data("Order:2", **SUPPORT)["status"] == "delivered"
-    for day, verb in enumerate(["link", "unlink"], 2):
+    assert store.data("Order:2", **SUPPORT) == {"status": "delivered", "total": 21}
+    for day, verb in enumerate(["link", "unlink"], 2):  # the source made this edge after both
         store.send(event(verb, "Order:2", day, **{verb: {"type": "PLACED_BY", "to": "Customer:bo"}}))
         assert "Customer:bo" in store.fragments("Order:2", **SUPPORT)
+    store.edit("orders.csv", "2,bo,paid", "2,bo,lost")
+    store.build("2024-04-01")
+    assert store.data("Order:2", **SUPPORT) == {"status": "lost", "total": 21}
 
 
 def test_a_receipt_goes_by_the_clocks_and_so_tells_nothing_of_a_value(store):
@@ -98,16 +101,6 @@ def test_an_event_does_not_replay_the_earlier_ones_of_a_busy_entity(store, monke
     assert len(applied) < 10
 
 
-def test_a_live_value_holds_until_the_source_changes_that_field(store):
-    store.send(event("a", "Order:2", 8, set={"status": "shipped"}))
-    store.edit("orders.csv", "2,ann,paid,20", "2,ann,paid,21")
-    store.build("2024-03-01")
-    assert store.data("Order:2", **SUPPORT) == {"status": "shipped", "total": 21}
-    store.edit("orders.csv", "2,ann,paid", "2,ann,lost")
-    store.build("2024-04-01")
-    assert store.data("Order:2", **SUPPORT) == {"status": "lost", "total": 21}
-
-
 def test_an_entity_that_only_events_made_is_not_late_with_its_types_source(store):
     store.send(event("new", "Order:6", 5, set={"customer": "ann"}), event("old", "Order:2", 5, set={"total": 1}))
     pointer = State.of(store.root).pointer
@@ -117,15 +110,10 @@ def test_an_entity_that_only_events_made_is_not_late_with_its_types_source(store
 
 
 def test_states_queue_a_jump_until_the_step_between_arrives(store, tmp_path):
-    store.edit(
-        "packhouse.yml",
-        "fields: [status, total]",
-        "fields: [status]\n    states: {status: {new: [paid, void], paid: [shipped]}}",
-    )
+    states = "states: {status: {new: [paid, void], paid: [shipped]}}"
+    store.edit("packhouse.yml", "fields: [status, total]", f"fields: [status]\n    {states}")
     store.build("2024-02-02")
-    moves = [
-        event(state, "Order:4", day, set={"status": state}) for day, state in enumerate(["paid", "void", "shipped"], 3)
-    ]
+    moves = [event(to, "Order:4", day, set={"status": to}) for day, to in enumerate(["paid", "void", "shipped"], 3)]
     for number, order in enumerate(itertools.permutations(moves)):
         site = store.copy(tmp_path / str(number))
         statuses = [site.send(move) for move in order]

@@ -23,7 +23,7 @@ console.log(JSON.stringify(JSON.parse(process.argv[1]).map(lint)));
 
 
 @pytest.mark.services
-@pytest.mark.skipif(not (LINTER / "node_modules").is_dir(), reason="docs/neo4j.md says how to install the linter")
+@pytest.mark.skipif(not (LINTER / "node_modules").is_dir(), reason="`make test-services` installs the linter")
 def test_neo4j_finds_no_fault():
     queries = []
     for name in ("Packhouse", "订单-v2.` x"):

@@ -40,20 +40,11 @@ def shop(back_end, tmp_path_factory):
     return shelved(workspace, SHOP, collection=["help", "规则", "Help"] * 3, rule=[1, 1, 2] * 3)
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("refund policy", 0),
-        ("能改地址吗", 5),
-        ("sh1043", 3),
-        ("七天无理由退货", 7),
-        ("how long must my login secret be?", 8),
-    ],
-)
-def test_questions_find_their_passage(shop, query, expected):
-    hits = shop.search(query, everything(shop), 3)
-    assert hits[0].passage == expected
-    assert shop.sufficient(query, hits)
+def test_questions_find_their_passage(shop):
+    asked = ["refund policy", "能改地址吗", "sh1043", "七天无理由退货", "how long must my login secret be?"]
+    for query, expected in zip(asked, [0, 5, 3, 7, 8], strict=True):
+        hits = shop.search(query, everything(shop), 3)
+        assert (hits[0].passage, shop.sufficient(query, hits)) == (expected, True), query
 
 
 def test_each_channel_works_alone(shop):
@@ -69,16 +60,13 @@ def test_any_set_of_visible_passages_gives_those_and_no_others(shop):
         assert sorted(hit.passage for hit in hits) == np.flatnonzero(visible).tolist()
 
 
-@pytest.mark.parametrize("facet", ["rule", "born", "died", "intents", "collection", "erased"])
+SHOWN = {"rule": 1, "born": 1, "died": 9, "intents": [], "collection": "help"}
+HIDDEN = {"rule": 2, "born": 9, "died": 1, "intents": ["rule"], "collection": "archive"}
+
+
+@pytest.mark.parametrize("facet", [*SHOWN, "erased"])
 def test_better_hidden_passages_neither_crowd_out_a_visible_one_nor_change_its_score(make, facet):
-    hidden, shown = {
-        "rule": (2, 1),
-        "born": (9, 1),
-        "died": (1, 9),
-        "intents": (["rule"], []),
-        "collection": ("archive", "help"),
-    }.get(facet, (0, 0))
-    facets = {} if facet == "erased" else {facet: [hidden] * 600 + [shown]}
+    facets = {facet: [HIDDEN[facet]] * 600 + [SHOWN[facet]]} if facet in SHOWN else {}
     index = make(["zebra zebra"] * 600 + ["a zebra among many other animals"], **facets)
     (hit,) = index.search("zebra", np.arange(601) == 600, 10)
     assert (hit.passage, hit.score) == (600, pytest.approx(1))
@@ -91,10 +79,8 @@ def test_there_is_no_query_syntax(make):
 
 
 def test_synonyms_find_passages(make):
-    index = make(
-        ["You get your money back", "money. Far back", "退款", "tea"],
-        "search: {synonyms: [[refund, money back, 退款]]}",
-    )
+    synonyms = "search: {synonyms: [[refund, money back, 退款]]}"
+    index = make(["You get your money back", "money. Far back", "退款", "tea"], synonyms)
     assert set(found(index, "refund")) == {0, 2}
 
 
