@@ -9,12 +9,14 @@ import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -31,6 +33,7 @@ from packhouse.cli import main
 from packhouse.client import Client
 from packhouse.reader import Reader
 from packhouse.state import State
+from packhouse.store.sending import send
 from packhouse.workspace import Workspace
 from packhouse_online import create_app
 
@@ -43,8 +46,7 @@ impact: {relations: [PLACED_BY, %s], max_hops: 2}
 decisions: {review: {entity: Order, rules: [{when: "has(entity.%s)", outcome: allowed}]}}
 boards: {case: {clerk: {access: {any: ["roles:support"]}, reads: notes, writes: notes}}}
 """
-NOT_TIMED = {"airflow", "task", "approve", "canary", "demo", "journal", "mirror", "serve", "mcp"}
-"""They run a build, need an outside service, or are what answers the other columns."""
+PACKHOUSE = [sys.executable, "-m", "packhouse"]
 REPEATS = 15
 Timings = Iterator[tuple[str, str, float]]
 """The call, the interface and the seconds."""
@@ -64,6 +66,7 @@ class Subject(NamedTuple):
 def subjects(folder: Path) -> Iterator[tuple[str, Subject]]:
     def added(root: Path, relation: str, field: str, **more: Any) -> tuple[Path, str]:
         config = yaml.safe_load((root / "packhouse.yml").read_text()) | yaml.safe_load(ADDED % (relation, field))
+        config.setdefault("policies", []).append({"name": "trial", "value": "first wording"})
         (root / "packhouse.yml").write_text(yaml.safe_dump(config | more, sort_keys=False))
         return root, field
 
@@ -152,7 +155,7 @@ def over_http(calls: Calls, address: str, token: str) -> Timings:
     """HTTP alone sends the client's request through the standard library, and decodes nothing."""
     connection = http.client.HTTPConnection(address.removeprefix("http://"))
 
-    def send(method: str, path: str, body: bytes | None = None) -> None:
+    def fetch(method: str, path: str, body: bytes | None = None) -> None:
         connection.request(method, path, body, {"Authorization": f"Bearer {token}"})
         response = connection.getresponse()
         assert response.status < 300, response.read()
@@ -170,17 +173,18 @@ def over_http(calls: Calls, address: str, token: str) -> Timings:
 
     for method, arguments, *_ in calls.table():
         connection.close()  # the server drops one that idles
-        yield method, "HTTP", median(seconds(send, *request_of(method, arguments())) for _ in range(REPEATS))
+        yield method, "HTTP", median(seconds(fetch, *request_of(method, arguments())) for _ in range(REPEATS))
         yield method, "Client", median(seconds(getattr(calls.client, method), *arguments()) for _ in range(REPEATS))
     of_session = (f"/v1/sessions/s/{part}" for part in ("history", "turns", "tools", "traces"))
     for path in (*of_session, "/healthz", "/readyz", "/metrics", "/openapi.json", "/explorer"):
-        yield path, "HTTP", median(seconds(send, "GET", path) for _ in range(REPEATS))
+        yield path, "HTTP", median(seconds(fetch, "GET", path) for _ in range(REPEATS))
 
 
 async def over_mcp(calls: Calls) -> list[tuple[str, str, float]]:
-    command, found = ["-m", "packhouse", "mcp", "-w", str(calls.subject.root), *CLAIM_OPTIONS], []
+    command, began = [*PACKHOUSE[1:], "mcp", "-w", str(calls.subject.root), *CLAIM_OPTIONS], time.perf_counter()
     async with mcp.Client(mcp.StdioServerParameters(command=sys.executable, args=command)) as host:
         left = {tool.name for tool in (await host.list_tools()).tools}
+        found = [("packhouse mcp", "Command", time.perf_counter() - began)]
         for method, arguments, (tool, *names) in ((*row[:2], row[2].split()) for row in calls.table() if row[2]):
             took = []
             for _ in range(REPEATS):
@@ -195,37 +199,74 @@ async def over_mcp(calls: Calls) -> list[tuple[str, str, float]]:
     return found
 
 
+def run(root: Path, *arguments: str) -> float:
+    return seconds(partial(subprocess.check_output, [*PACKHOUSE, *arguments], cwd=root))
+
+
+def start(root: Path, ready: Callable[[], object], *arguments: str) -> float:
+    """The seconds until a command that runs for ever is `ready`."""
+    began = time.perf_counter()
+    with subprocess.Popen([*PACKHOUSE, *arguments], cwd=root, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(httpx.TransportError):
+                    if ready():
+                        return time.perf_counter() - began
+                time.sleep(0.01)
+        finally:
+            process.terminate()
+    raise AssertionError(f"{arguments} did not start")
+
+
+def start_server(root: Path, command: str, health: str) -> float:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    return start(
+        root, lambda: serving.HTTP.get(f"http://127.0.0.1:{port}{health}").is_success, command, f"--port={port}"
+    )
+
+
+def start_mirror(root: Path) -> float:
+    """The store is a folder. Neither sending nor mirroring opens the journal, which only has to be named."""
+    keys = f"store: {{url: 'file://{root}-store'}}\njournal: {{url: 'postgresql:///unused'}}\n"
+    (host := root.with_name(f"{root.name}-mirror")).mkdir()
+    for folder in (root, host):
+        (folder / "packhouse.yml").write_text(keys)
+    send(State.of(root))
+    return start(host, State.of(host).pointer.exists, "mirror")
+
+
 def by_command(calls: Calls) -> Timings:
     """Each in a new process. Those that change the workspace come last, and run once."""
-    root, left = calls.subject.root, set(main.commands) - NOT_TIMED
-
-    def run(name: str, *arguments: str, times: int = 1) -> float:
-        def once() -> None:
-            command = [sys.executable, "-m", "packhouse", name, *arguments]
-            ended = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-            assert ended.returncode == 0, ended.stderr + ended.stdout
-
-        left.discard(name)
-        return min(seconds(once) for _ in range(times))
-
+    root, tables = calls.subject.root, calls.subject.root.with_name(f"{calls.subject.root.name}-tables")
     for method, arguments, _, name in calls.table():
         if name:
-            yield method, "Command", run(name, *arguments(), *CLAIM_OPTIONS * (name != "trace"), times=2)
+            command = name, *arguments(), *CLAIM_OPTIONS * (name != "trace")
+            yield method, "Command", min(run(root, *command) for _ in range(2))
     (root / "events.jsonl").write_text(json.dumps(event := calls.event()))
     (root / "cases.json").write_text(json.dumps([{"query": calls.question(), "expected": []} for _ in range(20)]))
-    tables = root.with_name(f"{root.name}-tables")
     tables.mkdir()
-    for source in Workspace.open(root).config.sources.values():
-        _ = source.path and shutil.copy(root / source.path, tables)
-    yield "verify", "Command", run("verify", calls.order(), "Seen [1].", *CLAIM_OPTIONS)
-    yield "send", "Command", run("ingest", "events.jsonl")
-    for command in (
-        *(["--help"], ["token", *CLAIM_OPTIONS], ["eval", "cases.json", *CLAIM_OPTIONS], ["init", str(tables)]),
-        *([name] for name in ("releases", "batches", "causes", "review", "feedback", "learn", "usage", "check")),
-        *(["report"], ["retract", event["id"]], ["diff"], ["build"], ["rollback"], ["erase", calls.order(), "--yes"]),
-    ):
-        yield f"packhouse {command[0]}", "Command", run(*command)
-    assert not left, left
+    for path in filter(None, (source.path for source in Workspace.open(root).config.sources.values())):
+        shutil.copy(root / path, tables)
+    yield "verify", "Command", run(root, "verify", calls.order(), "Seen [1].", *CLAIM_OPTIONS)
+    yield "send", "Command", run(root, "ingest", "events.jsonl")
+    yield "packhouse serve", "Command", start_server(root, "serve", "/readyz")
+    plain = ("--help", "releases", "batches", "causes", "review", "feedback", "learn", "usage", "check", "report")
+    commands = {name: [] for name in (*plain, "journal", "airflow --dag-file")}
+    commands |= {"token": CLAIM_OPTIONS, "eval": ["cases.json", *CLAIM_OPTIONS], "init": [str(tables)]}
+    commands |= {"retract": [event["id"]], "diff": [], "task land": ["--result=landed.json"], "build": []}
+    commands |= {"rollback": [], "approve --canary": ["1", "--yes"], "canary": [], "canary promote": []}
+    for name, more in (commands | {"erase": [calls.order(), "--yes"]}).items():
+        if name.startswith("approve"):
+            (root / "packhouse.yml").write_text((root / "packhouse.yml").read_text().replace("first wording", "second"))
+        yield f"packhouse {name}", "Command", run(root, *name.split(), *more)
+    yield "packhouse mirror", "Command", start_mirror(root)
+
+
+def on_the_demo(folder: Path) -> Timings:
+    """These take as long whatever the workspace. The demo embeds its documents."""
+    yield "packhouse demo", "Command", run(folder, "demo", "--no-serve")
+    yield "packhouse airflow", "Command", start_server(folder / "packhouse-demo", "airflow", "/api/v2/version")
 
 
 def measure(subject: Subject) -> Timings:
@@ -241,17 +282,16 @@ def measure(subject: Subject) -> Timings:
 
 def table() -> str:
     """In Markdown."""
-    interfaces, names = ("HTTP", "Client", "MCP", "Command"), []
+    interfaces = "HTTP", "Client", "MCP", "Command"
     cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder:
-        for name, subject in subjects(Path(folder)):
-            names.append(name)
-            for call, interface, took in measure(subject):
-                cells[call][interface].append(f"{took * 1000:,.{int(took < 0.01)}f}")
-    head = f"| Milliseconds: {' / '.join(names)} | {' | '.join(interfaces)} |\n|---|--:|--:|--:|--:|\n"
+        measured = {name: list(measure(subject)) for name, subject in subjects(Path(folder))}
+        for call, interface, took in itertools.chain(*measured.values(), on_the_demo(Path(folder))):
+            cells[call][interface].append(f"{took * 1000:,.{int(took < 0.01)}f}")
+    timed = {call.removeprefix("packhouse ").split()[0] for call, own in cells.items() if own["Command"]}
+    assert main.commands.keys() <= timed | {"trace", "ingest"}, (
+        "a command is not timed"
+    )  # those are `replay` and `send`
+    head = f"| Milliseconds: {' / '.join(measured)} | {' | '.join(interfaces)} |\n|---|--:|--:|--:|--:|\n"
     rows = (f"| `{call}` | {' | '.join(' / '.join(own[one]) for one in interfaces)} |\n" for call, own in cells.items())
     return head + "".join(rows)
-
-
-if __name__ == "__main__":
-    print(table())

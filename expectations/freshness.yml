@@ -5,5 +5,4 @@ expectations:
     kwargs: {column: breached, max_value: 0}
     severity: critical
     description: Every source meets its freshness SLA.
-    message: >-
-      {problem}
+    message: "{problem}"

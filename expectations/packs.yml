@@ -6,8 +6,7 @@ expectations:
     severity: critical
     description: No pack is over its budget, counted again as one text.
     keys: over_budget_keys
-    message: >-
-      {over_budget_count} of {pack_count} sampled {type} packs are over their budget. Check packs.tokenizer.
+    message: "{over_budget_count} of {pack_count} sampled {type} packs are over their budget. Check packs.tokenizer."
   - type: expect_column_values_to_be_between
     kwargs: {column: anchorless_count, max_value: 0}
     severity: critical

@@ -12,5 +12,4 @@ expectations:
     kwargs: {column: gap_count, max_value: 0}
     severity: warning
     description: No gap lies ahead between the versions of a policy.
-    message: >-
-      The policy {policy} has no version from {gap}. Move an expires_at or an effective_from.
+    message: The policy {policy} has no version from {gap}. Move an expires_at or an effective_from.

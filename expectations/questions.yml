@@ -12,5 +12,4 @@ expectations:
     kwargs: {column: unanswered, max_value: 0}
     severity: warning
     description: Every other question is answered too.
-    message: >-
-      Question {number} of gates.questions {why}{where}.
+    message: Question {number} of gates.questions {why}{where}.

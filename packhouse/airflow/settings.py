@@ -1,6 +1,5 @@
 """What Airflow needs of `packhouse.yml`. The tasks check the whole file, and fail with an alert if it is wrong."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from zoneinfo import ZoneInfo
 import yaml
 from croniter import croniter
 
-from packhouse.files import replacing
+from packhouse.files import recall, store
 from packhouse.stages import OWNER, SCHEDULES
 from packhouse.state import State
 
@@ -33,16 +32,15 @@ def read(workspace: Path | str) -> Settings:
     try:
         return _parse(root)
     except Exception:
-        if not _kept(root).exists():
-            raise
-        return Settings(root, **json.loads(_kept(root).read_bytes()))
+        if kept := recall(_kept(root), dict):
+            return Settings(root, **kept)
+        raise
 
 
 def keep(settings: Settings) -> None:
-    text = json.dumps({name: value for name, value in vars(settings).items() if name != "root"})
-    if (file := _kept(settings.root)).parent.is_dir() and not (file.exists() and file.read_text() == text):
-        with replacing(file) as draft:
-            draft.write_text(text)
+    file, stated = _kept(settings.root), {name: value for name, value in vars(settings).items() if name != "root"}
+    if file.parent.is_dir() and recall(file, dict) != stated:
+        store(file, stated)
 
 
 def _kept(root: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from packhouse import publish, times
 from packhouse.build.gathering import forget_inputs, gather
@@ -9,13 +10,17 @@ from packhouse.files import digest, file_digest, replacing
 from packhouse.live.journal import Journal
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
+from packhouse.sql import parquet
 from packhouse.workspace import Workspace
 from packhouse.workspace.config import Config
 from packhouse.workspace.search import Embedding
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 WORDING = "md5(json_array({0}.title, {0}.text))"
 """SQL that names what the slow work on a document depends on."""
-_COLUMNS = ["id", "collection", "document", "edition", "title", "text"]
+_COLUMNS = "id, collection, document, edition, title, text"
 
 
 def is_slow(config: Config) -> bool:
@@ -50,53 +55,33 @@ def prepared_digest(workspace: Workspace) -> str:
 
 def prepare(workspace: Workspace) -> bool:
     """Gives whether the documents differ from those of the last call. Only reading them takes the turn."""
-    import duckdb
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     from packhouse.compile import tokenizer
     from packhouse.documents import split
     from packhouse.embed import embed, prune_vectors, searchable_text
     from packhouse.embed.export import provide
     from packhouse.embed.model import Model
-    from packhouse.model import warehouse as house
     from packhouse.packs.tokens import counter
 
+    def texts(passages: "pa.Table", seals: set[str]) -> list[str]:
+        rows = passages.select(["document_id", "title", "headings", "text"]).to_pylist()
+        kept = (row for row in rows if journal.seal(row["document_id"]) not in seals)
+        return [searchable_text(row["title"], row["headings"], row["text"]) for row in kept]
+
     with publish.turn(workspace.state):
-        journal = Journal(workspace.state)
+        journal, before = Journal(workspace.state), prepared(workspace)
         erased = set(journal.erasures())
         try:
-            inputs = gather(workspace, reuse_tables=True)
-            arrived = pq.read_table(inputs.documents.file, partitioning=None)
+            documents = gather(workspace, reuse_tables=True).documents
+            if documents.digest in before:
+                return False
+            versions = _versions(workspace, documents.file, journal, with_history=not before)
         finally:
             if erased:
                 forget_inputs(workspace)
-        if inputs.documents.digest in (before := prepared(workspace)):
-            return False
-        count, pointer = counter(tokenizer.provide(workspace)), stored.current(workspace.state)
-        arrived = arrived.select(_COLUMNS).cast(schema := pa.schema(dict.fromkeys(_COLUMNS, pa.string())))
-        if pointer and not before:  # a release also holds the earlier versions, which a new model has not seen
-            with house.history(workspace.state.history / pointer.history) as history:
-                earlier = history.sql(f"select document_id as {', '.join(_COLUMNS)} from document_versions")
-                arrived = pa.concat_tables([arrived, earlier.to_arrow_table().cast(schema)])
-
-    def without(table: pa.Table, column: str, seals: set[str]) -> pa.Table:
-        return table.filter(pa.array([journal.seal(name) not in seals for name in table[column].to_pylist()], "bool"))
-
-    def texts(passages: pa.Table) -> list[str]:
-        return list(map(searchable_text, *(passages[name].to_pylist() for name in ("title", "headings", "text"))))
-
-    with duckdb.connect() as connection:
-        # Each edition stands alone, so that those which are no longer in force are ready too.
-        versions = connection.register("arrived", without(arrived, "id", erased)).sql(f"""
-            select *, {WORDING.format("arrived")} as wording, 0 as rule,
-                row_number() over (partition by id order by edition) as effective_from,
-                0::bigint as valid_from, {times.FOREVER} as valid_to
-            from (select distinct * from arrived) as arrived
-        """).to_arrow_table()  # fmt: skip
+        count = counter(tokenizer.provide(workspace))
     try:
         passages = split(workspace, versions, count)
-        embed(workspace, texts(passages))
+        embed(workspace, texts(passages, erased))
         if not before and (model := Model.of(workspace)):
             with TemporaryDirectory() as folder:  # the export stays in the user's cache
                 provide(model, Path(folder) / "encoder")
@@ -105,8 +90,28 @@ def prepare(workspace: Workspace) -> bool:
             with publish.turn(workspace.state):
                 forget_inputs(workspace)
     if erased_now != erased:  # an erasure cleared the caches while this was filling them
-        prune_vectors(workspace, texts(without(passages, "document_id", erased_now)))
-    ready = [inputs.documents.digest, *sorted(set(versions["wording"].to_pylist()))]
+        prune_vectors(workspace, texts(passages, erased_now))
     with replacing(prepared_file(workspace)) as draft:
-        draft.write_text("\n".join(ready))
-    return ready != before
+        draft.write_text("\n".join([documents.digest, *sorted(set(versions["wording"].to_pylist()))]))
+    return True
+
+
+def _versions(workspace: Workspace, file: str, journal: Journal, *, with_history: bool) -> "pa.Table":
+    """Of the documents that are not erased. A release also holds earlier versions, which a new model has not seen."""
+    import duckdb
+    import pyarrow as pa
+
+    from packhouse.model.warehouse import history
+
+    pointer = stored.current(workspace.state) if with_history else None
+    earlier = f"union select document_id as {_COLUMNS} from document_versions" if pointer else ""
+    # Each edition stands alone, so that those which are no longer in force are ready too.
+    query = f"""
+        select *, {WORDING.format("arrived")} as wording, 0 as rule,
+            row_number() over (partition by id order by edition) as effective_from,
+            0::bigint as valid_from, {times.FOREVER} as valid_to
+        from (select columns(*)::varchar from (select {_COLUMNS} from {parquet(file)} {earlier})) as arrived
+    """
+    with history(workspace.state.history / pointer.history) if pointer else duckdb.connect() as connection:
+        found, erased = connection.sql(query).to_arrow_table(), set(journal.erasures())
+    return found.filter(pa.array([journal.seal(name) not in erased for name in found["id"].to_pylist()], "bool"))

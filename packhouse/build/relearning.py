@@ -1,11 +1,10 @@
 """The relearn stage. At night the Spark job runs with no turn, and the next build takes up what it learned."""
 
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packhouse import publish
-from packhouse.files import digest, replacing
+from packhouse.files import digest, remove, replacing
 from packhouse.live.journal import Journal
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Arrival
@@ -58,7 +57,7 @@ def prepare(workspace: Workspace) -> bool:
             return False
         if pointer.relearned and journal.position() <= pointer.journal_position:
             return False
-        shutil.rmtree(folder, ignore_errors=True)
+        remove(folder)
         folder.mkdir(parents=True)
         erasures = journal.erasures()
         with remodelled(workspace, pointer, None) as candidate, candidate.opened() as warehouse:
@@ -67,7 +66,7 @@ def prepare(workspace: Workspace) -> bool:
     try:
         learned = relearn(workspace, events, earlier, pointer.at)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove(folder)
     with publish.turn(state):
         if journal.erasures() != erasures:  # a split may hold a value of the erased
             return False

@@ -53,6 +53,6 @@ def release_frames(release: Release) -> tuple[dict[str, Frame], Findings]:
     return {"pack_health": packs, "policy_health": acceptance.policies(release)}, Findings(packs=samples)
 
 
-def check_frames(workspace: Workspace, plan: Plan, frames: Mapping[str, Frame], page: str) -> list[Result]:
+def check_frames(workspace: Workspace, plan: Plan, frames: Mapping[str, Frame | None], page: str) -> list[Result]:
     docs = runs.data_docs(workspace.state, page)
     return validate(suites.load(workspace), lambda suite: frames.get(suite.table), Discretion(plan), docs)

@@ -5,16 +5,17 @@ import time
 import msgspec
 
 from packhouse import publish, report, times
+from packhouse.build.undo import remodelled
 from packhouse.check import compiled, freshness, gates, results, suites, tables
-from packhouse.check.discretion import Discretion
 from packhouse.check.results import Findings, Result
-from packhouse.check.validation import validate
 from packhouse.errors import PackhouseError
 from packhouse.files import recall, store
+from packhouse.model import dbt
+from packhouse.model.warehouse import create
 from packhouse.reader import Release
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
-from packhouse.report.runs import Checkup, data_docs
+from packhouse.report.runs import Checkup
 from packhouse.workspace import Workspace
 
 _WHOLE = "Every file is as it was published."
@@ -69,10 +70,6 @@ def _as_built(workspace: Workspace, pointer: Pointer, release: Release) -> list[
 
 
 def _measure(workspace: Workspace, pointer: Pointer) -> list[Result]:
-    from packhouse.build.undo import remodelled
-    from packhouse.model import dbt
-    from packhouse.model import warehouse as house
-
     measured = [*suites.GRAPH, "relation_health"]
     # Compared with itself, since no earlier build is there to differ from.
     with remodelled(workspace, pointer, pointer.restore_to, between=(times.LATEST, times.LATEST)) as candidate:
@@ -80,14 +77,11 @@ def _measure(workspace: Workspace, pointer: Pointer) -> list[Result]:
         with candidate.opened() as warehouse:
             tables.load_limits(warehouse, workspace.config, plan)
             relations = [(name, 1.0) for name in plan.relation_types]
-            house.create(warehouse, "inputs.relations", "relation varchar, max_dangling double", relations)
+            create(warehouse, "inputs.relations", "relation varchar, max_dangling double", relations)
         dbt.build(workspace.state, candidate.folder, measured)
         with candidate.opened() as warehouse:
-            wanted = [suite for suite in suites.load(workspace) if suite.table in (*measured, "weight_health")]
-            page = data_docs(workspace.state, "data")
-            return validate(
-                wanted, lambda suite: tables.model_frame(warehouse, plan, suite.table), Discretion(plan), page
-            )
+            frames = {table: tables.model_frame(warehouse, plan, table) for table in (*measured, "weight_health")}
+    return gates.check_frames(workspace, plan, frames, "data")
 
 
 def _mark_stale(workspace: Workspace, checkup: Checkup) -> None:

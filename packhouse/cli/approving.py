@@ -109,20 +109,20 @@ def canary(action: str, root: Path, as_json: bool) -> None:
 def _compare(root: Path, as_json: bool) -> None:
     from packhouse.live.journal import Journal
     from packhouse.release import manifest as stored
-    from packhouse.report import groups
+    from packhouse.report import shares
     from packhouse.state import State
 
     state = State.of(root)
     manifest = stored.manifest_of(state, stored.required(state).release)
     if not (served := manifest.canary):
         raise ConfigError(f"Release {manifest.id} has no canary. `packhouse approve --canary 1` starts one.")
-    measures, changes = groups.compare(Journal(state), manifest), [n.removeprefix("doc:") for n in served.changes]
+    measures, changes = shares.compare(Journal(state), manifest), [n.removeprefix("doc:") for n in served.changes]
     if as_json:
         print_json({"percent": served.percent, "changes": changes, "measures": measures})
         return
     click.echo(f"{served.percent:g}% of callers get the change to {', '.join(changes)}.")
     rows = [
-        {"measure": m.name, "canary": groups.said(m.canary), "the rest": groups.said(m.control), "differs": m.differs}
+        {"measure": m.name, "canary": shares.said(m.canary), "the rest": shares.said(m.control), "differs": m.differs}
         for m in measures
     ]
     print_rows(rows, False, "")

@@ -86,10 +86,10 @@ def commit(state: State, pointer: Pointer, release: Path, history: Path | None) 
 def published(state: State, pointer: Pointer) -> list[Manifest]:
     """Newest first. A folder with a number beyond the pointer's was never committed."""
     manifests = []
-    for number in sorted((int(folder.name[1:]) for folder in state.releases.glob("r[0-9]*")), reverse=True):
+    numbers = [int(folder.name[1:]) for folder in state.releases.glob("r*") if folder.name[1:].isdecimal()]
+    for number in sorted((number for number in numbers if number <= pointer.number), reverse=True):
         try:
-            if number <= pointer.number:
-                manifests.append(stored.manifest_of(state, release_id(number)))
+            manifests.append(stored.manifest_of(state, release_id(number)))
         except PackhouseError as error:
             log.warning("%s", error)
     return manifests
@@ -110,7 +110,7 @@ def named(state: State, pointer: Pointer, name: str) -> Manifest:
 
 def prune(state: State, pointer: Pointer, keep: int, *, even_in_use: bool = False) -> None:
     wanted = {pointer.release, pointer.newest, *(manifest.id for manifest in published(state, pointer)[:keep])}
-    for folder in [folder for folder in state.releases.iterdir() if folder.name not in wanted]:
+    for folder in [folder for folder in state.releases.iterdir() if folder.is_dir() and folder.name not in wanted]:
         with (folder / stored.FILE).open("a") as manifest:  # a reader holds a shared lock on each one that it has open
             if _lock_if_free(manifest) or even_in_use:
                 shutil.rmtree(folder.rename(folder.with_name(f"pruned-{folder.name[-20:]}")))

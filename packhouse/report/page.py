@@ -22,7 +22,7 @@ from packhouse.live import queue
 from packhouse.live.journal import Journal
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer
-from packhouse.report import citations, drawing, groups, profile, runs
+from packhouse.report import drawing, profile, runs, shares
 from packhouse.report.runs import Log
 from packhouse.workspace import Workspace
 
@@ -88,7 +88,7 @@ def _template(workspace: Workspace) -> Template:
     )
     templates.filters |= {
         "count": "{:,}".format,
-        "share": groups.said,
+        "share": shares.said,
         "about": freshness.about,
         "when": lambda at: _when(times.moment(at).astimezone(workspace.config.zone)),
         "source": lambda origin: origin.removeprefix("doc:"),
@@ -100,9 +100,9 @@ def _from_journal(journal: Journal, manifest: Manifest) -> dict[str, object]:
     discretion = Discretion(manifest.plan)
     return {
         "queued": [(event, discretion.key(event.entity)) for event in queue.waiting(journal)],
-        "doubted": feedback.waiting(journal),
-        "rates": citations.rates(journal),
-        "measures": groups.compare(journal, manifest) if manifest.canary else [],
+        "doubted": [(answer, answer.intent) for answer in feedback.waiting(journal)],
+        "rates": shares.usage(journal),
+        "measures": shares.compare(journal, manifest) if manifest.canary else [],
     }
 
 

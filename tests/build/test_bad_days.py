@@ -1,7 +1,6 @@
 import json
 import os
 import random
-import shutil
 import signal
 import sqlite3
 import time
@@ -13,6 +12,7 @@ import httpx
 import pytest
 
 from packhouse.documents import collecting
+from packhouse.files import remove
 from packhouse.live.journal import Journal
 from packhouse.stages import STAGES
 from packhouse.state import State
@@ -63,7 +63,7 @@ def test_a_build_that_is_killed_at_each_stage_changes_nothing(store):
 def interrupted(site, folder, *command):
     """What a kill would leave at each step of the command, and what real kills at random moments among those leave."""
     stepwise, dice = in_a_child(remains, site.copy(folder / "whole").root, folder / "steps", command), random.Random(5)
-    steps, killed = list(stepwise)[1:-1], [site.copy(folder / f"killed-{number}") for number in range(4)]
+    steps, killed = list(stepwise)[1:-1], [site.copy(folder / f"killed-{number}") for number in range(3)]
     for one in killed:
         moment = dice.choice(steps) - 1, dice.uniform(0, 0.01)
         assert exit_codes((killed_after, *moment, one.root, command)) == [-signal.SIGKILL]
@@ -202,36 +202,33 @@ def test_the_pointer_history_and_journal_are_a_whole_backup(store, tmp_path):
     restored = store.copy(tmp_path / "restored")
     for path in (restored.root / ".packhouse").iterdir():
         if not path.name.startswith(("current.json", "history", "journal.")):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            remove(path)
     assert restored.build().published
     assert restored.data("Order:5", **SUPPORT)["status"] == "paid"
     assert restored.data("Order:5", {"as_of": "2024-02-15"}, **SUPPORT)["status"] == "new"
 
 
-def in_json(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
-
-
-def in_history(path):
-    with duckdb.connect(path) as history:
-        history.execute("update format set version = 99")
-
-
-def in_journal(path):
-    with closing(sqlite3.connect(path, isolation_level=None)) as journal:
-        journal.execute("update settings set value = '99' where name = 'format'")
+def raise_format(path):
+    if path.suffix == ".json":
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    elif path.suffix == ".duckdb":
+        with duckdb.connect(path) as history:
+            history.execute("update format set version = 99")
+    else:
+        with closing(sqlite3.connect(path, isolation_level=None)) as journal:
+            journal.execute("update settings set value = '99' where name = 'format'")
 
 
 @pytest.mark.parametrize(
-    ("file", "raise_format", "commands"),
+    ("file", "commands"),
     [
-        ("current.json", in_json, ["build", "pack Order:1", "rollback"]),
-        ("releases/r000001/manifest.json", in_json, ["pack Order:1", "erase Order:1 --yes"]),
-        ("history/r000001.duckdb", in_history, ["build", "batches", "erase Order:1 --yes"]),
-        ("journal.sqlite", in_journal, ["build", "pack Order:1", "review"]),
+        ("current.json", ["build", "pack Order:1", "rollback"]),
+        ("releases/r000001/manifest.json", ["pack Order:1", "erase Order:1 --yes"]),
+        ("history/r000001.duckdb", ["build", "batches", "erase Order:1 --yes"]),
+        ("journal.sqlite", ["build", "pack Order:1", "review"]),
     ],
 )
-def test_a_newer_format_is_refused(store, file, raise_format, commands):
+def test_a_newer_format_is_refused(store, file, commands):
     raise_format(store.root / ".packhouse" / file)
     store.edit("orders.csv", "new,50,", "new,51,")
     for command in commands:

@@ -11,7 +11,6 @@ def state_of(site):
     ("name", "content", "said"),
     [
         ("orders.csv", "id,customer,status,total,paid_at,shipped_at\n", "orders has 0 row(s), and had 5"),
-        ("items.csv", "order,line,sku\n1,1,mug\n", "--allow-loss items"),
         ("items.csv", "order,line,sku\n1,1,mug\n1,1,pot\n2,1,tea\n", "Item:1|1 (2 rows differ in sku)"),
         ("items.csv", "order,line,sku\n1,1,mug\n1,,pot\n2,1,tea\n", "items has 1 row(s) with nothing in order, line"),
     ],
@@ -27,14 +26,11 @@ def test_a_bad_extract_is_refused_and_changes_nothing(store, name, content, said
     assert "Item:1|2" in store.fragments("Order:1", roles="support")
 
 
-def test_the_report_names_the_rows_that_were_lost(store):
+def test_the_report_names_the_lost_rows_and_allow_loss_says_that_they_were_deleted(store):
     store.write({"items.csv": "order,line,sku\n1,1,mug\n"})
-    store.cli("build")
+    assert "--allow-loss items" in store.cli("build").stderr
     page = (store.root / ".packhouse/reports/index.html").read_text()
     assert "<code>Item:1|2</code> <code>Item:2|1</code> <code>Item:3|1</code>" in page and "Item:1|1" not in page
-
-
-def test_allow_loss_says_that_the_rows_were_deleted(store):
     store.write({"items.csv": "order,line,sku\n"})
     assert "Did you mean 'items'?" in store.cli("build", "--allow-loss", "item").stderr
     assert store.json("build", "--allow-loss", "items")["warnings"] == ["items is empty."]

@@ -80,6 +80,7 @@ def test_diff_lists_the_live_events_that_a_release_folded_in_whatever_their_date
 
 def test_pruning_keeps_the_newest_and_whatever_a_reader_has_open(store):
     store.edit("packhouse.yml", "name: store", "releases: {keep: 1}")
+    store.write({".packhouse/releases/.DS_Store": "", ".packhouse/releases/r000001 copy/manifest.json": ""})
     in_use = Reader(store.root).release()
     change(store, 51)
     assert kept(store) == [("r000002", True), ("r000001", False)]

@@ -147,16 +147,14 @@ def test_the_command_and_the_report_compare_the_groups(running, tmp_path):
     assert ["Answers rated 4 or 5", "0.0% (0 of 1)", "100.0% (1 of 1)"] in rows
 
 
-@pytest.mark.parametrize("share", ["0", "100", "-1", "nan", "some"])
-def test_a_wrong_share_is_refused(built_store, share):
-    result = built_store.cli("approve", f"--canary={share}")
-    assert result.exit_code == 2 and "above 0 and below 100" in result.stderr
-
-
-@pytest.mark.parametrize("action", ["show", "promote", "withdraw"])
-def test_with_no_canary_the_command_says_so(built_store, action):
-    result = built_store.cli("canary", action)
-    assert result.exit_code == 2 and "approve --canary 1" in result.stderr
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [(f"approve --canary={share}", "above 0 and below 100") for share in ("0", "100", "-1", "nan", "some")]
+    + [(f"canary {action}", "approve --canary 1") for action in ("show", "promote", "withdraw")],
+)
+def test_a_wrong_share_and_a_canary_that_is_not_there_are_refused(built_store, command, said):
+    result = built_store.cli(*command.split())
+    assert result.exit_code == 2 and said in result.stderr
 
 
 @pytest.mark.services

@@ -1,4 +1,6 @@
+import io
 import json
+import logging
 from datetime import UTC
 
 import pytest
@@ -51,10 +53,14 @@ def test_old_data_is_published_and_marked_and_alerts_once(store):
     assert run(store, "health", "health") == ["final", "known"]
 
 
-def test_an_alert_that_did_not_arrive_is_raised_again_by_the_next_health_check(store, monkeypatch, caplog):
+def test_a_damaged_release_fails_the_check_and_alerts_until_an_alert_arrives(store, monkeypatch):
     monkeypatch.setattr(alerts._post.retry, "sleep", lambda seconds: None)
+    monkeypatch.setattr(alerts.log, "handlers", [logging.StreamHandler(logged := io.StringIO())])
     monkeypatch.setenv("no_proxy", "*")
-    (store.root / ".packhouse/releases/r000001/graph/rows.npy").unlink()
+    path = store.root / ".packhouse/releases/r000001/graph/fragments.npy"
+    path.write_bytes(path.read_bytes().replace(b"total=50", b"total=99"))
+    result = store.cli("check", "--json")
+    assert result.exit_code == 1 and "is damaged" in json.loads(result.stdout)["checks"][0]["problems"][0]
     with webhook(outages=5) as (address, posted):
         store.edit("packhouse.yml", "name: store", f"alerts: {{webhook: '{address}'}}")
         for tries in (4, 6):
@@ -63,7 +69,7 @@ def test_an_alert_that_did_not_arrive_is_raised_again_by_the_next_health_check(s
             assert (ending.status, len(posted)) == ("final", tries)
     assert run(store, "health") == ["known"]
     assert "is damaged" in posted[-1]["problem"] and posted[-1]["text"].endswith("&lt;!channel&gt;")
-    assert "did not reach alerts.webhook" in caplog.text and address not in caplog.text
+    assert logged.getvalue() == "The alert did not reach alerts.webhook: HTTPError\n"
 
 
 def test_a_slow_journal_breaches_the_hot_sla_and_the_check_does_not_wait_for_a_build(store):
@@ -75,13 +81,6 @@ def test_a_slow_journal_breaches_the_hot_sla_and_the_check_does_not_wait_for_a_b
     store.edit("packhouse.yml", "name: store", "sla: {hot: 0.000001s}")
     assert "orders: a reader needs" in perform(store.root, "health").message
     assert stored.required(State.of(store.root)).stale_after.keys() == {"orders"}
-
-
-def test_check_finds_a_damaged_release(store):
-    path = store.root / ".packhouse/releases/r000001/graph/fragments.npy"
-    path.write_bytes(path.read_bytes().replace(b"total=50", b"total=99"))
-    result = store.cli("check", "--json")
-    assert result.exit_code == 1 and "is damaged" in json.loads(result.stdout)["checks"][0]["problems"][0]
 
 
 def test_upkeep_folds_the_journal_in_and_check_measures_that_release(store):

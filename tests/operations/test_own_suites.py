@@ -7,6 +7,7 @@ from packhouse.errors import ConfigError
 from packhouse.land import land
 from packhouse.release.manifest import manifest_of
 from packhouse.workspace import Workspace
+from tests.hosting.fleet import holds
 
 PHONES = """
     source: customers
@@ -30,9 +31,8 @@ def test_a_new_suite_stops_the_next_build_and_shows_no_restricted_value(store):
     store.write({"expectations/phones.yml": PHONES})
     result = store.cli("build")
     assert result.exit_code == 1 and "Ann Archer has the phone ***." in result.stderr
-    written = [path for path in (store.root / ".packhouse/reports").rglob("*") if path.is_file()]
-    assert "data.html" in [path.name for path in written]
-    assert "555-01" not in result.output + "".join(path.read_text() for path in written)
+    assert (store.root / ".packhouse/reports/data-docs/data.html").exists()
+    assert "555-01" not in result.output and not holds(store.root / ".packhouse/reports", "555-01")
 
 
 def test_failing_rows_are_named_by_their_keys_and_mostly_is_honoured(store):

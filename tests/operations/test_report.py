@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from packhouse.report import drawing
 from packhouse.report.profile import Link, Profile
+from tests.hosting.fleet import holds
 from tests.support import Site
 
 MARKUP = "<img src=x onerror=alert(1)></li><b id=injected>"
@@ -33,10 +34,6 @@ def parsed(site):
 
 def words(soup, name):
     return " ".join(soup.find(id=name).get_text(" ").split())
-
-
-def everything(site):
-    return "".join(path.read_text() for path in (site.root / ".packhouse/reports").rglob("*") if path.is_file())
 
 
 @pytest.fixture(scope="module")
@@ -84,19 +81,20 @@ def test_what_was_not_measured_is_no_data(refused):
 
 def test_an_erased_id_leaves_the_report_and_does_not_come_back(refused, tmp_path):
     site = refused.copy(tmp_path)
-    assert "onerror" in everything(site)
+    reports = site.root / ".packhouse/reports"
+    assert holds(reports, "onerror")
     site.json("erase", f"Customer:{MARKUP}", "--yes")
-    assert "onerror" not in everything(site)
+    assert not holds(reports, "onerror")
     site.edit("customers.csv", "A,1", "A,")
     assert site.build().published
-    assert "onerror" not in everything(site) and FORMULA in everything(site)
+    assert not holds(reports, "onerror") and holds(reports, FORMULA)
 
 
 def test_a_key_from_a_restricted_column_is_hidden(store):
     store.edit("packhouse.yml", "fields: [status, total]", 'restricted: {customer: {any: ["roles:privacy"]}}')
     store.edit("orders.csv", "5,cy", "5,whistleblower")
     assert "such as ***" in store.build().warnings[0]
-    assert "Customer:***" in everything(store) and "whistleblower" not in everything(store)
+    assert holds(page(store).parent, "Customer:***") and not holds(page(store).parent, "whistleblower")
 
 
 def test_a_source_that_cannot_be_read_is_reported_before_anything_is_live(tmp_path):

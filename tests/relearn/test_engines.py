@@ -2,9 +2,8 @@
 
 import os
 import shutil
-import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyspark
@@ -12,9 +11,9 @@ import pytest
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.times import HOUR
-from tests.hosting.servers import listens
+from tests.hosting.servers import Server, listens
 from tests.relearn.logs import counted, discovered, learn, naive, tangled_log
-from tests.support import free_port, until
+from tests.support import free_port
 
 SPARK_HOME = Path(pyspark.__file__).parent
 EVENTS = tangled_log(2)
@@ -35,21 +34,11 @@ def on_sail(tmp_path_factory):
     return learn(tmp_path_factory.mktemp("sail"), EVENTS, *RULES)
 
 
-@contextmanager
 def daemon(folder, port, program, *arguments):
     """One of Spark's servers, from the time that it listens on loopback."""
     settings = {"SPARK_HOME": str(SPARK_HOME), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SCALA_VERSION": "2.13"}
-    output = folder / f"{port}.log"
-    with output.open("w") as file:
-        command = [SPARK_HOME / "bin" / program, *map(str, arguments)]
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=file, stderr=file)
-    try:
-        until(lambda: process.poll() is not None or listens(port))
-        assert process.poll() is None, output.read_text()
-        yield
-    finally:
-        process.terminate()
-        process.wait()
+    command = [SPARK_HOME / "bin" / program, *map(str, arguments)]
+    return Server(None, command, folder, lambda: listens(port), env=os.environ | settings).running()
 
 
 def test_sail_needs_no_java_and_minds_no_path_zone_or_proxy(tmp_path, monkeypatch):

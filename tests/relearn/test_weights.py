@@ -159,15 +159,14 @@ def test_a_misspelt_activity_gets_a_row_and_a_warning_on_every_run(tmp_path, cap
     assert caplog.text.count("causes[0].cause: 'payd' never occurs in steps. Did you mean 'paid'?") == 2
 
 
-def test_an_effect_that_never_occurs_has_a_weight_of_zero_and_no_lift(tmp_path):
-    table = learn(tmp_path, orders(30, 40), {**PAIR, "effect": "shiped"})
-    assert only(table, "trials", "weight", "lift") == (40, 0.0, None)
-
-
-def test_an_empty_log(tmp_path):
-    table = learn(tmp_path, [], PAIR, {"within": "1h"})
-    assert table.schema == SCHEMA
-    assert only(table, "trials", "weight", "watermark", "informative") == (0, None, None, False)
+@pytest.mark.parametrize(
+    ("events", "effect", "expected"),
+    [(orders(30, 40), "shiped", (40, 0.0, None, 10 * DAY, True)), ([], "shipped", (0, None, None, None, False))],
+    ids=["an effect that never occurs", "an empty log"],
+)
+def test_a_named_pair_with_no_hit_keeps_its_row(tmp_path, events, effect, expected):
+    table = learn(tmp_path, events, {**PAIR, "effect": effect}, {"within": "1m"})
+    assert table.schema == SCHEMA and only(table, "trials", "weight", "lift", "watermark", "informative") == expected
 
 
 def test_without_causes_spark_is_not_imported(tmp_path):

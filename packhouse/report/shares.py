@@ -1,4 +1,4 @@
-"""The two groups of a canary side by side: what was decided for each, and what each said of its packs."""
+"""Shares of what the journal holds now: fragments that were cited, and the two groups of a canary side by side."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,6 +12,10 @@ from packhouse.live.journal import Journal
 from packhouse.rates import Rate
 from packhouse.release.manifest import Manifest
 
+_USAGE = (
+    "select source, slot, intent, count(*), sum(cited) from feedback_fragments join feedback using (key) "
+    "group by source, slot, intent"
+)
 _DECIDED = "select name, outcome, count(*) from decisions where cohort = ? group by name, outcome"
 _REPORTED = (
     "select name, reported.outcome, count(*) from decisions join decision_reports reported using (key) "
@@ -31,8 +35,19 @@ class Measure(msgspec.Struct):
     """Whether the gap is more than chance would give."""
 
 
+def usage(journal: Journal) -> dict[tuple[str, str], Rate]:
+    """As the dbt model `usage_rates` has them, by dimension and name. Every build asks, so dbt is not started."""
+    journal.ensure("feedback", feedback.SCHEMA)
+    served, cited = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for source, slot, intent, fragments, citations in journal.query(_USAGE):
+        for group in (("all", ""), ("source", source), ("slot", slot), ("intent", intent)):
+            served[group] += fragments
+            cited[group] += citations
+    return {group: Rate(cited[group], served[group]) for group in sorted(served)}
+
+
 def compare(journal: Journal, manifest: Manifest) -> list[Measure]:
-    """Since the release's canary began."""
+    """What was decided for each group since the release's canary began, and what each said of its packs."""
     journal.ensure("decisions", log.SCHEMA)
     journal.ensure("feedback", feedback.SCHEMA)
     groups = [cohort(manifest, frozenset({group})) for group in (CANARY, CONTROL)]
