@@ -74,7 +74,7 @@ class Lanes(ThreadingWSGIApp):
         self._answer: Any = super().on_request
         self._arriving: dict[_Arriving, dict[str, Any]] = {}
         """Each with its scope. Whichever thread pops one answers it."""
-        threading.Thread(target=self._end_stalls, name="stalls", daemon=True).start()
+        threading.Thread(target=self._watch, name="stalls", daemon=True).start()
 
     def on_request(self, proto: Any, scope: dict[str, Any]) -> None:
         path, gate = scope["PATH_INFO"], self._gate
@@ -91,13 +91,17 @@ class Lanes(ThreadingWSGIApp):
         if scope := self._arriving.pop(request, None):
             self._hand_on(request.proto, scope | {"wsgi.input": _Body(first, scope["wsgi.input"])})
 
-    def _end_stalls(self) -> None:
+    def _watch(self) -> None:
         while True:
             time.sleep(1)
-            for request in list(self._arriving):
-                if request.cancel and request.deadline < time.monotonic() and self._arriving.pop(request, None):
-                    request.cancel()
-                    self._refuse(request.proto, 408, _STALLED, ("Connection", "close"))
+            self._end_stalls()
+
+    def _end_stalls(self) -> None:
+        """A connection stays open while anything refers to its request, so this is no part of the endless loop."""
+        for request in list(self._arriving):
+            if request.cancel and request.deadline < time.monotonic() and self._arriving.pop(request, None):
+                request.cancel()
+                self._refuse(request.proto, 408, _STALLED, ("Connection", "close"))
 
     def _hand_on(self, proto: Any, scope: dict[str, Any]) -> None:
         lane = self._questions if scope["PATH_INFO"].startswith(_QUESTIONS) else self._others

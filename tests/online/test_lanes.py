@@ -55,8 +55,9 @@ def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
             body = Random(size).randbytes(size)
             assert http.post("/v1/context", content=body).content == body
             assert http.post("/v1/context", content=iter([body[:7], body[7:]])).content == body
-        small[0].sendall(b"}")
-        assert small[0].recv(12).endswith(b"200")
+        for client in small:
+            client.sendall(b"}")
+            assert client.recv(12).endswith(b"200")
         http.get("/stall/0.1")
         for sent in (0, 10, 65_536):
             with socket.create_connection(("127.0.0.1", port), 60) as client, client.makefile("rb") as answer:
