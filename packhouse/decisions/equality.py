@@ -48,6 +48,8 @@ def _compared(left: str, relation: str, right: str) -> str:
 
 
 def _rounded(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_rounded, value))
     return float(f"{round(value, _DECIMALS):.{_DIGITS}g}") if isinstance(value, float) else value
 
 

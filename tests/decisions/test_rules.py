@@ -117,6 +117,7 @@ def test_a_column_that_the_source_lacks_stops_the_build(desk, tmp_path):
         ("inputs.x * 2 == 5", 2.5, True),
         ("inputs.x + 0.2 <= 0.3", 0.1, True),
         ("3.3 >= (inputs.x * 3) && inputs.x * 3 == 3.3", 1.1, True),
+        ("3.3 in [inputs.x * 3] && inputs.x * 3 in [inputs.x * 3]", 1.1, True),
         ("inputs.x - 1000000 >= 0.1", 1000000.1, True),
         ("inputs.x + 0.2 > 900000000.3", 900000000.1, False),
         ("inputs.x + 0.2 > 0.3", 0.10000001, True),
