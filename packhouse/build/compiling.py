@@ -58,7 +58,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         glue=glue.measure(plan, job.count),
         tokenizer=counted_by.name,
         encoder=encoder,
-        counts=job.counts,
+        counts=dict(sorted(job.counts.items())),  # threads fill it in any order
         changes=dict(sorted(changes.items())),
         files={path.relative_to(release).as_posix(): (path.stat().st_size, stored.checksum(path)) for path in files},
         embedding=workspace.config.embedding.model_dump_json(),

@@ -131,3 +131,12 @@ def test_one_visible_neighbour_in_a_hub_is_found_and_the_hidden_are_not_counted(
     assert pack["omitted"]["facts"] == 0
     assert odd.get("Club:hub", roles="staff").json["omitted"]["facts"] == 2990
     assert odd.text("Club:hub", roles="staff").endswith("Left out: 999+ facts\n")
+
+
+def test_the_same_inputs_give_the_same_bytes(store, tmp_path_factory):
+    store.edit("customers.csv", "555-0101", "555-0199")
+    releases = []
+    for site in (store.copy(tmp_path_factory.mktemp("twin")), store):
+        folder = site.root / ".packhouse/releases" / site.build("2024-03-01").release
+        releases.append({file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()})
+    assert releases[0] == releases[1]
