@@ -211,7 +211,9 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     @property
     def access(self) -> object:
         """All that decides what a caller may see, to tell whether a change of the mapping touched it."""
-        types = [(t.name, t.guard, t.like, t.secrets, t.secret_of, t.fields, t.label) for t in self.types.values()]
+        types = [
+            (t.name, t.guard, t.like, t.secrets, t.secret_of, t.hidden, t.fields, t.label) for t in self.types.values()
+        ]
         return self.clearances, types, self.relations, self.steps, self.collections, self.stated_rules, self.mask
 
     def way(self, slot: Slot, name: str, outward: bool = True, *, searched: bool = False) -> int:

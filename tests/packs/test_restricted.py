@@ -1,10 +1,11 @@
 """Whatever is built from a restricted column takes that column's rule."""
 
+import tarfile
 from textwrap import dedent
 
 import pytest
 
-from tests.support import Site
+from tests.support import REPOSITORY, Site
 
 CONFIG = """
 embedding: none
@@ -125,6 +126,17 @@ def test_mask_applies_to_free_text_fields(site):
     assert site.data("Person:kim", roles="hr")["note"] == "Write to ***"
 
 
+def test_a_rollback_brings_back_no_release_in_which_a_restricted_column_moved_the_time_for_all(tmp_path):
+    with tarfile.open(REPOSITORY / "tests/project/stored/format-1.tar.xz") as stored:
+        stored.extractall(tmp_path, filter="data")
+    site = Site(tmp_path)
+    site.edit("items.csv", "tea", "teas")
+    site.build()
+    site.json("rollback")
+    assert site.send({"id": "moved", "entity": "Customer:bo", "at": "2025-01-01", "set": {"phone": "1"}}) == ["applied"]
+    assert ["+live" in site.text("Customer:bo", roles=["support", role]) for role in ("x", "privacy")] == [False, True]
+
+
 def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(tmp_path):
     config = """
     embedding: none
@@ -140,7 +152,7 @@ def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(
         return [one["text"].rpartition(" (")[2].removesuffix("T00:00Z)") for one in both]
 
     site.build("2024-01-01")
-    site.write({"staff.csv": "id,team,pay\nann,red,11\nbo,blue,21\n"})
+    site.write({"staff.csv": "id,team,pay,note\nann,red,11,\nbo,blue,21,\n"})
     site.build("2024-02-01")
     assert cited("ann") == ["staff 2024-01-01", "staff 2024-02-01"]
     assert cited("bo") == ["staff 2024-02-01", "staff 2024-02-01"]
