@@ -1,7 +1,5 @@
 """What differs between two releases. It reads what they serve, so it needs no history and waits for no build."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,7 +58,7 @@ def diff(state: State, old: str | None, new: str | None) -> list[Difference]:
     for manifest in (first, last):
         stored.verify(state.releases / manifest.id, manifest, content=False)
     graphs = [Graph(state.releases / manifest.id, manifest) for manifest in (first, last)]
-    before, after = dict(_unshared(*graphs)), dict(_unshared(*reversed(graphs)))
+    before, after = _contents(graphs)
 
     plan, journal = stored.manifest_of(state, pointer.newest).plan, Journal(state)
     erased, discretion, found = set(journal.erasures()), Discretion(plan), []
@@ -74,28 +72,35 @@ def diff(state: State, old: str | None, new: str | None) -> list[Difference]:
     return found + [Difference(*change[:3]) for change in policies.changes(*map(_policies, graphs))]
 
 
-def _unshared(graph: Graph, other: Graph) -> Iterator[tuple[_Key, Any]]:
-    """All of `graph` that may differ from `other`. What has the same bytes in both is never decoded."""
-
-    def only_here(table_of: Callable[[Graph], pa.Table]) -> list[Any]:
-        with duckdb.connect() as connection:
-            return connection.from_arrow(table_of(graph)).except_(connection.from_arrow(table_of(other))).fetchall()
-
-    for packed, audience in only_here(_entities):
+def _contents(graphs: list[Graph]) -> list[dict[_Key, Any]]:
+    """Of each of two graphs, all that may differ. What has the same bytes in both is never decoded."""
+    sides: list[dict[_Key, Any]] = [{}, {}]
+    for packed, audience, side in _unshared(*map(_entities, graphs)):
         entity = unpack_fragment(packed)
         secrets = {one.field: decode_record(b'{"":%b}' % one.value)[""] for one in entity.secrets if one.field}
-        yield _Key("entity", entity.id), _Version(decode_record(entity.data) | secrets, entity.at, audience)
-    for start, relation, end in only_here(lambda one: _links(one, "facts", "ids")):
-        yield _Key("edge", start.decode(), f"-{relation}-> ", end.decode()), True
-    for subject, log, packed in only_here(lambda one: _links(one, "process", "steps")):
+        sides[side][_Key("entity", entity.id)] = _Version(decode_record(entity.data) | secrets, entity.at, audience)
+    for start, relation, end, side in _unshared(*(_links(graph, "facts", "ids") for graph in graphs)):
+        sides[side][_Key("edge", start.decode(), f"-{relation}-> ", end.decode())] = True
+    for subject, log, packed, side in _unshared(*(_links(graph, "process", "steps") for graph in graphs)):
         step = unpack_step(packed)
-        yield _Key("event", subject.decode(), f"{step.activity} {times.rfc3339(step.at)} {log}"), True
-    documents = defaultdict(set)
-    for place, (*_, born, died) in enumerate(graph.passages.tolist()):
-        if died > graph.manifest.data_at and (passage := graph.fragment(graph.first_passage + place, born)):
-            name = passage.id if passage.id.startswith("term:") else f"doc:{passage.source}"
-            documents[name].add((passage.data, graph.audiences[graph.rules[graph.first_passage + place]]))
-    yield from ((_Key("document", name), passages) for name, passages in documents.items())
+        sides[side][_Key("event", subject.decode(), f"{step.activity} {times.rfc3339(step.at)} {log}")] = True
+    for graph, found in zip(graphs, sides, strict=True):
+        for node, (*_, born, died) in enumerate(graph.passages.tolist(), graph.first_passage):
+            if died > graph.manifest.data_at and (passage := graph.fragment(node, born)):
+                name = passage.id if passage.id.startswith("term:") else f"doc:{passage.source}"
+                found.setdefault(_Key("document", name), set()).add((passage.data, graph.audiences[graph.rules[node]]))
+    return sides
+
+
+def _unshared(first: pa.Table, second: pa.Table) -> list[Any]:
+    """The rows that only one table has, each with 0 or 1 for that table."""
+    query = """
+        select * exclude (side), min(side)
+        from (select *, 0 as side from earlier union all select *, 1 from later)
+        group by all having min(side) = max(side)
+    """
+    with duckdb.connect() as connection:
+        return connection.register("earlier", first).register("later", second).sql(query).fetchall()
 
 
 def _entities(graph: Graph) -> pa.Table:

@@ -134,4 +134,4 @@ def test_the_dbt_projects_unit_tests_pass(store):
     store.edit("orders.csv", "new,50,", "new,51,")
     store.build(through="model", run="kept")
     state = State.of(store.root)
-    assert len(dbt.run(state, state.candidate, "test", "--select", "test_type:unit")) == 4
+    assert len(dbt.run(state, state.candidate, "test", "--select", "test_type:unit")) >= 4

@@ -3,11 +3,10 @@
 import json
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from packhouse.airflow.tasks import perform
+from tests.mocking import mock_server
 
 
 def run(site, *tasks):
@@ -25,13 +24,9 @@ def webhook(outages=0):
     """Gives its address, and the list of what was posted to it. It answers 503 to the first `outages`."""
     posted = []
 
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204 if len(posted) > outages else 503)
-            self.end_headers()
+    def answer(request, body):
+        posted.append(json.loads(body))
+        return 204 if len(posted) > outages else 503, ""
 
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook", posted
-        server.shutdown()
+    with mock_server(answer) as host:
+        yield f"http://{host}/hook", posted

@@ -116,12 +116,13 @@ def test_a_changed_file_reaches_the_reader_and_a_bad_extract_raises_an_alert(sto
 
                 put("orders.csv", "id,customer,status,total,paid_at,shipped_at\n")
                 alert = wait_for(lambda: alerts_of("packhouse_store_release"))[0]
-                assert (alert["task"], alert["owner"]) == ("check", "data-team")
+                # A run that is already past its check takes up the new snapshot too, so any of its tasks may refuse.
+                assert alert["task"] in ("check", "compile", "verify", "publish") and alert["owner"] == "data-team"
                 assert "orders has 0 row(s), and had 5" in alert["problem"]
                 assert "orders has 0 row(s), and had 5" in Path(alert["report"]).read_text()
                 assert f"Release {pack()['release']} is still live" in alert["problem"]
                 assert pack()["fragments"][0]["data"]["total"] == 51
-                failed = "select distinct try_number from task_instance where state = 'failed' and task_id = 'check'"
+                failed = "select distinct try_number from task_instance where state = 'failed' and task_id != 'land'"
                 assert wait_for(lambda: query(failed)) == [(1,)]
 
                 stated = (store.root / "packhouse.yml").read_text()
