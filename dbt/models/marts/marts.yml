@@ -57,3 +57,24 @@ unit_tests:
         - {id: "A:dated", updated_at: 3}
         - {id: "A:undated", updated_at: 10}
         - {id: "A:live", updated_at: 12}
+
+  - name: open_times_move_only_with_an_open_column_or_after_a_gap
+    model: open_times
+    given:
+      - input: source('inputs', 'types')
+        rows: [{type: A, open_pointers: "[/team, /note]"}]
+      - input: ref('served_entities')
+        rows:
+          - {id: "A:1", type: A, record: '{"team":1,"pay":1}', updated_at: 3, valid_from: 10, valid_to: 20}
+          - {id: "A:1", type: A, record: '{"team":1,"pay":2}', valid_from: 20, valid_to: 30}
+          - {id: "A:1", type: A, record: '{"team":1,"note":null}', valid_from: 30, valid_to: 40}
+          - {id: "A:1", type: A, record: '{"team":2}', valid_from: 40, valid_to: 50}
+          - {id: "A:1", type: A, record: '{"team":2}', valid_from: 60, valid_to: 99}
+      - {input: "source('amended', 'replaced_entities')", rows: []}
+      - {input: "source('amended', 'open_times')", rows: []}
+    expect:
+      rows:
+        - {valid_from: 20, open_at: 10}
+        - {valid_from: 30, open_at: 10}
+        - {valid_from: 40, open_at: 40}
+        - {valid_from: 60, open_at: 60}
