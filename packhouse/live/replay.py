@@ -64,7 +64,8 @@ class Replay:
         for change in sorted(changes, key=stamp):
             self.past.changes.append(change)
             self._has_states |= bool(change.requires)
-            if self._state is None or self.reaches_back(change):
+            is_late = self.plan.hidden and stamp(change) < self._last_turn  # it may alter what a later one repeated
+            if self._state is None or is_late or self.reaches_back(change):
                 self._state = None
             elif self._state.allows(change):
                 self._state.change(change)

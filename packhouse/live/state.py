@@ -1,6 +1,7 @@
 """One entity's fields: the source's word and the live changes, each with the clock that decides between them."""
 
 import copy
+from collections.abc import Collection
 from decimal import Decimal, InvalidOperation
 
 from packhouse import ids
@@ -35,7 +36,7 @@ def _is_among(state: object, states: list[str]) -> bool:
 
 
 class EntityState:
-    """Deliveries must come in order. Changes may come in any."""
+    """Deliveries must come in order. Changes may come in any, unless the type has restricted columns."""
 
     def __init__(self, plan: TypePlan, entity: str, first_build: int) -> None:
         self.first_build = first_build
@@ -43,7 +44,8 @@ class EntityState:
         self._delivery: Delivery | None = None
         self._row_clock = self._open_at = LONG_AGO
         self._field_clocks: dict[str, int] = {}
-        self._live: dict[str, tuple[Stamp, object]] = {}
+        self._live: dict[str, tuple[Stamp, object, int]] = {}
+        """By column: when it was set, to what, and the time of update that this shows to every caller."""
         self._set = self._deleted = _NEVER
 
     def copy(self) -> "EntityState":
@@ -122,10 +124,19 @@ class EntityState:
             self._deleted = made
             self._live = {column: held for column, held in self._live.items() if held[0] > made}
             return
+        fields = change.set if change.set and change.entity == self.entity else {}
+        unseen = self._unseen(fields) if self.plan.hidden else ()
         self._set = max(self._set, made)
-        for column, value in change.set.items() if change.set and change.entity == self.entity else ():
-            if column not in self._live or self._live[column][0] < made:
-                self._live[column] = made, value
+        for column, value in fields.items():
+            before, _, shown = self._live.get(column, (_NEVER, None, LONG_AGO))
+            if before < made:
+                self._live[column] = made, value, shown if column in unseen else change.at
+
+    def _unseen(self, fields: Record) -> Collection[str]:
+        """The restricted columns, and all where the others are only repeated, as change capture does with a row."""
+        if fields.keys().isdisjoint(hidden := self.plan.hidden) or not (now := self.version()):
+            return ()
+        return hidden if _differ(now.record, fields, [column for column in fields if column not in hidden]) else fields
 
     def version(self, start: int = LATEST, end: int = FOREVER) -> Version | None:
         delivery = self._delivery if self._row_clock >= self._deleted[0] else None
@@ -140,10 +151,10 @@ class EntityState:
             record, clocks, live, updated_at = self.key, {}, True, self._set[0]
             open_at = LONG_AGO if self.plan.hidden else updated_at
         open_live = live
-        for column, ((at, _), value) in self._live.items():
-            if at > clocks.get(column, floor):
+        for column, ((at, _), value, shown) in self._live.items():
+            if at > (clock := clocks.get(column, floor)):
                 record[column], updated_at, live = value, max(updated_at, at), True
-                if column not in self.plan.hidden:
-                    open_at, open_live = max(open_at, at), True
+                if shown > clock:
+                    open_at, open_live = max(open_at, shown), True
         opened = None if open_at == LONG_AGO or (open_at, open_live) == (updated_at, live) else (open_at, open_live)
         return Version(start, end, record, updated_at, live, opened)

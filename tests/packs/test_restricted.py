@@ -157,10 +157,20 @@ def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(
     assert cited("ann") == ["staff 2024-01-01", "staff 2024-02-01"]
     assert cited("bo") == ["staff 2024-02-01", "staff 2024-02-01"]
 
-    site.send({"id": "e1", "entity": "Person:ann", "at": "2024-02-10T00:00:00Z", "set": {"pay": 12}})
-    site.send({"id": "e2", "entity": "Person:bo", "at": "2024-02-10T00:00:00Z", "set": {"team": "green"}})
+    for name, day, fields in [
+        ("ann", 8, {"pay": 12}),
+        ("ann", 10, {"team": "red", "pay": 13}),  # change capture repeats the whole row
+        ("bo", 12, {"team": "green", "pay": 22}),
+        ("bo", 10, {"team": "green"}),
+        ("cy", 10, {"pay": 30}),
+        ("cy", 12, {"pay": 31}),
+    ]:
+        site.send(
+            {"id": f"{name}{day}", "entity": f"Person:{name}", "at": f"2024-02-{day:02}T00:00:00Z", "set": fields}
+        )
+        assert cited(name)[1].startswith("staff+live")
     for _ in ("live", "folded in"):
         assert cited("ann") == ["staff 2024-01-01", "staff+live 2024-02-10"]
         assert cited("ann", as_of="2024-02-05") == ["staff 2024-01-01", "staff 2024-02-01"]
-        assert cited("bo") == ["staff+live 2024-02-10", "staff+live 2024-02-10"]
+        assert cited("bo") == cited("cy") == ["staff+live 2024-02-10", "staff+live 2024-02-12"]
         site.build()
