@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks import generate, request_time, serving
 from benchmarks.table import Row
 from packhouse.access.tokens import sign
-from packhouse.live.records import encode
+from packhouse.exact import encode
 from packhouse.reader import Caller, Reader
 from packhouse.state import State
 from packhouse_online import create_app

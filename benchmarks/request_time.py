@@ -15,7 +15,7 @@ import ladybug
 from flask import Flask
 
 from packhouse import times
-from packhouse.live.records import decode_record, encode
+from packhouse.exact import decode_record, encode
 from packhouse.packs import lines
 from packhouse.packs.walk import walk
 from packhouse.reader import Reader

@@ -12,9 +12,9 @@ from msgspec import Struct
 from packhouse.agent import shapes
 from packhouse.agent.shapes import Affected, Report
 from packhouse.errors import RequestError
+from packhouse.exact import encode
 
 Shape = TypeVar("Shape")
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 # A pool that is over its limit closes connections that it has just given to other threads.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 
@@ -241,7 +241,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Response:
         stated = {name: value for name, value in (query or {}).items() if value is not None}
-        content = None if body is None else _encode(body)
+        content = None if body is None else encode(body)
         deadline = time.monotonic() + self._timeout
         while True:
             response = self._http.request(method, path, content=content, params=stated, headers=headers)

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, and naming content by its hash."""
 
+import fcntl
 import hashlib
 import os
 import secrets
@@ -38,6 +39,14 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits for any other process that is in such a block."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def remove(path: Path) -> None:

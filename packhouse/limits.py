@@ -1,7 +1,7 @@
 """The bounds on JSON that callers send."""
 
 from packhouse.errors import RequestError
-from packhouse.live.records import encode
+from packhouse.exact import encode
 
 DEEPEST = 32
 

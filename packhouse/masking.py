@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from packhouse.packs.lines import HIDDEN
+from packhouse.access.rules import HIDDEN
 from packhouse.workspace.documents import Mask
 
 # One character for one, so that an offset into the folded text is an offset into the original.

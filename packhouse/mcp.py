@@ -1,7 +1,6 @@
 """The MCP server. Each tool is a few lines over what the HTTP routes call, so the same access rules hold."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -17,15 +16,15 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from packhouse import ids
+from packhouse.access.owners import DEVELOPER
 from packhouse.access.tokens import configured_auth
 from packhouse.agent import feedback, memories, shapes
 from packhouse.agent.context import Asking, context
 from packhouse.agent.desk import Desk
-from packhouse.agent.owners import DEVELOPER
 from packhouse.agent.sessions import Sessions
 from packhouse.decisions import deciding
 from packhouse.errors import RequestError, suggest
-from packhouse.live.records import encode
+from packhouse.exact import decode, encode
 from packhouse.reader import Caller, Reader
 from packhouse.traces import replay, requests
 from packhouse.traces.tickets import Request
@@ -41,7 +40,6 @@ INSTRUCTIONS = (
 )
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
-_exact = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 class _Server(MCPServer):
@@ -98,7 +96,7 @@ def _shaped(shape: type[Shape], **given: object) -> Shape:
     """Under the limits of the HTTP body, and with numbers as exact."""
     stated = {name: value for name, value in given.items() if value is not None}
     try:
-        return msgspec.convert(_exact(encode(stated)), shape)
+        return msgspec.convert(decode(encode(stated)), shape)
     except msgspec.ValidationError as error:
         raise RequestError(400, f"Bad argument: {error}") from None
 
@@ -151,13 +149,13 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     def decide(name: str, entity: str | None = None, inputs: dict[str, Any] | None = None) -> CallToolResult:
         """Ask the company's rules whether an action is allowed now. `name` is a decision, such as one that a pack
         shows, `entity` the id that it is about, and `inputs` values such as an amount. Obey the outcome."""
-        return _result(deciding.decide(reader.release(), caller(), name, entity, _exact(encode(inputs))))
+        return _result(deciding.decide(reader.release(), caller(), name, entity, decode(encode(inputs))))
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False))
     def send_events(events: list[dict[str, Any]]) -> CallToolResult:
         """Report changes that have happened, each as {id, entity, at, set: {field: value}}, with a unique id and an
         RFC 3339 time. They show in packs at once. The caller needs the scope events:write."""
-        return _result({"results": reader.submit(caller(), _exact(encode(events)))})
+        return _result({"results": reader.submit(caller(), decode(encode(events)))})
 
     @server.tool(annotations=_READS)
     def verify_answer(trace: Trace, answer: str, question: str = "") -> CallToolResult:

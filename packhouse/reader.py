@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from packhouse import times
 from packhouse.access import canary, rules
-from packhouse.agent.owners import Owner, owner_of
+from packhouse.access.owners import Owner, owner_of
 from packhouse.decisions import audiences
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.facts import Standing
@@ -33,7 +33,7 @@ from packhouse.questions.definitions import add_definitions
 from packhouse.release import manifest as stored
 from packhouse.release import shared
 from packhouse.state import State
-from packhouse.traces.recorder import Recorder
+from packhouse.traces.recorder import TRACES, Recorder
 from packhouse.traces.tickets import Request, Ticket, sign
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Release:
             shared.require_whole(state.encoders / self.manifest.tokenizer)
         self.journal = Journal(state)
         self.graph = LiveGraph(self.folder, self.manifest, self.journal, state.encoders / self.manifest.tokenizer)
-        self.recorder = Recorder(state, self.journal, name)
+        self.recorder = Recorder(state, self.journal, name, TRACES)
         self._pinned: tuple[int | None, int, dict[str, int]] | None = None
         self.patience, self._caught_up_at = 0.0, -inf
         self._parts: dict[object, Any] = {}
@@ -138,9 +138,7 @@ class Release:
     def pack(self, caller: Caller, request: Request, as_of: str | None) -> Assembly:
         """Call it with the lock held."""
         view = self.view(caller, as_of)
-        if (node := view.find(request.subject)) is None:
-            raise RequestError(404, "There is no such entity.")
-        findings = walk(view, [node])
+        findings = walk(view, [view.require(request.subject)])
         return self.assemble(
             caller, view, findings, request.budget, audience=request.audience, identity=request.identity
         )

@@ -1,8 +1,7 @@
 """Reading a request's parameters and body, and writing an answer."""
 
 from collections.abc import Mapping
-from decimal import Decimal, InvalidOperation
-from functools import cache
+from decimal import InvalidOperation
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
@@ -10,7 +9,7 @@ from flask import Response, request
 from werkzeug.routing import BaseConverter
 
 from packhouse.errors import RequestError, suggest
-from packhouse.live.records import encode
+from packhouse.exact import decoder, encode
 from packhouse.packs.pack import Assembly, Pack
 from packhouse.prompt.messages import Messages, messages
 
@@ -49,14 +48,9 @@ def parameters(shape: type[Shape]) -> Shape:
         raise RequestError(400, f"Bad parameter: {error}") from None
 
 
-@cache
-def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(shape, float_hook=Decimal)
-
-
 def body(shape: type[Shape]) -> Shape:
     try:
-        return cast(Shape, _decoder(shape).decode(request.get_data()))
+        return cast(Shape, decoder(shape)(request.get_data()))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RequestError(400, f"Bad body: {error}") from None
     except InvalidOperation:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packhouse.access import rules
+from packhouse.access.owners import owner_of
 from packhouse.access.rules import Audience
-from packhouse.agent.owners import owner_of
 from packhouse.release.graph import Graph
 from packhouse.release.manifest import Manifest
 

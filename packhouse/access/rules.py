@@ -10,6 +10,8 @@ from packhouse.templates import fill_whole, placeholders
 Audience = frozenset[frozenset[str]]
 NO_ONE: Audience = frozenset()
 ANYONE: Audience = frozenset({frozenset()})
+HIDDEN = "***"
+"""What stands in for a value that may not be shown."""
 
 
 class Template(msgspec.Struct, frozen=True):
@@ -25,6 +27,11 @@ Guard = tuple[Template, ...]
 
 def columns_of(guard: Iterable[Template]) -> list[str]:
     return sorted({column for rule in guard for label in (*rule.any, *rule.all) for column in placeholders(label)})
+
+
+def fixed(guard: Iterable[Template]) -> Guard:
+    """Without the `all` labels that need a row, for where whoever has the row checks those."""
+    return tuple(Template(rule.any, tuple(label for label in rule.all if not placeholders(label))) for rule in guard)
 
 
 def audience(guard: Guard, row: Mapping[str, object]) -> Audience:

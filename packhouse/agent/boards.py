@@ -12,7 +12,6 @@ from packhouse.agent.records import check_name
 from packhouse.agent.shapes import Milestone, NewMilestone
 from packhouse.errors import RequestError, suggest
 from packhouse.questions.expanding import expand
-from packhouse.templates import placeholders
 from packhouse.traces.replay import replay
 from packhouse.traces.sketch import Finder
 from packhouse.traces.tickets import LARGEST_BUDGET
@@ -36,12 +35,8 @@ class Board:
         plan = desk.release.manifest.plan
         labels = rules.labels_of(desk.caller.claims, plan.clearances)
         # A label with a {column} has no row here. Its claim is part of the tenant, whose board this is.
-        always = [label for rule in plan.always for label in rule.all if not placeholders(label)]
-        held = [
-            role
-            for role in desk.settings.boards.get(kind, {}).values()
-            if rules.admits(rules.audience((rules.Template(role.access.any, (*role.access.all, *always)),), {}), labels)
-        ]
+        roles, always = desk.settings.boards.get(kind, {}).values(), rules.fixed(plan.always)
+        held = [role for role in roles if rules.admits(rules.audience((role.access.template, *always), {}), labels)]
         if not held:
             raise RequestError(404, "There is no such board. `boards` in packhouse.yml declares each, with its roles.")
         self._reads = {topic for role in held for topic in role.reads}

@@ -68,10 +68,10 @@ def context(release: Release, caller: Caller, asking: Asking) -> Context:
     if asking.session is None and asking.scene is None:
         return _traced(release, caller, asking, [])
     check_query(asking.query)
-    desk, shares = Desk(release, caller), release.manifest.plan.budget
+    desk = Desk(release, caller)
     session = None if asking.session is None else Sessions(desk, asking.session)
     lines = compaction.lines_of(session, memories_of(desk).recall(asking.query, asking.scene))
-    budget = asking.budget or sum(shares.values()) - (0 if asking.archive else shares["archive"])
+    budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
     earlier = session.anchors() if session else []
     for share in _STATE_SHARES:
         state, tokens = compaction.compact(lines, int(budget * share), release.graph.count) if lines else ("", 0)

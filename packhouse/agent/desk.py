@@ -9,7 +9,7 @@ from packhouse import ids, names, times
 from packhouse.agent import records
 from packhouse.agent.settings import settings_of
 from packhouse.errors import RequestError
-from packhouse.live.records import encode
+from packhouse.exact import encode
 from packhouse.questions.anchors import Names
 from packhouse.reader import Caller, Release
 

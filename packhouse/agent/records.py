@@ -1,16 +1,12 @@
 """The store that sessions, memories and boards share: versioned, owned, expiring records."""
 
 from collections.abc import Iterable, Iterator, Set
-from decimal import Decimal
-from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
-
-import msgspec
 
 from packhouse import times
 from packhouse.errors import RequestError
+from packhouse.exact import decoder, encode
 from packhouse.live.journal import Journal
-from packhouse.live.records import encode
 
 Body = TypeVar("Body")
 SCHEMA = [
@@ -32,11 +28,6 @@ class Stored(NamedTuple, Generic[Body]):
     subjects: list[str]
     """The keyed hashes of the entities and documents that it is about. Erasing one removes the record."""
     expires_at: int
-
-
-@cache
-def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(shape, float_hook=Decimal)
 
 
 class Folder:
@@ -87,7 +78,7 @@ class Folder:
             *(*self._place, kind, times.now(), value),
         )
         return [
-            Stored(key, version, _decoder(shape).decode(body), subjects.split(), expires_at)
+            Stored(key, version, decoder(shape)(body), subjects.split(), expires_at)
             for key, version, body, subjects, expires_at in rows
             if self._erased.isdisjoint(subjects.split())
         ]

@@ -11,9 +11,9 @@ from packhouse.agent.desk import Desk
 from packhouse.agent.records import Stored, check_name, numbered, texts_in
 from packhouse.agent.shapes import NewToolCall, NewTurn, Revision, Session, SessionChange, Task, ToolCall, Turn
 from packhouse.errors import RequestError
+from packhouse.exact import encode
 from packhouse.files import digest
 from packhouse.limits import check_json
-from packhouse.live.records import encode
 from packhouse.traces.replay import of_session
 
 FOLDER = "session:"

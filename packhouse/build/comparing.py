@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from packhouse import ids, publish, times
+from packhouse.access.rules import HIDDEN
 from packhouse.build import policies
 from packhouse.check.discretion import Discretion
 from packhouse.decisions import rulebook
 from packhouse.errors import PackhouseError
+from packhouse.exact import Record, decode_record
 from packhouse.live.journal import Journal
-from packhouse.live.records import Record, decode_record
-from packhouse.packs.lines import HIDDEN
 from packhouse.release import columns
 from packhouse.release import manifest as stored
 from packhouse.release.fragments import unpack_fragment, unpack_step

@@ -6,8 +6,8 @@ from packhouse import ids, names, publish, services
 from packhouse.agent.upkeep import erase_later_notes
 from packhouse.build.undo import remodelled, republish
 from packhouse.errors import ConfigError, suggest
+from packhouse.exact import decode_record
 from packhouse.live.journal import Journal
-from packhouse.live.records import decode_record
 from packhouse.model import warehouse as house
 from packhouse.release import manifest as stored
 from packhouse.release.plan import Plan

@@ -7,7 +7,7 @@ table `proposed`.
 from collections.abc import Collection
 
 from packhouse.build.backlog import WORDING
-from packhouse.live.records import decode_record, encode
+from packhouse.exact import decode_record, encode
 from packhouse.model.inputs import pointer
 from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import Plan

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from packhouse import ids, publish, times
+from packhouse.access.rules import HIDDEN
 from packhouse.build import flips, policies
 from packhouse.build.candidate import Candidate
 from packhouse.build.flips import Flip
@@ -15,9 +16,8 @@ from packhouse.build.gathering import Inputs, forget_inputs, gather
 from packhouse.build.modelling import model
 from packhouse.check.discretion import Discretion
 from packhouse.errors import ConfigError, suggest
+from packhouse.exact import decode_record, encode
 from packhouse.live.journal import Journal
-from packhouse.live.records import decode_record, encode
-from packhouse.packs.lines import HIDDEN
 from packhouse.reader import Release
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import POLICY, Pointer, Waiting

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from packhouse import publish
 from packhouse.agent.upkeep import forget
 from packhouse.embed import prune_vectors
+from packhouse.exact import encode
 from packhouse.files import remove, remove_all_but
 from packhouse.live.journal import Journal
-from packhouse.live.records import decode_change, encode
+from packhouse.live.records import decode_change
 from packhouse.release.manifest import Pointer
 from packhouse.workspace import Workspace
 

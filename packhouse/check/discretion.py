@@ -3,8 +3,7 @@
 import re
 
 from packhouse import ids
-from packhouse.access.rules import Guard
-from packhouse.packs.lines import HIDDEN
+from packhouse.access.rules import HIDDEN, Guard
 from packhouse.release.plan import Plan
 
 

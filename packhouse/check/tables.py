@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from packhouse import ids
+from packhouse.access.rules import HIDDEN
 from packhouse.check.discretion import Discretion
 from packhouse.check.suites import DATA, Suite
 from packhouse.check.validation import Frame
@@ -14,7 +15,6 @@ from packhouse.live.journal import Journal
 from packhouse.model import weights
 from packhouse.model.restrictions import Restrictions
 from packhouse.model.warehouse import Connection, create
-from packhouse.packs.lines import HIDDEN
 from packhouse.release.plan import Plan
 from packhouse.workspace import Workspace
 from packhouse.workspace.config import Config

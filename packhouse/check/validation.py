@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from packhouse.access.rules import HIDDEN
 from packhouse.check.discretion import Discretion
 from packhouse.check.results import Result
 from packhouse.check.suites import Expectation, Suite
 from packhouse.errors import ConfigError, suggest
-from packhouse.packs.lines import HIDDEN
 from packhouse.templates import fill, placeholders
 
 if TYPE_CHECKING:

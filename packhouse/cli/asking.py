@@ -28,8 +28,8 @@ tags_option = click.option(
 @click.option("--explain", is_flag=True, help="Print how the pack was chosen, as JSON, in place of the pack.")
 def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, explain: bool, **question: Any) -> None:
     """Print the pack for a question, as a caller with these claims gets it."""
+    from packhouse.access.owners import DEVELOPER
     from packhouse.agent.context import Asking, context
-    from packhouse.agent.owners import DEVELOPER
     from packhouse.reader import Caller, Reader
 
     question["identity"] &= not (as_json or as_messages)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +22,14 @@ from packhouse.cli.reading import identity_option, messages_option, pack_options
 def _inputs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
     import msgspec
 
+    from packhouse.exact import decode
+
     inputs = {}
     for name, sign, value in (text.partition("=") for text in given):
         if not name or not sign or name in inputs:
             raise click.BadParameter(f"write NAME=VALUE, with each name once, not {name + sign + value!r}")
         try:
-            inputs[name] = msgspec.json.Decoder(float_hook=Decimal).decode(value)
+            inputs[name] = decode(value)
         except msgspec.DecodeError:
             inputs[name] = value
         except (ArithmeticError, RecursionError, UnicodeError):

@@ -56,7 +56,7 @@ def instant(text: str | None, zone: tzinfo) -> int | None:
 
 
 def print_json(value: object) -> None:
-    from packhouse.live.records import encode
+    from packhouse.exact import encode
 
     click.echo(encode(value))
 
@@ -65,7 +65,7 @@ def print_rows(rows: Sequence[Any], as_json: bool, when_empty: str) -> None:
     """Structs or dicts, as a JSON array or as aligned columns."""
     import msgspec
 
-    from packhouse.live.records import encode
+    from packhouse.exact import encode
 
     if as_json:
         return print_json(rows)

@@ -13,7 +13,7 @@ from packhouse import ids
 from packhouse.access import rules
 from packhouse.access.audiences import NOBODY
 from packhouse.compile.job import Job, for_each_distinct
-from packhouse.live.records import decode_record
+from packhouse.exact import decode_record
 from packhouse.model.inputs import pointer
 from packhouse.release import columns
 from packhouse.release.plan import TypePlan

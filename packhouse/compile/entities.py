@@ -9,8 +9,8 @@ import pyarrow as pa
 from packhouse import names
 from packhouse.compile.job import Job
 from packhouse.compile.memo import rendered
+from packhouse.exact import Record, decode_record
 from packhouse.files import digest
-from packhouse.live.records import Record, decode_record
 from packhouse.model.folding import pasts_of
 from packhouse.model.warehouse import create, value
 from packhouse.packs import lines

@@ -7,7 +7,6 @@ from packhouse.compile.job import Job
 from packhouse.documents import glossary
 from packhouse.masking import masker
 from packhouse.model.inputs import first_build
-from packhouse.model.restrictions import template
 from packhouse.times import FOREVER
 from packhouse.workspace.questions import INLINE
 
@@ -27,7 +26,7 @@ def add(job: Job, passages: pa.Table) -> pa.Table:
     blank = {"position": 0, "headings": [], "summary": "", "section_id": "", "section_summary": "", "tags": "[]"}
     dated = {"born": -FOREVER, "died": FOREVER, "updated_at": first_build(job.warehouse) if config.terms else 0}
     for name, term in sorted(config.terms.items()):
-        guard = (template(term.access or config.access.default), *job.plan.always)
+        guard = ((term.access or config.access.default).template, *job.plan.always)
         rows.append(
             {
                 **blank,

@@ -2,7 +2,7 @@
 
 from packhouse.decisions.rulebook import GRADES, Graded, Rulebook
 from packhouse.errors import RequestError, suggest
-from packhouse.packs.walk import Findings
+from packhouse.packs.walk import Findings, connected
 from packhouse.release.fragments import Fragment
 from packhouse.release.plan import Plan
 
@@ -23,13 +23,7 @@ def bar(book: Rulebook, plan: Plan, findings: Findings, audience: str) -> None:
         if (trust := trust_of(plan, anchor.fragment)) not in allowed:
             raise RequestError(422, f"The anchor's trust is {trust}, and {audience} needs at least {allowed[0]}.")
     trusted = [found for found in findings.others if trust_of(plan, found.fragment) in allowed]
-    kept, before = set(findings.anchors), -1
-    while len(kept) > before:
-        before = len(kept)
-        for found in trusted:
-            if not found.links or any(other in kept for other, _ in found.links):
-                kept.add(found)
-    for found in findings.anchors + findings.others:
-        found.links = [link for link in found.links if link[0] in kept]
+    kept = connected([*findings.anchors, *(found for found in trusted if not found.links)], trusted)
+    for found in findings.others:
         findings.omitted[found.slot] += found not in kept
     findings.others = [found for found in findings.others if found in kept]

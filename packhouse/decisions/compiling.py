@@ -8,17 +8,15 @@ from typing import Any
 import msgspec
 
 from packhouse import times
-from packhouse.access.rules import Guard, Template, audience
+from packhouse.access.rules import Guard, audience, fixed
 from packhouse.compile.job import Job
 from packhouse.decisions import rulebook as stored
 from packhouse.decisions.rulebook import CALLER, CONFIDENCE, INFERRED, Graded, Outcome, name_words
 from packhouse.decisions.selection import references
 from packhouse.decisions.typecheck import check_rules
 from packhouse.errors import ConfigError
-from packhouse.model.restrictions import template
 from packhouse.packs import lines
 from packhouse.release.plan import LIVE
-from packhouse.templates import placeholders
 from packhouse.workspace import decisions, impact, policies
 from packhouse.workspace.access import Rule
 from packhouse.workspace.config import Config
@@ -69,8 +67,7 @@ class _Compiler:
 
     def _guard(self, rule: Rule | None) -> Guard:
         """There is no row here. A `{column}` label of `always` is checked on the entities that the rules read."""
-        always = tuple(label for label in self.config.access.always if not placeholders(label))
-        return (*([template(rule)] if rule else []), *([Template(all=always)] if always else []))
+        return (*([rule.template] if rule else []), *(one for one in fixed(self.plan.always) if one.all))
 
     def _line(self, identifier: str, text: str, source: str, data: Any, trust: str = "reviewed") -> Graded:
         """Its origin is the one that never decays: it is worked out anew for each request."""

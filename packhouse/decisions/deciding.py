@@ -116,6 +116,4 @@ def _subject(standing: Standing, decision: Decision, entity: str | None) -> Row 
         return None
     if entity is None or ids.type_of(entity) != wanted:
         raise RequestError(400, f"{decision.name} needs an entity such as {wanted}:KEY.")
-    if (node := standing.view.find(entity)) is None:
-        raise RequestError(404, "There is no such entity.")
-    return Row(standing.view, node, entity)
+    return Row(standing.view, standing.view.require(entity), entity)

@@ -85,8 +85,7 @@ class Row:
     @cached_property
     def expired(self) -> bool:
         """Past its source's `ttl`, a fact is not current, and no rule may rely on it."""
-        ttl = self._graph.plan.origins[self._source].ttl
-        return ttl is not None and self._view.clock - self.version.updated_at > ttl
+        return self._graph.plan.origins[self._source].has_expired(self._view.clock - self.version.updated_at)
 
     @property
     def trust(self) -> str:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import hmac
 import secrets
-import time
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 from packhouse import times
 from packhouse.access import canary
-from packhouse.agent.settings import read_settings, settings_of
+from packhouse.agent.settings import settings_of
 from packhouse.errors import RequestError
 from packhouse.live.journal import Journal
-from packhouse.traces.recorder import Recorder
+from packhouse.traces.recorder import Recorder, Tables
 from packhouse.traces.tickets import missing
 
 if TYPE_CHECKING:
@@ -32,7 +31,6 @@ SCHEMA = [
 ]
 _TIME_DIGITS = 14
 _PAGE = 20_000
-_EXPIRE_SECONDS = 600
 
 
 class Logged(NamedTuple):
@@ -48,33 +46,17 @@ class Logged(NamedTuple):
         return _time_of(self.key)
 
 
-class Writer(Recorder):
+def writer(release: Release) -> Recorder:
     """Rows wait and are written as traces are, so a decision neither waits for the journal nor fails with it."""
-
-    def __init__(self, release: Release) -> None:
-        super().__init__(release.state, release.journal, release.manifest.id)
-        self._expire_at = time.monotonic() + _EXPIRE_SECONDS
-
-    def decision(self, key: str, name: str, entity: str | None, outcome: str, cohort: str) -> None:
-        row = key, name, entity, entity and self._journal.seal(entity), outcome, cohort
-        self._add("insert into decisions values (?, ?, ?, ?, ?, ?)", row)
-
-    def flush(self) -> None:
-        try:
-            if self._folder.exists():
-                self._journal.ensure("decisions", SCHEMA)
-        finally:  # rows that stayed would be tried again, and logged as a failure, every few milliseconds
-            super().flush()
-        if time.monotonic() > self._expire_at:  # a workspace with no scheduler has nothing else that would
-            self._expire_at = time.monotonic() + _EXPIRE_SECONDS
-            expire(self._journal, read_settings(self._state).traces)
+    return Recorder(release.state, release.journal, release.manifest.id, Tables("decisions", SCHEMA, expire))
 
 
 def note(release: Release, caller: Caller, name: str, entity: str | None, outcome: str) -> str:
     """Gives the trace, to which this caller alone can report an outcome."""
     key = _key_at(times.now()) + secrets.token_hex(6)
     cohort = canary.cohort(release.manifest, caller.labels(release.manifest))
-    release.part(Writer).decision(key, name, entity, outcome, cohort)
+    row = key, name, entity, entity and release.journal.seal(entity), outcome, cohort
+    release.part(writer).add("insert into decisions values (?, ?, ?, ?, ?, ?)", row)
     return _signed(key, release.owner(caller).key)
 
 

@@ -12,7 +12,7 @@ import httpx
 import msgspec
 
 from packhouse.decisions.rulebook import Server
-from packhouse.live.records import encode
+from packhouse.exact import encode
 
 log = logging.getLogger(__name__)
 Grant = Literal["allow", "deny", "needs_approval"]

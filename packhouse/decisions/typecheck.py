@@ -8,6 +8,7 @@ from typing import Any
 
 from packhouse.decisions.expressions import Expression, Reference, eager, execute, for_cel, kind_of, unequal_kinds
 from packhouse.decisions.facts import descend
+from packhouse.decisions.secrecy import check_versions
 from packhouse.errors import ConfigError
 from packhouse.release.plan import Plan
 from packhouse.workspace import decisions
@@ -23,6 +24,7 @@ _MOST_TRIALS = 5000
 
 
 def check_rules(config: Config, plan: Plan) -> None:
+    check_versions(config)
     for path, rule_set in decisions.rule_sets(config):
         types = decisions.variable_types(config, rule_set)
         for at, expression in decisions.expressions(path, rule_set):

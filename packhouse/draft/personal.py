@@ -2,10 +2,10 @@
 
 import re
 
+from packhouse.access.rules import HIDDEN
 from packhouse.draft.records import Column, Table
 from packhouse.draft.words import Terms, stems
 from packhouse.masking import masker
-from packhouse.packs.lines import HIDDEN
 from packhouse.workspace.documents import Mask
 
 _PERSONAL = Terms("""

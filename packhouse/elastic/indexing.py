@@ -12,6 +12,7 @@ from packhouse.elastic.client import kind_of, session
 from packhouse.elastic.layout import Places, definition, parts_in, token
 from packhouse.elastic.planning import stem_of
 from packhouse.errors import PackhouseError
+from packhouse.files import locked
 from packhouse.release import columns
 from packhouse.release import manifest as stored
 from packhouse.state import State
@@ -50,8 +51,7 @@ def match(settings: Elasticsearch, state: State) -> None:
 
     It takes no turn, so that a slow cluster holds up no build.
     """
-    with (state.folder / _LOCK).open("a") as lock, session(settings, state.folder.parent, patient=True) as client:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(state.folder / _LOCK), session(settings, state.folder.parent, patient=True) as client:
         held = _held(client, settings, stem_of(settings, state))
         # The candidate first, since it may become a release at any moment.
         unnamed = held.keys() - _named(state.candidate / "release")

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from packhouse.access.audiences import EVERYBODY
 from packhouse.compile.job import Job
 from packhouse.decisions.rulebook import Impact
+from packhouse.exact import decode_record
 from packhouse.impact.radius import FOLDER, criticality_of
-from packhouse.live.records import decode_record
 from packhouse.model.inputs import pointer
 from packhouse.model.warehouse import value
 from packhouse.release import columns

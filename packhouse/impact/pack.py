@@ -87,7 +87,7 @@ class _AsYaml(Assembly):
     def _fit(self, budget: int | None) -> Fitted:
         """The longest run of the best that fits. Each trial counts the whole text, as the marks are part of it."""
         findings, plan = self.findings, self.view.graph.plan
-        budget = budget or sum(plan.budget.values()) - plan.budget["archive"]
+        budget = budget or plan.whole_budget()
         ranked = findings.anchors + sorted(findings.others, key=lambda found: found.rank)
         weigh(self.view, ranked)
         fits, too_many = len(findings.anchors), min(len(ranked), MOST_FRAGMENTS, budget) + 1

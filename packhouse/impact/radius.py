@@ -56,12 +56,6 @@ def impact_settings(release: Release, bounds: Bounds = CONFIGURED) -> Impact:
     return msgspec.structs.replace(settings, **given)
 
 
-def anchor_of(view: View, entity: str) -> int:
-    if (node := view.find(entity)) is None:
-        raise RequestError(404, "There is no such entity.")
-    return node
-
-
 def blast_radius(
     release: Release,
     caller: Caller,
@@ -74,7 +68,7 @@ def blast_radius(
     settings = impact_settings(release, bounds)
     with release.lock:
         view = release.view(caller, as_of)
-        found = Reach(release, view, settings, [anchor_of(view, entity)])
+        found = Reach(release, view, settings, [view.require(entity)])
     kept = [one.affected for one in found.best(limit)]
     return Radius(release.manifest.id, times.rfc3339(view.clock), entity, kept, found.count - len(kept))
 

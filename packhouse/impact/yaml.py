@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from packhouse import ids
 from packhouse.agent.shapes import Affected
-from packhouse.live.records import decode_record, encode
+from packhouse.exact import decode_record, encode
 from packhouse.packs import glue, lines
 from packhouse.packs.walk import Found
 from packhouse.release.plan import Plan

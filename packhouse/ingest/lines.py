@@ -2,14 +2,14 @@
 
 import codecs
 from collections.abc import Iterator
-from decimal import Decimal
 from io import BufferedIOBase
 
 import msgspec
 
+from packhouse.exact import decode
+
 LONGEST_LINE = 16 * 2**20
 _CHUNK = 2**18
-_decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 class Unreadable(Exception):
@@ -34,7 +34,7 @@ def parse(line: bytes) -> object:
     if len(line) > LONGEST_LINE:
         raise Unreadable(f"The line is over the limit of {LONGEST_LINE >> 20} MiB. Put one event on each line.")
     try:
-        return _decode(line.decode())
+        return decode(line.decode())
     except UnicodeError:
         raise Unreadable("The line is not UTF-8. Convert the input, for example with iconv.") from None
     except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:

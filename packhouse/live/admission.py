@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from packhouse import ids, times
 from packhouse.access import rules
 from packhouse.errors import RequestError
+from packhouse.exact import Record, decode_record, encode
 from packhouse.live import events, queue, tenants
 from packhouse.live.amendment import changes_of
 from packhouse.live.journal import Journal
 from packhouse.live.overlay import LiveGraph
-from packhouse.live.records import Change, Edge, Record, decode_record, encode
+from packhouse.live.records import Change, Edge
 from packhouse.live.replay import relinked
 from packhouse.live.state import EntityState
 from packhouse.times import FOREVER

@@ -8,8 +8,9 @@ import msgspec
 
 from packhouse import ids, times
 from packhouse.errors import RequestError, suggest
+from packhouse.exact import Record, encode
 from packhouse.limits import check_json
-from packhouse.live.records import Change, Edge, Record, encode
+from packhouse.live.records import Change, Edge
 from packhouse.release.plan import Kind, Plan, TypePlan
 
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]

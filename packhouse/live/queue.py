@@ -6,8 +6,9 @@ from typing import Literal
 import msgspec
 
 from packhouse import times
+from packhouse.exact import encode
 from packhouse.live.journal import Journal
-from packhouse.live.records import Change, decode_change, encode
+from packhouse.live.records import Change, decode_change
 
 Cause = Literal["doubt", "transition"]
 TRANSITION = "The entity's state at that time does not lead to this one. It applies if the step between them arrives."

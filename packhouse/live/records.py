@@ -1,22 +1,18 @@
 """What an entity's history is made of. `Change` is stored in the journal and in history: its format is a promise."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from packhouse import ids
+from packhouse.exact import Record, decoder
 from packhouse.release.plan import Plan
 
-Record = dict[str, Any]
 Stamp = tuple[int, str]
 stamp: Callable[["Change"], Stamp] = attrgetter("at", "id")
 """Of two changes, the one with the greater stamp wins."""
-
-decode_record = msgspec.json.Decoder(Record, float_hook=Decimal).decode
-encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Edge(NamedTuple):
@@ -127,5 +123,5 @@ class Happening(NamedTuple):
     record: Record
 
 
-decode_change = msgspec.json.Decoder(Change, float_hook=Decimal).decode
-decode_past = msgspec.json.Decoder(Past, float_hook=Decimal).decode
+decode_change: Callable[[Any], Change] = decoder(Change)
+decode_past: Callable[[Any], Past] = decoder(Past)

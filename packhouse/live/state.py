@@ -5,7 +5,8 @@ from collections.abc import Collection
 from decimal import Decimal, InvalidOperation
 
 from packhouse import ids
-from packhouse.live.records import Change, Delivery, Record, Stamp, Version, stamp
+from packhouse.exact import Record
+from packhouse.live.records import Change, Delivery, Stamp, Version, stamp
 from packhouse.release.plan import TypePlan
 from packhouse.times import FOREVER, LATEST
 

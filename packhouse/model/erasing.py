@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from packhouse.live.records import decode_change, encode
+from packhouse.exact import encode
+from packhouse.live.records import decode_change
 from packhouse.model import warehouse as house
 from packhouse.sql import literal
 

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
 from packhouse import ids
+from packhouse.exact import decode_record, encode
 from packhouse.live.amendment import Amendment, amend
-from packhouse.live.records import Edge, Happening, Past, Span, decode_past, decode_record, encode
+from packhouse.live.records import Edge, Happening, Past, Span, decode_past
 from packhouse.live.replay import Replay
 from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import LIVE, Plan, RelationPlan

@@ -1,14 +1,15 @@
 """Resolving `packhouse.yml` against the columns that the sources really have."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import duckdb
 
 from packhouse import times
-from packhouse.access.rules import Guard, Template, claim_of, columns_of
+from packhouse.access.rules import Guard, Template, claim_of, columns_of, fixed
 from packhouse.errors import ConfigError
 from packhouse.land import Landed
-from packhouse.model.restrictions import Restrictions, away_from_its_row, template
+from packhouse.model.restrictions import Restrictions, away_from_its_row
 from packhouse.release.plan import LIVE, SLOTS, End, Kind, Origin, Plan, RelationPlan, StepPlan, TypePlan, Way
 from packhouse.sql import identifier, parquet
 from packhouse.templates import placeholders
@@ -48,7 +49,7 @@ class _Planner:
             timezone=config.timezone,
             clearances=config.access.clearances,
             claims=tuple(sorted({claim_of(label) for rule in stated.values() for label in (*rule.any, *rule.all)})),
-            stated_rules={path: template(rule) for path, rule in stated.items()},
+            stated_rules={path: rule.template for path, rule in stated.items()},
             always=self.always,
             origins=origins,
             kinds=self.kinds,
@@ -76,7 +77,7 @@ class _Planner:
         return {column: "text" if column in keys and kind == "integer" else kind for column, kind in kinds.items()}
 
     def _guard(self, rule: Rule | None) -> Guard:
-        return (template(rule or self.config.access.default), *self.always)
+        return ((rule or self.config.access.default).template, *self.always)
 
     def _type(self, name: str) -> TypePlan:
         entity = self.config.entities[name]
@@ -174,14 +175,13 @@ class _Planner:
 
     def _sourceless(self, name: str, guard: Guard) -> Guard:
         """With no row, `{column}` labels of `always` come with the borrowed rule. Its keys may be restricted."""
-        own = tuple(Template(r.any, tuple(label for label in r.all if not placeholders(label))) for r in guard)
         ends = [(plan.source, end) for plan in self.relations for end in (plan.start, plan.end)]
         ends += [(plan.source, plan.entity) for plan in self.steps]
         naming = [(source, end) for source, end in ends if end.type == name]
         guards = [self.restricted.on(source, end.key) for source, end in naming]
         if not self.config.entities[name].access:
             guards += [self.restricted.on_rows(source) for source, _ in naming]
-        return own + away_from_its_row(tuple(rule for guard in guards for rule in guard))
+        return fixed(guard) + away_from_its_row(tuple(chain(*guards)))
 
     def _relation(self, relation: graph.Relation) -> RelationPlan:
         start, end = _end(relation.start), _end(relation.end)

@@ -7,15 +7,10 @@ from packhouse.access.rules import Guard, Template
 from packhouse.land import Landed
 from packhouse.release.plan import End
 from packhouse.templates import placeholders
-from packhouse.workspace.access import Rule
 from packhouse.workspace.config import Config
 
 log = logging.getLogger(__name__)
 _UNFILLABLE = "row:{\0}"  # no column has this name, and a label with an empty column matches nobody
-
-
-def template(rule: Rule) -> Template:
-    return Template(rule.any, rule.all)
 
 
 def away_from_its_row(guard: Guard) -> Guard:
@@ -34,7 +29,7 @@ class Restrictions:
         self._stated: dict[tuple[str | None, str], list[Template]] = {}
         for entity in config.entities.values():
             for column, rule in entity.restricted.items():
-                self._stated.setdefault((entity.source, column), []).append(template(rule))
+                self._stated.setdefault((entity.source, column), []).append(rule.template)
 
     def on(self, source: str | None, columns: Iterable[str | None]) -> Guard:
         """The rules that a caller must pass to see something made from these columns."""
@@ -73,7 +68,7 @@ class Restrictions:
 
     def _on_rows(self, source: str) -> Guard:
         if stated := self._config.sources[source].access:
-            return () if stated.everyone else (template(stated),)
+            return () if stated.everyone else (stated.template,)
         landed = self._landed[source]
         choosing = {origin: self._on(*origin) for origin in landed.chosen_by}
         # The mapping may restrict the column only as the query passes it on.

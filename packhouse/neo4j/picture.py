@@ -10,8 +10,8 @@ from packhouse import ids, times
 from packhouse.access import canary
 from packhouse.access.audiences import EVERYBODY, NOBODY
 from packhouse.access.rules import Guard
+from packhouse.exact import decode_record
 from packhouse.files import code_digest, digest, file_digest
-from packhouse.live.records import decode_record
 from packhouse.neo4j import mapping
 from packhouse.neo4j.shapes import Link, Node, moment, property_name, stored
 from packhouse.questions.shelf import Shelf, passage_of

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from packhouse import times
-from packhouse.live.records import encode
+from packhouse.exact import encode
 from packhouse.release.plan import Kind
 
 

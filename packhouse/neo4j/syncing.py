@@ -1,13 +1,12 @@
 """Comparing Neo4j with the live release, and writing the difference. Only Neo4j says what it holds."""
 
-import fcntl
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from packhouse.errors import ConfigError
-from packhouse.files import digest
+from packhouse.files import digest, locked
 from packhouse.neo4j.connection import session
 from packhouse.neo4j.cypher import MARKER, Statements
 from packhouse.neo4j.picture import Picture
@@ -28,8 +27,7 @@ _LONGEST_ID = 8000  # bytes. An index key has 8,167, and a longer one fails its 
 def sync(settings: Neo4j, state: State) -> Counter[str]:
     """Gives how many nodes and relationships were written and deleted."""
     # The release is opened under the lock, so that a slow sync cannot write back what a later one has erased.
-    with (state.folder / "neo4j.lock").open("a") as lock, session(settings, "neo4j", "WRITE") as opened:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(state.folder / "neo4j.lock"), session(settings, "neo4j", "WRITE") as opened:
         release = Release(state, stored.required(state).release, thorough=False)
         copy, graph = _Copy(opened, Statements(settings.label)), release.graph
         marker = copy.claim(release.journal.seal("neo4j")[:10])

@@ -1,6 +1,5 @@
 """Choosing the fragments that fit. The count is of the final text: headings, marks, links and the closing note."""
 
-from math import exp
 from operator import attrgetter
 
 import msgspec
@@ -10,7 +9,6 @@ from packhouse.packs import glue
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, Found
 from packhouse.release.plan import SLOTS, Slot
-from packhouse.times import HOUR
 
 
 class Fitted(msgspec.Struct):
@@ -26,7 +24,7 @@ def fit(view: View, findings: Findings, budget: int | None, taken: int = 0) -> F
     demand = weigh(view, candidates)
     shares = view.graph.plan.budget
     if budget is None:
-        budget = sum(shares.values()) - (0 if demand["archive"] else shares["archive"])
+        budget = view.graph.plan.whole_budget(archive=bool(demand["archive"]))
     omitted = dict(findings.omitted)
     reserve = measures.note if any(omitted.values()) else 0
     kept, tokens = candidates, taken + sum(demand.values())
@@ -57,9 +55,8 @@ def weigh(view: View, candidates: list[Found]) -> dict[Slot, int]:
         origin = origins[found.fragment.origin]
         found.freshness = origin.base_freshness
         if origin.decay_per_hour or origin.ttl:
-            age = clock - found.fragment.at if clock > found.fragment.at else 0
-            found.freshness *= exp(-origin.decay_per_hour * age / HOUR)
-            found.stale = origin.ttl is not None and age > origin.ttl
+            age = clock - found.fragment.at
+            found.freshness, found.stale = origin.freshness(age), origin.has_expired(age)
         if late and clock > late.get(found.fragment.origin, clock) and not view.graph.is_live_only(found.fragment.id):
             found.stale = True
         if found.freshness < 1:  # among equals in distance and place, the fresher comes first

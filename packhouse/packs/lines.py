@@ -7,12 +7,12 @@ from decimal import Decimal
 from functools import lru_cache
 
 from packhouse import times
-from packhouse.live.records import Record, encode
+from packhouse.access.rules import HIDDEN
+from packhouse.exact import Record, encode
 from packhouse.release.fragments import Fragment, Secret, Step
 from packhouse.release.plan import Plan, TypePlan
 from packhouse.templates import fill, placeholders
 
-HIDDEN = "***"
 Count = Callable[[Sequence[str]], Sequence[int]]
 Mask = Callable[[str], str]
 

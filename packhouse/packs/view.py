@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packhouse.access.audiences import NOBODY
+from packhouse.errors import RequestError
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import BORN, DIED, GUARD, ITEM, Graph, Rows
 from packhouse.times import LATEST, rfc3339
@@ -30,6 +31,11 @@ class View:
         node = self.graph.find(entity)
         if node is None or not self.sight[self._rules[node]] or not self.graph.exists(node, self.at):
             return None
+        return node
+
+    def require(self, entity: str) -> int:
+        if (node := self.find(entity)) is None:
+            raise RequestError(404, "There is no such entity.")
         return node
 
     def entities(self, rows: Rows, most: int) -> tuple[list[int], int]:

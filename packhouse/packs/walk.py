@@ -1,6 +1,6 @@
 """Following links from the anchors to everything that might go in their pack."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -68,6 +68,16 @@ def walk(view: View, anchors: Sequence[int]) -> Findings:
                             _cross_link(parent, number, found)
         frontier = reached
     return findings
+
+
+def connected(roots: Iterable[Found], others: Collection[Found]) -> set[Found]:
+    """The roots, and those of the others that links from them lead to. Their links from anything else are cut."""
+    reached = set(roots)
+    while more := [one for one in others if one not in reached and any(end in reached for end, _ in one.links)]:
+        reached.update(more)
+    for found in reached:
+        found.links = [link for link in found.links if link[0] in reached]
+    return reached
 
 
 def _cross_link(parent: Found, way: int, found: Found) -> None:

@@ -11,7 +11,6 @@ from packhouse.questions.record import Reason
 from packhouse.questions.references import entities_in_passage
 from packhouse.questions.retrieval import Retrieval
 from packhouse.questions.shelf import passage_of
-from packhouse.release.plan import Slot
 from packhouse.search import Index
 
 CONSIDERED = 20
@@ -62,7 +61,7 @@ def choose(retrieval: Retrieval, query: str, sufficient: bool, min_evidence: flo
     wordings: list[_Wording] = []
     dropped: dict[str, Reason] = {}
     for candidate in retrieval.ranked[:CONSIDERED]:
-        slot: Slot = "archive" if candidate.fragment.origin.removeprefix("doc:") in plan.archives else "evidence"
+        slot = plan.slot_of(candidate.fragment.origin)
         reason = _objection(retrieval, candidate, sufficient, min_evidence)
         if not reason and (len(chosen) == _MOST_PASSAGES or not plan.budget[slot]):
             reason = "limit"

@@ -73,8 +73,7 @@ def _below_prose(release: Release, view: View, identifier: str) -> Findings | No
 
 def _fixed(view: View, fragment: Fragment, place: int, node: int) -> Found:
     """It cannot step down, which would only lead back to what is being expanded."""
-    archived = fragment.origin.removeprefix("doc:") in view.graph.plan.archives
-    return Found("archive" if archived else "evidence", replace(fragment, shorter=-1), (place, 0), [], node)
+    return Found(view.graph.plan.slot_of(fragment.origin), replace(fragment, shorter=-1), (place, 0), [], node)
 
 
 def _whole_timeline(view: View, identifier: str, budget: int | None) -> Findings | None:
@@ -85,7 +84,7 @@ def _whole_timeline(view: View, identifier: str, budget: int | None) -> Findings
         return None
     way, measures = plan.way("process", log), view.graph.manifest.glue
     rows = dict(view.graph.groups(node)).get(way)
-    room = budget or sum(plan.budget.values()) - plan.budget["archive"]
+    room = budget or plan.whole_budget()
     items, earlier = ([], 0) if rows is None else view.steps(rows, room)
     if not items:
         return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import exp
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from packhouse.questions.shelf import Shelf, Visible
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
 from packhouse.search import Hit
-from packhouse.times import HOUR
 
 # A link closes this share of the gap to the passage that it comes from, so nothing overtakes what led to it.
 _CITED, _CITING, _NAMED = 0.7, 0.4, 0.6
@@ -99,8 +97,6 @@ def _rarity(citers: Rows) -> float:
 
 
 def _standing(view: View, fragment: Fragment) -> float:
-    origin = view.graph.plan.origins[fragment.origin]
-    freshness = origin.base_freshness * exp(-origin.decay_per_hour * max(0, view.clock - fragment.at) / HOUR)
-    if origin.ttl is not None and view.clock - fragment.at > origin.ttl:
-        freshness = 0
+    origin, age = view.graph.plan.origins[fragment.origin], view.clock - fragment.at
+    freshness = 0 if origin.has_expired(age) else origin.freshness(age)
     return _TRUST[origin.trust] * (1 - _FRESHNESS_SHARE * (1 - freshness))

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from math import exp
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -9,6 +10,7 @@ import msgspec
 
 from packhouse.access.rules import Guard, Template
 from packhouse.templates import placeholders
+from packhouse.times import HOUR
 
 Kind = Literal["text", "integer", "decimal", "boolean", "date", "timestamp", "nested"]
 Slot = Literal["facts", "process", "evidence", "archive"]
@@ -26,6 +28,12 @@ class Origin(msgspec.Struct, frozen=True):
     ttl: int | None
     inputs: tuple[str, ...]
     """The sources that it is made from."""
+
+    def freshness(self, age: int) -> float:
+        return self.base_freshness * exp(-self.decay_per_hour * age / HOUR) if age > 0 else self.base_freshness
+
+    def has_expired(self, age: int) -> bool:
+        return self.ttl is not None and age > self.ttl
 
 
 class End(msgspec.Struct, frozen=True):
@@ -148,7 +156,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     min_confidence: float
 
     @cached_property
-    def _ways(self) -> dict[tuple[Slot, str, bool, bool], int]:
+    def way_numbers(self) -> dict[tuple[Slot, str, bool, bool], int]:
         return {(way.slot, way.name, way.outward, way.searched): number for number, way in enumerate(self.ways)}
 
     @cached_property
@@ -216,8 +224,15 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         ]
         return self.clearances, types, self.relations, self.steps, self.collections, self.stated_rules, self.mask
 
+    def whole_budget(self, *, archive: bool = False) -> int:
+        return sum(self.budget.values()) - (0 if archive else self.budget["archive"])
+
+    def slot_of(self, origin: str) -> Slot:
+        """Of a collection's passages."""
+        return "archive" if origin.removeprefix("doc:") in self.archives else "evidence"
+
     def way(self, slot: Slot, name: str, outward: bool = True, *, searched: bool = False) -> int:
-        return self._ways[slot, name, outward, searched]
+        return self.way_numbers[slot, name, outward, searched]
 
     def deciding_columns(self, type_name: str) -> list[str]:
         """The columns of a row that bear on who may see it: by its rules, or by the edge of its `like`."""

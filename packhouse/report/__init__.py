@@ -1,6 +1,5 @@
 """The analysts' report: one HTML page, written again after every build and every health check."""
 
-import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from packhouse import times
 from packhouse.check import freshness
-from packhouse.files import recall, replacing, store
+from packhouse.files import locked, recall, replacing, store
 from packhouse.release import manifest as stored
 from packhouse.report import runs
 from packhouse.report.runs import Attempt, Checkup, Log
@@ -50,8 +49,7 @@ def _log(workspace: Workspace) -> Iterator[Log]:
     folder = workspace.state.reports
     workspace.state.create()
     folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder / "lock"):
         log = recall(folder / "runs.json", Log) or Log()
         yield log
         store(folder / "runs.json", log)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
+from packhouse.access.rules import HIDDEN
 from packhouse.check.discretion import Discretion
 from packhouse.model import weights
 from packhouse.model.warehouse import Connection
-from packhouse.packs.lines import HIDDEN
 from packhouse.release.plan import Plan
 from packhouse.report.profile import FILE, Change, Link, Profile, Weight
 from packhouse.times import FOREVER

@@ -1,6 +1,5 @@
 """Keeping a state folder in step with the store, so that a reader serves from it as from any other."""
 
-import fcntl
 import logging
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import digest, file_digest, flush, remove, remove_all_but, replacing
+from packhouse.files import digest, file_digest, flush, locked, remove, remove_all_but, replacing
 from packhouse.live.database import hosting
 from packhouse.live.following import LATE_SECONDS
 from packhouse.release import manifest as stored
@@ -41,8 +40,7 @@ class Mirror:
         """Until it is stopped. A second mirror of the same folder stands by."""
         self._state.create()
         bucket, pause = Bucket(self._store), POLL_SECONDS
-        with self._state.lock.open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self._state.lock):
             while True:
                 try:
                     self.step(bucket)

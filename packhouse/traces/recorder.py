@@ -5,10 +5,11 @@ import logging
 import threading
 import time
 from collections import deque
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from packhouse import times
-from packhouse.agent.owners import Owner
+from packhouse.access.owners import Owner
 from packhouse.agent.settings import read_settings
 from packhouse.live.journal import Journal, JournalLost
 from packhouse.state import State
@@ -33,11 +34,18 @@ _RENEW = times.HOUR // 60
 _TRIM_SECONDS = 600
 
 
+class Tables(NamedTuple):
+    name: str
+    schema: Sequence[str]
+    trim: Callable[[Journal, "Traces"], None]
+
+
 class Recorder:
     """Its thread lives only while rows wait."""
 
-    def __init__(self, state: State, journal: Journal, release: str) -> None:
+    def __init__(self, state: State, journal: Journal, release: str, tables: Tables) -> None:
         self._state, self._journal, self._folder = state, journal, state.releases / release
+        self._tables = tables
         self._waiting: deque[tuple[str, tuple[object, ...]]] = deque()
         self._renew_at: dict[bytes, int] = {}
         self._starting, self._writing = threading.Lock(), threading.Lock()
@@ -50,23 +58,23 @@ class Recorder:
             if len(self._renew_at) > _MOST_WAITING:
                 self._renew_at = {}
             self._renew_at[owner.digest] = now + _RENEW
-            self._add(_CALLER, (owner.digest.hex(), owner.claims.decode(), now))
+            self.add(_CALLER, (owner.digest.hex(), owner.claims.decode(), now))
 
     def question(self, key: str, trace: str, owner: Owner, session: str | None, body: bytes) -> None:
-        self._add(_QUESTION, (key, trace, owner.key.hex(), session, times.now(), body.decode()))
+        self.add(_QUESTION, (key, trace, owner.key.hex(), session, times.now(), body.decode()))
 
     def flush(self) -> None:
         with self._writing:
             rows = [self._waiting.popleft() for _ in range(len(self._waiting))]
             if not rows or not self._folder.exists():
                 return
-            self._journal.ensure("traces", SCHEMA)
+            self._journal.ensure(self._tables.name, self._tables.schema)
             with self._journal.writing():
                 # An erasure removes the release and then its traces, and none may arrive after that.
                 for statement, values in rows if self._folder.exists() else ():
                     self._journal.query(statement, *values)
 
-    def _add(self, statement: str, values: tuple[object, ...]) -> None:
+    def add(self, statement: str, values: tuple[object, ...]) -> None:
         if len(self._waiting) >= _MOST_WAITING:
             log.warning("A trace was not recorded: %d are waiting for the journal.", _MOST_WAITING)
             return
@@ -85,7 +93,7 @@ class Recorder:
                 self._lost = False
                 if time.monotonic() > self._trim_at:  # a workspace with no scheduler has nothing else that would
                     self._trim_at = time.monotonic() + _TRIM_SECONDS
-                    trim(self._journal, read_settings(self._state).traces)
+                    self._tables.trim(self._journal, read_settings(self._state).traces)
             except JournalLost as error:
                 if not self._lost:
                     log.error("Traces are not being recorded. %s", error)
@@ -107,3 +115,6 @@ def trim(journal: Journal, settings: "Traces") -> None:
     with journal.writing():
         journal.query("delete from traces where at <= ?", max([expired, *(at for (at,) in surplus)]))
         journal.query("delete from trace_callers where seen_at < ?", expired - _RENEW)
+
+
+TRACES = Tables("traces", SCHEMA, trim)

@@ -17,12 +17,12 @@ def assemble(release: Release, caller: Caller, request: Request, as_of: str | No
     if request.kind == "pack":
         return release.pack(caller, request, as_of)
     from packhouse.impact.pack import impact_pack
-    from packhouse.impact.radius import Bounds, anchor_of
+    from packhouse.impact.radius import Bounds
     from packhouse.questions.expanding import expand
 
     budget, audience, identity = request.budget, request.audience, request.identity
     if request.kind == "expand":
         return expand(release, caller, request.subject, budget=budget, as_of=as_of, audience=audience)
     view, bounds = release.view(caller, as_of), Bounds(max_hops=request.max_hops, threshold=request.threshold)
-    anchors = [anchor_of(view, request.subject)]
+    anchors = [view.require(request.subject)]
     return impact_pack(release, caller, view, anchors, budget, bounds=bounds, audience=audience, identity=identity)

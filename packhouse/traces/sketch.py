@@ -9,7 +9,7 @@ import msgspec
 from packhouse import ids
 from packhouse.packs.pack import Status
 from packhouse.packs.view import View
-from packhouse.packs.walk import Findings, Found, walk
+from packhouse.packs.walk import Findings, Found, connected, walk
 from packhouse.questions.record import Record
 from packhouse.questions.shelf import Shelf, Visible, levels
 from packhouse.reader import Release
@@ -108,18 +108,15 @@ def findings_of(release: Release, view: View, drawn: Sketch) -> Findings:
             made[place] = Found(item.slot, view.fragment(node), item.rank, [], node)
         elif same := processes.get(item.id):
             made[place] = Found(item.slot, same.fragment, item.rank, [], overdue=same.overdue)
-    numbers = {(way.slot, way.name, way.outward, way.searched): n for n, way in enumerate(view.graph.plan.ways)}
+    numbers = view.graph.plan.way_numbers
     for place, found in made.items():
         for end, slot, name, outward, searched in drawn.items[place].links:
             if end in made and (way := numbers.get((slot, name, outward, searched))) is not None:
                 is_edge = slot == "facts" and name in view.graph.plan.relation_types
                 if not is_edge or is_linked(view, made[end].node, way, found.node):
                     found.links.append((made[end], way))
-    reached = {found for place, found in made.items() if all(link.end < 0 for link in drawn.items[place].links)}
-    while more := [f for f in made.values() if f not in reached and any(end in reached for end, _ in f.links)]:
-        reached.update(more)
-    for found in reached:
-        found.links = [link for link in found.links if link[0] in reached]
+    roots = (found for place, found in made.items() if all(link.end < 0 for link in drawn.items[place].links))
+    reached = connected(roots, made.values())
     anchors = [found for place, found in made.items() if place < drawn.anchors]
     others = [found for place, found in made.items() if place >= drawn.anchors and found in reached]
     return Findings(anchors, others, dict(drawn.omitted))

@@ -79,10 +79,10 @@ class Sources(msgspec.Struct):
         """Call it with the live release's lock held."""
         nodes = {entity: _entity_node(view, entity, columns) for entity, columns in self.columns.items()}
         found, finder = {entity: node for entity, node in nodes.items() if node is not None}, Finder(live, view)
-        ways = {(w.name, w.outward): number for number, w in enumerate(view.graph.plan.ways) if w.slot == "facts"}
 
         def is_shown(edge: Edge) -> bool:
-            return is_linked(view, found[edge.start], ways.get((edge.relation, edge.outward), -1), found[edge.end])
+            way = view.graph.plan.way_numbers.get(("facts", edge.relation, edge.outward, False), -1)
+            return is_linked(view, found[edge.start], way, found[edge.end])
 
         return (
             len(found) == len(nodes)

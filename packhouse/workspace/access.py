@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
+from packhouse.access.rules import Template
 from packhouse.templates import placeholders
 from packhouse.workspace.section import Section, Texts, shaped, shorthand, wrong
 
@@ -40,6 +41,10 @@ class Rule(Section):
     """For an entity type: the caller may see an entity at the other end of this relation."""
     everyone: bool = False
     """Any verified caller."""
+
+    @property
+    def template(self) -> Template:
+        return Template(self.any, self.all)
 
     @model_validator(mode="before")
     @classmethod

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 from datetime import UTC, date, tzinfo
-from itertools import permutations, product
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from packhouse import times
-from packhouse.access import rules
 from packhouse.decisions.expressions import kind_of
 from packhouse.decisions.rulebook import CALLER, as_scope_value
-from packhouse.templates import placeholders
 from packhouse.workspace.access import Rule
 from packhouse.workspace.references import known
 from packhouse.workspace.section import Name, Section, Texts, wrong
@@ -76,6 +73,14 @@ class Policy(Section):
     access: Rule | None = None
     """Who may see it. By default, `access.default`."""
 
+    def rank(self, zone: tzinfo) -> tuple[int, int]:
+        """Of the versions that apply, the highest wins."""
+        return len(self.scope), self.span(zone)[0]
+
+    def differences(self, other: Policy) -> set[str]:
+        """The conditions for which the two have no value in common."""
+        return {key for key, values in self.scope.items() if set(values).isdisjoint(other.scope.get(key, values))}
+
     def span(self, zone: tzinfo) -> tuple[int, int]:
         start = times.parse(self.effective_from, zone) if self.effective_from else -times.FOREVER
         return start, times.parse(self.expires_at, zone) if self.expires_at else times.FOREVER
@@ -91,7 +96,6 @@ def constrained(config: Config, name: str) -> tuple[str, ...]:
 
 
 def check(config: Config) -> None:
-    versions: dict[str, list[tuple[int, Policy]]] = {}
     kinds: dict[str, str] = {}
     for index, policy in enumerate(config.policies):
         at, types = ("policies", index), constrained(config, policy.name)
@@ -112,44 +116,11 @@ def check(config: Config) -> None:
                 *at,
                 "scope",
             )
-        versions.setdefault(policy.name, []).append((index, policy))
-    for own in versions.values():
-        for (first, one), (second, other) in permutations(own, 2):
-            shared = one.scope.keys() & other.scope.keys()
-            apart = {key for key in shared if set(one.scope[key]).isdisjoint(other.scope[key])}
-            (start, end), (other_start, other_end) = one.span(config.zone), other.span(config.zone)
-            rank, other_rank = (len(one.scope), start), (len(other.scope), other_start)
-            if rank == other_rank and not apart:
+        for first, other in enumerate(config.policies[:index]):
+            rivals = other.name == policy.name and not policy.differences(other)
+            if rivals and other.rank(config.zone) == policy.rank(config.zone):
                 raise wrong(
-                    f"this version of {one.name} ties with policies[{first}]: both can apply at once, are as specific "
-                    "and start at the same time. Give one a further condition or another `effective_from`",
-                    *("policies", second),
+                    f"this version of {policy.name} ties with policies[{first}]: both can apply at once, are as "
+                    "specific and start at the same time. Give one a further condition or another `effective_from`",
+                    *at,
                 )
-            # A row has one value in a column, but a caller may hold two roles.
-            can_meet = start < other_end and other_start < end and apart.isdisjoint(one.columns)
-            if can_meet and other_rank >= rank and not _is_seen_wherever(config, other, one):
-                raise wrong(
-                    f"this version of {one.name} can take the place of policies[{first}], and is hidden from callers "
-                    "who see that one, so their decisions would give it away. Give both the same `access`, or keep "
-                    "them apart with `expires_at` or `scope`",
-                    *("policies", second),
-                )
-
-
-def _is_seen_wherever(config: Config, winner: Policy, loser: Policy) -> bool:
-    """Whether each caller to whom both apply, and who sees the loser, sees the winner too."""
-    access = config.access
-
-    def audience(policy: Policy) -> rules.Audience:
-        rule = policy.access or access.default
-        return rules.audience((rules.Template(rule.any, rule.all),), {})
-
-    always = [label for label in access.always if not placeholders(label)]
-    scopes = (scope for policy in (winner, loser) for scope in policy.scope.items() if scope[0].startswith(CALLER))
-    choices = [[f"{key.removeprefix(CALLER)}:{value}" for value in values] for key, values in scopes]
-    for grant, chosen in product(audience(loser), product(*choices)):
-        held = grant.union(chosen, always)
-        levels = [level for level in access.clearances if f"clearance:{level}" in held]
-        if not rules.admits(audience(winner), held | rules.labels_of({"clearance": levels}, access.clearances)):
-            return False
-    return True

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packhouse.access.owners import owner_of
 from packhouse.access.rules import Template
 from packhouse.agent import notes
-from packhouse.agent.owners import owner_of
 from packhouse.agent.shapes import Turn
 from packhouse.agent.shortening import short
 from packhouse.agent.upkeep import forget, upkeep
