@@ -14,7 +14,7 @@ from packhouse.build import policies
 from packhouse.check.discretion import Discretion
 from packhouse.decisions import rulebook
 from packhouse.errors import PackhouseError
-from packhouse.exact import Record, decode_record
+from packhouse.exact import Record, decode, decode_record
 from packhouse.live.journal import Journal
 from packhouse.release import columns
 from packhouse.release import manifest as stored
@@ -77,7 +77,7 @@ def _contents(graphs: list[Graph]) -> list[dict[_Key, Any]]:
     sides: list[dict[_Key, Any]] = [{}, {}]
     for packed, audience, side in _unshared(*map(_entities, graphs)):
         entity = unpack_fragment(packed)
-        secrets = {one.field: decode_record(b'{"":%b}' % one.value)[""] for one in entity.secrets if one.field}
+        secrets = {one.field: decode(one.value) for one in entity.secrets if one.field}
         sides[side][_Key("entity", entity.id)] = _Version(decode_record(entity.data) | secrets, entity.at, audience)
     for start, relation, end, side in _unshared(*(_links(graph, "facts", "ids") for graph in graphs)):
         sides[side][_Key("edge", start.decode(), f"-{relation}-> ", end.decode())] = True

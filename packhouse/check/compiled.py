@@ -43,7 +43,7 @@ def open_view(release: Release) -> View:
 def packs(release: Release, sample: dict[str, list[str]]) -> tuple[Frame, list[PackSample]]:
     """`sample` gives entities by type."""
     graph, view, rows, samples = release.graph, open_view(release), [], []
-    budget = sum(graph.plan.budget[slot] for slot in SLOTS if slot != "archive")
+    budget = graph.plan.whole_budget()
     for name, entities in sample.items():
         row: dict[str, Any] = defaultdict(list, type=name)
         nodes = {entity: node for entity in entities if (node := view.find(entity)) is not None}

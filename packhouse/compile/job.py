@@ -38,9 +38,8 @@ class Job:
         return self.warehouse.sql(sql, params=parameters).to_arrow_table()
 
 
-def for_each_distinct(texts: pa.ChunkedArray, compute: Callable[[str], Any]) -> NDArray[np.int32]:
+def for_each_distinct(texts: pa.ChunkedArray, compute: Callable[[str], Any], dtype: Any = np.int32) -> NDArray[Any]:
     """`compute` of each text. Millions of rows have few distinct rules, so it is called once for each of those."""
     distinct = pc.unique(texts)
-    results = np.array([compute(text) for text in distinct.to_pylist()], np.int32)
-    result: NDArray[np.int32] = results[pc.index_in(texts, distinct).to_numpy()]
-    return result
+    results = np.array([compute(text) for text in distinct.to_pylist()], dtype)
+    return np.asarray(results[pc.index_in(texts, distinct).to_numpy()])

@@ -1,12 +1,11 @@
 """What a release holds for blast radius, so that a hub's dependants are weighed without reading their rows."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 from packhouse.access.audiences import EVERYBODY
-from packhouse.compile.job import Job
+from packhouse.compile.job import Job, for_each_distinct
 from packhouse.decisions.rulebook import Impact
-from packhouse.exact import decode_record
+from packhouse.exact import decode
 from packhouse.impact.radius import FOLDER, criticality_of
 from packhouse.model.inputs import pointer
 from packhouse.model.warehouse import value
@@ -20,11 +19,10 @@ def save(job: Job, settings: Impact) -> None:
     criticality, guards, depended_on = np.ones(count), np.full(count, EVERYBODY), np.zeros(count, np.bool_)
     since = np.full(count, -FOREVER)
     for name, column in settings.criticality.items():
-        query = "select node, valid_from, json_object('v', json_extract(record, ?)) as given from latest where type = ?"
+        query = "select node, valid_from, coalesce(record -> ?, 'null') as given from latest where type = ?"
         table = job.table(query, pointer(column), name)
-        nodes, distinct = table["node"].to_numpy(), pc.unique(table["given"])
-        numbers = np.array([criticality_of(decode_record(one)["v"], settings) for one in distinct.to_pylist()])
-        criticality[nodes] = numbers[pc.index_in(table["given"], distinct).to_numpy()]
+        nodes = table["node"].to_numpy()
+        criticality[nodes] = for_each_distinct(table["given"], lambda one: criticality_of(decode(one), settings), float)
         since[nodes] = table["valid_from"].to_numpy()
         if (secret := job.plan.types[name].secret_of.get(column)) is not None:
             guards[nodes] = columns.array(job.folder, "secret_rules")[nodes, secret]

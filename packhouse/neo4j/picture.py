@@ -10,7 +10,7 @@ from packhouse import ids, times
 from packhouse.access import canary
 from packhouse.access.audiences import EVERYBODY, NOBODY
 from packhouse.access.rules import Guard
-from packhouse.exact import decode_record
+from packhouse.exact import decode, decode_record
 from packhouse.files import code_digest, digest, file_digest
 from packhouse.neo4j import mapping
 from packhouse.neo4j.shapes import Link, Node, moment, property_name, stored
@@ -99,7 +99,7 @@ class Picture:
         for secret in fragment.secrets:
             data.pop(secret.field, None)
             if secret.field and self._restricted:
-                data |= {secret.field: decode_record(b'{"":%b}' % secret.value)[""]}
+                data |= {secret.field: decode(secret.value)}
         fields = {property_name(name): stored(value, plan.columns.get(name)) for name, value in data.items()}
         return Node(plan.name, fragment.id, fields | self._provenance(fragment) | {"_type": plan.name})
 
