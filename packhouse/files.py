@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 import msgspec
 
@@ -32,6 +32,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
 def flush(path: Path) -> None:
     """Force a file, or a folder's list of names, to disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -49,6 +54,14 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def lock_if_free(file: TextIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def remove(path: Path) -> None:
     """A file or a folder, if it is there."""
     if path.is_dir():
@@ -64,8 +77,7 @@ def remove_all_but(folder: Path, kept: Collection[str | None]) -> None:
 
 
 def store(path: Path, record: object) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(msgspec.json.encode(record))
+    write(path, msgspec.json.encode(record))
 
 
 def recall(path: Path, kind: type[Stored]) -> Stored | None:
@@ -74,6 +86,12 @@ def recall(path: Path, kind: type[Stored]) -> Stored | None:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
+
+
+def stamp(path: Path) -> tuple[int, int, int, int]:
+    """Changes whenever the file does. The change time catches a copy that kept size and modification time."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def file_digest(path: Path) -> str:

@@ -1,8 +1,11 @@
-"""Text such as `{first_name} {last_name}`, filled from a row."""
+"""Text such as `{first_name} {last_name}`, filled from a row, and `${NAME}`, filled from the environment."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @lru_cache(maxsize=4096)
@@ -33,3 +36,8 @@ def fill_whole(template: str, row: Mapping[str, object]) -> str | None:
             return None
         text = f"{text}{value}{after}"
     return text
+
+
+def expand(value: object) -> str:
+    """A value of `packhouse.yml` as text. A variable that is not set stays as it is written."""
+    return VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), str(value))

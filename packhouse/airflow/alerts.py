@@ -7,9 +7,10 @@ from urllib.request import Request, urlopen
 
 import tenacity
 
-from packhouse.airflow.settings import Settings, expand
+from packhouse.airflow.settings import Settings
 from packhouse.stages import ALERTED
 from packhouse.state import State
+from packhouse.templates import expand
 
 log = logging.getLogger(__name__)
 _LONGEST_PROBLEM = 3000

@@ -1,11 +1,8 @@
 """What Airflow needs of `packhouse.yml`. The tasks check the whole file, and fail with an alert if it is wrong."""
 
-import os
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -14,6 +11,7 @@ from croniter import croniter
 from packhouse.files import recall, store
 from packhouse.stages import OWNER, SCHEDULES
 from packhouse.state import State
+from packhouse.templates import expand
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,3 @@ def _parse(root: Path) -> Settings:
         croniter(line, datetime.now(ZoneInfo(zone))).get_next()
     name, owner = expand(given.get("name", root.name)), expand(stated.get("owner", OWNER))
     return Settings(root, name, zone, owner, schedules, (given.get("alerts") or {}).get("webhook"))
-
-
-def expand(value: Any) -> str:
-    return re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), str(value))

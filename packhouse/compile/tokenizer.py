@@ -1,10 +1,10 @@
 """The tokenizer that budgets are counted in. Releases share one copy of it."""
 
-import shutil
 from pathlib import Path
 
+from packhouse.embed.model import from_hub
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import replacing
+from packhouse.files import write
 from packhouse.packs.tokens import counter
 from packhouse.release import shared
 from packhouse.workspace import Workspace
@@ -19,8 +19,7 @@ def provide(workspace: Workspace) -> Path:
     original = _find(workspace.root / name, name)
     path = workspace.state.encoders / shared.tokenizer_name(original)
     if not shared.is_whole(path):
-        with replacing(path) as draft:
-            shutil.copyfile(original, draft)
+        write(path, original.read_bytes())
     try:
         count = counter(path)
     except Exception as error:  # the library raises the bare class
@@ -37,12 +36,9 @@ def _find(local: Path, name: str) -> Path:
     for path in (local, local / "tokenizer.json"):
         if path.is_file():
             return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
-        cached = try_to_load_from_cache(name, "tokenizer.json")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json"))
-    except Exception as error:  # the hub's client raises its own errors, those of its HTTP library, and ValueError
+        return from_hub(name, "tokenizer.json")
+    except Exception as error:
         raise PackhouseError(
             f"packs.tokenizer: cannot fetch the tokenizer of {name} ({type(error).__name__}). "
             "Without access to the model hub, set packs.tokenizer to the path of a tokenizer.json."

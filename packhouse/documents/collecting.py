@@ -14,7 +14,7 @@ from packhouse.documents import cache, folder, glossary
 from packhouse.documents.markup import normalise
 from packhouse.documents.reading import Read, check_length, check_size, read, read_html
 from packhouse.errors import DataError, PackhouseError
-from packhouse.files import code_digest, digest, file_digest, replacing
+from packhouse.files import code_digest, digest, file_digest, replacing, stamp
 from packhouse.masking import masker
 from packhouse.workspace import Workspace
 from packhouse.workspace.config import Config
@@ -47,12 +47,12 @@ def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
     """Read what has changed since the last call. `tables` gives each source's landed Parquet file."""
     config, file = workspace.config, workspace.state.landed / "documents" / "documents.parquet"
     listings = {name: folder.list_files(workspace, name) for name, one in config.documents.items() if not one.source}
-    stamps = [folder.stamp(Path(tables[one.source])) for one in config.documents.values() if one.source]
+    stamps = [stamp(Path(tables[one.source])) for one in config.documents.values() if one.source]
     settings = config.model_dump_json(include={"documents", "glossaries", "access", "mask", "timezone"})
     inputs = digest(code_digest(), settings, repr((file, listings, stamps)))
 
     with cache.opened(workspace, "collected", Collected, code_digest()) as earlier:
-        if file.exists() and (collected := earlier.get(digest(inputs, repr(folder.stamp(file))))):
+        if file.exists() and (collected := earlier.get(digest(inputs, repr(stamp(file))))):
             return collected
         warnings = [warning for _, found in listings.values() for warning in found]
         editions: dict[str, list[_Edition]] = {}
@@ -66,9 +66,7 @@ def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
         _write(editions, file)
         content = hashlib.sha256(msgspec.msgpack.encode(editions)).hexdigest()[:32]
         counts = {name: len({row.document for row in rows}) for name, rows in editions.items()}
-        collected = earlier.put(
-            digest(inputs, repr(folder.stamp(file))), Collected(str(file), content, counts, warnings)
-        )
+        collected = earlier.put(digest(inputs, repr(stamp(file))), Collected(str(file), content, counts, warnings))
         earlier.drop_unused()
         return collected
 
@@ -130,7 +128,7 @@ class _Reader:
             try:
                 content = read(path, suffix, encoding, self._access_columns, self._zone, self._hide)
             finally:  # half of a file must not be kept under the digest of the whole, nor be called damaged
-                if folder.stamp(path) != file.stamp:
+                if stamp(path) != file.stamp:
                     raise PackhouseError(f"{self._where}: {file.name} changed while it was read. Build again.")
         except OSError as error:
             raise DataError(f"it cannot be read: {error.strerror}. Fix or `exclude` it.") from None

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from packhouse.errors import DataError
+from packhouse.files import stamp
 from packhouse.workspace import Workspace
 
 SUFFIXES = {".md", ".markdown", ".mdx", ".txt", ".html", ".htm", ".pdf", ".docx"}
@@ -26,12 +27,6 @@ class File(NamedTuple):
     """The path below the collection's folder."""
     path: str
     stamp: tuple[int, ...]
-
-
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does. The change time catches a copy that kept size and modification time."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def list_files(workspace: Workspace, collection: str) -> tuple[list[File], list[str]]:

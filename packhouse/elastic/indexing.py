@@ -1,6 +1,5 @@
 """Filling and pruning the indices. They are filled from a release's files, so a lost one can be restored."""
 
-import fcntl
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from packhouse.elastic.client import kind_of, session
 from packhouse.elastic.layout import Places, definition, parts_in, token
 from packhouse.elastic.planning import stem_of
 from packhouse.errors import PackhouseError
-from packhouse.files import locked
+from packhouse.files import lock_if_free, locked
 from packhouse.release import columns
 from packhouse.release import manifest as stored
 from packhouse.state import State
@@ -36,12 +35,12 @@ def fill(settings: Elasticsearch, state: State, folder: Path) -> None:
     It may tighten access or follow an erasure, so it waits for nothing: `match` does what is left once it is live.
     """
     with (state.folder / _LOCK).open("a") as lock:
+        if not lock_if_free(lock):
+            log.info("Another command is writing to Elasticsearch. The indices follow once the release is live.")
+            return
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with session(settings, state.folder.parent, patient=False) as client:
                 _fill(client, _held(client, settings, stem_of(settings, state)), folder, retries=0)
-        except BlockingIOError:
-            log.info("Another command is writing to Elasticsearch. The indices follow once the release is live.")
         except PackhouseError as error:
             log.info("%s The indices follow once the release is live.", error)
 

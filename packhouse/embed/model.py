@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import digest, file_digest
+from packhouse.files import digest, file_digest, stamp
 from packhouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,11 @@ class Model:
             version = _content(folder)
         else:
             name = name if "/" in name else f"sentence-transformers/{name}"
-            folder = _snapshot(key, name, folder)
+            try:
+                folder = from_hub(name, "config.json").parent
+            except Exception as error:
+                cause = f"There is no folder {folder}, and the hub said: {first_line(error)}"
+                raise _unavailable(key, name, cause) from error
             version = revision = folder.name
         return cls(key, name, folder, revision, *prompts, digest(version, repr(prompts), str(MAX_TOKENS)))
 
@@ -83,23 +87,20 @@ def _content(folder: Path) -> str:
         for path in folder.rglob("*")
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    return digest(*(_file_digest(path, path.stat().st_size, path.stat().st_ctime_ns) for path in files))
+    return digest(*(_file_digest(path, stamp(path)) for path in files))
 
 
 @lru_cache(maxsize=256)
-def _file_digest(path: Path, size: int, changed: int) -> str:
+def _file_digest(path: Path, version: tuple[int, ...]) -> str:
     return file_digest(path)
 
 
-def _snapshot(key: Key, name: str, folder: Path) -> Path:
-    """The model's folder in the hub's cache. The hub is asked only if there is none."""
+def from_hub(name: str, file: str) -> Path:
+    """A model's file in the hub's cache, fetched if it is not there. The errors have no class in common."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    try:
-        cached = try_to_load_from_cache(name, "config.json")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent
-    except Exception as error:  # The hub's client passes on the errors of its HTTP library.
-        raise _unavailable(key, name, f"There is no folder {folder}, and the hub said: {first_line(error)}") from error
+    cached = try_to_load_from_cache(name, file)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,5 @@
 """Which sources a database's table feeds."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from packhouse.errors import ConfigError, suggest
 from packhouse.ingest.debezium import Source
 from packhouse.ingest.lines import Unreadable
 from packhouse.land.job import fold
+from packhouse.templates import expand
 from packhouse.workspace import loading
 
 _DEFAULT_SCHEMAS = ("", "public", "dbo")
@@ -23,11 +23,11 @@ class Tables:
         self.epochs: dict[str, dict[str, str]] = {}
         for name, source in sources.items():
             name, settings = str(name), source if isinstance(source, dict) else {}
-            is_sheet = str(settings.get("path")).lower().endswith(_WORKBOOKS)
+            is_sheet = expand(settings.get("path")).lower().endswith(_WORKBOOKS)
             if not settings.get("sql"):
-                self._tables[name] = os.path.expandvars(str((not is_sheet and settings.get("table")) or name))
-            kinds = (settings.get("types") or {}).items()
-            self.epochs[name] = {fold(str(column)): kind for column, kind in kinds if str(kind).startswith("epoch")}
+                self._tables[name] = expand((not is_sheet and settings.get("table")) or name)
+            kinds = {fold(str(column)): expand(kind).lower() for column, kind in (settings.get("types") or {}).items()}
+            self.epochs[name] = {column: kind for column, kind in kinds.items() if kind.startswith("epoch")}
         for name in stated.keys() - self.epochs.keys():
             raise ConfigError(f"--table: there is no source {name!r}. {suggest(name, self.epochs)}")
         self._tables = {name: fold(table) for name, table in (self._tables | dict(stated)).items()}

@@ -17,6 +17,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from packhouse.land.job import Job, fold
 from packhouse.land.query import parse
 from packhouse.land.receipt import Landed
+from packhouse.sql import identifier
 
 Origin = tuple[str, str]
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize, exp.Describe)
@@ -67,7 +68,7 @@ class _Tracer:
             raise _Unsure
         self.starred = any(map(_is_every_column, tree.walk()))
         self.known = {(one.name.lower(), name.lower()): (one.name, name) for one in inputs for name in one.columns}
-        schema: Any = {_quoted(one.name): {_quoted(name): "unknown" for name in one.columns} for one in inputs}
+        schema: Any = {identifier(one.name): {identifier(name): "unknown" for name in one.columns} for one in inputs}
         self.root: Any = qualify(tree, dialect="duckdb", schema=schema, validate_qualify_columns=False).unnest()
         self.scopes = {id(scope.expression): scope for scope in traverse_scope(self.root)}
         self.traced: dict[tuple[int, int], set[Origin]] = {}
@@ -192,7 +193,3 @@ def _is_derived_table(node: Any) -> bool:
 
 def _is_every_column(node: Any) -> bool:
     return isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
-
-
-def _quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql("duckdb")

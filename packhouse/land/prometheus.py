@@ -54,7 +54,7 @@ def read(raw: Raw) -> None:
 def _query(raw: Raw, settings: Prometheus, column: str, at: datetime) -> list[dict[str, Any]]:
     key, seconds = f"{raw.job.setting('prometheus')}.queries.{column}", settings.timeout.total_seconds()
     form = {"query": settings.queries[column], "time": str(at.timestamp()), "timeout": str(seconds)}
-    headers = {"Authorization": f"Bearer {settings.token.get_secret_value()}"} if settings.token else {}
+    headers = {"Authorization": f"Bearer {settings.token.get_secret_value().strip()}"} if settings.token else {}
     try:
         url = httpx.URL(settings.url.get_secret_value().rstrip("/") + "/api/v1/query")
         auth = (url.username, url.password) if url.userinfo else None  # httpx logs the address that it is given

@@ -1,7 +1,6 @@
 """Deciding which sources to read, in what order, and keeping the folder of landed files whole."""
 
 import logging
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from packhouse.decisions.selection import select
 from packhouse.errors import DataError, PackhouseError
-from packhouse.files import digest, recall, store
+from packhouse.files import digest, recall, remove_all_but, store
 from packhouse.land import stamps
 from packhouse.land.job import Job, fold
 from packhouse.land.plan import Plan, Step, plan
@@ -50,11 +49,7 @@ def land(workspace: Workspace) -> dict[str, Landed]:
     for name in steps:
         landed[name] = of_files.get(name) or refresh(name)
     keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
-    for path in folder.iterdir():
-        if path.is_dir():
-            shutil.rmtree(path)
-        elif path.name not in keep:
-            path.unlink()
+    remove_all_but(folder, keep)
     return landed
 
 

@@ -8,7 +8,7 @@ from time import time_ns
 import msgspec
 
 from packhouse.errors import ConfigError, suggest
-from packhouse.files import file_digest
+from packhouse.files import file_digest, stamp
 
 _COARSEST_CLOCK_NS = 2_000_000_000
 
@@ -43,12 +43,11 @@ def take(root: Path, files: list[str], known: dict[str, Stamp]) -> dict[str, Sta
     stamps = {}
     for name in (file + suffix for file in files for suffix in ("", "-wal", ".wal")):
         try:
-            status = (root / name).stat()
-            now = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+            size, _, changed, _ = now = stamp(root / name)
             if (old := known.get(name)) and old.settled and old.status == now:
                 stamps[name] = old
-            elif status.st_size or not name.endswith("wal"):
-                settled = time_ns() - status.st_ctime_ns > _COARSEST_CLOCK_NS
+            elif size or not name.endswith("wal"):
+                settled = time_ns() - changed > _COARSEST_CLOCK_NS
                 stamps[name] = Stamp(now, file_digest(root / name), settled)
         except FileNotFoundError:
             continue

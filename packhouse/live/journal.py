@@ -72,9 +72,9 @@ class Journal:
                     self.query(statement)
                 self.note(key, len(steps))
 
-    def note(self, name: str, number: int) -> None:
+    def note(self, name: str, value: int | str) -> None:
         upsert = "insert into settings values (?, ?) on conflict (name) do update set value = excluded.value"
-        self.query(upsert, name, str(number))
+        self.query(upsert, name, str(value))
 
     def noted(self, name: str) -> int:
         return next((int(value) for (value,) in self.query("select value from settings where name = ?", name)), 0)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import digest, replacing
+from packhouse.files import digest, write
 from packhouse.live.database import Database, JournalLost, end_of, hosting, with_rows
 from packhouse.live.sqlite import SQLite
 from packhouse.release import manifest as stored
@@ -74,13 +74,8 @@ def open_journal(state: State, database: Database) -> str:
             f"{pointer.journal_position}. Restore a newer backup of history, or see `packhouse journal --help`."
         )
     if known != digest(salt):
-        _remember(state, salt)
+        write(state.journal_identity, digest(salt))
     return str(salt)
-
-
-def _remember(state: State, salt: str) -> None:
-    with replacing(state.journal_identity) as draft:
-        draft.write_text(digest(salt))
 
 
 def _create(database: Database) -> None:
@@ -140,4 +135,4 @@ def start_anew(state: State) -> None:
         if end_of(database) < (folded := stored.required(state).journal_position):
             database.query("insert into entries values (?, 'retraction', ?, '')", [folded, f"\x1flost:{folded}"])
             database.renumber(folded)
-    _remember(state, database.query("select value from settings where name = 'salt'")[0][0])
+    write(state.journal_identity, digest(database.query("select value from settings where name = 'salt'")[0][0]))

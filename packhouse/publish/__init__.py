@@ -8,10 +8,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import flush, remove_all_but
+from packhouse.files import flush, lock_if_free, remove_all_but
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer
 from packhouse.state import State
@@ -30,7 +29,7 @@ def turn(state: State) -> Iterator[None]:
         raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
     state.create()
     with state.lock.open("a") as lock:
-        if not _lock_if_free(lock):
+        if not lock_if_free(lock):
             log.info("Waiting for another build of this workspace")
             fcntl.flock(lock, fcntl.LOCK_EX)
         try:
@@ -50,18 +49,10 @@ def turn(state: State) -> Iterator[None]:
 def free_turn(state: State) -> Iterator[bool]:
     """A turn if nobody has one. Gives whether it was taken."""
     with state.lock.open("a") as lock:
-        taken = _lock_if_free(lock) and not state.mirrored.exists()
+        taken = lock_if_free(lock) and not state.mirrored.exists()
         yield taken
         if taken:
             _try_to_send(state)
-
-
-def _lock_if_free(file: TextIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _try_to_send(state: State) -> None:
@@ -112,7 +103,7 @@ def prune(state: State, pointer: Pointer, keep: int, *, even_in_use: bool = Fals
     wanted = {pointer.release, pointer.newest, *(manifest.id for manifest in published(state, pointer)[:keep])}
     for folder in [folder for folder in state.releases.iterdir() if folder.is_dir() and folder.name not in wanted]:
         with (folder / stored.FILE).open("a") as manifest:  # a reader holds a shared lock on each one that it has open
-            if _lock_if_free(manifest) or even_in_use:
+            if lock_if_free(manifest) or even_in_use:
                 shutil.rmtree(folder.rename(folder.with_name(f"pruned-{folder.name[-20:]}")))
     remove_all_but(state.history, {pointer.history})
     left = published(state, pointer)

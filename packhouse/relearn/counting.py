@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from packhouse import times
 from packhouse.errors import DataError, suggest
-from packhouse.files import digest, file_digest, remove, replacing
+from packhouse.files import digest, file_digest, remove, write
 from packhouse.relearn.engines import JOB, Question, run_job
 from packhouse.workspace import Workspace
 from packhouse.workspace.causes import Cause
@@ -73,6 +73,5 @@ def count(workspace: Workspace, events: Path, asked: list[Question]) -> dict[Que
         answers = run_job(workspace, events, asked)
         remove(folder)
         workspace.state.create()
-        with replacing(cached) as draft:
-            draft.write_bytes(answers)
+        write(cached, answers)
     return dict(zip(asked, msgspec.json.decode(cached.read_bytes(), type=list[Answer]), strict=True))

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from packhouse import times
+from packhouse import files, times
 from packhouse.check import freshness
-from packhouse.files import locked, recall, replacing, store
 from packhouse.release import manifest as stored
 from packhouse.report import runs
 from packhouse.report.runs import Attempt, Checkup, Log
@@ -49,9 +48,8 @@ def _log(workspace: Workspace) -> Iterator[Log]:
     folder = workspace.state.reports
     workspace.state.create()
     folder.mkdir(exist_ok=True)
-    with locked(folder / "lock"):
-        log = recall(folder / "runs.json", Log) or Log()
+    with files.locked(folder / "lock"):
+        log = files.recall(folder / "runs.json", Log) or Log()
         yield log
-        store(folder / "runs.json", log)
-        with replacing(folder / "index.html") as draft:
-            draft.write_text(render(workspace, log), encoding="utf-8", errors="replace")
+        files.store(folder / "runs.json", log)
+        files.write(folder / "index.html", render(workspace, log))

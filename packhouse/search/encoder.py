@@ -1,6 +1,5 @@
 """Running a model's ONNX export, without torch."""
 
-import os
 import string
 import threading
 from functools import lru_cache
@@ -24,7 +23,6 @@ class Network:
 
     def __init__(self, folder: Path) -> None:
         shared.require_whole(folder)
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer
 

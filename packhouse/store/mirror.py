@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import digest, file_digest, flush, locked, remove, remove_all_but, replacing
+from packhouse.files import digest, file_digest, flush, locked, remove, remove_all_but, write
 from packhouse.live.database import hosting
 from packhouse.live.following import LATE_SECONDS
 from packhouse.release import manifest as stored
@@ -80,9 +80,8 @@ class Mirror:
         self._verified = {name: index.parts[name] for name in index.live}
         pointer = msgspec.json.decode(index.pointer, type=stored.Pointer)
         self._beat.touch()
-        for path, text in ((state.journal_identity, index.journal), (state.pointer, index.pointer)):
-            with replacing(path) as draft:
-                draft.write_text(text)
+        write(state.journal_identity, index.journal)
+        write(state.pointer, index.pointer)
         remove(self._drafts)
         log.info("Release %s is mirrored.", pointer.release)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from packhouse.errors import PackhouseError
-from packhouse.files import digest, file_digest, replacing
+from packhouse.files import digest, file_digest, write
 from packhouse.live.database import hosting
 from packhouse.release import manifest as stored
 from packhouse.state import State
@@ -33,8 +33,7 @@ def send(state: State) -> None:
             ) from None
         log.warning("%s There was nothing new to send.", error)
     else:
-        with replacing(receipt) as draft:
-            draft.write_text(wanted)
+        write(receipt, wanted)
 
 
 def _send(state: State, bucket: Bucket) -> None:

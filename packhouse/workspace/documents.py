@@ -3,15 +3,14 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, model_validator
 
 from packhouse.workspace.access import Rule
-from packhouse.workspace.section import Encoding, Key, Section, Texts, shaped, shorthand, wrong
+from packhouse.workspace.section import Encoding, Key, Section, Texts, Token, shaped, shorthand, wrong
 from packhouse.workspace.sources import Provenance
 
 Kind = Literal["phone", "email", "national_id"]
 _API = shaped(r"https?://[^/@?#\s]+(/[^?#\s]*)?|", "write https://HOST/v1, with no password or query. Use `api_key`")
-_API_KEY = shaped(r"\s*[!-~]*\s*", "a key holds no spaces, line breaks or characters outside ASCII")
 
 
 class Collection(Provenance):
@@ -94,7 +93,7 @@ class Summaries(Section):
     """The base address of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1. Passages are sent to it."""
     model: str | None = None
     """With `url`: the model's name."""
-    api_key: Annotated[SecretStr, _API_KEY] | None = Field(None, exclude=True, repr=False)
+    api_key: Token | None = Field(None, exclude=True, repr=False)
     """With `url`: the bearer token, best written as `${VARIABLE}`."""
     timeout: float = Field(60, gt=0)
     """Seconds to wait for one summary."""

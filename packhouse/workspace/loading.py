@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from packhouse.errors import ConfigError, suggest
+from packhouse.templates import VARIABLE, expand
 from packhouse.workspace.section import NO_VALUE, KeyPath, spelled
 
 FILE = "packhouse.yml"
@@ -64,17 +65,15 @@ def parse(path: Path) -> dict[str, Any]:
 
 def _expand(value: Any, document: Any, path: KeyPath) -> Any:
     """Plain data with `${VAR}` replaced. It is done after parsing, so a variable's content cannot add keys."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ConfigError(f"{_place(document, path)}: the environment variable {match[1]} is not set.")
-        return os.environ[match[1]]
-
     if isinstance(value, dict):
         return {key: _expand(item, document, (*path, key)) for key, item in value.items()}
     if isinstance(value, list):
         return [_expand(item, document, (*path, index)) for index, item in enumerate(value)]
-    return re.sub(r"\$\{(\w+)\}", variable, str(value)) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if unset := [name for name in VARIABLE.findall(value) if name not in os.environ]:
+        raise ConfigError(f"{_place(document, path)}: the environment variable {unset[0]} is not set.")
+    return expand(value)
 
 
 def _explain(error: ErrorDetails, document: Any) -> str:

@@ -123,6 +123,7 @@ def _encoding(name: str) -> str:
 
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Name = Annotated[str, AfterValidator(_name)]
+Token = Annotated[SecretStr, shaped(r"\s*[!-~]*\s*", "a key holds no spaces, line breaks or characters outside ASCII")]
 Duration = Annotated[timedelta, BeforeValidator(_duration, json_schema_input_type=str), PlainSerializer(spell)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 """One text or a list of them."""

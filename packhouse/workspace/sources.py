@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from packhouse.workspace.access import Rule
-from packhouse.workspace.section import Duration, Encoding, Section, Texts, Trust, shaped, wrong
+from packhouse.workspace.section import Duration, Encoding, Section, Texts, Token, Trust, shaped, wrong
 from packhouse.workspace.services import Neo4jServer
 
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
@@ -52,7 +52,7 @@ class Prometheus(Section):
     """The server, such as `http://prometheus:9090`. It may hold a user and a password."""
     queries: dict[str, str] = Field(min_length=1)
     """Each column, and the PromQL instant query that fills it. Series with the same labels share a row."""
-    token: SecretStr | None = None
+    token: Token | None = None
     """A bearer token."""
     timeout: Duration = timedelta(seconds=30)
     """For each query."""

@@ -57,14 +57,7 @@ SCHEMA = {"type": "struct", "fields": [{"field": "after", "type": "struct", "fie
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("shop"), CONFIG, FILES)
-    site.build("2024-02-01T00:00:00Z")
-    return site
-
-
-@pytest.fixture
-def site(built, tmp_path):
-    return built.copy(tmp_path / "shop")
+    return Site.built(tmp_path_factory.mktemp("shop"), CONFIG, FILES, "2024-02-01T00:00:00Z")
 
 
 def change(op, table="orders", before=None, after=None, ms=0, **source):
@@ -183,6 +176,15 @@ def test_a_table_is_matched_by_its_source_and_never_by_a_namesake(site):
     assert ingest(site, *sent)[0] == {"applied": 1, "skipped": 1}
     assert site.data("Order:1") and not site.data("Order:2")
     assert ingest(site, archived, options=["--table", "orders=archive.orders"])[0] == {"applied": 1}
+
+
+@pytest.mark.parametrize("kind", ["epoch_seconds", "EPOCH_SECONDS", '"${KIND}"'])
+def test_a_source_is_read_from_packhouse_yml_as_a_build_reads_it(site, monkeypatch, kind):
+    monkeypatch.setenv("KIND", "epoch_seconds")  # without braces, $KIND is part of the table's name
+    site.edit("packhouse.yml", "{path: orders.csv}", f"{{path: shop.db, table: at$KIND, types: {{paid_at: {kind}}}}}")
+    sent = change("u", "at$KIND", after={"id": 1, "paid_at": MARCH // 1000})
+    assert ingest(site, sent, options=["--time-unit", "ms"])[0] == {"applied": 1}
+    assert site.data("Order:1")["paid_at"] == "2024-03-01T00:00:00Z"
 
 
 def test_an_open_pipe_has_its_events_applied(site):
