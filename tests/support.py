@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tarfile
 import textwrap
 import time
 from contextlib import contextmanager, suppress
@@ -26,6 +27,7 @@ from packhouse import times
 from packhouse.access.tokens import sign
 from packhouse.build import build
 from packhouse.cli import main
+from packhouse.live.journal import Journal
 from packhouse.state import State
 from packhouse.workspace import Workspace
 from packhouse.workspace.search import DEFAULT_MODEL
@@ -33,6 +35,8 @@ from packhouse_online import create_app
 
 REPOSITORY = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PACKHOUSE_DATA", REPOSITORY.parent / "shared" / "data"))
+PACKHOUSE = [sys.executable, "-m", "packhouse"]
+SUPPORT = {"roles": "support"}
 _PORTS = itertools.count(10_000 + os.getpid() % 53 * 200)  # test processes that run together start far apart
 
 
@@ -53,13 +57,44 @@ def make_workspace(root, config, files=None):
     return Workspace.open(root)
 
 
+def holds(root, text):
+    """Whether any file does, the tokenizer and the models apart."""
+    for path in root.rglob("*"):
+        with suppress(FileNotFoundError):  # a mirror is at work
+            if path.is_file() and "encoders" not in path.parts and text.encode() in path.read_bytes():
+                return True
+    return False
+
+
+def event(name, entity, at="2025-07-01T00:00:00Z", **acts):
+    return {"id": name, "entity": entity, "at": at, **acts}
+
+
 class Site:
     """A workspace, with the real stages and the real HTTP app over it."""
 
     def __init__(self, root, config=None, files=None):
-        self.root = root
+        self.root, self.state = root, State.of(root)
         if config is not None:
             make_workspace(root, config, files)
+
+    @classmethod
+    def built(cls, root, config, files=None, at=None):
+        site = cls(root, config, files)
+        site.build(at)
+        return site
+
+    @classmethod
+    def unpacked(cls, archive, root):
+        with tarfile.open(archive) as stored:
+            stored.extractall(root, filter="data")
+        return cls(root)
+
+    def workspace(self):
+        return Workspace.open(self.root)
+
+    def journal(self):
+        return Journal(self.state)
 
     def write(self, files):
         write(self.root, files)
@@ -69,8 +104,11 @@ class Site:
         assert old in text
         (self.root / name).write_text(text.replace(old, new))
 
+    def configure(self, lines):
+        self.write({"packhouse.yml": (self.root / "packhouse.yml").read_text() + lines})
+
     def build(self, at=None, **options):
-        return build(Workspace.open(self.root), at=at and times.parse(at, UTC), **options)
+        return build(self.workspace(), at=at and times.parse(at, UTC), **options)
 
     def cli(self, *arguments):
         return CliRunner().invoke(main, ["-w", str(self.root), *arguments], catch_exceptions=False)
@@ -83,14 +121,14 @@ class Site:
     def copy(self, root):
         """Quicker than building the same thing again."""
         shutil.copytree(self.root, root, dirs_exist_ok=True, copy_function=_link_encoders)
-        return Site(root)
+        return type(self)(root)
 
     @cached_property
     def client(self):
         return create_app(self.root).test_client()
 
     def headers(self, **claims):
-        return {"Authorization": f"Bearer {sign(State.of(self.root), claims, 3600)}"}
+        return {"Authorization": f"Bearer {sign(self.state, claims, 3600)}"}
 
     def get(self, entity, query=None, **claims):
         path = "/v1/packs/" + quote(entity.replace(":", "/", 1))
@@ -131,8 +169,13 @@ def _link_encoders(source, target):
 
 
 @cache
+def tokenizer_file():
+    return Path(hf_hub_download(DEFAULT_MODEL, "tokenizer.json"))
+
+
+@cache
 def _tokenizer():
-    tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_MODEL, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(tokenizer_file()))
     tokenizer.no_truncation()
     return tokenizer
 
@@ -140,6 +183,12 @@ def _tokenizer():
 def count_tokens(text):
     """Of the whole text at once, which is not how the product counts."""
     return len(_tokenizer().encode(text, add_special_tokens=False))
+
+
+def imported(script, *arguments):
+    """The modules that a new Python holds once it has run the script."""
+    command = [sys.executable, "-c", f"import sys\n{textwrap.dedent(script)}\nprint(*sys.modules)", *arguments]
+    return set(subprocess.check_output(command, cwd=REPOSITORY, text=True).splitlines()[-1].split())
 
 
 def free_port():
@@ -163,18 +212,18 @@ def until(condition, seconds=300):
 
 
 @contextmanager
-def running(command, port, **options):
-    """A server in its own process, ready to answer."""
-    process = subprocess.Popen([*command, "--port", str(port)], start_new_session=True, **options)
+def started(command, port, ready="/healthz", **options):
+    """A server in its own process. Gives a client, once the path `ready` gets any answer but 503."""
+    process = subprocess.Popen(command, start_new_session=True, **options)
+
+    def answers():
+        assert process.poll() is None, "the server did not start"
+        with suppress(httpx.TransportError):
+            return client.get(ready).status_code != 503
+
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client:
-            deadline = time.monotonic() + 600
-            while True:
-                assert process.poll() is None and time.monotonic() < deadline, "the server did not start"
-                with suppress(httpx.TransportError):
-                    client.get("/healthz")
-                    break
-                time.sleep(0.1)
+            until(answers, 600)
             client.pid = process.pid
             yield client
     finally:
@@ -183,6 +232,11 @@ def running(command, port, **options):
         process.wait()
 
 
-def serving(site, workers=1):
-    command = [sys.executable, "-m", "packhouse", "serve", "-w", str(site.root), "--workers", str(workers)]
-    return running(command, free_port())
+def running(command, **options):
+    """For a command that takes `--port`."""
+    port = free_port()
+    return started([*command, "--port", str(port)], port, **options)
+
+
+def serving(site, *arguments, workers=1, **options):
+    return running([*PACKHOUSE, "serve", "-w", site.root, f"--workers={workers}", *arguments], **options)

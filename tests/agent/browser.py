@@ -20,7 +20,7 @@ class Page:
         self._process, self._unread, self._sent, self._session = process, b"", 0, {}
         target = self._call("Target.createTarget", url=url)["targetId"]
         self._session = {"sessionId": self._call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]}
-        self.wait("location.protocol == 'http:' && document.readyState == 'complete'")
+        self.wait("location.protocol != 'about:' && document.readyState == 'complete'")
 
     def _call(self, method, **params):
         self._sent += 1

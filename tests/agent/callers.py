@@ -7,12 +7,10 @@ from packhouse import times
 from packhouse.access.tokens import sign
 from packhouse.client import Client
 from packhouse.errors import RequestError
-from packhouse.live.journal import Journal
-from packhouse.state import State
 
 
 def token(site, **claims):
-    return sign(State.of(site.root), {"sub": "ann", "roles": "support"} | claims, 3600)
+    return sign(site.state, {"sub": "ann", "roles": "support"} | claims, 3600)
 
 
 def agent(site, **claims):
@@ -34,10 +32,6 @@ def days_later(monkeypatch, days):
 
 def mark_erased(site, entity):
     """The first step of `erase`, which readers honour at once. Gives the journal."""
-    journal = Journal(State.of(site.root))
+    journal = site.journal()
     journal.append("erasure", [(journal.seal(entity), "")])
     return journal
-
-
-def event(name, entity, /, **fields):
-    return {"id": name, "entity": entity, "at": "2025-07-01T00:00:00Z", "set": fields}

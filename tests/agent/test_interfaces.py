@@ -1,7 +1,6 @@
 import asyncio
 import runpy
 import ssl
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,12 +18,12 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 from packhouse.client import Client
 from packhouse.errors import RequestError
 from tests.agent.browser import browser, needs_chromium
-from tests.agent.callers import agent, event, token
-from tests.support import REPOSITORY, free_port, running, serving
+from tests.agent.callers import agent, token
+from tests.support import PACKHOUSE, REPOSITORY, event, imported, running, serving
 
 QUESTION = "can I still change the address of order 1072?"
 ANSWER = "No, the address cannot be changed. The total is 575 [1]."
-IN_TRANSIT = event("e1", "Shipment:SH-5072", status="in_transit")
+IN_TRANSIT = event("e1", "Shipment:SH-5072", set={"status": "in_transit"})
 
 
 @pytest.fixture(scope="module")
@@ -98,17 +97,15 @@ def test_a_scripted_agent_over_mcp_on_stdio(shop):
 
 
 def test_a_scripted_agent_over_mcp_on_http_where_each_token_is_its_own_caller(shop):
-    port = free_port()
-
     async def as_caller(work, **claims):
         headers = {"Authorization": f"Bearer {token(shop, **claims)}"}
         async with (
-            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
-            McpClient(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http)) as mcp,
+            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as line,
+            McpClient(streamable_http_client(f"{http.base_url}/mcp", http_client=line)) as mcp,
         ):
             return await work(mcp)
 
-    with running([sys.executable, "-m", "packhouse", "mcp", "-w", str(shop.root), "--http"], port) as http:
+    with running([*PACKHOUSE, "mcp", "-w", shop.root, "--http"]) as http:
         assert http.post("/mcp", json={}).status_code == 401
         assert http.post("/mcp", json={}, headers={"Authorization": "Bearer wrong"}).status_code == 401
         trace = asyncio.run(as_caller(script, scope="events:write"))
@@ -153,8 +150,7 @@ def test_of_50_racing_changes_one_wins_and_50_repeats_are_one_memory(served):
 
 
 def test_the_client_imports_nothing_heavy():
-    code = "import sys, packhouse.client; print({'numpy', 'pydantic', 'flask', 'duckdb', 'jwt'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert not {"numpy", "pydantic", "flask", "duckdb", "jwt"} & imported("import packhouse.client")
 
 
 def test_the_routes_keep_to_their_openapi_document(shop):
@@ -197,7 +193,7 @@ def test_the_langgraph_example_mends_a_flagged_draft_or_hands_over(shop):
 @needs_chromium
 def test_the_explorer_shows_a_pack_and_why_and_data_stays_text(served, tmp_path):
     site, url = served
-    site.send(event("x1", "Customer:C02", city="<img src=x onerror=alert(1)> &amp;"))
+    site.send(event("x1", "Customer:C02", set={"city": "<img src=x onerror=alert(1)> &amp;"}))
     with browser(f"{url}/explorer", tmp_path) as page:
 
         def ask(secret, query):

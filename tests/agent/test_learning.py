@@ -1,7 +1,5 @@
 import json
 import random
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -11,16 +9,15 @@ from packhouse import times
 from packhouse.agent import feedback
 from packhouse.agent.fusion import learned_intents
 from packhouse.files import digest
-from packhouse.live.journal import Journal
 from packhouse.questions.intents import route
 from packhouse.reader import Reader
-from packhouse.state import State
 from tests.agent.callers import agent
+from tests.mocking import mock_server
 
 
 def plant(site, rows):
     """(intent, days ago, tokens, candidates)"""
-    journal = Journal(State.of(site.root))
+    journal = site.journal()
     journal.ensure("feedback", feedback.SCHEMA)
     with journal.writing():
         for number, (intent, days, tokens, candidates) in enumerate(rows):
@@ -82,26 +79,20 @@ def test_memories_are_extracted_once_and_only_where_the_user_said_them(shop):
     facts = [("Invoices must be PDF", 8), ("Invoices must be 3 pages", 8), ("Owns a yacht", 9), ("Is tired today", 2)]
     sent, statuses = [], [500, 200]
 
-    class Endpoint(BaseHTTPRequestHandler):
-        def do_POST(self):
-            sent.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][1]["content"])
-            found = json.dumps({"memories": [{"fact": fact, "importance": worth} for fact, worth in facts]})
-            self.send_response(statuses.pop(0))
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": f"```json\n{found}\n```"}}]}).encode())
+    def extract(_, body):
+        sent.append(json.loads(body)["messages"][1]["content"])
+        found = json.dumps({"memories": [{"fact": fact, "importance": worth} for fact, worth in facts]})
+        return statuses.pop(0), json.dumps({"choices": [{"message": {"content": f"```json\n{found}\n```"}}]})
 
     ann = agent(shop)
     ann.update_session("s")
     ann.add_turn("s", "user", said := "I am tired today. My invoices must be PDF pages.")
     ann.add_turn("s", "assistant", "Noted.")
-    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = f"summaries: {{url: 'http://127.0.0.1:{server.server_port}/v1', model: m}}\nmemories: {{"
-        shop.edit("packhouse.yml", "memories: {", endpoint)
+    with mock_server(extract) as host:
+        shop.configure(f"summaries: {{url: 'http://{host}/v1', model: m}}\n")
         assert (shop.cli("learn").exit_code, sent) == (0, [])
         shop.edit("packhouse.yml", "memories: {", "memories: {extract: true, ")
         assert [shop.cli("learn").exit_code for _ in range(3)] == [1, 0, 0]
-        server.shutdown()
     assert sent == [said, said]
     assert [one.fact for one in ann.memories()] == ["Invoices must be PDF"]
     assert agent(shop, sub="bob").memories() == []

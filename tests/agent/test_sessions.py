@@ -1,4 +1,3 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,11 +11,8 @@ from packhouse.agent.shapes import Turn
 from packhouse.agent.shortening import short
 from packhouse.agent.upkeep import forget, upkeep
 from packhouse.decisions import log
-from packhouse.live.journal import Journal
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from tests.agent.callers import agent, days_later, event, mark_erased, refused
-from tests.support import count_tokens, until
+from tests.agent.callers import agent, days_later, mark_erased, refused
+from tests.support import count_tokens, event, holds, until
 
 BOARD = "boards: {desk: {clerk: {access: {any: ['roles:support']}, reads: all, writes: all}}}"
 
@@ -86,8 +82,8 @@ def test_an_expired_session_leaves_nothing_to_the_next_of_its_name(shop, monkeyp
         ann.session("s1")
     ann.update_session("s1", goal="new")
     assert "old" not in ann.ask("hello", session="s1").state
-    upkeep(Workspace.open(shop.root))
-    assert not Journal(State.of(shop.root)).query("select 1 from records where body like '%old%'")
+    upkeep(shop.workspace())
+    assert not shop.journal().query("select 1 from records where body like '%old%'")
 
 
 def test_over_200_turns_the_pack_stays_in_budget_and_keeps_the_limit_of_turn_3(shop):
@@ -226,7 +222,7 @@ def test_a_milestone_from_a_timeline_takes_the_access_of_its_entity(shop):
     steps = clerk.expand("timeline:order_steps/Order:1072")
     clerk.post_milestone("refund", "t", "findings", "It is paid.", steps.trace)
     assert len(customer.milestones("refund", "t")) == 1
-    shop.send(event("e1", "Order:1072", customer_id="C03"))
+    shop.send(event("e1", "Order:1072", set={"customer_id": "C03"}))
     assert customer.milestones("refund", "t") == []
 
 
@@ -243,14 +239,14 @@ def test_a_milestone_from_a_timeline_with_a_restricted_step_is_kept_from_those_w
 
 
 def test_logged_decisions_go_with_an_erasure_and_expire(shop, monkeypatch):
-    ann, journal = agent(shop), Journal(State.of(shop.root))
+    ann, journal = agent(shop), shop.journal()
     for order in ("Order:1072", "Order:1060"):
         ann.feedback(ann.decide("address_change", order).trace, outcome="resolved")
     until(lambda: len(list(log.read(journal))) == 2)
     forget(mark_erased(shop, "Order:1072"))
     assert [one.entity for one in log.read(journal)] == ["Order:1060"]
     days_later(monkeypatch, 366)
-    upkeep(Workspace.open(shop.root))
+    upkeep(shop.workspace())
     assert list(log.read(journal)) == []
 
 
@@ -292,9 +288,8 @@ def test_erase_leaves_no_byte_of_what_agents_kept_about_an_entity(store):
         ann.feedback(served.trace, [1], rating=1)
 
     def held():
-        files = (one for one in (store.root / ".packhouse").rglob("*") if one.is_file() and "encoders" not in one.parts)
-        stored = b"".join(map(Path.read_bytes, files))
-        return [text for text in (name, "Customer:cy", '"zebra"', pack.trace, asked.trace) if text.encode() in stored]
+        texts = name, "Customer:cy", '"zebra"', pack.trace, asked.trace
+        return [text for text in texts if holds(store.state.folder, text)]
 
     assert len(held()) == 5
     store.json("erase", "Customer:cy", "--yes")
@@ -344,5 +339,5 @@ def test_an_erasure_reaches_all_that_agents_keep(shop):
         shop.client.get("/v1/sessions/other/traces", headers=shop.headers(sub="ann"))
         forget(journal)
     journal.compact()
-    stored = b"".join(path.read_bytes() for path in (shop.root / ".packhouse").glob("journal*"))
+    stored = b"".join(path.read_bytes() for path in (shop.state.folder).glob("journal*"))
     assert not any(text.encode() in stored for text in (phone, "青松", "Customer:C02", pack.trace))

@@ -6,9 +6,8 @@ import pytest
 
 from packhouse.agent.upkeep import upkeep
 from packhouse.reader import Reader
-from packhouse.workspace import Workspace
-from tests.agent.callers import agent, days_later, event, refused, token
-from tests.support import Site, count_tokens
+from tests.agent.callers import agent, days_later, refused, token
+from tests.support import Site, count_tokens, event
 
 QUESTIONS = [
     "has finance booked last month's return to Kestrel?",
@@ -28,14 +27,15 @@ def rows(site, query):
 
 def test_every_kind_of_pack_replays_exactly_on_another_worker_after_live_changes(shop):
     ann, served = agent(shop, roles=BOTH), []
-    assert shop.send(event("e1", "Order:1072", total=600)) == ["applied"]
+    assert shop.send(event("e1", "Order:1072", set={"total": 600})) == ["applied"]
     for options in ({}, {"budget": 200}, {"budget": 700, "audience": "outside"}, {"identity": True}):
         served += [ann.ask_text(question, **options) for question in QUESTIONS]
         served += [ann.pack_text("Order:1072", **options), ann.pack_text("Order:1060", as_of="2025-06-30", **options)]
     for path in ("/v1/impact/Service/AuthService-v1?max_hops=1&", "/v1/expand?id=doc:policies/delivery.md&"):
         response = shop.client.get(path + "format=text", headers=shop.headers(sub="ann", roles=BOTH))
         served.append(type(served[0])(response.text, response.headers["Packhouse-Trace"]))
-    assert shop.send(event("e2", "Order:1072", total=700), event("e3", "Shipment:SH-5072", status="in_transit"))
+    later = event("e2", "Order:1072", set={"total": 700}), event("e3", "Shipment:SH-5072", set={"status": "in_transit"})
+    assert shop.send(*later) == ["applied"] * 2
     elsewhere = agent(Site(shop.root), roles=BOTH)
     for one in served:
         replayed = elsewhere.replay(one.trace)
@@ -49,8 +49,8 @@ def test_packs_from_between_events_replay_in_any_order_and_verify_beside_newer_e
     ann, served = agent(shop), []
     for total in range(600, 606):
         served += [ann.pack_text("Order:1072"), ann.ask_text("order 1072"), ann.ask_text("order 1060")]
-        shop.send(event(f"e{total}", "Order:1072", total=total))
-    shop.send(event("new", "Customer:C99", name="Zelda Quill"))
+        shop.send(event(f"e{total}", "Order:1072", set={"total": total}))
+    shop.send(event("new", "Customer:C99", set={"name": "Zelda Quill"}))
     assert ann.ask("Zelda Quill").anchors == ["Customer:C99"]
     for one in random.Random(1).sample(served * 2, 36):
         assert ann.replay(one.trace).text == one.text
@@ -113,7 +113,7 @@ def test_a_live_change_of_access_governs_a_replay(shop):
     own, asked = customer.pack_text("Customer:C02"), customer.ask_text("where is order 1072?")
     order, steps = customer.pack("Order:1072"), customer.expand("timeline:order_steps/Order:1072")
     assert customer.replay(steps.trace).exact
-    shop.send(event("e1", "Order:1072", customer_id="C03"))
+    shop.send(event("e1", "Order:1072", set={"customer_id": "C03"}))
     for served in (own, asked):
         assert "1072" in served.text
         replayed = customer.replay(served.trace)
@@ -155,7 +155,7 @@ def test_a_replay_outlives_a_build_takes_its_access_and_ends_with_its_release(sh
 
 
 def test_a_replay_keeps_its_stale_marks_when_sources_fall_late_or_catch_up(shop):
-    pointer = shop.root / ".packhouse" / "current.json"
+    pointer = shop.state.folder / "current.json"
 
     def asked_with(**stale_after):
         pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"stale_after": stale_after}))
@@ -175,19 +175,19 @@ def test_traces_are_bounded_and_expire(shop, monkeypatch):
     ann = agent(shop)
     traces = [ann.ask("refund policy").trace for _ in range(4)]
     ann.replay(traces[-1])
-    upkeep(Workspace.open(shop.root))
+    upkeep(shop.workspace())
     assert [trace for (trace,) in rows(shop, "select trace from traces order by at")] == traces[2:]
     days_later(monkeypatch, 1)
     with refused(410, "expired"):
         ann.replay(traces[-1])
-    upkeep(Workspace.open(shop.root))
+    upkeep(shop.workspace())
     assert rows(shop, "select 1 from traces union all select 1 from trace_callers") == []
 
 
 def test_verify_checks_against_the_pack_as_it_was_served(shop):
     ann = agent(shop)
     trace = ann.pack("Order:1072").trace
-    shop.send(event("e1", "Order:1072", total=576))
+    shop.send(event("e1", "Order:1072", set={"total": 576}))
     right = ann.verify(trace, "The total is 575 [1].")
     assert (right.ok, right.cited) == (True, ["Order:1072"])
     assert {flag.kind for flag in ann.verify(trace, "The total is 576 [99].").flags} == {"number", "citation"}

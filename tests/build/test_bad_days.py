@@ -13,14 +13,9 @@ import pytest
 
 from packhouse.documents import collecting
 from packhouse.files import remove
-from packhouse.live.journal import Journal
 from packhouse.stages import STAGES
-from packhouse.state import State
 from tests.build.crashes import exit_codes, in_a_child, killed_after, killed_before, on_a_small_disk, processes, remains
-from tests.hosting.fleet import holds
-from tests.support import Site, serving, until
-
-SUPPORT = {"roles": "support"}
+from tests.support import SUPPORT, Site, holds, serving, until
 
 
 def total(site, **query):
@@ -108,10 +103,10 @@ def test_an_erasure_that_is_killed_at_any_step_holds_and_is_finished_by_running_
     (before, *stepwise), killed = interrupted(store, tmp_path, *command)
     assert before.fragments("Customer:cy", **SUPPORT) and len(stepwise) > 5
     for site in (*stepwise, *killed):
-        recorded = site in stepwise or bool(Journal(State.of(site.root)).erasures())  # a real kill may come before that
+        recorded = site in stepwise or bool(site.journal().erasures())  # a real kill may come before that
         assert (site.fragments("Customer:cy", **SUPPORT) is None, total(site)) == (recorded, 50)
         assert site.cli(*command).exit_code == 0
-        assert not holds(site.root / ".packhouse", "Cy Cooper")
+        assert not holds(site.state.folder, "Cy Cooper")
 
 
 def test_two_builds_at_once_take_turns(store):
@@ -200,7 +195,7 @@ def test_a_reader_that_is_killed_while_it_writes_loses_no_acknowledged_event(sto
 def test_the_pointer_history_and_journal_are_a_whole_backup(store, tmp_path):
     store.send({"id": "a", "entity": "Order:5", "at": "2024-03-01", "set": {"status": "paid"}})
     restored = store.copy(tmp_path / "restored")
-    for path in (restored.root / ".packhouse").iterdir():
+    for path in (restored.state.folder).iterdir():
         if not path.name.startswith(("current.json", "history", "journal.")):
             remove(path)
     assert restored.build().published
@@ -229,7 +224,7 @@ def raise_format(path):
     ],
 )
 def test_a_newer_format_is_refused(store, file, commands):
-    raise_format(store.root / ".packhouse" / file)
+    raise_format(store.state.folder / file)
     store.edit("orders.csv", "new,50,", "new,51,")
     for command in commands:
         result = store.cli(*command.split())

@@ -6,9 +6,7 @@ import pytest
 
 from packhouse.errors import ConfigError
 from tests.store import CONFIG, FILES
-from tests.support import Site
-
-SUPPORT = {"roles": "support"}
+from tests.support import SUPPORT, Site
 
 
 def test_a_rebuild_shows_exactly_what_changed_and_embeds_only_that(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 
 
 def state_of(site):
-    folder = site.root / ".packhouse"
+    folder = site.state.folder
     kept = [folder / "current.json", *(folder / "history").iterdir(), *(folder / "releases").glob("*/manifest.json")]
     return {path: path.read_bytes() for path in kept}
 

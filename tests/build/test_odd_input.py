@@ -13,7 +13,7 @@ import yaml
 from tests.agent.callers import agent
 from tests.mocking import mock_server
 from tests.store import CONFIG, FILES
-from tests.support import Site, write
+from tests.support import Site, holds, write
 
 ODD = [
     "'); drop table nodes; --",
@@ -88,6 +88,9 @@ def address():
         ("path: items.csv", "entitlements: {taxi: {opa: {url: 'http://AT/v1/data/taxi'}}}", 2),
         ("path: items.csv", "store: {url: 's3://AT/bucket'}", 2),
         ("path: items.csv", "elasticsearch: {url: 'http://AT'}", 2),
+        ("path: items.csv", f"elasticsearch: {{url: 'http://127.0.0.1:1', password: {PASSWORD}}}", 2),
+        ("path: items.csv", f"elasticsearch: {{url: 'http://127.0.0.1:1', api_key: 'id: {PASSWORD}'}}", 2),
+        ("path: items.csv", "neo4j: {url: 'bolt://AT'}", 2),
     ],
 )
 def test_a_password_in_an_address_reaches_no_message_log_or_file(tmp_path, address, caplog, source, more, status):
@@ -97,5 +100,4 @@ def test_a_password_in_an_address_reaches_no_message_log_or_file(tmp_path, addre
     result = Site(tmp_path).cli("build")
     assert result.exit_code == status, result.output
     assert PASSWORD not in result.output + caplog.text
-    files = (path for path in tmp_path.glob(".packhouse/**/*") if path.is_file())
-    assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
+    assert not holds(tmp_path / ".packhouse", PASSWORD)

@@ -2,15 +2,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from packhouse.build.upkeep import fold_journal
-from packhouse.live.journal import Journal
 from packhouse.model import dbt
 from packhouse.reader import Reader
 from packhouse.stages import STAGES
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from tests.support import serving
-
-SUPPORT = {"roles": "support"}
+from tests.agent.callers import mark_erased
+from tests.support import SUPPORT, event, serving
 
 
 def change(site, total):
@@ -54,15 +50,14 @@ def test_a_rollback_never_gives_access_back(store):
 
 
 def test_diff_lists_the_live_events_that_a_release_folded_in_whatever_their_dates(store):
-    early, late = {"at": "2024-02-02"}, {"at": "2024-09-01"}
     events = [
-        {"id": "a", "entity": "Order:4", "set": {"status": "paid"}, **late},
-        {"id": "b", "entity": "Order:4", "activity": "paid", **late},
-        {"id": "c", "entity": "Item:3|1", "unlink": {"type": "ITEM_OF", "to": "Order:3"}, **early},
-        {"id": "d", "entity": "Customer:cy", "set": {"phone": "555-0199"}, **early},
+        event("a", "Order:4", "2024-09-01", set={"status": "paid"}),
+        event("b", "Order:4", "2024-09-01", activity="paid"),
+        event("c", "Item:3|1", "2024-02-02", unlink={"type": "ITEM_OF", "to": "Order:3"}),
+        event("d", "Customer:cy", "2024-02-02", set={"phone": "555-0199"}),
     ]
     assert store.send(*events) == ["applied"] * 4
-    assert fold_journal(Workspace.open(store.root))
+    assert fold_journal(store.workspace())
     rows = store.json("diff")
     assert {(row["kind"], row["id"]): (row["change"], row.get("fields") or row.get("part")) for row in rows} == {
         ("entity", "Order:4"): ("changed", {"status": ["new", "paid"]}),
@@ -72,9 +67,8 @@ def test_diff_lists_the_live_events_that_a_release_folded_in_whatever_their_date
         ("entity", "Customer:cy"): ("changed", {"phone": ["***", "***"]}),
     }
     assert {"status": ["paid", "new"]} in [row.get("fields") for row in store.json("diff", "2", "1")]
-    journal = Journal(State.of(store.root))
-    with journal.writing():  # an erasure that has only begun
-        journal.append("erasure", [(journal.seal(name), "") for name in ("Order:3", "Order:4")])
+    for name in ("Order:3", "Order:4"):
+        mark_erased(store, name)
     assert "Order:" not in store.cli("diff").stdout
 
 
@@ -133,5 +127,5 @@ def test_stages_run_one_at_a_time_and_survive_a_manual_build_between_them(store)
 def test_the_dbt_projects_unit_tests_pass(store):
     store.edit("orders.csv", "new,50,", "new,51,")
     store.build(through="model", run="kept")
-    state = State.of(store.root)
+    state = store.state
     assert len(dbt.run(state, state.candidate, "test", "--select", "test_type:unit")) >= 4

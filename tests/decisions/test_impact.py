@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 
 from packhouse.impact.radius import criticality_of, impact_settings
 from packhouse.reader import Reader
-from tests.support import DATA, REPOSITORY, Site, count_tokens, needs_data
+from tests.support import DATA, REPOSITORY, Site, count_tokens, event, needs_data
 
 CONFIG = """
 embedding: none
@@ -153,9 +153,7 @@ def test_live_values_and_new_entities_take_their_place_among_the_compiled(mesh, 
     site = mesh.copy(tmp_path / "mesh")
     link = {"type": "CALLS", "to": "Service:hub"}
     events = [("h9", {"weight": 3}, None), ("h2", {"weight": 0.1}, None), ("a1", {"zone": "a", "weight": 1}, link)]
-    site.send(
-        *({"id": n, "entity": f"Service:{n}", "at": "2024-02-01", "set": own, "link": to} for n, own, to in events)
-    )
+    site.send(*(event(name, f"Service:{name}", "2024-02-01", set=own, link=to) for name, own, to in events))
     found = impact(site, "Service:hub", {"limit": 3}, **SRE).json
     assert [one["id"][8:] for one in found["affected"]] == ["h9", "a1", "h0"] and found["omitted"] == SPOKES - 3
     assert impact(site, "Service:hub", {"limit": 1, "as_of": "2024-01-15"}, **SRE).json["affected"][0]["score"] == 1

@@ -11,15 +11,11 @@ from packhouse.decisions import log
 from packhouse.decisions.selection import select
 from packhouse.errors import ConfigError
 from packhouse.land import land
-from packhouse.live.journal import Journal
 from packhouse.release import manifest
-from packhouse.state import State
-from packhouse.workspace import Workspace
 from packhouse.workspace.agents import Traces
 from tests.agent.callers import days_later, mark_erased
 from tests.decisions import desk
 from tests.decisions.desk import post
-from tests.hosting.conftest import postgresql, schema, shared  # noqa: F401 (fixtures)
 from tests.support import Site, make_workspace, until
 
 CONFIG = """
@@ -69,11 +65,6 @@ def built(tmp_path_factory, opa_port):
     return site
 
 
-@pytest.fixture
-def site(built, tmp_path):
-    return built.copy(tmp_path / "site")
-
-
 def decide(site, name, entity=None, as_of=None, **inputs):
     response = post(site, name, {"entity": entity, "inputs": inputs, "as_of": as_of}, **ANN)
     assert response.status_code == 200, response.text
@@ -85,7 +76,7 @@ def report(site, trace, claims=ANN, **body):
 
 
 def logged(site, count):
-    journal = Journal(State.of(site.root))
+    journal = site.journal()
     until(lambda: len(list(log.read(journal))) >= count)
     return list(log.read(journal))
 
@@ -112,7 +103,7 @@ def test_decisions_and_their_outcomes_become_steps_and_a_weight_and_expire_witho
     assert "screening suspect" in site.text("Order:1", **ANN)
     assert "suspect" not in site.text("Order:1", roles="support")
 
-    log.expire(Journal(State.of(site.root)), Traces(feedback_ttl=timedelta(microseconds=1)))
+    log.expire(site.journal(), Traces(feedback_ttl=timedelta(microseconds=1)))
     assert site.build().published
     assert "timeline:rulings/Order:007" not in site.fragments("Order:007", **ANN)
 
@@ -155,23 +146,23 @@ def test_erasure_and_the_bound_reach_the_log(site, database, request):
 def test_a_query_over_the_log_binds_while_it_is_empty(site):
     sources = "  whole: {journal: decisions}\n  years: {sql: 'select entity_type, year(time) as y from whole'}\n"
     site.edit("packhouse.yml", "entities:\n", sources + "entities:\n")
-    assert land(Workspace.open(site.root))["years"].rows == 0
+    assert land(site.workspace())["years"].rows == 0
     decide(site, "pick", LINE)
     logged(site, 1)
-    rows = pq.read_table(land(Workspace.open(site.root))["years"].file).to_pylist()
+    rows = pq.read_table(land(site.workspace())["years"].file).to_pylist()
     assert rows == [{"entity_type": "Line", "y": times.moment(times.now()).year}]
 
 
 def test_new_decisions_do_not_end_a_rollback(site):
-    before = land(Workspace.open(site.root))["decided"].digest
+    before = land(site.workspace())["decided"].digest
     decide(site, "refund", "Order:1", amount=1)
     logged(site, 1)
-    state = State.of(site.root)
+    state = site.state
     pointer = manifest.required(state)
     manifest.write(state.pointer, replace(pointer, restore_to=pointer.at))
-    assert land(Workspace.open(site.root))["decided"].digest == before
+    assert land(site.workspace())["decided"].digest == before
     manifest.write(state.pointer, pointer)
-    assert land(Workspace.open(site.root))["decided"].rows == 1
+    assert land(site.workspace())["decided"].rows == 1
 
 
 @pytest.mark.parametrize(

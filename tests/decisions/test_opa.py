@@ -1,11 +1,12 @@
 """Entitlements that a real OPA server decides."""
 
+import os
 import signal
 
 import pytest
 
 from tests.decisions.desk import decide
-from tests.decisions.programs import started
+from tests.support import program, started
 
 REGO = """
 package expenses
@@ -38,10 +39,9 @@ taxi := "allow" if input.entity.fields[input.inputs.field]
 @pytest.fixture
 def opa(tmp_path, opa_port):
     (tmp_path / "expenses.rego").write_text(REGO)
-    address = f"127.0.0.1:{opa_port}"
-    arguments = ["run", "--server", "--skip-version-check", "--addr", address, str(tmp_path)]
-    with started("opa", arguments, f"http://{address}/health") as process:
-        yield process
+    command = [program("opa"), "run", "--server", "--skip-version-check", "--addr", f"127.0.0.1:{opa_port}", tmp_path]
+    with started(command, opa_port, "/health") as server:
+        yield server
 
 
 def taxi(desk, role="support", **inputs):
@@ -58,7 +58,7 @@ def test_opa_decides_and_whatever_is_not_a_clear_answer_in_time_denies(desk, opa
     assert taxi(desk, "engineer", amount=1, conflict=True)["outcome"] == "deny"
     assert [taxi(desk, share=share)["outcome"] for share in ("200", "0", "many")] == ["allow", "deny", "deny"]
     assert [taxi(desk, field=field)["outcome"] for field in ("amount", "fraud_score")] == ["allow", "deny"]
-    opa.send_signal(signal.SIGSTOP)
+    os.kill(opa.pid, signal.SIGSTOP)
     assert taxi(desk, "engineer", amount=1)["outcome"] == "deny"
 
 

@@ -8,15 +8,14 @@ import pytest
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.land import land
-from tests.decisions.programs import started
-from tests.support import free_port, make_workspace, program
+from tests.support import free_port, make_workspace, program, started
 
 QUERIES = """{requests_per_second: 'sum by (service) (load)', error_rate: 'sum by (service) (errors / load)'}"""
 
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    """Its samples are loaded beforehand, so that no test waits for a scrape."""
+    """Its samples are loaded beforehand, so that no test waits for a scrape, and they count for a day."""
     folder, now, port = tmp_path_factory.mktemp("prometheus"), int(time.time()), free_port()
     samples = [("load", "order-api", 640), ("load", "checkout", 0), ("load", "007", 2.5)]
     samples += [("errors", "order-api", 16), ("errors", "checkout", 0)]
@@ -26,9 +25,9 @@ def url(tmp_path_factory):
     load = [program("promtool"), "tsdb", "create-blocks-from", "openmetrics", folder / "samples", folder / "data"]
     subprocess.run(load, check=True, capture_output=True)
     options = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data"]
-    address = f"127.0.0.1:{port}"
-    with started("prometheus", [*options, f"--web.listen-address={address}"], f"http://{address}/-/ready"):
-        yield f"http://{address}"
+    options += [f"--web.listen-address=127.0.0.1:{port}", "--query.lookback-delta=1d"]
+    with started([program("prometheus"), *options], port, "/-/ready"):
+        yield f"http://127.0.0.1:{port}"
 
 
 def landed(root, url, queries):
@@ -64,10 +63,9 @@ def test_a_server_that_is_down_stops_the_build_and_its_password_is_not_shown(tmp
     assert "hunter2" not in str(raised.value)
 
 
-def test_the_metrics_reach_the_impact_pack(built_shop, tmp_path, url):
-    site = built_shop.copy(tmp_path / "shop")
+def test_the_metrics_reach_the_impact_pack(shop, url):
     queries = QUERIES.replace("(service)", "(env, service)")
-    site.edit("packhouse.yml", "path: data/service_metrics.csv", f'prometheus: {{url: "{url}", queries: {queries}}}')
-    site.build(allow_loss=["service_metrics"])
-    text = site.cli("impact", "Service:AuthService-v1", "--claim", "roles=engineer", "--pack").stdout
+    shop.edit("packhouse.yml", "path: data/service_metrics.csv", f'prometheus: {{url: "{url}", queries: {queries}}}')
+    shop.build(allow_loss=["service_metrics"])
+    text = shop.cli("impact", "Service:AuthService-v1", "--claim", "roles=engineer", "--pack").stdout
     assert '"Load:prod|order-api", LOAD_OF: [2], facts: {requests_per_second: 640, error_rate: 0.025' in text

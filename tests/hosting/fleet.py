@@ -2,46 +2,31 @@
 
 import json
 import secrets
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pytest
 
 from packhouse.live import following
-from packhouse.state import State
 from tests.hosting.servers import PASSWORD, SECRET, drop_schema, journal_line, s3_client, store_line
 from tests.services.servers import querying
-from tests.support import Site, free_port, running, until, write
-
-
-def add_line(site, line):
-    site.write({"packhouse.yml": (site.root / "packhouse.yml").read_text() + line})
+from tests.support import Site, event, serving, until, write
 
 
 def move_journal(site, line):
-    add_line(site, line)
+    site.configure(line)
     assert (moved := site.cli("journal", "--move")).exit_code == 0, moved.output
 
 
-def event(name, status="paid", entity="Order:5"):
-    return {"id": name, "entity": entity, "at": "2024-03-01T00:00:00Z", "set": {"status": status}}
+def status_event(name, status="paid", entity="Order:5"):
+    return event(name, entity, "2024-03-01", set={"status": status})
 
 
 def host(root, builder):
     write(root, {"packhouse.yml": (builder.root / "packhouse.yml").read_bytes()})
     return Site(root)
-
-
-def holds(root, text):
-    """Whether any file does, the tokenizer and the models apart."""
-    for path in root.rglob("*"):
-        with suppress(FileNotFoundError):  # a mirror is at work
-            if path.is_file() and "encoders" not in path.parts and text.encode() in path.read_bytes():
-                return True
-    return False
 
 
 def stored_holds(s3, folder, text):
@@ -71,7 +56,7 @@ class Fleet(NamedTuple):
             return max(pool.map(wait, self.readers)) - began
 
     def ready(self):
-        release = json.loads(State.of(self.builder.root).pointer.read_text())["release"]
+        release = json.loads(self.builder.state.pointer.read_text())["release"]
         return self._wait(lambda reader: reader.get("/readyz").json() == {"status": "ready", "release": release})
 
     def agree(self, entity, **fields):
@@ -96,9 +81,9 @@ class Fleet(NamedTuple):
 def fleet_of(builder, postgresql, s3, cluster, bolt):
     """Moves a workspace that has been built to every service."""
     folder, name = builder.root.parent, f"fleet_{secrets.token_hex(6)}"
-    add_line(builder, journal_line(postgresql.url, name) + store_line(s3.url, name))
-    add_line(builder, f"elasticsearch: {{url: '{cluster}', timeout: 120s}}\n")
-    add_line(builder, f"neo4j: {json.dumps(bolt | {'label': name})}\n")
+    builder.configure(journal_line(postgresql.url, name) + store_line(s3.url, name))
+    builder.configure(f"elasticsearch: {{url: '{cluster}', timeout: 120s}}\n")
+    builder.configure(f"neo4j: {json.dumps(bolt | {'label': name})}\n")
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setattr(following, "LATE_SECONDS", 3600)  # for the builder
         stack.callback(drop_schema, postgresql.url, name)
@@ -106,9 +91,8 @@ def fleet_of(builder, postgresql, s3, cluster, bolt):
         fleet = Fleet(builder, [host(folder / one, builder) for one in "ab"], [], name, cypher)
         fleet.hosts[1].edit("packhouse.yml", "grace: 1h", "grace: 5s")
         for site in fleet.hosts:
-            command = [sys.executable, "-m", "packhouse", "serve", "-w", site.root, "--mirror"]
             log = stack.enter_context((folder / "log").open("a"))
-            fleet.readers.append(client := stack.enter_context(running(command, free_port(), stderr=log)))
+            fleet.readers.append(client := stack.enter_context(serving(site, "--mirror", stderr=log)))
             client.headers.update(site.headers(roles="support", scope="events:write"))
             assert client.get("/readyz").status_code == 503
         assert builder.cli("journal", "--move").exit_code == 0

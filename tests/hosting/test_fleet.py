@@ -3,10 +3,9 @@
 import pytest
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.state import State
-from tests.hosting.fleet import event, fleet_of, holds, stored_holds
+from tests.hosting.fleet import fleet_of, status_event, stored_holds
 from tests.hosting.servers import PASSWORD
-from tests.support import until
+from tests.support import holds, until
 
 pytestmark = pytest.mark.services
 
@@ -24,8 +23,8 @@ def served(reader, path):
 
 def test_two_readers_agree_after_an_event_a_publish_a_rollback_and_a_retraction(fleet):
     builder, in_neo4j = fleet.builder, "MATCH (n:Packhouse {id: 'Order:4'}) RETURN n.status"
-    assert fleet.send(0, event("e1", "shipped")) == ["applied"]
-    assert fleet.send(1, event("e1", "shipped")) == ["duplicate"]
+    assert fleet.send(0, status_event("e1", "shipped")) == ["applied"]
+    assert fleet.send(1, status_event("e1", "shipped")) == ["duplicate"]
     fleet.agree("Order/5", status="shipped")
     builder.edit("orders.csv", "4,bo,new", "4,bo,paid")
     builder.build()
@@ -56,7 +55,7 @@ def test_what_is_erased_leaves_the_store_and_every_copy(fleet, s3):
     fleet.agree("Customer/cy")
     fleet.ready()
     until(lambda: not any(copies()))
-    assert not stored_holds(s3, fleet.name, PASSWORD) and not holds(State.of(fleet.builder.root).folder, PASSWORD)
+    assert not stored_holds(s3, fleet.name, PASSWORD) and not holds(fleet.builder.state.folder, PASSWORD)
 
 
 def fades(fleet, part):
@@ -69,13 +68,13 @@ def fades(fleet, part):
 
 
 def test_stopping_postgresql_loses_nothing(fleet, postgresql):
-    assert fleet.send(0, event("before", "packed", "Order:2")) == ["applied"]
-    during = event("during", "packed", "Order:3")
+    assert fleet.send(0, status_event("before", "packed", "Order:2")) == ["applied"]
+    during = status_event("during", "packed", "Order:3")
     with postgresql.stopped():
         assert fleet.readers[0].post("/v1/events", json={"events": [during]}).status_code == 503
         with pytest.raises(PackhouseError, match="cannot be used"):
             fleet.builder.build()
-        State.of(fleet.hosts[1].root).pointer.touch()  # as if a release arrived while the journal is away
+        fleet.hosts[1].state.pointer.touch()  # as if a release arrived while the journal is away
         fades(fleet, "journal")
     fleet.ready()
     assert fleet.send(1, during) == ["applied"]

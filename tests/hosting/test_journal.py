@@ -2,8 +2,6 @@
 
 import sqlite3
 import ssl
-import subprocess
-import sys
 import threading
 import time
 import traceback
@@ -22,12 +20,11 @@ from packhouse.live.database import hosting
 from packhouse.live.journal import Journal, JournalLost
 from packhouse.state import State
 from packhouse.store.mirror import Mirror
-from packhouse.workspace import Workspace
-from tests.agent.callers import token
-from tests.hosting.fleet import add_line, event, move_journal
+from tests.agent.callers import mark_erased, token
+from tests.hosting.fleet import move_journal, status_event
 from tests.hosting.relay import Relay
 from tests.hosting.servers import PASSWORD, drop_schema
-from tests.support import free_port, make_workspace, serving, until
+from tests.support import free_port, imported, make_workspace, serving, until
 
 NOTES = [
     "create table notes (number integer primary key autoincrement, text text, at integer, weight real, vector blob)",
@@ -56,7 +53,7 @@ def site(store, line):
     """With one live event."""
     if line:
         move_journal(store, line)
-    assert store.send(event("e1")) == ["applied"]
+    assert store.send(status_event("e1")) == ["applied"]
     return store
 
 
@@ -136,8 +133,8 @@ def test_a_features_tables_give_back_what_was_put_in(state):
 
 
 def test_the_review_queue_works(site):
-    assert site.send(event("e2", "new") | {"confidence": 0.1}) == ["queued"]
-    assert site.send(event("e2"), event("e1")) == ["duplicate", "duplicate"]
+    assert site.send(status_event("e2", "new") | {"confidence": 0.1}) == ["queued"]
+    assert site.send(status_event("e2"), status_event("e1")) == ["duplicate", "duplicate"]
     assert [one["id"] for one in site.json("review")] == ["e2"]
     assert site.cli("review", "accept", "e2").exit_code == 0
     until(lambda: site.data("Order:5", roles="support")["status"] == "new")
@@ -145,7 +142,7 @@ def test_the_review_queue_works(site):
 
 def test_a_journal_that_lost_its_content_is_noticed_until_it_is_started_anew(site):
     site.build("2024-04-01")
-    state = State.of(site.root)
+    state = site.state
     database, _ = opening.configured(state)
     database.query("delete from entries")
     with pytest.raises(JournalLost, match="ends at entry 0, and release r000002 was built on 1"):
@@ -164,7 +161,7 @@ def test_a_journal_that_lost_its_content_is_noticed_until_it_is_started_anew(sit
 
     assert site.cli("journal", "--start-anew").exit_code == 0
     del site.client
-    assert site.send(event("e2", "new")) == ["applied"]
+    assert site.send(status_event("e2", "new")) == ["applied"]
     assert site.data("Order:5", roles="support")["status"] == "new"
     assert "is sound" in site.cli("journal", "--start-anew").output
 
@@ -194,11 +191,11 @@ def test_an_erasure_may_delete_the_last_entry(state):
 
 
 def test_no_write_is_acknowledged_into_a_deleted_file(store):
-    assert store.send(event("e1")) == ["applied"]
-    for file in State.of(store.root).folder.glob("journal.sqlite*"):
+    assert store.send(status_event("e1")) == ["applied"]
+    for file in store.state.folder.glob("journal.sqlite*"):
         file.unlink()
     headers = store.headers(scope="events:write")
-    assert store.client.post("/v1/events", json={"events": [event("e2")]}, headers=headers).status_code == 503
+    assert store.client.post("/v1/events", json={"events": [status_event("e2")]}, headers=headers).status_code == 503
     health = until(lambda: (body := store.client.get("/readyz").json)["status"] == "degraded" and body)
     assert (health["lost"], 0 < health["stops_in"] <= 60) == (["journal"], True)
     described = store.client.get("/openapi.json").json["components"]["schemas"]["Health"]
@@ -206,11 +203,10 @@ def test_no_write_is_acknowledged_into_a_deleted_file(store):
 
 
 def test_a_pack_reads_no_configuration_unless_it_names_a_journal(store):
-    add_line(store, "# journal: {url: later}\n")
-    script = "import sys; from packhouse.cli import main; main(sys.argv[1:], standalone_mode=False); "
-    script += "assert not {'pydantic', 'psycopg', 'fsspec'} & set(sys.modules)"
-    arguments = ["pack", "Order:1", "-w", store.root, "--claim", "roles=support"]
-    subprocess.run([sys.executable, "-c", script, *arguments], check=True, capture_output=True)
+    store.configure("# journal: {url: later}\n")
+    script = "from packhouse.cli import main; main(sys.argv[1:], standalone_mode=False)"
+    modules = imported(script, "pack", "Order:1", "-w", store.root, "--claim", "roles=support")
+    assert not {"pydantic", "psycopg", "fsspec"} & modules
 
 
 @pytest.mark.parametrize("text", ["journal:\n  url: U", '"journal" : {url: U}', "{name: '#1', journal: {url: U}}"])
@@ -238,14 +234,13 @@ def test_no_error_holds_the_password(tmp_path, password):
 
 @pytest.mark.services
 def test_moving_to_postgresql_carries_everything_and_leaves_nothing(store, shared):
-    state = State.of(store.root)
-    store.send(event("e1"), event("e2", "new") | {"confidence": 0.1})
-    before = Journal(state)
-    before.append("erasure", [(before.seal("Customer:ann"), "")])
+    state = store.state
+    store.send(status_event("e1"), status_event("e2", "new") | {"confidence": 0.1})
+    before = mark_erased(store, "Customer:ann")
     before.ensure("notes", NOTES)
     before.query("insert into notes (text, vector) values (?, ?)", "a\0b", b"\0")
     entries = before.after(0)
-    add_line(store, shared())
+    store.configure(shared())
     with pytest.raises(ConfigError, match="journal --move"):
         store.build()
 
@@ -258,19 +253,19 @@ def test_moving_to_postgresql_carries_everything_and_leaves_nothing(store, share
     with pytest.raises(JournalLost):
         before.append("change", [("late", "")])
     del store.client
-    assert store.send(event("e2"), event("e3", "shipped")) == ["duplicate", "applied"]
+    assert store.send(status_event("e2"), status_event("e3", "shipped")) == ["duplicate", "applied"]
     assert store.fragments("Customer:ann", roles="support") is None
     assert not list(state.folder.glob("journal.sqlite*"))
-    config = Workspace.open(store.root).config
+    config = store.workspace().config
     assert PASSWORD not in repr(config) + config.model_dump_json()
 
 
 @pytest.mark.services
 def test_a_move_overwrites_no_other_journal(store, shared, tmp_path):
     Journal(state_with(tmp_path, shared()))
-    add_line(store, shared())
+    store.configure(shared())
     assert "already holds something else" in store.cli("journal", "--move").output
-    assert sqlite3.connect(State.of(store.root).journal).execute("select 1 from settings").fetchall()
+    assert sqlite3.connect(store.state.journal).execute("select 1 from settings").fetchall()
 
 
 @pytest.mark.services
@@ -291,30 +286,30 @@ def test_a_server_that_hangs_holds_up_no_reader(postgresql, shared, tmp_path, mo
 @pytest.mark.services
 @pytest.mark.parametrize(("answered", "again"), [(None, "applied"), (0, "duplicate")])
 def test_a_crash_at_the_commit_acknowledges_nothing_and_keeps_all_or_none(store, shared, postgresql, answered, again):
-    events = [event(f"cut{key}", "lost", f"Order:{key}") for key in "123"]
+    events = [status_event(f"cut{key}", "lost", f"Order:{key}") for key in "123"]
     with Relay(postgresql.url) as line:
         move_journal(store, shared(line.url))
-        assert store.send(event("e1")) == ["applied"]
+        assert store.send(status_event("e1")) == ["applied"]
         with postgresql.mortal() as kill, line.cutting(b"cut3", b"COMMIT", answered=answered, then=kill):
             reply = store.client.post(
                 "/v1/events", json={"events": events}, headers=store.headers(scope="events:write")
             )
             assert (reply.status_code, store.data("Order:1", roles="support")["status"]) == (503, "shipped")
         until(lambda: store.client.get("/readyz").json["status"] == "ready")
-        assert store.send(event("e1"), *events) == ["duplicate", again, again, again]
+        assert store.send(status_event("e1"), *events) == ["duplicate", again, again, again]
         assert [store.data(f"Order:{key}", roles="support")["status"] for key in "1235"] == [*["lost"] * 3, "paid"]
 
 
 @pytest.mark.services
 @pytest.mark.parametrize(("words", "answered"), [([b"halfway"], None), ([b"halfway", b"COMMIT"], 0)])
 def test_a_move_that_is_cut_short_is_finished_by_the_next(store, shared, postgresql, words, answered):
-    assert store.send(event("halfway")) == ["applied"]
+    assert store.send(status_event("halfway")) == ["applied"]
     with Relay(postgresql.url) as line:
-        add_line(store, shared(line.url))
+        store.configure(shared(line.url))
         with line.cutting(*words, answered=answered):
             assert store.cli("journal", "--move").exit_code == 1
         assert store.cli("journal", "--move").exit_code == 0
-        assert [entry.id for entry in Journal(State.of(store.root)).after(0)] == ["halfway"]
+        assert [entry.id for entry in store.journal().after(0)] == ["halfway"]
 
 
 def test_a_full_disk_is_said_to_be_one_and_loses_nothing(tmp_path):

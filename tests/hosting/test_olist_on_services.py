@@ -11,7 +11,6 @@ import pytest
 from packhouse.live.journal import Journal
 from packhouse.neo4j.syncing import sync
 from packhouse.reader import Reader
-from packhouse.workspace import Workspace
 from tests.hosting.fleet import fleet_of
 from tests.services.servers import Proxy
 from tests.support import DATA, REPOSITORY, Site, needs_data, until
@@ -58,7 +57,7 @@ def test_both_set_ups_answer_alike_and_two_readers_agree_within_a_second(postgre
         order, customer = (next(one for one in entities if one.startswith(kind)) for kind in ("Order:", "Customer:"))
         change = {"id": "e1", "entity": order, "at": "2025-01-01T00:00:00Z", "set": {"order_status": "returned"}}
         assert fleet.send(0, change) == ["applied"]
-        lags, workspace = {"event": fleet.agree(path_of(order), order_status="returned")}, Workspace.open(builder.root)
+        lags, workspace = {"event": fleet.agree(path_of(order), order_status="returned")}, builder.workspace()
         assert sync(workspace.config.neo4j, workspace.state) == {"nodes written": 1}
 
         # With Neo4j, these commands would return long after the readers could know, and flatter them.

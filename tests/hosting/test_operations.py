@@ -1,14 +1,13 @@
 import asyncio
 import json
 import logging
-import sys
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from packhouse.reader import Reader
 from packhouse_online import create_app, operations
-from tests.support import free_port, running, until
+from tests.support import serving, until
 
 PACK = "/v1/packs/<type_name>/<rest:key>"
 
@@ -33,8 +32,7 @@ def logged(output):
 @pytest.fixture(scope="module")
 def served(built_store, tmp_path_factory):
     output = tmp_path_factory.mktemp("served") / "output"
-    command = [sys.executable, "-m", "packhouse", "serve", "-w", built_store.root, "--workers=2", "--log-requests"]
-    with output.open("a") as file, running(command, free_port(), stdout=file) as client:
+    with output.open("a") as file, serving(built_store, "--log-requests", workers=2, stdout=file) as client:
         yield client, output
 
 

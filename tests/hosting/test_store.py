@@ -10,7 +10,6 @@ from packhouse.errors import ConfigError, PackhouseError
 from packhouse.files import file_digest
 from packhouse.live.database import hosting
 from packhouse.release import manifest as stored
-from packhouse.state import State
 from packhouse.store import mirror as mirroring
 from packhouse.store.bucket import Bucket
 from packhouse.store.mirror import Mirror
@@ -24,14 +23,14 @@ pytestmark = pytest.mark.services
 
 def mirrored(site):
     """The release that it serves after one look at the store."""
-    Mirror(site.root).step(Bucket(hosting(state := State.of(site.root)).store))
+    Mirror(site.root).step(Bucket(hosting(state := site.state).store))
     name = stored.required(state).release
     stored.verify(state.releases / name, stored.manifest_of(state, name), content=True)
     return name
 
 
 def send(site):
-    with publish.turn(State.of(site.root)):
+    with publish.turn(site.state):
         pass
 
 
@@ -87,14 +86,14 @@ def folder_store(store, shared, tmp_path):
 
 def test_a_damaged_release_is_not_switched_to_and_the_next_command_mends_it(store, folder_store, tmp_path):
     site = host(tmp_path / "host", store)
-    victim = folder_store / "files" / file_digest(State.of(store.root).releases / "r000001" / stored.FILE)
+    victim = folder_store / "files" / file_digest(store.state.releases / "r000001" / stored.FILE)
     victim.write_bytes(victim.read_bytes()[::-1])
     with pytest.raises(PackhouseError, match="not as it was published"):
         mirrored(site)
-    assert not State.of(site.root).pointer.exists()
+    assert not site.state.pointer.exists()
     victim.unlink()
     write(folder_store, {"files/notes.txt": "Not ours."})
-    with publish.free_turn(State.of(store.root)):  # as `packhouse check` ends
+    with publish.free_turn(store.state):  # as `packhouse check` ends
         pass
     mirrored(site)
     assert site.text("Order:1", roles="support") == store.text("Order:1", roles="support")
@@ -103,13 +102,13 @@ def test_a_damaged_release_is_not_switched_to_and_the_next_command_mends_it(stor
 
 def test_a_file_that_has_not_changed_is_neither_sent_nor_fetched_again(store, line, tmp_path):
     site = host(tmp_path / "host", store)
-    mirror, bucket = Mirror(site.root), Bucket(hosting(State.of(site.root)).store)
+    mirror, bucket = Mirror(site.root), Bucket(hosting(site.state).store)
     mirror.step(bucket)
     line.heard.clear()
     store.edit("orders.csv", "4,bo,new", "4,bo,paid")
     store.build()
     mirror.step(bucket)
-    releases = sorted(State.of(site.root).releases.iterdir())
+    releases = sorted(site.state.releases.iterdir())
     old, new = ({file_digest(path) for path in folder.rglob("*") if path.is_file()} for folder in releases)
     for method in (b"PUT", b"GET"):
         assert {name.decode() for name in re.findall(method + rb" \S+/files/(\w+)", line.heard)} == new - old

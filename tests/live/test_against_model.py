@@ -9,8 +9,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from tests.hosting.fleet import holds
-from tests.support import Site
+from tests.support import Site, holds
 
 CONFIG = """
 embedding: none
@@ -194,7 +193,7 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def nothing_erased_is_stored(self):
         for key in self.erased:
-            assert not holds(self.site.root / ".packhouse", f"secret{key}")
+            assert not holds(self.site.state.folder, f"secret{key}")
 
 
 TestLife = Life.TestCase

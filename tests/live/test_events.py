@@ -4,14 +4,7 @@ import json
 import pytest
 
 from packhouse.live.state import EntityState
-from packhouse.state import State
-from tests.support import Site
-
-SUPPORT = {"roles": "support"}
-
-
-def event(name, entity, day, **action):
-    return {"id": name, "entity": entity, "at": f"2024-02-{day:02}T00:00:00Z", **action}
+from tests.support import SUPPORT, Site, event
 
 
 def everything(site, **query):
@@ -27,14 +20,14 @@ def everything(site, **query):
 
 
 EVENTS = [
-    event("status", "Order:2", 3, set={"status": "shipped", "shipped_at": "2024-02-03T00:00:00Z"}),
-    event("owner", "Order:1", 4, set={"customer": "bo"}),
-    event("new", "Order:6", 5, set={"customer": "ann", "status": "new", "total": 6.50}),
-    event("line", "Item:6|1", 5, set={"sku": "jug"}),
-    event("gone", "Order:3", 6, delete=True),
-    event("link", "Order:5", 7, link={"type": "PLACED_BY", "to": "Customer:ann"}),
-    event("unlink", "Customer:bo", 8, unlink={"type": "PLACED_BY", "to": "Order:4"}),
-    event("step", "Order:2", 9, activity="delivered"),
+    event("status", "Order:2", "2024-02-03", set={"status": "shipped", "shipped_at": "2024-02-03T00:00:00Z"}),
+    event("owner", "Order:1", "2024-02-04", set={"customer": "bo"}),
+    event("new", "Order:6", "2024-02-05", set={"customer": "ann", "status": "new", "total": 6.50}),
+    event("line", "Item:6|1", "2024-02-05", set={"sku": "jug"}),
+    event("gone", "Order:3", "2024-02-06", delete=True),
+    event("link", "Order:5", "2024-02-07", link={"type": "PLACED_BY", "to": "Customer:ann"}),
+    event("unlink", "Customer:bo", "2024-02-08", unlink={"type": "PLACED_BY", "to": "Order:4"}),
+    event("step", "Order:2", "2024-02-09", activity="delivered"),
 ]
 
 
@@ -63,12 +56,12 @@ def test_each_kind_of_event_shows_at_once_and_the_same_after_a_build(store):
 
 
 def test_a_live_value_holds_against_late_events_and_until_the_source_changes_that_field(store):
-    assert store.send(event("b", "Order:2", 9, set={"status": "delivered"})) == ["applied"]
+    assert store.send(event("b", "Order:2", "2024-02-09", set={"status": "delivered"})) == ["applied"]
     store.edit("orders.csv", "2,ann,paid,20", "2,bo,paid,21")
     store.build("2024-03-01")
-    assert store.send(event("a", "Order:2", 8, set={"status": "shipped"})) == ["stale"]
+    assert store.send(event("a", "Order:2", "2024-02-08", set={"status": "shipped"})) == ["stale"]
     assert store.data("Order:2", **SUPPORT) == {"status": "delivered", "total": 21}
-    for day, verb in enumerate(["link", "unlink"], 2):  # the source made this edge after both
+    for verb, day in (("link", "2024-02-02"), ("unlink", "2024-02-03")):  # the source made this edge after both
         store.send(event(verb, "Order:2", day, **{verb: {"type": "PLACED_BY", "to": "Customer:bo"}}))
         assert "Customer:bo" in store.fragments("Order:2", **SUPPORT)
     store.edit("orders.csv", "2,bo,paid", "2,bo,lost")
@@ -77,11 +70,13 @@ def test_a_live_value_holds_against_late_events_and_until_the_source_changes_tha
 
 
 def test_a_receipt_goes_by_the_clocks_and_so_tells_nothing_of_a_value(store):
-    store.send(event("name", "Customer:ann", 9, set={"name": "Ann Baker"}))
-    guesses = [event(phone, "Customer:ann", 8, set={"phone": phone}) for phone in ("555-0101", "555-0102", "555-0100")]
+    store.send(event("name", "Customer:ann", "2024-02-09", set={"name": "Ann Baker"}))
+    phones = "555-0101", "555-0102", "555-0100"
+    guesses = [event(phone, "Customer:ann", "2024-02-08", set={"phone": phone}) for phone in phones]
     assert [store.send(guess) for guess in guesses] == [["applied"], ["applied"], ["stale"]]
-    deletes = [event(f"gone {key}", f"Order:{key}", 8, delete=True) for key in (1, 99)]
-    assert store.send(*deletes, event("late", "Order:1", 7, set={"total": 1})) == ["applied", "applied", "stale"]
+    deletes = [event(f"gone {key}", f"Order:{key}", "2024-02-08", delete=True) for key in (1, 99)]
+    late = event("late", "Order:1", "2024-02-07", set={"total": 1})
+    assert store.send(*deletes, late) == ["applied", "applied", "stale"]
 
 
 @pytest.mark.parametrize("entity", ["Order:2", "Order:new"])
@@ -102,8 +97,8 @@ def test_an_event_does_not_replay_the_earlier_ones_of_a_busy_entity(store, monke
 
 
 def test_an_entity_that_only_events_made_is_not_late_with_its_types_source(store):
-    store.send(event("new", "Order:6", 5, set={"customer": "ann"}), event("old", "Order:2", 5, set={"total": 1}))
-    pointer = State.of(store.root).pointer
+    store.send(event("new", "Order:6", set={"customer": "ann"}), event("old", "Order:2", set={"total": 1}))
+    pointer = store.state.pointer
     pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"stale_after": {"orders": 0}}))
     found = Site(store.root).fragments("Customer:ann", **SUPPORT)
     assert ["stale" in found[f"Order:{key}"] for key in (1, 2, 6)] == [True, True, False]
@@ -113,7 +108,8 @@ def test_states_queue_a_jump_until_the_step_between_arrives(store, tmp_path):
     states = "states: {status: {new: [paid, void], paid: [shipped]}}"
     store.edit("packhouse.yml", "fields: [status, total]", f"fields: [status]\n    {states}")
     store.build("2024-02-02")
-    moves = [event(to, "Order:4", day, set={"status": to}) for day, to in enumerate(["paid", "void", "shipped"], 3)]
+    days = {"paid": "2024-02-03", "void": "2024-02-04", "shipped": "2024-02-05"}
+    moves = [event(to, "Order:4", day, set={"status": to}) for to, day in days.items()]
     for number, order in enumerate(itertools.permutations(moves)):
         site = store.copy(tmp_path / str(number))
         statuses = [site.send(move) for move in order]
@@ -121,7 +117,8 @@ def test_states_queue_a_jump_until_the_step_between_arrives(store, tmp_path):
         assert site.data("Order:4", **SUPPORT) == {"status": "shipped"}
         assert [waiting["id"] for waiting in site.json("review")] == ["void"]
 
-    assert store.send(moves[2], event("unsure", "Order:5", 3, set={"status": "paid"}, confidence=0.2)) == ["queued"] * 2
+    unsure = event("unsure", "Order:5", "2024-02-03", set={"status": "paid"}, confidence=0.2)
+    assert store.send(moves[2], unsure) == ["queued"] * 2
     assert store.json("review", "accept", "unsure") == [{"id": "unsure", "status": "applied"}]
     store.json("review", "reject", "shipped")
     store.send(moves[0])
@@ -132,14 +129,14 @@ def test_states_queue_a_jump_until_the_step_between_arrives(store, tmp_path):
 @pytest.mark.parametrize(
     ("sent", "status"),
     [
-        (event("a", "Order:2", 3, set={"colour": "red"}), "queued"),
-        (event("a", "Order:2", 3, set={"total": "a lot"}), "queued"),
-        (event("a", "Order:2", 3, set={"id": "3"}), "rejected"),
-        (event("a", "Ordr:2", 3, set={}), "rejected"),
-        (event("a", "Item:2", 3, set={}), "rejected"),
-        (event("a", "Order:2", 3), "rejected"),
-        (event("a", "Order:2", 3, link={"type": "ITEM_OF", "to": "Customer:bo"}), "rejected"),
-        (event("a", "Order:2", 3, delete=True) | {"at": "2999-01-01"}, "rejected"),
+        (event("a", "Order:2", set={"colour": "red"}), "queued"),
+        (event("a", "Order:2", set={"total": "a lot"}), "queued"),
+        (event("a", "Order:2", set={"id": "3"}), "rejected"),
+        (event("a", "Ordr:2", set={}), "rejected"),
+        (event("a", "Item:2", set={}), "rejected"),
+        (event("a", "Order:2"), "rejected"),
+        (event("a", "Order:2", link={"type": "ITEM_OF", "to": "Customer:bo"}), "rejected"),
+        (event("a", "Order:2", "2999-01-01", delete=True), "rejected"),
         ("text", "rejected"),
     ],
 )
@@ -157,17 +154,16 @@ def test_a_writer_needs_the_scope_and_stays_inside_its_tenant(tmp_path):
         entities: {Thing: {source: things, key: id}, Part: {source: things, key: [org, id]}}
         relations: [{type: HAS, source: things, from: {Thing: id}, to: {Part: [org, id]}}]
     """
-    site = Site(tmp_path, config, {"things.csv": "id,org,size\n1,a,1\n2,b,1\n"})
-    site.build("2024-02-01")
+    site = Site.built(tmp_path, config, {"things.csv": "id,org,size\n1,a,1\n2,b,1\n"}, "2024-02-01")
     assert site.client.post("/v1/events", json={"events": []}, headers=site.headers(org="a")).status_code == 403
     sets = [(1, {"size": 2}), (2, {"size": 2}), (1, {"org": "b"}), (2, {"org": "a"}), (3, {"org": "a"}), (4, {})]
-    events = [event(str(n), f"Thing:{key}", 3, set=fields) for n, (key, fields) in enumerate(sets)]
+    events = [event(str(n), f"Thing:{key}", "2024-02-03", set=fields) for n, (key, fields) in enumerate(sets)]
     assert site.send(*events, org="a") == ["applied", "rejected", "rejected", "rejected", "applied", "rejected"]
     # Where the key holds the tenant, a refusal does not tell whether another tenant has that id.
     for part in ("Part:b|2", "Part:b|9"):
-        link = event("link", "Thing:1", 3, link={"type": "HAS", "to": part})
-        assert site.send(link, event("take", part, 3, set={}), org="a") == ["rejected"] * 2
-    same_id = event("0", "Thing:2", 4, set={"size": 3})
+        link = event("link", "Thing:1", "2024-02-03", link={"type": "HAS", "to": part})
+        assert site.send(link, event("take", part, "2024-02-03", set={}), org="a") == ["rejected"] * 2
+    same_id = event("0", "Thing:2", "2024-02-04", set={"size": 3})
     assert site.send(same_id, same_id, org="b") == ["applied", "duplicate"]
     assert "Choose from: org:a/0, org:b/0" in site.cli("retract", "0").stderr
     site.json("retract", "org:b/0")

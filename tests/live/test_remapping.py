@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from packhouse.reader import Caller, Reader
-from tests.hosting.fleet import holds
-from tests.support import Site
+from tests.support import Site, event, holds
 
 CONFIG = """
 embedding: none
@@ -50,20 +49,10 @@ FILES = {
 STAFF = {"org": "a", "user": "staff"}
 
 
-def event(name, entity, day="2025-01-10", **action):
-    return {"id": name, "entity": entity, "at": day, **action}
-
-
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("flat"), CONFIG, FILES)
-    site.build("2025-01-01")  # with a repeated key in `orders`, and a pair with too few trials
-    return site
-
-
-@pytest.fixture
-def site(built, tmp_path):
-    return built.copy(tmp_path)
+    """With a repeated key in `orders`, and a pair with too few trials."""
+    return Site.built(tmp_path_factory.mktemp("flat"), CONFIG, FILES, "2025-01-01")
 
 
 def test_a_flat_table_gives_both_its_types(built):
@@ -72,11 +61,11 @@ def test_a_flat_table_gives_both_its_types(built):
 
 def test_a_foreign_key_names_a_new_entity_but_none_of_another_tenant(site):
     sent = [
-        event("theirs", "Order:2", set={"ticket": "TB"}),
-        event("their buyer", "Order:2", set={"buyer": 9}),
-        event("new", "Order:2", set={"ticket": 12.0}),
-        event("never", "Order:3", unlink={"type": "HAS", "to": "Ticket:never"}),
-        event("no row", "Ticket:TA", delete=True),
+        event("theirs", "Order:2", "2025-01-10", set={"ticket": "TB"}),
+        event("their buyer", "Order:2", "2025-01-10", set={"buyer": 9}),
+        event("new", "Order:2", "2025-01-10", set={"ticket": 12.0}),
+        event("never", "Order:3", "2025-01-10", unlink={"type": "HAS", "to": "Ticket:never"}),
+        event("no row", "Ticket:TA", "2025-01-10", delete=True),
     ]
     assert site.send(*sent, org="a") == ["rejected", "rejected", "applied", "applied", "rejected"]
     assert [name for name in site.fragments("Order:2", **STAFF) if name.startswith("Ticket")] == ["Ticket:12"]
@@ -119,9 +108,9 @@ def test_events_that_come_one_by_one_end_as_they_do_all_at_once(built, tmp_path_
 def test_a_change_of_the_mapping_is_no_change_of_the_source(site):
     sent = [
         event("size", "Order:1", "2024-12-31", set={"size": 20}),
-        event("gone", "Order:3", delete=True),
-        event("unshared", "Order:2", unlink={"type": "SHARED", "to": "Buyer:8"}),
-        event("early", "Order:2", set={"colour": "blue"}),
+        event("gone", "Order:3", "2025-01-10", delete=True),
+        event("unshared", "Order:2", "2025-01-10", unlink={"type": "SHARED", "to": "Buyer:8"}),
+        event("early", "Order:2", "2025-01-10", set={"colour": "blue"}),
     ]
     assert site.send(*sent, org="a") == ["applied", "applied", "applied", "queued"]
     site.edit("packhouse.yml", "[size, paid]", "[size, paid, colour], restricted: {fraud_at: {any: roles:risk}}")
@@ -149,7 +138,7 @@ def test_a_change_of_the_mapping_is_no_change_of_the_source(site):
 
 
 def test_a_rollback_keeps_live_states_and_gives_no_access_back(site):
-    site.send(event("mine", "Order:6", set={"org": "a", "owner": "bob"}), org="a")
+    site.send(event("mine", "Order:6", "2025-01-10", set={"org": "a", "owner": "bob"}), org="a")
     site.edit("orders.csv", "4,b,", "6,a,cat,10,red,,,8,Yara,\n4,b,")
     site.edit("returns.csv", "1,a,asked,2024-12-01", "1,a,approved,2025-01-10")
     site.edit("orders.csv", "3,a,ann,10", "3,a,ann,11")
@@ -165,10 +154,11 @@ def test_a_rollback_keeps_live_states_and_gives_no_access_back(site):
 
 
 def test_erasure_follows_a_renamed_type_and_keeps_the_rest_of_an_event(site):
-    site.send(event("both", "Order:3", set={"owner": "bob"}, link={"type": "HAS", "to": "Ticket:private"}), org="a")
+    link = {"type": "HAS", "to": "Ticket:private"}
+    site.send(event("both", "Order:3", "2025-01-10", set={"owner": "bob"}, link=link), org="a")
     site.edit("packhouse.yml", "Buyer", "Client")
     site.build("2025-02-01")
     for erased in ("Client:7", "Ticket:private"):
         site.json("erase", erased, "--yes")
     assert [bool(site.data("Order:3", org="a", user=user)) for user in ("ann", "bob")] == [False, True]
-    assert not [value for value in ("Zebulon", "Ticket:private") if holds(site.root / ".packhouse", value)]
+    assert not [value for value in ("Zebulon", "Ticket:private") if holds(site.state.folder, value)]

@@ -7,28 +7,25 @@ from packhouse import times
 from packhouse.build import upkeep
 from packhouse.live.journal import Journal, JournalLost
 from packhouse.live.trimming import KEPT
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from tests.live.test_events import SUPPORT, event
-from tests.support import Site
+from tests.support import SUPPORT, Site, event
 
 
 def test_events_leave_the_journal_a_week_after_every_kept_release_holds_them(store, monkeypatch, tmp_path_factory):
     def left_after_upkeep(later):
         with monkeypatch.context() as patch:
             patch.setattr(times, "now", lambda: start + later)
-            upkeep.prune_releases(Workspace.open(store.root))
+            upkeep.prune_releases(store.workspace())
         return [name for (name,) in Journal(state).query("select id from entries where kind = 'change' order by 1")]
 
-    state, start = State.of(store.root), times.now()
+    state, start = store.state, times.now()
     backup = store.copy(tmp_path_factory.mktemp("backup"))
-    sent = [event(name, f"Order:{n}", 9, set={"status": name}) for n, name in enumerate("abc", 1)]
+    sent = [event(name, f"Order:{n}", "2024-02-09", set={"status": name}) for n, name in enumerate("abc", 1)]
     Site(store.root).send(*sent)
     gc.collect()  # a release is not pruned while a reader has it open
     store.json("retract", "c")
     assert left_after_upkeep(0) == left_after_upkeep(KEPT) == ["a", "b", "c"]  # the first release lacks them
 
-    store.write({"packhouse.yml": (store.root / "packhouse.yml").read_text() + "\nreleases: {keep: 1}\n"})
+    store.configure("releases: {keep: 1}\n")
     assert left_after_upkeep(2 * KEPT) == left_after_upkeep(3 * KEPT - 1) == ["a", "b", "c"]
     assert left_after_upkeep(3 * KEPT) == []
 
@@ -37,7 +34,7 @@ def test_events_leave_the_journal_a_week_after_every_kept_release_holds_them(sto
     statuses = [store.data(f"Order:{n}", **SUPPORT)["status"] for n in (1, 2, 3)]
     assert statuses == ["a", "b", backup.data("Order:3", **SUPPORT)["status"]]
 
-    old = State.of(backup.root)
+    old = backup.state
     for file in old.folder.glob("journal.sqlite*"):
         file.unlink()
     for file in state.folder.glob("journal.sqlite*"):

@@ -1,5 +1,4 @@
-from tests.hosting.fleet import holds
-from tests.live.test_events import SUPPORT, event
+from tests.support import SUPPORT, event, holds
 
 
 def test_retracting_a_batch_keeps_later_edits_and_the_past(store):
@@ -20,7 +19,10 @@ def test_retracting_a_batch_keeps_later_edits_and_the_past(store):
 
 
 def test_retracting_an_event_brings_back_the_one_that_it_outranked(store):
-    store.send(event("b", "Order:2", 9, set={"status": "lost"}), event("a", "Order:2", 8, set={"status": "shipped"}))
+    store.send(
+        event("b", "Order:2", "2024-02-09", set={"status": "lost"}),
+        event("a", "Order:2", "2024-02-08", set={"status": "shipped"}),
+    )
     store.json("retract", "b")
     assert store.data("Order:2", **SUPPORT)["status"] == "shipped"
     assert store.data("Order:2", {"as_of": "2024-03-01"}, **SUPPORT)["status"] == "lost"
@@ -28,7 +30,8 @@ def test_retracting_an_event_brings_back_the_one_that_it_outranked(store):
 
 def test_erasure_leaves_no_byte_and_nothing_brings_it_back(store):
     store.send(
-        event("a", "Customer:cy", 3, set={"phone": "555-0199"}), event("b", "Customer:cy", 3, set={"x": "555-0198"})
+        event("a", "Customer:cy", "2024-02-03", set={"phone": "555-0199"}),
+        event("b", "Customer:cy", "2024-02-03", set={"x": "555-0198"}),
     )
     store.build("2024-03-01")
     assert store.json("erase", "Customer:cy", "--yes")["dependents"] == ["Order:5"]
@@ -38,8 +41,8 @@ def test_erasure_leaves_no_byte_and_nothing_brings_it_back(store):
             assert store.fragments("Customer:cy", when, **SUPPORT) is None
             assert store.search("zebra", when, clearance="SECRET") == []
         values = "Ann Archer", "Cooper", "555-0199", "555-0198", "zebra", "Customer:cy"
-        assert [value for value in values if holds(store.root / ".packhouse", value)] == ["Ann Archer"]
-        assert store.send(event("c", "Customer:cy", 4, set={"name": "Cy Cooper"})) == ["rejected"]
+        assert [value for value in values if holds(store.state.folder, value)] == ["Ann Archer"]
+        assert store.send(event("c", "Customer:cy", "2024-02-04", set={"name": "Cy Cooper"})) == ["rejected"]
         store.edit("items.csv", "tea", "teas")
         assert store.build().published
     store.json("rollback")

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import time
 
 import jwt
@@ -8,7 +6,7 @@ import pytest
 from packhouse.access.tokens import sign
 from packhouse.state import State
 from tests.store import CONFIG, FILES
-from tests.support import Site, until
+from tests.support import SUPPORT, Site, imported, until
 
 
 def test_a_customer_gets_their_own_orders_and_the_same_404_for_all_else(built_store):
@@ -28,7 +26,7 @@ def test_search_keeps_to_what_the_caller_may_read(built_store):
 
 
 def test_a_token_that_is_not_this_workspaces_own_is_refused(built_store, tmp_path):
-    state, claims = State.of(built_store.root), {"roles": "support"}
+    state, claims = built_store.state, {"roles": "support"}
     own = {"iss": "packhouse", "aud": "packhouse", **claims}
     tokens = {
         "expired": sign(state, claims, -5),
@@ -52,7 +50,7 @@ def test_a_remembered_token_still_expires(built_store):
 
     for seconds in (1, 2, 4, 16, 64):  # the shortest life in which this machine gets an answer
         expiry = int(time.time()) + seconds
-        token = sign(State.of(built_store.root), {"roles": "support", "exp": expiry}, 0)
+        token = sign(built_store.state, {"roles": "support", "exp": expiry}, 0)
         if remembered := status() == 200:
             break
     until(lambda: time.time() > expiry, 120)
@@ -108,15 +106,10 @@ def test_a_reader_is_healthy_at_once_and_ready_after_the_first_build(tmp_path):
 
 def test_the_reader_imports_no_batch_library(built_store):
     script = """
-import sys
-from packhouse.access.tokens import sign
-from packhouse.state import State
-from packhouse_online import create_app
-from pathlib import Path
-headers = {"Authorization": "Bearer " + sign(State.of(Path(sys.argv[1])), {"roles": "support"}, 60)}
-client = create_app(sys.argv[1]).test_client()
-for path in ("/v1/packs/Order/1", "/v1/search?q=refund"):
-    assert client.get(path, headers=headers).status_code == 200
-print(sorted({"dbt", "duckdb", "great_expectations", "pandas", "pyarrow", "pyspark", "torch"} & set(sys.modules)))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script, built_store.root], text=True) == "[]\n"
+        from packhouse_online import create_app
+        client = create_app(sys.argv[1]).test_client()
+        for path in ("/v1/packs/Order/1", "/v1/search?q=refund"):
+            assert client.get(path, headers={"Authorization": sys.argv[2]}).status_code == 200
+    """
+    modules = imported(script, built_store.root, built_store.headers(**SUPPORT)["Authorization"])
+    assert not {"dbt", "duckdb", "great_expectations", "pandas", "pyarrow", "pyspark", "torch"} & modules

@@ -1,15 +1,14 @@
 """Tokens from an OpenID Connect issuer, whose keys a local server publishes."""
 
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from packhouse.access import tokens
+from tests.mocking import mock_server
 
 KEYS = {
     "rsa": ("RS256", rsa.generate_private_key(65537, 2048)),
@@ -18,26 +17,21 @@ KEYS = {
 
 
 @pytest.fixture
-def issuer(store):
+def issuer(store, monkeypatch):
+    monkeypatch.setattr(tokens, "REFETCH_SECONDS", 200)  # so that no pause ends by itself on a slow machine
     store.published, store.fetches, store.failing = dict(KEYS), 0, False
 
-    class Keys(BaseHTTPRequestHandler):
-        def do_GET(self):
-            store.fetches += 1
-            keys = [
-                jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), as_dict=True) | {"kid": name}
-                for name, (algorithm, key) in store.published.items()
-            ]
-            self.send_response(500 if store.failing else 200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"keys": keys}).encode())
+    def publish(*_):
+        store.fetches += 1
+        keys = [
+            jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), as_dict=True) | {"kid": name}
+            for name, (algorithm, key) in store.published.items()
+        ]
+        return 500 if store.failing else 200, json.dumps({"keys": keys})
 
-    with HTTPServer(("127.0.0.1", 0), Keys) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        auth = f'auth: {{jwks_url: "http://127.0.0.1:{server.server_port}/keys", issuer: local, audience: packs}}'
-        store.edit("packhouse.yml", "name: store", auth)
+    with mock_server(publish) as host:
+        store.configure(f'auth: {{jwks_url: "http://{host}/keys", issuer: local, audience: packs}}\n')
         yield store
-        server.shutdown()
 
 
 def status(site, signer="rsa", kid=None, **claims):

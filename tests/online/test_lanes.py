@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from random import Random
 from select import POLLIN, poll
 
-from tests.support import free_port, running, until
+from tests.support import running, until
 
 SERVER = """
 import sys, threading
@@ -27,11 +27,15 @@ if __name__ == "__main__":
 """
 
 
+def connect(http):
+    return socket.create_connection(("127.0.0.1", http.base_url.port), 60)
+
+
 def test_questions_that_hang_hold_up_no_other_call_and_those_past_the_queue_are_told_to_retry(tmp_path):
     (tmp_path / "hanging.py").write_text(SERVER)
-    port, body = free_port(), b"x" * 3_000_000
-    with running([sys.executable, tmp_path / "hanging.py"], port) as http, ExitStack() as stack:
-        questions = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(130)]
+    body = b"x" * 3_000_000
+    with running([sys.executable, tmp_path / "hanging.py"]) as http, ExitStack() as stack:
+        questions = [stack.enter_context(connect(http)) for _ in range(130)]
         answers = poll()  # `select` takes no descriptor above 1,023
         for question in questions:
             answers.register(question, POLLIN)
@@ -45,10 +49,9 @@ def test_questions_that_hang_hold_up_no_other_call_and_those_past_the_queue_are_
 
 def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
     (tmp_path / "hanging.py").write_text(SERVER)
-    port = free_port()
     head = b"POST /v1/context HTTP/1.1\r\nHost: reader\r\nContent-Length: %d\r\n\r\n"
-    with running([sys.executable, tmp_path / "hanging.py"], port) as http, ExitStack() as stack:
-        small = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(8)]
+    with running([sys.executable, tmp_path / "hanging.py"]) as http, ExitStack() as stack:
+        small = [stack.enter_context(connect(http)) for _ in range(8)]
         for client in small:
             client.sendall(head % 2 + b"{")
         for size in (0, 1, 65_535, 65_536, 65_537, 131_072):
@@ -60,6 +63,6 @@ def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
             assert client.recv(12).endswith(b"200")
         http.get("/stall/0.1")
         for sent in (0, 10, 65_536):
-            with socket.create_connection(("127.0.0.1", port), 60) as client, client.makefile("rb") as answer:
+            with connect(http) as client, client.makefile("rb") as answer:
                 client.sendall(head % 200_000 + b" " * sent)
                 assert answer.read().startswith(b"HTTP/1.1 408")  # to the end, so the connection was closed too

@@ -34,7 +34,7 @@ def padded(body, size):
     return json.dumps(body).ljust(size)
 
 
-def event(entity, **fields):
+def setting(entity, **fields):
     return {"events": [{"id": f"{entity}{len(str(fields))}", "entity": entity, "at": "2024-03-01", "set": fields}]}
 
 
@@ -44,8 +44,8 @@ def event(entity, **fields):
         ("POST /v1/events", lambda n: padded({"events": []}, n), 64 * MIB, 413, "64 MiB"),
         ("POST /v1/context", lambda n: padded({"query": "refund"}, n), 4 * MIB, 413, "4 MiB"),
         ("POST /v1/events", lambda n: {"events": [0] * n}, 100_000, 413, "100000"),
-        ("POST /v1/events", lambda n: event("Tag:1", tree=nested(n)), 32, 200, "32 deep"),
-        ("POST /v1/events", lambda n: event("Order:9", status="x" * (n - 2)), MIB, 200, str(MIB)),
+        ("POST /v1/events", lambda n: setting("Tag:1", tree=nested(n)), 32, 200, "32 deep"),
+        ("POST /v1/events", lambda n: setting("Order:9", status="x" * (n - 2)), MIB, 200, str(MIB)),
         ("POST /v1/context", lambda n: {"query": "退" * n}, 2000, 400, "2000"),
         ("POST /v1/context", lambda n: {"query": "a", "anchors": ["Order:1"] * n}, 20, 400, "20"),
         ("POST /v1/verify", lambda n: {"trace": "TRACE", "answer": "a" * n}, 20_000, 413, "20000"),

@@ -1,7 +1,7 @@
 """Two workspaces that differ only in what `ANN` may not see: rows, fields, edges, steps, documents, rules and state."""
 
 from tests.agent.callers import agent, mark_erased
-from tests.support import Site
+from tests.support import Site, event
 
 ANN = {"sub": "ann", "org": "a", "customer": "ann", "roles": "buyer", "scope": "events:write decisions:simulate"}
 STAFF = {"sub": "staff", "org": "a", "roles": ["staff", "buyer"], "scope": "events:write"}
@@ -123,10 +123,6 @@ def _table(text, side):
     return "\n".join([header, *(",".join(cell.split("/")[-(side == "other")] for cell in row) for row in kept)]) + "\n"
 
 
-def _event(name, entity, **acts):
-    return {"id": name, "entity": entity, "at": "2024-02-10T00:00:00Z", **acts}
-
-
 def twin(root, side, model):
     """With two builds, so that the hidden has a history, and with live changes, an erasure and others' state on top."""
     name, number = {"one": ("audit", "9"), "other": ("recall", "900")}[side]
@@ -142,15 +138,15 @@ def twin(root, side, model):
     staff = agent(site, **STAFF)
     if side == "one":
         changes = [
-            _event("h1", "Order:7", set={"org": "a", "customer": "bo", "status": "new"}),
-            _event("h2", "Item:i2", link={"type": "ITEM_OF", "to": "Order:6"}),
-            _event("h3", "Customer:bo", set={"name": "Zebra Refund"}),
-            _event("h4", "Order:4", delete=True),
-            _event("h5", "Order:2", set={"risk": 8, "flagged_at": "2024-02-09T00:00:00Z"}),
-            _event("h6", "Customer:ann", set={"tier": "silver", "referrer": "bo"}),
+            event("h1", "Order:7", "2024-02-10", set={"org": "a", "customer": "bo", "status": "new"}),
+            event("h2", "Item:i2", "2024-02-10", link={"type": "ITEM_OF", "to": "Order:6"}),
+            event("h3", "Customer:bo", "2024-02-10", set={"name": "Zebra Refund"}),
+            event("h4", "Order:4", "2024-02-10", delete=True),
+            event("h5", "Order:2", "2024-02-10", set={"risk": 8, "flagged_at": "2024-02-09T00:00:00Z"}),
+            event("h6", "Customer:ann", "2024-02-10", set={"tier": "silver", "referrer": "bo"}),
         ]
         assert {one.status for one in staff.send(*changes)} == {"applied"}
-        assert site.send(_event("b1", "Order:5", set={"status": "paid"}), org="b") == ["applied"]
+        assert site.send(event("b1", "Order:5", "2024-02-10", set={"status": "paid"}), org="b") == ["applied"]
         for other in (staff, agent(site, **ANN | {"org": "b"})):
             other.update_session("s", goal="Refund the zebra")
             other.add_turn("s", "user", "I confirm the refund of order 3.")

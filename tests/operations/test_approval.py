@@ -3,9 +3,8 @@ import json
 import pytest
 
 from packhouse.build import approval, review
-from packhouse.workspace import Workspace
+from tests.support import SUPPORT
 
-SUPPORT = {"roles": "support"}
 RULES = """
 policies: [{name: most, value: 35, constrains: Order}]
 decisions:
@@ -23,11 +22,6 @@ def built(built_store, tmp_path_factory):
     site.edit("packhouse.yml", "fields: [status, total]", 'restricted: {status: {any: ["roles:privacy"]}}')
     assert site.build().waiting == []
     return site
-
-
-@pytest.fixture
-def site(built, tmp_path):
-    return built.copy(tmp_path)
 
 
 def test_a_cold_change_waits_while_other_data_and_access_flow(site):
@@ -59,7 +53,7 @@ def test_a_cold_change_waits_while_other_data_and_access_flow(site):
 
 def test_an_approval_holds_only_for_what_was_shown_and_a_bad_cold_extract_stops_nothing(site):
     site.edit("orders.csv", "new,50", "new,51")
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     shown = review.review(workspace, [], {}).proposals
     site.write({"orders.csv": "id,customer,status,total,paid_at,shipped_at\n5,cy,new,1,,\n5,cy,new,2,,\n"})
     assert approval.approve(workspace, shown).waiting == ["orders"]

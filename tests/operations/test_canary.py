@@ -16,19 +16,16 @@ from packhouse.mcp import tools
 from packhouse.reader import Caller, Reader
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Canary
-from packhouse.state import State
 from tests.agent.callers import agent, refused
-from tests.hosting.fleet import holds
 from tests.operations.test_approval import RULES
-from tests.services import servers
-from tests.support import until
+from tests.support import holds, until
 
 OLD = {"days": "five", "most": 35, "refund": "blocked", "documents": {"refunds.md", "配送.md"}}
 NEW = {"days": "six", "most": 45, "refund": "allowed", "documents": {"refunds.md", "giraffes.md"}}
 
 
 def live(site):
-    state = State.of(site.root)
+    state = site.state
     return stored.manifest_of(state, stored.required(state).release)
 
 
@@ -158,13 +155,12 @@ def test_a_wrong_share_and_a_canary_that_is_not_there_are_refused(built_store, c
 
 
 @pytest.mark.services
-def test_elasticsearch_gives_each_group_its_own_version(running, tmp_path):
-    site = running.copy(tmp_path / "site")
-    with servers.elasticsearch(tmp_path) as url, servers.Proxy(url) as proxy:
-        site.edit("packhouse.yml", "embedding:", f"elasticsearch: {{url: '{proxy.url}', timeout: 60s}}\nembedding:")
-        assert not [one for one in site.build().warnings if "Elasticsearch" in one]
-        assert (seen(site, running.chosen), seen(site, running.other)) == (NEW, OLD)
-        assert agent(site).ask("refund").status == "ok" and proxy.sent("_msearch")
+def test_elasticsearch_gives_each_group_its_own_version(running, proxy, tmp_path):
+    site = running.copy(tmp_path)
+    site.configure(f"elasticsearch: {{url: '{proxy.url}', timeout: 60s, prefix: canary}}\n")
+    assert not [one for one in site.build().warnings if "Elasticsearch" in one]
+    assert (seen(site, running.chosen), seen(site, running.other)) == (NEW, OLD)
+    assert agent(site).ask("refund").status == "ok" and proxy.sent("_msearch")
 
 
 @pytest.mark.slow
@@ -180,7 +176,7 @@ def test_it_outlasts_builds_rollbacks_and_erasures_and_stays_withdrawn(running, 
 
     site.json("erase", "doc:handbook/giraffes.md", "--yes")
     assert (seen(site, chosen), seen(site, other)) == (NEW | {"documents": {"refunds.md"}}, OLD)
-    assert not holds(site.root / ".packhouse", "ship free")
+    assert not holds(site.state.folder, "ship free")
 
     with_it = live(site).id
     site.json("canary", "withdraw")

@@ -3,18 +3,14 @@ import json
 import logging
 from datetime import UTC
 
-import pytest
 from msgspec.structs import replace
 
 from packhouse import publish, times
 from packhouse.airflow import alerts, settings
 from packhouse.airflow.tasks import perform
 from packhouse.check import freshness
-from packhouse.errors import ConfigError
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Waiting
-from packhouse.state import State
-from packhouse.workspace import Workspace
 from tests.operations.airflows import run, webhook
 
 
@@ -25,7 +21,7 @@ def at(text):
 def test_the_warm_and_cold_deadlines_follow_the_schedule_and_the_approval(store):
     store.edit("packhouse.yml", "items.csv}", "items.csv, refresh: cold}")
     store.edit("packhouse.yml", "name: store", "timezone: Asia/Shanghai\nschedules: {snapshots: '0 6,18 * * *'}")
-    config, pointer = Workspace.open(store.root).config, stored.required(State.of(store.root))
+    config, pointer = store.workspace().config, stored.required(store.state)
     approved = {"items": Waiting("x", 0, {}, at("2024-03-01T10:00Z"))}
     pointer = replace(pointer, snapshot_at=at("2024-03-01T06:00:20+08:00"), waiting=approved)
     deadlines = freshness.with_deadlines(config, pointer).stale_after
@@ -38,16 +34,16 @@ def test_the_warm_and_cold_deadlines_follow_the_schedule_and_the_approval(store)
 
 
 def test_old_data_is_published_and_marked_and_alerts_once(store):
-    assert stored.required(State.of(store.root)).stale_after == {}
+    assert stored.required(store.state).stale_after == {}
     store.edit("packhouse.yml", "trust: reviewed", "trust: reviewed, max_age: 30m")
     store.edit("packhouse.yml", "name: store", "schedules: {owner: us}\nsla: {warm: 1d}")
     outcome = store.build()
     assert outcome.published and any("orders: its newest data is" in text for text in outcome.warnings)
     assert any("orders cannot meet its max_age of 30m: it is read up to 1h apart" in t for t in outcome.warnings)
-    first = stored.required(State.of(store.root))
+    first = stored.required(store.state)
     assert first.stale_after["orders"] == at("2024-01-04T09:30Z") and first.stale_after["items"] > times.now()
     assert not store.build().published
-    assert stored.required(State.of(store.root)).snapshot_at > first.snapshot_at
+    assert stored.required(store.state).snapshot_at > first.snapshot_at
     result = store.cli("check")
     assert result.exit_code == 1 and "Failed: orders: its newest data is" in result.stdout
     assert run(store, "health", "health") == ["final", "known"]
@@ -75,12 +71,12 @@ def test_a_damaged_release_fails_the_check_and_alerts_until_an_alert_arrives(sto
 def test_a_slow_journal_breaches_the_hot_sla_and_the_check_does_not_wait_for_a_build(store):
     store.edit("packhouse.yml", "trust: reviewed", "trust: reviewed, refresh: hot")
     store.send({"id": "e", "entity": "Order:4", "at": "2024-03-01", "set": {"status": "paid"}})
-    with publish.turn(State.of(store.root)):
-        (reading,) = [one for one in store.json("check")["slas"] if one["sla"] == "hot"]
+    with publish.turn(store.state):
+        (reading,) = [one for one in json.loads(store.cli("check", "--json").stdout)["slas"] if one["sla"] == "hot"]
     assert reading["seconds"] > 0 and reading["limit_seconds"] == 3
     store.edit("packhouse.yml", "name: store", "sla: {hot: 0.000001s}")
     assert "orders: a reader needs" in perform(store.root, "health").message
-    assert stored.required(State.of(store.root)).stale_after.keys() == {"orders"}
+    assert stored.required(store.state).stale_after.keys() == {"orders"}
 
 
 def test_upkeep_folds_the_journal_in_and_check_measures_that_release(store):
@@ -88,13 +84,6 @@ def test_upkeep_folds_the_journal_in_and_check_measures_that_release(store):
     assert store.send({"id": "e", "entity": "Order:4", "at": "2024-03-01", "link": link}) == ["applied"]
     (store.root / "orders.csv").unlink()
     assert run(store, "fold", "fold") == ["done", "done"]
-    assert stored.required(State.of(store.root)).journal_position == 1
+    assert stored.required(store.state).journal_position == 1
     result = store.cli("check")
     assert result.exit_code == 0 and "Customer:nobody" in result.stdout and "Release r000002" in result.stdout
-
-
-@pytest.mark.parametrize("line", ["hourly", "61 * * * *", "* * * * * *", "0 0 31 2 *"])
-def test_a_wrong_schedule_is_named(store, line):
-    store.edit("packhouse.yml", "name: store", f"schedules: {{health: '{line}'}}")
-    with pytest.raises(ConfigError, match=r"schedules\.health"):
-        Workspace.open(store.root)

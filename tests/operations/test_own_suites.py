@@ -6,8 +6,7 @@ from packhouse.check.validation import validate
 from packhouse.errors import ConfigError
 from packhouse.land import land
 from packhouse.release.manifest import manifest_of
-from packhouse.workspace import Workspace
-from tests.hosting.fleet import holds
+from tests.support import holds
 
 PHONES = """
     source: customers
@@ -21,7 +20,7 @@ PHONES = """
 
 def run(site, suite):
     site.write({"expectations/own.yml": suite})
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     own, landed = [one for one in suites.load(workspace) if one.source], land(workspace)
     plan = manifest_of(workspace.state, "r000001").plan
     return validate(own, lambda one: tables.source_frame(workspace, landed, one), Discretion(plan))

@@ -16,7 +16,6 @@ from packhouse.packs import budget
 from packhouse.relearn import SCHEMA
 from packhouse.release import manifest as stored
 from packhouse.report.runs import Log
-from packhouse.workspace import Workspace
 from tests.support import Site
 
 CONFIG = """
@@ -91,24 +90,17 @@ def last_results(site):
 
 
 @pytest.fixture(scope="module")
-def sound(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("sound"), CONFIG, FILES)
-    site.build()
-    return site
+def built(tmp_path_factory):
+    return Site.built(tmp_path_factory.mktemp("sound"), CONFIG, FILES)
 
 
 @pytest.fixture(scope="module")
-def refused(sound, tmp_path_factory):
-    site = sound.copy(tmp_path_factory.mktemp("refused"))
+def refused(built, tmp_path_factory):
+    site = built.copy(tmp_path_factory.mktemp("refused"))
     site.write(BROKEN)
     with pytest.raises(Refused):
         site.build()
     return failed(last_results(site))
-
-
-@pytest.fixture
-def site(sound, tmp_path):
-    return sound.copy(tmp_path)
 
 
 @pytest.mark.parametrize(("check", "said"), PLANTED.items())
@@ -116,8 +108,8 @@ def test_a_fault_in_the_data_fails_its_check(refused, check, said):
     assert said in refused[check]
 
 
-def test_only_the_planted_warnings_are_raised_by_sound_data(sound):
-    found = failed(last_results(sound))
+def test_only_the_planted_warnings_are_raised_by_sound_data(built):
+    found = failed(last_results(built))
     assert found.keys() == WARNED.keys()
     assert all(said in found[check] for check, said in WARNED.items())
 
@@ -125,7 +117,7 @@ def test_only_the_planted_warnings_are_raised_by_sound_data(sound):
 def test_damaged_history_and_weights_fail_their_checks(site):
     site.edit("shops.csv", "s1,word", "s1,other")
     site.build(through="model", run="kept")
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     state, plan = workspace.state, stored.manifest_of(workspace.state, "r000001").plan
     with house.opened(state.candidate) as warehouse:
         warehouse.execute("""
@@ -156,7 +148,7 @@ def test_damaged_history_and_weights_fail_their_checks(site):
 
 
 def test_a_badly_compiled_release_fails_its_checks(site, monkeypatch):
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     folder, manifest = workspace.state.releases / "r000001", stored.manifest_of(workspace.state, "r000001")
     np.save(folder / "search/vectors.npy", np.array([[1, 0], [0, 0]], np.float32))
     stored.write(folder / stored.FILE, msgspec.structs.replace(manifest, encoder="some", files={}))
@@ -166,7 +158,7 @@ def test_a_badly_compiled_release_fails_its_checks(site, monkeypatch):
         return budget.Fitted(findings.others, 0, {}, "")
 
     monkeypatch.setattr("packhouse.packs.pack.fit", careless)
-    found = failed(gates.check_release(Workspace.open(site.root), folder, None, {}).results)
+    found = failed(gates.check_release(site.workspace(), folder, None, {}).results)
     assert "1 of 2 passages of notes" in found["Every passage has its vector."]
     assert "sampled Order packs are over" in found["No pack is over its budget, counted again as one text."]
     assert "sampled Order packs lack" in found["Every pack holds its anchor."]
@@ -176,7 +168,7 @@ def test_a_changed_decision_stops_the_release(site):
     site.edit("orders.csv", "1,s1,d1,d1,2,fine", "1,s1,d1,d1,2,damaged")
     with pytest.raises(Refused, match=r"ship gives blocked \(None of the rules holds\), and allowed is expected"):
         site.build()
-    assert stored.required(Workspace.open(site.root).state).release == "r000001"
+    assert stored.required(site.state).release == "r000001"
 
 
 def test_a_lost_answer_stops_the_release_and_a_question_that_was_never_answered_warns(site):

@@ -1,9 +1,6 @@
 import base64
 import csv
 import io
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +10,8 @@ from hypothesis import strategies as st
 
 from packhouse.report import drawing
 from packhouse.report.profile import Link, Profile
-from tests.hosting.fleet import holds
-from tests.support import Site
+from tests.agent.browser import browser, needs_chromium
+from tests.support import Site, holds
 
 MARKUP = "<img src=x onerror=alert(1)></li><b id=injected>"
 FORMULA = "=HYPERLINK(1)"
@@ -45,13 +42,10 @@ def refused(built_store, tmp_path_factory):
     return site
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+@needs_chromium
 def test_in_chromium_the_page_says_why_a_build_was_refused_and_data_stays_text(refused, tmp_path):
-    options = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    options += ["--disable-component-update", "--disable-sync", "--disable-quic", f"--user-data-dir={tmp_path}"]
-    options += ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = ["chromium", *options, "--dump-dom", page(refused).as_uri()]
-    soup = BeautifulSoup(subprocess.run(command, capture_output=True, timeout=300, check=True).stdout, "lxml")
+    with browser(page(refused).as_uri(), tmp_path) as shown:
+        soup = BeautifulSoup(shown.run("document.documentElement.outerHTML"), "lxml")
     assert "r000001" in words(soup, "live") and "12 entities, 9 edges" in words(soup, "live")
     assert "Healthy" in words(soup, "health") and "Refused" in words(soup, "last")
     assert f"Customer:{MARKUP}" in words(soup, "stopped") and "Add a column" in words(soup, "stopped")

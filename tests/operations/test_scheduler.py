@@ -1,6 +1,5 @@
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 from itertools import pairwise
@@ -11,7 +10,7 @@ import pytest
 
 from packhouse.airflow.local import environment
 from tests.operations.airflows import airflow, webhook
-from tests.support import REPOSITORY, free_port, serving, until
+from tests.support import PACKHOUSE, REPOSITORY, free_port, serving, until
 
 SETTINGS = """
 causes: [{events: steps, cause: paid, effect: shipped, within: 48h, min_trials: 1}]
@@ -87,7 +86,7 @@ def test_a_changed_file_reaches_the_reader_and_a_bad_extract_raises_an_alert(sto
         store.write({".packhouse/airflow/dags/hanging.py": hanging, "hang.pids": ""})
         store.write({"hang": '#!/bin/sh\nsleep 999 &\necho $! >> "$0.pids"\nwait\n'})
         (store.root / "hang").chmod(0o755)
-        process = subprocess.Popen([sys.executable, "-m", "packhouse", "airflow", "-w", store.root, f"--port={port}"])
+        process = subprocess.Popen([*PACKHOUSE, "airflow", "-w", store.root, f"--port={port}"])
         try:
             with serving(store) as reader:
                 put("orders.csv", (store.root / "orders.csv").read_text().replace("new,50,", "new,51,"))

@@ -5,17 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from packhouse import embed, relearn, times
+from packhouse import embed, relearn
 from packhouse.airflow import settings
 from packhouse.airflow.local import environment
 from packhouse.airflow.tasks import perform
-from packhouse.live.journal import Journal
-from packhouse.state import State
-from tests.agent.callers import agent, event
-from tests.hosting.fleet import holds
+from tests.agent.callers import agent, days_later, mark_erased
 from tests.operations.airflows import run
 from tests.search.test_embed import save_model
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, event, holds
 
 RELEASE = ("land", "model", "check", "compile", "verify", "publish")
 PARSE = """
@@ -146,23 +143,19 @@ def test_a_new_model_holds_up_no_table_must_pass_the_questions_and_is_undone_by_
 def test_a_failure_that_would_recur_is_final(store):
     (store.root / "orders.csv").write_text("id,total\n1,2\n")
     assert run(store, "land") == ["final"]
-    store.edit("packhouse.yml", "name: store", "nmae: store")
-    assert run(store, "health") == ["final"]
 
 
 def test_upkeep_finishes_an_erasure_that_was_stopped(store):
-    journal = Journal(State.of(store.root))
-    with journal.writing():
-        journal.append("erasure", [(journal.seal("Customer:cy"), "")])
+    mark_erased(store, "Customer:cy")
     assert run(store, "fold", "prune", "fold") == ["done"] * 3
     assert [release["id"] for release in store.json("releases")] == ["r000002"]
-    assert not holds(store.root / ".packhouse", "Cy Cooper")
+    assert not holds(store.state.folder, "Cy Cooper")
 
 
 def test_upkeep_deletes_what_has_expired_and_the_nightly_task_learns(store, monkeypatch):
     agent(store).update_session("s")
-    journal, later = Journal(State.of(store.root)), times.now() + 48 * times.HOUR
-    monkeypatch.setattr(times, "now", lambda: later)
+    journal = store.journal()
+    days_later(monkeypatch, 2)
     assert journal.query("select 1 from records")
     assert run(store, "prune") == ["done"]
     assert not journal.query("select 1 from records")
@@ -171,10 +164,9 @@ def test_upkeep_deletes_what_has_expired_and_the_nightly_task_learns(store, monk
 
 
 def test_an_event_that_upkeep_has_trimmed_can_still_be_retracted(store):
-    assert store.send(event("e", "Order:4", status="lost"), event("f", "Order:5", status="paid")) == ["applied"] * 2
+    lost, paid = event("e", "Order:4", set={"status": "lost"}), event("f", "Order:5", set={"status": "paid"})
+    assert store.send(lost, paid) == ["applied"] * 2
     assert run(store, "fold") == ["done"]
-    journal = Journal(State.of(store.root))
-    with journal.writing():
-        journal.query("delete from entries where id = 'e'")
+    store.journal().query("delete from entries where id = 'e'")
     store.json("retract", "e")
     assert store.data("Order:4", roles="support")["status"] == "new"

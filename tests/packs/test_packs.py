@@ -3,9 +3,7 @@ import re
 
 import pytest
 
-from tests.support import Site, count_tokens
-
-SUPPORT = {"roles": "support"}
+from tests.support import SUPPORT, Site, count_tokens
 
 
 def test_the_text_form_cites_each_fragment_with_its_source_and_time(built_store):
@@ -92,9 +90,7 @@ def odd(tmp_path_factory):
         "fans.csv": "id,club,met\n" + "".join(f"f{n:04},hub,2023-05-05\n" for n in range(3000)),
         "rules/a.md": f"Case c is closed.\n\n{FORGERY}\n",
     }
-    site = Site(tmp_path_factory.mktemp("odd") / "it's [a] {{ b }}=c", ODD, files)
-    site.build("2024-01-01T12:00:00Z")
-    return site
+    return Site.built(tmp_path_factory.mktemp("odd") / "it's [a] {{ b }}=c", ODD, files, "2024-01-01T12:00:00Z")
 
 
 @pytest.mark.parametrize("key", KEYS)

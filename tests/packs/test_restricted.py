@@ -1,11 +1,8 @@
 """Whatever is built from a restricted column takes that column's rule."""
 
-import tarfile
-from textwrap import dedent
-
 import pytest
 
-from tests.support import REPOSITORY, Site
+from tests.support import REPOSITORY, Site, event
 
 CONFIG = """
 embedding: none
@@ -62,11 +59,8 @@ SECRETS = ["s91000", "S91000", "fertility", "2023-07-19", "tardy", "LEADS", "SHA
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    site = Site(
-        tmp_path_factory.mktemp("restricted"), CONFIG, {"staff.csv": STAFF, "pay.csv": "id,bonus\nkim,9\nlee,1\n"}
-    )
-    site.build()
-    return site
+    files = {"staff.csv": STAFF, "pay.csv": "id,bonus\nkim,9\nlee,1\n"}
+    return Site.built(tmp_path_factory.mktemp("restricted"), CONFIG, files)
 
 
 def everything(site, **claims):
@@ -127,9 +121,7 @@ def test_mask_applies_to_free_text_fields(site):
 
 
 def test_a_rollback_brings_back_no_release_in_which_a_restricted_column_moved_the_time_for_all(tmp_path):
-    with tarfile.open(REPOSITORY / "tests/project/stored/format-1.tar.xz") as stored:
-        stored.extractall(tmp_path, filter="data")
-    site = Site(tmp_path)
+    site = Site.unpacked(REPOSITORY / "tests/project/stored/format-1.tar.xz", tmp_path)
     site.edit("items.csv", "tea", "teas")
     site.build()
     site.json("rollback")
@@ -144,7 +136,7 @@ def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(
     sources: {staff: {path: staff.csv}}
     entities: {Person: {source: staff, key: id, restricted: {pay: {any: ["roles:hr"]}}}}
     """
-    site = Site(tmp_path, dedent(config), {"staff.csv": "id,team,pay\nann,red,10\nbo,red,20\n"})
+    site = Site(tmp_path, config, {"staff.csv": "id,team,pay\nann,red,10\nbo,red,20\n"})
 
     def cited(name, **query):
         both = [site.fragments(f"Person:{name}", query, roles=role)[f"Person:{name}"] for role in ("staff", "hr")]
@@ -165,9 +157,7 @@ def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(
         ("cy", 10, {"pay": 30}),
         ("cy", 12, {"pay": 31}),
     ]:
-        site.send(
-            {"id": f"{name}{day}", "entity": f"Person:{name}", "at": f"2024-02-{day:02}T00:00:00Z", "set": fields}
-        )
+        site.send(event(f"{name}{day}", f"Person:{name}", f"2024-02-{day:02}T00:00:00Z", set=fields))
         assert cited(name)[1].startswith("staff+live")
     for _ in ("live", "folded in"):
         assert cited("ann") == ["staff 2024-01-01", "staff+live 2024-02-10"]

@@ -1,14 +1,9 @@
-from functools import cache
-from pathlib import Path
-
-from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from packhouse.packs import lines
 from packhouse.packs.tokens import counter
-from packhouse.workspace.search import DEFAULT_MODEL
-from tests.support import count_tokens
+from tests.support import count_tokens, tokenizer_file
 
 PIECES = [*" \n\t\u3000\xa0/'s=:;.[]<|>0123456789²１", "  ", "七天", "Refund", "é", "🙂", "<|reserved_200000|>", "\r\n"]
 
@@ -16,10 +11,5 @@ PIECES = [*" \n\t\u3000\xa0/'s=:;.[]<|>0123456789²１", "  ", "七天", "Refund
 @settings(max_examples=1500)
 @given(st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=25).map("".join))
 def test_counting_by_words_gives_the_count_of_the_whole(text):
-    count = counter(_tokenizer_file())
+    count = counter(tokenizer_file())
     assert count([lines.inert(text)]) == [count_tokens(lines.inert(text))]
-
-
-@cache
-def _tokenizer_file():
-    return Path(hf_hub_download(DEFAULT_MODEL, "tokenizer.json"))

@@ -85,6 +85,5 @@ def test_the_commands_and_the_agent_in_the_guides_run(tmp_path, monkeypatch):
 def test_the_mapping_in_the_engineers_guide_builds_on_the_examples_files(tmp_path):
     example.unpack(tmp_path)
     [mapping] = re.findall(r"(?s)```yaml\n(.*?)```", (FOLDER / "engineers.md").read_text())
-    site = Site(tmp_path, mapping + "embedding: none\n")
-    site.build()
+    site = Site.built(tmp_path, mapping + "embedding: none\n")
     assert site.data("Order:1072", customer_id="C02")["status"] == "paid"

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.support import REPOSITORY, free_port, running
+from tests.support import REPOSITORY, running
 
 pytestmark = pytest.mark.install
 
@@ -34,10 +34,7 @@ def test_the_demo_builds_and_its_curl_line_fetches_a_pack(environment, requireme
     subprocess.run([*pip, "uninstall", "--yes", "packhouse"], check=True)
     subprocess.run([*pip, "install", "--constraint", REPOSITORY / "constraints.txt", requirement], check=True)
     printed = tmp_path / "printed.txt"
-    with (
-        printed.open("w") as out,
-        running([environment / "packhouse", "demo"], free_port(), cwd=tmp_path, stdout=out) as client,
-    ):
+    with printed.open("w") as out, running([environment / "packhouse", "demo"], cwd=tmp_path, stdout=out) as client:
         curl = next(line for line in printed.read_text().splitlines() if line.startswith("curl"))
         _, _, header, url = shlex.split(curl)
         headers = dict([header.split(": ")])

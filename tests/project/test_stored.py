@@ -1,6 +1,5 @@
 """What an earlier release stored must open whole. Never replace an archive here: add one for each new format."""
 
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -23,9 +22,7 @@ def holds_everything(site):
 
 @pytest.mark.parametrize("archive", sorted((Path(__file__).parent / "stored").glob("*.tar.xz")), ids=lambda a: a.name)
 def test_a_stored_workspace_serves_and_builds_on(archive, tmp_path):
-    with tarfile.open(archive) as stored:
-        stored.extractall(tmp_path, filter="data")
-    site = Site(tmp_path)
+    site = Site.unpacked(archive, tmp_path)
     holds_everything(site)
     site.edit("items.csv", "tea", "teas")
     assert site.build().changes == {"entity changed": 1}

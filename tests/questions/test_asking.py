@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from packhouse.questions.intents import route
 from tests.questions.office import CLAIMS, ids
-from tests.support import count_tokens
+from tests.support import count_tokens, event
 
 EVERYONE = {"roles": ["staff", "hr"], "team": ["red", "blue"]}
 
@@ -91,8 +91,7 @@ def test_what_is_hidden_or_restricted_anchors_nothing(office):
 
 def test_live_events_create_rename_and_hide_anchors(own_office):
     def send(number, entity, **values):
-        event = {"id": f"e{number}", "entity": entity, "at": f"2024-06-0{number}T00:00:00Z", "set": values}
-        assert own_office.send(event) == ["applied"]
+        assert own_office.send(event(f"e{number}", entity, f"2024-06-0{number}", set=values)) == ["applied"]
 
     assert own_office.ask("Ada Quill")["anchors"] == ["Person:P1"]
     send(1, "Person:P1", name="Ada Brook")

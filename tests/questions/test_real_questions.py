@@ -7,9 +7,7 @@ import pytest
 
 from packhouse import example
 from tests.questions.office import Office, ids
-from tests.support import DATA, needs_data
-
-SUPPORT = {"roles": "support"}
+from tests.support import DATA, SUPPORT, needs_data
 
 
 @pytest.fixture(scope="module")

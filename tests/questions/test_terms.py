@@ -1,8 +1,6 @@
 import pytest
 
-from packhouse.errors import ConfigError
 from tests.questions.office import STAFF, ids
-from tests.support import make_workspace
 
 HR = {"roles": ["staff", "hr"], "team": "red"}
 
@@ -46,22 +44,3 @@ def test_a_glossary_has_history_and_erasure_reaches_the_names(own_office):
     assert "A ticket that" in own_office.post("RMA", format="text").text
     files = [path for path in (own_office.root / ".packhouse/releases").rglob("*") if path.is_file()]
     assert not [path for path in files if b"quilly" in path.read_bytes().lower()]
-
-
-@pytest.mark.parametrize(
-    ("lines", "says"),
-    [
-        ("terms: {'++': Plus.}", "is no name"),
-        ("terms: {a: {definition: b, access: {any: ['x:{y}']}}}", "no row"),
-        ("intents: {mine: {archive: true}}", "give its `phrases`"),
-        ("glossaries: {g: {source: nope, term: a, definition: b}}", "no source 'nope'"),
-        (
-            "sources: {s: {path: s.csv}}\ndocuments: {g: {path: d}}\n"
-            "glossaries: {g: {source: s, term: a, definition: b}}",
-            "has this name too",
-        ),
-    ],
-)
-def test_a_wrong_setting_is_named(tmp_path, lines, says):
-    with pytest.raises(ConfigError, match=says):
-        make_workspace(tmp_path, "access: {default: everyone}\n" + lines)

@@ -2,8 +2,6 @@
 
 import random
 import shutil
-import subprocess
-import sys
 from collections import deque
 
 import pytest
@@ -16,6 +14,7 @@ from packhouse.relearn.counting import Answer
 from packhouse.times import HOUR
 from packhouse.workspace.causes import Cause
 from tests.relearn.logs import DAY, learn, orders, workspace, write_events
+from tests.support import imported
 
 PAIR = {"cause": "paid", "effect": "shipped", "within": "48h"}
 
@@ -171,13 +170,12 @@ def test_a_named_pair_with_no_hit_keeps_its_row(tmp_path, events, effect, expect
 
 def test_without_causes_spark_is_not_imported(tmp_path):
     workspace(tmp_path)
-    script = """if True:
-        import pathlib, sys
+    script = """
+        import pathlib
         from packhouse.relearn import SCHEMA, relearn
         from packhouse.workspace import Workspace
-        assert relearn(Workspace.open("."), pathlib.Path("absent"), None, 1) == SCHEMA.empty_table()
-        assert not {"pyspark", "pysail"} & set(sys.modules)"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+        assert relearn(Workspace.open(sys.argv[1]), pathlib.Path("absent"), None, 1) == SCHEMA.empty_table()"""
+    assert not {"pyspark", "pysail"} & imported(script, tmp_path)
 
 
 def test_free_text_as_the_activity_is_refused(tmp_path):

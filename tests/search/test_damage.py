@@ -13,8 +13,7 @@ def damage(path):
 
 def test_a_damaged_tokenizer_or_query_encoder_is_refused_and_the_next_build_mends_it(tmp_path):
     config = "access: {default: everyone}\ndocuments: {help: {path: help}}\n"
-    site = Site(tmp_path, config, {"help/returns.md": "A parcel may be returned within 14 days."})
-    site.build()
+    site = Site.built(tmp_path, config, {"help/returns.md": "A parcel may be returned within 14 days."})
     encoders = tmp_path / ".packhouse/encoders"
     (tokenizer,), (prompt,) = encoders.glob("tokenizer-*"), encoders.glob(f"*/{PROMPT}")
     damage(tokenizer)

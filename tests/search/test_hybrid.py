@@ -1,8 +1,6 @@
 """With the default model."""
 
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -16,7 +14,7 @@ from packhouse.embed.index import write_vectors
 from packhouse.search.encoder import shared_encoder
 from packhouse.search.vectors import Vectors
 from tests.search.corpus import SHOP, configured, everything, found, indexed
-from tests.support import DATA, REPOSITORY, needs_data
+from tests.support import DATA, imported, needs_data
 
 QUERIES = ["refund policy", "能改地址吗", "SH-1043", "when do we pay suppliers?", "parcel held", "七天无理由退货"]
 
@@ -29,23 +27,6 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shop(root):
     return indexed(root, SHOP)
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("refund policy", 0),
-        ("能改地址吗", 5),
-        ("SH-1043", 3),
-        ("七天无理由退货", 7),
-        ("how long must my login secret be?", 8),
-        ("can I change the delivery address?", 5),
-    ],
-)
-def test_questions_find_their_passage(shop, query, expected):
-    hits = shop.search(query, everything(shop), 3)
-    assert hits[0].passage == expected
-    assert shop.sufficient(query, hits)
 
 
 @pytest.mark.parametrize(
@@ -132,22 +113,19 @@ def test_threads_get_the_same_answers(shop):
 
 def test_the_reader_imports_no_batch_library_and_loads_the_encoder_late(root, shop):
     script = """
-import pathlib, sys, numpy
-from packhouse.search import Index
-index = Index(*map(pathlib.Path, sys.argv[1:]))
-assert "onnxruntime" not in sys.modules
-assert index.search("能改地址吗", numpy.ones(9, bool), 1)[0].passage == 5
-assert not {"torch", "pyarrow", "scipy", "pandas", "transformers"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script, root / "index", configured(root).state.encoders], check=True)
+        import pathlib, numpy
+        from packhouse.search import Index
+        index = Index(*map(pathlib.Path, sys.argv[1:]))
+        assert "onnxruntime" not in sys.modules
+        assert index.search("能改地址吗", numpy.ones(9, bool), 1)[0].passage == 5
+    """
+    modules = imported(script, root / "index", configured(root).state.encoders)
+    assert not {"torch", "pyarrow", "scipy", "pandas", "transformers"} & modules
 
 
 def test_a_build_with_nothing_new_imports_no_torch(root, shop):
-    script = (
-        "import pathlib, sys; from tests.search.corpus import *;"
-        "indexed(pathlib.Path(sys.argv[1]), SHOP, name='again'); assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script, root], check=True, cwd=REPOSITORY)
+    script = "import pathlib; from tests.search.corpus import *; indexed(pathlib.Path(sys.argv[1]), SHOP, name='again')"
+    assert "torch" not in imported(script, root)
 
 
 def test_a_cross_encoder_reorders_the_visible_hits(root, shop):

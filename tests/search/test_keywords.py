@@ -1,15 +1,13 @@
 import json
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from packhouse.errors import ConfigError, PackhouseError
+from packhouse.errors import PackhouseError
 from packhouse.search import Index
-from tests.search.corpus import KEYWORDS_ONLY, SHOP, configured, everything, found, indexed
-from tests.support import REPOSITORY
+from tests.search.corpus import KEYWORDS_ONLY, SHOP, everything, found, indexed
+from tests.support import imported
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +35,6 @@ def test_the_document_of_that_title_comes_before_one_that_mentions_it(shop, quer
 @pytest.mark.parametrize("query", ["SH-1043", "sh1043", "where is ＳＨ－１０４３?", "1043"])
 def test_a_code_comes_before_its_neighbour(shop, query):
     assert found(shop, query)[0] == 3
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [("C++", [0]), ("causes/solutions", [2]), ("tb-", [3]), ('"', []), ("a:b OR *", [4]), ("🎉", [5]), (" ", [])],
-)
-def test_there_is_no_query_syntax(tmp_path, query, expected):
-    texts = ["C++ guide", "C guide", "Causes and solutions", "tb-7 table", "ratio a:b", 'say "done" 🎉']
-    assert found(indexed(tmp_path, texts, KEYWORDS_ONLY), query) == expected
 
 
 def test_function_words_count_only_as_names_or_alone(tmp_path):
@@ -84,11 +73,6 @@ def test_terms_in_one_sentence_come_first_in_a_passage_of_any_length(tmp_path):
     assert found(index, "red fox") == [1, 0]
 
 
-def test_a_synonym_needs_another(tmp_path):
-    with pytest.raises(ConfigError, match=r"search\.synonyms\[0\]"):
-        configured(tmp_path, "search: {synonyms: [[refund]]}")
-
-
 def test_a_few_shared_words_are_not_sufficient(shop):
     for query, expected in [("when are invoices settled", True), ("best week to climb mount everest", False)]:
         hits = shop.search(query, everything(shop), 10)
@@ -124,9 +108,8 @@ def test_an_index_of_another_analyser_is_refused(tmp_path):
 
 
 def test_keywords_alone_need_no_model_library(tmp_path):
-    script = (
-        "import pathlib, sys; from tests.search.corpus import *;"
-        "assert found(indexed(pathlib.Path(sys.argv[1]), SHOP, KEYWORDS_ONLY), 'customs') == [2];"
-        "assert not {'torch', 'onnxruntime'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=REPOSITORY)
+    script = """
+        import pathlib
+        from tests.search.corpus import *
+        assert found(indexed(pathlib.Path(sys.argv[1]), SHOP, KEYWORDS_ONLY), "customs") == [2]"""
+    assert not {"torch", "onnxruntime"} & imported(script, tmp_path)

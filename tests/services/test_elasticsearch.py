@@ -9,7 +9,6 @@ import pytest
 from packhouse.elastic import cluster as line
 from packhouse.elastic import planning
 from packhouse.elastic.layout import parts_in
-from packhouse.errors import ConfigError
 from tests.search.corpus import KEYWORDS_ONLY, SHOP, configured, everything, shelved
 from tests.services.servers import KEY, Proxy, refusing
 from tests.support import program, until
@@ -143,21 +142,6 @@ def test_the_key_goes_only_to_a_verified_server(cluster, tmp_path, caplog):
         assert "could not be verified over TLS" in caplog.text and not proxy.credentials
         assert ask(shelved(through(proxy, tmp_path, "ca_certs: ca.pem, timeout: 60s"), SHOP)) == ([2, 3], False)
         assert proxy.credentials == {f"ApiKey {KEY}"}
-
-
-@pytest.mark.parametrize(
-    "keys",
-    [
-        "elasticsearch: {url: 'http://me:hunter2@127.0.0.1:1'}",
-        "elasticsearch: {url: 'http://127.0.0.1:1', password: hunter2}",
-        "elasticsearch: {url: 'http://127.0.0.1:1', api_key: 'id: hunter2'}",
-        "neo4j: {url: 'bolt://me:hunter2@127.0.0.1:1'}",
-    ],
-)
-def test_misplaced_credentials_are_refused_without_being_quoted(tmp_path, keys):
-    with pytest.raises(ConfigError, match="line 2") as failure:
-        configured(tmp_path, keys)
-    assert "hunter2" not in str(failure.value)
 
 
 def test_a_reader_that_lacks_the_key_answers_degraded(proxy, tmp_path, monkeypatch):

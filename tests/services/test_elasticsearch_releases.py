@@ -9,13 +9,10 @@ from packhouse import publish, services
 from packhouse.elastic import client, indexing, planning
 from packhouse.elastic import cluster as line
 from packhouse.elastic.layout import parts_in
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from tests.hosting.fleet import holds
 from tests.hosting.relay import Relay
 from tests.services.servers import KEY, refusing
 from tests.store import CONFIG, FILES
-from tests.support import Site, free_port, until
+from tests.support import Site, free_port, holds, until
 
 pytestmark = pytest.mark.services
 NOTES = {f"internal/{number}.txt": f"Note {number} is about a giraffe.\n" for number in range(30)}
@@ -42,9 +39,8 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def site(built, proxy, cluster, tmp_path):
+def site(site, proxy, cluster):
     """Its release is live, and the cluster is empty."""
-    site = built.copy(tmp_path / "site")
     site.write({"packhouse.yml": keys(proxy.url)})
     yield site
     for index in held(site, cluster):
@@ -65,7 +61,7 @@ def held(site, cluster):
 
 
 def follow(site):
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     return services.follow(workspace.config, workspace.state).get("Elasticsearch")
 
 
@@ -113,7 +109,7 @@ def test_a_cluster_that_stops_in_mid_fill_serves_no_part_and_converges(site, clu
 
 
 def test_tightened_access_goes_live_while_the_cluster_hangs(site, proxy):
-    awake, state = threading.Event(), State.of(site.root)
+    awake, state = threading.Event(), site.state
     proxy.fault = lambda *_: awake.wait() and None
     site.write({"packhouse.yml": keys(proxy.url, "1h")})
     assert "Refund" in site.text("Order:1", roles="support")
@@ -135,7 +131,7 @@ def test_tightened_access_goes_live_while_the_cluster_hangs(site, proxy):
 def test_search_follows_the_pointer_through_a_workspaces_life(site, cluster, proxy):
     assert not follow(site)
     assert (search(site, "zebra", clearance="INTERNAL"), search(site, "zebra")) == ((["notes.txt"], "ok"), ([], "ok"))
-    state, first = State.of(site.root).folder, named(site)
+    state, first = site.state.folder, named(site)
     assert holds(state, "wants a zebra") and not holds(state, KEY)
 
     site.write({"internal/7.txt": "Note 7 is about oolong.\n"})

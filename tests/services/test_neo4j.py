@@ -11,12 +11,10 @@ from packhouse.airflow.tasks import perform
 from packhouse.errors import ConfigError, PackhouseError, Refused
 from packhouse.land import land
 from packhouse.neo4j import connection, syncing
-from packhouse.workspace import Workspace
 from tests.hosting.relay import Relay
-from tests.live.test_events import event
 from tests.services.servers import querying
 from tests.store import CONFIG, FILES, FIRST_BUILD
-from tests.support import REPOSITORY, Site, free_port, make_workspace
+from tests.support import REPOSITORY, Site, event, free_port, make_workspace
 
 pytestmark = pytest.mark.services
 ODD = "x'}) DETACH DELETE n // `\\u0060 $rows"
@@ -46,9 +44,7 @@ CALLS = {"calls.csv": f"caller,callee\nweb,api\napi,db\n{ODD},web\ndb,api\n"}
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("graph"), GRAPH, FILES | CALLS)
-    site.build(FIRST_BUILD)
-    return site
+    return Site.built(tmp_path_factory.mktemp("graph"), GRAPH, FILES | CALLS, FIRST_BUILD)
 
 
 @pytest.fixture
@@ -64,14 +60,13 @@ def cypher(bolt, label):
 
 
 @pytest.fixture
-def site(built, bolt, label, cypher, tmp_path):
-    site = built.copy(tmp_path / "site")
-    site.write({"packhouse.yml": f"{GRAPH}neo4j: {json.dumps(bolt | {'label': label})}\n"})
+def site(site, bolt, label, cypher):
+    site.configure(f"neo4j: {json.dumps(bolt | {'label': label})}\n")
     return site
 
 
 def sync(site, **settings):
-    workspace = Workspace.open(site.root)
+    workspace = site.workspace()
     return syncing.sync(workspace.config.neo4j.model_copy(update=settings), workspace.state)
 
 
@@ -132,10 +127,16 @@ def test_restricted_values_and_passages_stay_out_unless_asked_for(site, cypher):
 
 def test_health_drains_live_events_in_time_order_and_writes_only_the_change(site, cypher):
     sync(site)
-    site.send(event("b", "Order:2", 3, set={"status": "returned"}), event("a", "Order:2", 2, set={"status": "shipped"}))
+    site.send(
+        event("b", "Order:2", "2024-02-03", set={"status": "returned"}),
+        event("a", "Order:2", "2024-02-02", set={"status": "shipped"}),
+    )
     assert sync(site) == {"nodes written": 1}
     assert node(cypher, "Order:2")["status"] == "returned"
-    site.send(event("c", "Order:9", 4, set={"status": "new", "customer": "cy"}), event("d", "Order:4", 4, delete=True))
+    site.send(
+        event("c", "Order:9", "2024-02-04", set={"status": "new", "customer": "cy"}),
+        event("d", "Order:4", "2024-02-04", delete=True),
+    )
     cypher("MATCH (n:Packhouse {id: 'Item:1|2'}) DETACH DELETE n")
     assert health(site).status == "done"
     assert links(cypher) >= {("Order:9", "PLACED_BY", "Customer:cy"), ("Item:1|2", "ITEM_OF", "Order:1")}
@@ -150,13 +151,13 @@ def whole(cypher):
 def test_a_drain_looks_only_at_what_events_reached_and_misses_nothing(site, cypher, monkeypatch):
     app = {"type": "CALLS", "to": "my-app.v2:cache"}
     events = [
-        event("a", "Order:2", 2, set={"customer": "cy"}),
-        event("b", "Order:9", 3, set={"status": "new", "customer": "bo"}),
-        event("c", "Order:9", 4, activity="packed"),
-        event("d", "my-app.v2:web", 5, link=app),
-        event("e", "Order:2", 2, set={"customer": "bo", "total": 5}),
-        event("f", "my-app.v2:web", 6, unlink=app),
-        event("g", "Item:1|2", 7, set={"sku": "lid"}),
+        event("a", "Order:2", "2024-02-02", set={"customer": "cy"}),
+        event("b", "Order:9", "2024-02-03", set={"status": "new", "customer": "bo"}),
+        event("c", "Order:9", "2024-02-04", activity="packed"),
+        event("d", "my-app.v2:web", "2024-02-05", link=app),
+        event("e", "Order:2", "2024-02-02", set={"customer": "bo", "total": 5}),
+        event("f", "my-app.v2:web", "2024-02-06", unlink=app),
+        event("g", "Item:1|2", "2024-02-07", set={"sku": "lid"}),
     ]
     sync(site)
     with monkeypatch.context() as patch:
@@ -196,7 +197,7 @@ def test_a_batch_whose_connection_breaks_is_sent_again(site, cypher, bolt):
 
 def test_an_id_that_is_too_long_for_the_index_holds_up_nothing_else(site, cypher, caplog, monkeypatch):
     monkeypatch.setattr(syncing, "_LONGEST_ID", 55)
-    assert site.send(long := event("a", "Order:" + "9" * 50, 2, set={"customer": "cy"})) == ["applied"]
+    assert site.send(long := event("a", "Order:" + "9" * 50, "2024-02-02", set={"customer": "cy"})) == ["applied"]
     assert sync(site) and not sync(site)
     assert node(cypher, long["entity"]) is None and node(cypher, "Order:1") and "stay out" in caplog.text
 

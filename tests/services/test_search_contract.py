@@ -41,8 +41,9 @@ def shop(back_end, tmp_path_factory):
 
 
 def test_questions_find_their_passage(shop):
-    asked = ["refund policy", "能改地址吗", "sh1043", "七天无理由退货", "how long must my login secret be?"]
-    for query, expected in zip(asked, [0, 5, 3, 7, 8], strict=True):
+    by_words = {"refund policy": 0, "能改地址吗": 5, "SH-1043": 3, "sh1043": 3, "七天无理由退货": 7}
+    by_meaning = {"how long must my login secret be?": 8, "can I change the delivery address?": 5}
+    for query, expected in (by_words | by_meaning).items():
         hits = shop.search(query, everything(shop), 3)
         assert (hits[0].passage, shop.sufficient(query, hits)) == (expected, True), query
 
@@ -73,9 +74,10 @@ def test_better_hidden_passages_neither_crowd_out_a_visible_one_nor_change_its_s
 
 
 def test_there_is_no_query_syntax(make):
-    index = make(["C++ guide", "C guide", "Causes and solutions", "ratio a:b", 'say "done" 🎉', "x" * 400])
-    asked = ["C++", "causes/solutions", '"', "a:b OR *", "🎉", "x" * 400]
-    assert [found(index, query) for query in asked] == [[0], [2], [], [3], [4], [5]]
+    texts = ["C++ guide", "C guide", "Causes and solutions", "ratio a:b", 'say "done" 🎉', "x" * 400, "tb-7 table"]
+    index = make(texts)
+    asked = ["C++", "causes/solutions", '"', "a:b OR *", "🎉", "x" * 400, "tb-", " "]
+    assert [found(index, query) for query in asked] == [[0], [2], [], [3], [4], [5], [6], []]
 
 
 def test_synonyms_find_passages(make):

@@ -56,6 +56,16 @@ from tests.support import make_workspace
         ("path: items.csv", "sql: from orders, access: {any: 'a:{id}'}", "items.access: this belongs to no row"),
         ("name: store", "mask: [{regex: x}]", "Choose from: phone, email, national_id"),
         ("name: store", "timezone: UTC+8", "such as Asia/Shanghai, not an offset"),
+        ("name: store", "search: {synonyms: [[refund]]}", "search.synonyms[0]"),
+        ("name: store", "terms: {'++': Plus.}", "is no name"),
+        ("name: store", "terms: {a: {definition: b, access: {any: ['x:{y}']}}}", "no row"),
+        ("name: store", "intents: {mine: {archive: true}}", "give its `phrases`"),
+        ("name: store", "glossaries: {g: {source: nope, term: a, definition: b}}", "no source 'nope'"),
+        ("name: store", "glossaries: {handbook: {source: items, term: a, definition: b}}", "has this name too"),
+        *(
+            ("name: store", f"schedules: {{health: '{cron}'}}", "schedules.health")
+            for cron in ("hourly", "61 * * * *", "* * * * * *", "0 0 31 2 *")
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_key_and_the_likely_fix(tmp_path, old, new, said):
