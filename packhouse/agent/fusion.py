@@ -78,8 +78,7 @@ def relearn(workspace: "Workspace") -> list[Trial]:
         if trial.adopted:
             adopted.setdefault(intent, []).append((first, trial.weight))
     with journal.writing():
-        upsert = "insert into settings values (?, ?) on conflict (name) do update set value = excluded.value"
-        journal.query(upsert, _SETTING, msgspec.json.encode(adopted).decode())
+        journal.note(_SETTING, msgspec.json.encode(adopted).decode())
     return trials
 
 

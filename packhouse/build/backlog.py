@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from packhouse import publish, times
 from packhouse.build.gathering import forget_inputs, gather
-from packhouse.files import digest, file_digest, replacing
+from packhouse.files import digest, file_digest, write
 from packhouse.live.journal import Journal
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
@@ -91,8 +91,7 @@ def prepare(workspace: Workspace) -> bool:
                 forget_inputs(workspace)
     if erased_now != erased:  # an erasure cleared the caches while this was filling them
         prune_vectors(workspace, texts(passages, erased_now))
-    with replacing(prepared_file(workspace)) as draft:
-        draft.write_text("\n".join([documents.digest, *sorted(set(versions["wording"].to_pylist()))]))
+    write(prepared_file(workspace), "\n".join([documents.digest, *sorted(set(versions["wording"].to_pylist()))]))
     return True
 
 

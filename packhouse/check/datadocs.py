@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from packhouse import times
-from packhouse.files import replacing
+from packhouse import files, times
 
 _COUNTS = ("element_count", "unexpected_count", "unexpected_percent")
 # The page asks several other hosts for scripts, styles and a logo. It may ask none, so it gets a plain style instead.
@@ -46,5 +45,4 @@ def write(page: Path, outcomes: Sequence[Any]) -> None:
     )
     html = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(validation), show_how_to_buttons=False)
     html = html.replace("<head>", _HEAD, 1).replace("</head>", f"<style>{_STYLE.read_text()}</style></head>", 1)
-    with replacing(page) as draft:
-        draft.write_text(html, encoding="utf-8")
+    files.write(page, html)

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import msgspec
 
+from packhouse import files
 from packhouse.errors import PackhouseError
-from packhouse.files import replacing
 from packhouse.release.plan import Plan
 from packhouse.state import State
 
@@ -160,8 +160,7 @@ def read(path: Path, kind: type[Stored]) -> Stored:
 
 
 def write(path: Path, value: msgspec.Struct) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(value)))
+    files.write(path, msgspec.json.format(msgspec.json.encode(value)))
 
 
 def current(state: State) -> Pointer | None:
