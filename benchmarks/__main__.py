@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks import table
@@ -12,37 +13,24 @@ PARTS = ["graph", "shapes", "search", "relearn", "interfaces"]
 ENTITIES = 1_000_000
 
 
-def measure(part: str, entities: int, seconds: int) -> Iterator[Row]:
+def measure(part: str, folder: Path, entities: int, seconds: int) -> Iterator[Row]:
+    module = import_module(f"benchmarks.{part}")
     if part == "graph":
-        from benchmarks import graph
-
-        with tempfile.TemporaryDirectory() as folder:
-            yield from graph.rows(Path(folder), entities, seconds)
+        yield from module.rows(folder, entities, seconds)
     elif part == "shapes":
-        from benchmarks import shapes
-
-        with tempfile.TemporaryDirectory() as folder:
-            yield from shapes.extremes(Path(folder), entities // 10)
-            yield from shapes.olist(Path(folder, "olist"), seconds)
-    elif part == "search":
-        from benchmarks import search
-
-        with tempfile.TemporaryDirectory() as folder:
-            yield from search.rows(Path(folder))
+        yield from module.extremes(folder, entities // 10)
+        yield from module.olist(folder / "olist", seconds)
     else:
-        from benchmarks import relearn
-
-        yield from relearn.rows()
+        yield from module.rows(folder) if part == "search" else module.rows()
 
 
 def lines(part: str, entities: int, seconds: int) -> Iterator[str]:
     if part == "interfaces":
-        from benchmarks import interfaces
-
-        yield interfaces.table()
-    else:
-        yield table.HEAD
-        yield from (row.line() for row in measure(part, entities, seconds))
+        yield import_module("benchmarks.interfaces").table()
+        return
+    yield table.HEAD
+    with tempfile.TemporaryDirectory() as folder:
+        yield from (row.line() for row in measure(part, Path(folder), entities, seconds))
 
 
 if __name__ == "__main__":

@@ -121,6 +121,8 @@ def under_strain(address: str, server: int, root: Path, steady: serving.Load, se
     serving.load_during(lambda: beside.append(serving.load(address, root, seconds)), address, questions, 200)
     yield Row("Packs beside 200 connections of questions", "itself alone", beside[0].rate, steady.rate, "a second")
     yield Row("The same, p99", "itself alone", beside[0].p99_ms, steady.p99_ms, "ms")
+    # It is answered after the questions that still wait, which would otherwise slow whatever is measured next.
+    serving.HTTP.get(f"{address}/v1/search?q=parcel", headers={"Authorization": f"Bearer {token}"}).raise_for_status()
     memory = serving.worker_memory(server)
     yield Row("A worker's own memory, with the query encoder too", "all that it has mapped in", *memory, "MB")
 

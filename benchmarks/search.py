@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import serving
-from benchmarks.table import Row
+from benchmarks.table import Row, median_ms
 from packhouse.access.tokens import sign
 from packhouse.client import Client
 from packhouse.embed.index import write_vectors
@@ -40,18 +40,6 @@ ASKED = [
 def rows(folder: Path) -> Iterator[Row]:
     yield from filtered_search(folder, 100_000, 100)
     yield question(folder / "shop")
-
-
-def _timed(call: Callable[[Any], object], inputs: Sequence[Any]) -> float:
-    """The median, in milliseconds."""
-    for given in inputs[:5]:
-        call(given)
-    times = []
-    for given in inputs:
-        start = time.perf_counter()
-        call(given)
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
 
 
 def _synthetic(passages: int, queries: int) -> tuple[list[str], np.ndarray, list[str], np.ndarray]:
@@ -139,14 +127,14 @@ def filtered_search(scratch: Path, passages: int, queries: int) -> Iterator[Row]
         for share in shares:
             for name, tune in settings:
                 if recall(share, partial(lance, share, tune, False)) >= 0.99:
-                    tried[share].append((_timed(partial(lance, share, tune, True), numbers), name))
+                    tried[share].append((median_ms(partial(lance, share, tune, True), numbers), name))
                     break
     for share in shares:
         if (reached := recall(share, partial(ours, share, "vectors"))) < 0.99:
             raise AssertionError(f"Our recall with {share}% visible is only {reached:.3f}")
         theirs, name = min(tried[share])
         work = f"Hybrid top 10 of {passages:,} synthetic passages, {share}% visible (recall {reached:.3f})"
-        yield Row.faster(work, f"LanceDB, {name}", _timed(partial(ours, share, "fused"), numbers), theirs, 3, "ms")
+        yield Row.faster(work, f"LanceDB, {name}", median_ms(partial(ours, share, "fused"), numbers), theirs, 3, "ms")
 
 
 def question(root: Path) -> Row:
@@ -158,8 +146,8 @@ def question(root: Path) -> Row:
     token = sign(State.of(root), {"sub": "ann", "roles": "support"}, 3600)
     with serving.served(partial(create_app, root)) as (address, _), Client(address, token) as client:
         client.ask("load the encoder")
-        ours = _timed(client.ask, asked)
-    theirs = _timed(partial(Model.of(Workspace.open(root)).load().encode_query, show_progress_bar=False), asked)
+        ours = median_ms(client.ask, asked)
+    theirs = median_ms(partial(Model.of(Workspace.open(root)).load().encode_query, show_progress_bar=False), asked)
     return Row.faster(
         "A question to its pack, over HTTP", "sentence-transformers, embedding alone", ours, theirs, 1.5, "ms"
     )

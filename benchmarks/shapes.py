@@ -3,16 +3,14 @@
 import os
 import random
 import shutil
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from benchmarks import graph, serving
-from benchmarks.table import Row
+from benchmarks.table import Row, median_ms
 from packhouse import bundled, times
 from packhouse.reader import Caller, Reader
 from packhouse_online import create_app
@@ -47,11 +45,11 @@ def extremes(folder: Path, rows: int) -> Iterator[Row]:
     yield Row(work, "as many rows, ten to an entity", seconds["hub"], seconds["even"], "s")
 
     hub, even = Reader(folder / "hub"), Reader(folder / "even")
-    packs = (_median_ms(lambda _, reader=reader: reader.pack(Caller(STAFF), "Hub:0")) for reader in (hub, even))
+    packs = (median_ms(partial(reader.pack, Caller(STAFF)), ["Hub:0"] * 99) for reader in (hub, even))
     yield Row("That entity's pack", "one with ten of each", *packs, "ms")
-    changed = (_median_ms(partial(_step_and_pack, reader), 9) for reader in (hub, even))
+    changed = (median_ms(partial(_step_and_pack, reader), range(9)) for reader in (hub, even))
     yield Row("A live step of it, and its pack", "one with ten of each", *changed, "ms")
-    first = (_median_ms(partial(_pack_for_new_caller, even, labels)) for labels in (1000, 1))
+    first = (median_ms(partial(_pack_for_new_caller, even, labels), range(99)) for labels in (1000, 1))
     yield Row("The first pack of a caller with 1,000 labels", "one with 1", *first, "ms")
 
 
@@ -63,15 +61,6 @@ def _step_and_pack(reader: Reader, number: int) -> None:
 
 def _pack_for_new_caller(reader: Reader, labels: int, number: int) -> None:
     reader.pack(Caller({"team": [str(number + n) for n in range(labels)]}), f"Part:{number}")
-
-
-def _median_ms(call: Callable[[int], object], count: int = 99) -> float:
-    spent = []
-    for number in range(count):
-        start = time.perf_counter()
-        call(number)
-        spent.append(time.perf_counter() - start)
-    return statistics.median(spent) * 1000
 
 
 def olist(root: Path, seconds: int) -> Iterator[Row]:

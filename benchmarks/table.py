@@ -1,8 +1,13 @@
 """A measurement beside its baseline, and the table in docs/performance.md."""
 
+import gc
 import re
+import statistics
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from timeit import timeit
+from typing import Any, NamedTuple, Self
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 HEAD = "| Work | Packhouse | Baseline | | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|---|\n"
@@ -37,6 +42,10 @@ class Row(NamedTuple):
         ours, theirs = (f"{_figure(value)} {self.unit}" for value in (self.ours, self.theirs))
         shown = f"{_figure(ratio)}×{' faster' if self.speed_up else ''}"
         return f"| {self.work} | {ours} | {self.baseline} | {theirs} | {shown} | {target} | {met} |\n"
+
+
+def median_ms(call: Callable[[Any], object], inputs: Iterable[Any]) -> float:
+    return 1000 * statistics.median(timeit(partial(call, given), setup=gc.enable, number=1) for given in inputs)
 
 
 def _figure(value: float) -> str:

@@ -242,20 +242,11 @@ class Reader:
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._seen = signature
 
-    def pack(
-        self,
-        caller: Caller,
-        entity: str,
-        *,
-        budget: int | None = None,
-        as_of: str | None = None,
-        audience: str | None = None,
-        identity: bool = False,
-    ) -> Assembly:
+    def pack(self, caller: Caller, entity: str, *, budget: int | None = None, as_of: str | None = None) -> Assembly:
         """With no trace. `packhouse.traces.requests.answer` gives one too."""
         release = self.release()
         with release.lock:
-            return release.pack(caller, Request("pack", entity, budget, audience, identity), as_of)
+            return release.pack(caller, Request("pack", entity, budget), as_of)
 
     def submit(self, writer: Caller | None, events: Sequence[object]) -> list[admission.Receipt]:
         """With no writer, the events come from whoever runs the workspace."""
