@@ -9,7 +9,6 @@ import itertools
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -219,8 +218,7 @@ def start(root: Path, ready: Callable[[], object], *arguments: str) -> float:
 
 
 def start_server(root: Path, command: str, health: str) -> float:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = serving.free_port()
     return start(
         root, lambda: serving.HTTP.get(f"http://127.0.0.1:{port}{health}").is_success, command, f"--port={port}"
     )

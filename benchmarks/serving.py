@@ -99,13 +99,17 @@ def bare_app(size: int) -> Flask:
     return app
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @contextmanager
 def served(make_app: Callable[[], Flask]) -> Iterator[tuple[str, int]]:
     """One worker, so that wrk has a core of its own. Gives the address and the server's process id."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     process = multiprocessing.get_context("spawn").Process(target=server.run, args=(make_app, "127.0.0.1", port, 1))
     process.start()
     try:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
+"""What the ids of fragments that are no entity start with."""
 PROSE = ("doc:", "term:")
 """What the id of a document, passage, summary or term starts with."""
 

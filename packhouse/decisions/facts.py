@@ -95,8 +95,7 @@ class Row:
         plan, version = self._graph.plan, self.version
         value = EntityWriter(plan, self.plan).masked({column: self.get(column)})[column]
         source, updated_at = self._source, times.rfc3339(version.updated_at)
-        late = self._view.clock > self._view.stale_after.get(source, times.FOREVER)
-        stale = self.expired or (late and not self._graph.is_live_only(self.id))
+        stale = self.expired or self._view.is_late(source, self.id)
         return Fact(self.id, column, value, source, updated_at, self.trust, version.live, stale)
 
     def neighbour(self, hop: Hop) -> "Row | None":

@@ -57,7 +57,7 @@ def weigh(view: View, candidates: list[Found]) -> dict[Slot, int]:
         if origin.decay_per_hour or origin.ttl:
             age = clock - found.fragment.at
             found.freshness, found.stale = origin.freshness(age), origin.has_expired(age)
-        if late and clock > late.get(found.fragment.origin, clock) and not view.graph.is_live_only(found.fragment.id):
+        if late and view.is_late(found.fragment.origin, found.fragment.id):
             found.stale = True
         if found.freshness < 1:  # among equals in distance and place, the fresher comes first
             found.rank = found.rank[0], found.rank[1] + 1 - found.freshness

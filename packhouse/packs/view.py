@@ -38,6 +38,10 @@ class View:
             raise RequestError(404, "There is no such entity.")
         return node
 
+    def is_late(self, origin: str, identifier: str) -> bool:
+        """Whether its origin has missed its SLA. What no source has ever held does not wait for one."""
+        return self.clock > self.stale_after.get(origin, self.clock) and not self.graph.is_live_only(identifier)
+
     def entities(self, rows: Rows, most: int) -> tuple[list[int], int]:
         """The first `most` that the caller can see, and how many more there are."""
         if self.at == LATEST:

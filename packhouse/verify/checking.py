@@ -19,7 +19,6 @@ from packhouse.verify.support import Support
 LONGEST_TEXT = 20_000
 _MARKS = re.compile(r"[\[【]\^? ?(\d{1,9}(?: ?[,、–-] ?\d{1,9})*) ?[\]】]")
 _FRAGMENT_ID = re.compile(r"(?<![A-Za-z\d])([A-Za-z][\w.-]{0,63}):([^\s,;。、()\[\]\"'`*]*[^\W_])")
-_OTHER_IDS = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
 _LIST_NUMBER = re.compile(r"(?m)^[ \t]*\(?\d\d?(?:[.)](?= )|、)")
 _CAPITALISED = r"[A-ZÀ-Þ][a-zß-ɏḀ-ỿ][A-Za-zÀ-ɏḀ-ỿ]*"  # to the word's end: a piece of McDonald or Schröder is in no pack
 _PROPER_NAME = re.compile(rf"(?<=[a-z,] ){_CAPITALISED}(?: {_CAPITALISED})+")
@@ -42,7 +41,7 @@ def verify(assembly: Assembly, answer: str, release: Release, question: str = ""
 
     def identifier(match: re.Match[str]) -> str:
         is_entity = match[1] in release.manifest.plan.types
-        if not is_entity and match[1] not in _OTHER_IDS:
+        if not is_entity and match[1] not in ids.RESERVED_TYPES:
             return match[0]
         # Chinese goes on with no space after an id, and a document stands for its passages.
         written = {match[0], re.split(r"[\u3400-\u9fff]", match[0])[0]}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from packhouse.errors import suggest
+from packhouse.ids import RESERVED_TYPES
 from packhouse.workspace.access import Rule
 from packhouse.workspace.graph import End, key_of, type_of
 from packhouse.workspace.section import KeyPath, wrong
@@ -16,7 +17,6 @@ from packhouse.workspace.section import KeyPath, wrong
 if TYPE_CHECKING:
     from packhouse.workspace.config import Config
 
-RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
 """Prefixes of the fragment ids that are not entities."""
 
 
