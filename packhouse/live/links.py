@@ -31,6 +31,8 @@ class LiveLinks(Graph):
         """By their items, which are negative, and each with its log."""
         self._step_items = itertools.count(-1, -1)
         self._merged: dict[int, list[tuple[int, Rows]]] = {}
+        self.relinked: list[tuple[int, int, int, list[Row]]] = []
+        """Each replacement of an edge's rows, in order, as (node, way, neighbour, rows). Queries follow this log."""
 
     def groups(self, node: int) -> list[tuple[int, Rows]]:
         if node not in self._links and node not in self._timelines:
@@ -52,6 +54,7 @@ class LiveLinks(Graph):
         guards = [self._guard(self.plan.edge_guard(relation, span.origin), span) for span in spans]
         for node, direction, other in ((start, way, end), (end, way ^ 1, start)):
             rows = [(other, guard, *span[:2]) for guard, span in zip(guards, spans, strict=True)]
+            self.relinked.append((node, direction, other, rows))
             self._links.setdefault(node, {}).setdefault(direction, {})[other] = rows
             self._merged.pop(node, None)
 

@@ -47,6 +47,8 @@ class LiveGraph(LiveLinks):
         self._erased_nodes: set[int] = set()
         self.erased: set[str] = set()
         """The keyed hashes of all erasures, folded in or not."""
+        self.revised: list[int] = []
+        """A node for each change to its row or its audience, in order. Queries follow this log."""
         self._erase(journal.erasures())
 
     def catch_up(self, until: int | None = None) -> None:
@@ -196,6 +198,7 @@ class LiveGraph(LiveLinks):
             return False
         insort(self._changed.setdefault(node, []), change, key=stamp)
         self._rendered.pop(node, None)
+        self.revised.append(node)
         return True
 
     def _take(self, amendment: Amendment) -> None:
@@ -282,3 +285,4 @@ class LiveGraph(LiveLinks):
             self.rules = np.concatenate([self.rules, spare]).data
             self.present_rules = np.concatenate([self.present_rules, spare]).data
         self.rules[node], self.present_rules[node] = rule, rule if present else NOBODY
+        self.revised.append(node)
