@@ -20,6 +20,19 @@ class Edge(NamedTuple):
     start: str
     end: str
 
+    @property
+    def kind(self) -> str:
+        return edge_kind(self.relation, ids.type_of(self.start), ids.type_of(self.end))
+
+
+def edge_kind(relation: str, start_type: str, end_type: str) -> str:
+    return f"{start_type} {relation} {end_type}"
+
+
+ExtractTimes = dict[str, dict[int, int]]
+"""By kind of edge and by the clock of a build: when the extract that the build read was made."""
+EXTRACT_TIMES_FILE = "extract_times.json"
+
 
 class Change(msgspec.Struct, omit_defaults=True, gc=False):
     """A live event that was admitted."""
@@ -84,6 +97,13 @@ class Delivery(msgspec.Struct, array_like=True):
     record: Record | None
     updated_at: int | None
     retracted_at: int | None = None
+    extracted_at: int | None = None
+    """When the extract was made, where that is known to be before the build."""
+
+    @property
+    def known_by(self) -> int:
+        """The latest time at which the source can have said this."""
+        return self.at if self.extracted_at is None else self.extracted_at
 
 
 class Past(msgspec.Struct, array_like=True):

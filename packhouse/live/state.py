@@ -16,10 +16,10 @@ _NEVER = (LONG_AGO - 1, "")
 
 def edited(before: Record, after: Record) -> list[str]:
     """The columns that the source changed. One that was mapped since, or whose type was inferred anew, is not."""
-    return [name for name, value in after.items() if name in before and not _is_same(before[name], value)]
+    return [name for name, value in after.items() if name in before and not is_same(before[name], value)]
 
 
-def _is_same(one: object, other: object) -> bool:
+def is_same(one: object, other: object) -> bool:
     if one == other or isinstance(one, str) == isinstance(other, str):
         return one == other
     try:
