@@ -88,15 +88,23 @@ def of_server(address: str) -> Iterator[Found]:
     with connected(address, "The URL", holds_secrets=False) as connection:
         from sqlalchemy import inspect
 
+        from packhouse.land.postgres import child_tables
+
         inspector = inspect(connection)
         own = (inspector.default_schema_name, "information_schema")
         # In MySQL, the other schemas are other databases.
-        others = inspector.get_schema_names() if connection.dialect.name == "postgresql" else []
+        is_postgres = connection.dialect.name == "postgresql"
+        others = inspector.get_schema_names() if is_postgres else []
+        children = child_tables(connection) if is_postgres else set()
         for schema in (None, *(name for name in others if name not in own)):
             for name in sorted(inspector.get_table_names(schema)):
+                if (schema or own[0], name) in children:
+                    continue
                 key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
                 found = Found(name, {"url": address, "table": _qualified(schema, name)}, tuple(key))
                 for one in inspector.get_foreign_keys(name, schema):
+                    if (one["referred_schema"] or own[0], one["referred_table"]) in children:
+                        continue
                     target = _qualified(one["referred_schema"], one["referred_table"])
                     columns, keys = tuple(one["constrained_columns"]), tuple(one["referred_columns"])
                     found.foreign_keys.append(ForeignKey(columns, target, keys))

@@ -11,6 +11,7 @@ from packhouse.draft.words import Names, can_be_named, unnameable
 from packhouse.errors import PackhouseError
 from packhouse.land import Landed, landing, stamps
 from packhouse.land.job import Job, Unsettled
+from packhouse.land.snapshot import Snapshot
 from packhouse.sql import parquet
 from packhouse.workspace.sources import Source
 
@@ -70,7 +71,8 @@ class Trials:
             job = Job(entry.name, source, self._folder, self._hints.timezone or "UTC")
             try:
                 files = stamps.find(job.root, job.name, source.path) if source.path else []
-                return landing.read(job, files, [], None, Path(mkdtemp(dir=self._scratch)))
+                with Snapshot([job]) as snapshot:
+                    return landing.read(job, files, [], None, Path(mkdtemp(dir=self._scratch)), snapshot)
             except Unsettled as error:
                 if not self._settle(entry, error):
                     return None

@@ -15,6 +15,8 @@ _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "decimal": "DECIMAL(18,0)"
 _SQL_TYPES |= {"boolean": "BOOLEAN", "date": "DATE"}
 _PLAIN_INTEGERS = INTEGERS - {"HUGEINT", "UHUGEINT"}
 """Those that Parquet holds exactly."""
+_NO_COLUMNS = {"empty": "null::varchar"}
+"""Parquet cannot do without a column."""
 _ZONELESS = re.compile(r'(?<!")\bTIMESTAMP(_NS|_MS|_S)?\b(?! WITH|")')
 
 
@@ -34,8 +36,8 @@ def settle(raw: Raw, previous: dict[str, str]) -> dict[str, str]:
     return {
         names.get(key, column.header): _values(raw, column)
         for key, column in raw.columns.items()
-        if not column.unnamed or key in job.wanted or raw.any(column)
-    }
+        if job.lands(key) and (not column.unnamed or key in job.wanted or raw.any(column))
+    } or _NO_COLUMNS
 
 
 def _spellings(job: Job) -> dict[str, str]:
@@ -66,7 +68,7 @@ def _settle_empty(raw: Raw, names: dict[str, str], previous: dict[str, str]) -> 
         elif job.needing(header, "key") and kind not in _PLAIN_INTEGERS:
             kind = "VARCHAR"
         settled[names.get(key, header)] = f"null::{_ZONELESS.sub(TIMESTAMPTZ, kind)}"
-    return settled or {"empty": "null::varchar"}  # Parquet cannot do without a column
+    return {name: values for name, values in settled.items() if job.lands(name)} or _NO_COLUMNS
 
 
 def _values(raw: Raw, column: Column) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import duckdb
 
 from packhouse.errors import DataError
+from packhouse.land import line_breaks
 from packhouse.land.header import ROWS_SEEN, Row, filled, find_header, mapped
 from packhouse.land.job import Job, fold
 from packhouse.land.raw import Column, Incoming, Raw
@@ -54,6 +55,7 @@ def read(raw: Raw, file: str) -> None:
     part.search = partial(_search, job, file, layout, names)
     body = raw.scratch / "body.csv"
     whole = _copy_body(job, file, layout, body)
+    raw.line_breaks |= line_breaks.check(job, file, whole)
     try:
         _load(raw, layout, body)
     except duckdb.InvalidInputException:  # its message quotes whole rows
@@ -100,11 +102,11 @@ def _layout(job: Job, file: str) -> Layout | None:
 
 
 def _copy_body(job: Job, file: str, layout: Layout, body: Path) -> bool:
-    """Write the rows below the header as plain UTF-8. Returns whether the last one has its line end."""
+    """Write the rows below the header as plain UTF-8. Returns whether the file ends in a line break."""
     last = "\n"
     with open_text(job, file) as text, body.open("w", encoding="utf-8", newline="") as out:
         for _ in range(layout.last_line):
-            text.readline()
+            last = text.readline()[-1:]
         out.write("header\n")
         while chunk := text.read(_CHUNK):
             out.write(chunk.replace("\ufeff", ""))  # files that were joined end to end keep their marks

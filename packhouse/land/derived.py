@@ -1,15 +1,17 @@
 """Running a sql source over the sources that have landed."""
 
 import glob
+import re
 
 import duckdb
 
-from packhouse.errors import ConfigError, DataError
+from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.land.query import keeps_order
 from packhouse.land.raw import MACHINE_ERRORS, Raw
 from packhouse.land.receipt import Landed
 from packhouse.sql import identifier, literal, parquet
 
+_MISSING_COLUMN = re.compile(r'(?:Referenced column|does not have a column named) "([^"]+)"')
 _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException, duckdb.PermissionException)
 
 
@@ -20,7 +22,8 @@ def read(raw: Raw, inputs: list[Landed]) -> list[str]:
     # In a catalog of their own, the inputs are all that a query can see, whatever they are called.
     db.execute("attach ':memory:' as sources; use sources; reset memory_limit")
     for source in inputs:
-        db.execute(f"create view {identifier(source.name)} as from {parquet(source.file)}")
+        columns = ", ".join(map(identifier, source.columns))
+        db.execute(f"create view {identifier(source.name)} as select {columns} from {parquet(source.file)}")
     paths = ", ".join(literal(path) for source in inputs for path in (source.file, glob.escape(source.file)))
     db.execute(f"set allowed_paths = [{paths}]; set allowed_directories = [{literal(raw.scratch)}]")
     db.execute("set enable_external_access = false")
@@ -45,7 +48,11 @@ def _explain(raw: Raw, inputs: list[Landed], error: duckdb.Error) -> ConfigError
     if isinstance(error, duckdb.PermissionException):
         said = "a query can read only other sources. Give the file a source of its own"
     elif not isinstance(error, _MISTAKES) and job.holds_secrets:
-        said = f"{said.partition(':')[0]} (the value is not shown, as it may be restricted)"
+        said = f"{said.partition(':')[0]} (the value is not shown, as it may be restricted or erased)"
+    elif (missing := _MISSING_COLUMN.search(said)) and any(source.unused for source in inputs):
+        # DuckDB's own suggestions know only the columns that were landed.
+        columns = (name for source in inputs for name in (*source.columns, *source.unused))
+        said = f"{said.partition(' Candidate bindings')[0]} {suggest(missing[1], columns)}"
     empty = [repr(source.name) for source in inputs if not source.rows]
     if empty and not isinstance(error, duckdb.ParserException):
         return DataError(

@@ -41,7 +41,9 @@ def read(raw: Raw, files: list[str]) -> None:
     if not job.source.path:
         resolve_name(f"{__package__}.{_READERS[job.source.origin]}")(raw)
     for file in files:
-        if (kind := format_of(job.root / file)) is None:
+        if (path := (job.root / file).resolve()) not in raw.snapshot.formats:
+            raw.snapshot.formats[path] = format_of(job.root / file)
+        if (kind := raw.snapshot.formats[path]) is None:
             known = ", ".join(suffixes[0] for suffixes in _SUFFIXES.values())
             raise ConfigError(f"{job.at(file)}: this kind of file is not known. Its name must end in one of {known}.")
         if job.source.table and kind in ("delimited", "parquet"):

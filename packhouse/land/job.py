@@ -43,6 +43,13 @@ class Job:
     """Whether restricted values may lie in any column: they have passed through SQL, or no mapping says yet."""
     decisions: Selection | None = None
     """Of a journal source."""
+    columns: frozenset[str] | None = None
+    """Folded names of the columns to land, or None for all."""
+    line_breaks: dict[str, bool] = field(default_factory=dict)
+    """For the digest of each file's name in the last delivery: whether the file ended in a line break."""
+
+    def lands(self, header: str) -> bool:
+        return self.columns is None or fold(header) in self.columns
 
     @cached_property
     def named(self) -> list[Use]:
@@ -75,5 +82,5 @@ class Job:
 
     def quote(self, column: str, value: str) -> str:
         if self.discreet or fold(column) in self.restricted:
-            return "the value (not shown, as it may be restricted)"
+            return "the value (not shown, as it may be restricted or erased)"
         return repr(value if len(value) <= 40 else value[:40] + "…")

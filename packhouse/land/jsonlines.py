@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 from packhouse.errors import ConfigError, DataError, suggest
+from packhouse.land import line_breaks
 from packhouse.land.job import Job, fold
 from packhouse.land.raw import Raw
-from packhouse.land.records import add_columns, batches
+from packhouse.land.records import add_columns, batches, too_deep
 from packhouse.land.text import cut_off, open_text, wrong_encoding
 
 _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None).decode
@@ -40,12 +41,14 @@ def read(raw: Raw, file: str) -> None:
 
 
 def _objects(raw: Raw, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    bad = []
+    bad, line = [], ""
     with open_text(raw.job, file) as text:
         for number, line in enumerate(text, 1):
             try:
                 record = _decode(line) if line.strip() else {}
-            except (ValueError, RecursionError):
+            except RecursionError:
+                raise too_deep(raw.job.at(file, f"line {number}")) from None
+            except ValueError:
                 if number == 1 and "\0" in line:
                     raise wrong_encoding(raw.job, file) from None
                 if not line.endswith("\n") and line.lstrip().startswith("{"):
@@ -55,6 +58,8 @@ def _objects(raw: Raw, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 bad.append(number)
             elif record:
                 yield number, record
+    if line:
+        raw.line_breaks |= line_breaks.check(raw.job, file, line.endswith("\n"))
     if bad:
         raw.reject(bad, "is not one JSON object")
 
@@ -80,7 +85,9 @@ def _whole(job: Job, file: str) -> Any:
         content = text.read()
     try:
         return _decode(content)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep(job.at(file)) from None
+    except ValueError as error:
         raise DataError(f"{job.at(file)}: the JSON is cut off or damaged: {error}. Export it again.") from None
 
 

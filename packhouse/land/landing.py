@@ -14,6 +14,7 @@ from packhouse.land.dates import in_calendar
 from packhouse.land.job import Job, fold
 from packhouse.land.raw import TIMESTAMPTZ, Raw
 from packhouse.land.receipt import Landed
+from packhouse.land.snapshot import Snapshot
 from packhouse.sql import identifier, literal, parquet
 
 _HASHED_EXACTLY = ("VARCHAR", "BIGINT", "INTEGER", "BOOLEAN", "DATE", TIMESTAMPTZ)
@@ -33,13 +34,15 @@ def connect(scratch: Path, timezone: str) -> duckdb.DuckDBPyConnection:
     return db.execute(f"set timezone = {literal(timezone)}; set calendar = gregorian; set enable_progress_bar = false")
 
 
-def read(job: Job, files: list[str], inputs: list[Landed], previous: Landed | None, folder: Path) -> Landed:
+def read(
+    job: Job, files: list[str], inputs: list[Landed], previous: Landed | None, folder: Path, snapshot: Snapshot
+) -> Landed:
     scratch, known = folder / f"scratch-{digest(job.name)}", previous.columns if previous else {}
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
         with connect(scratch, job.timezone) as db:
-            raw = Raw(db, job, scratch)
+            raw = Raw(db, job, scratch, snapshot)
             if job.source.sql:
                 from packhouse.land import derived, lineage  # the SQL parser is slow to load
 
@@ -56,11 +59,6 @@ def read(job: Job, files: list[str], inputs: list[Landed], previous: Landed | No
         outcomes = [name for name in landed.columns if fold(name) in ("activity", "time")]
         return replace(landed, lineage=dict.fromkeys(outcomes, job.decisions.columns))
     return landed
-
-
-def is_transactional(job: Job, files: list[str]) -> bool:
-    """SQLite gives a reader one consistent state, however busy the writers are."""
-    return all((job.root / file).is_file() and formats.format_of(job.root / file) == "sqlite" for file in files)
 
 
 def _write(raw: Raw, values: dict[str, str], folder: Path) -> Landed:
@@ -84,4 +82,14 @@ def _write(raw: Raw, values: dict[str, str], folder: Path) -> Landed:
     content = digest(repr(columns), str(rows), str(total))
     flush(draft)
     file = draft.replace(folder / f"{job.name[:40]}.{digest(job.name, content)}.parquet")
-    return Landed(job.name, str(file), rows, content, columns, warnings=raw.warnings, seconds=sorted(raw.seconds))
+    return Landed(
+        job.name,
+        str(file),
+        rows,
+        content,
+        columns,
+        warnings=raw.warnings,
+        seconds=sorted(raw.seconds),
+        line_breaks=raw.line_breaks,
+        unused=[one.header for one in raw.columns.values() if not (one.unnamed or job.lands(one.header))],
+    )

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 import msgspec
 
 from packhouse.errors import ConfigError
+from packhouse.land import used
 from packhouse.land.job import fold
 from packhouse.workspace.config import Config
 
@@ -15,6 +16,7 @@ class Step(msgspec.Struct):
     """Whether the content can change with no sign of it, so that it is read at every build."""
     passed_keys: list[str] = []
     discreet: bool = False
+    columns: used.Columns = None
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -22,7 +24,23 @@ class Plan(msgspec.Struct, frozen=True):
     steps: dict[str, Step]
 
 
-def plan(config: Config) -> dict[str, Step]:
+def plan(config: Config, columns: dict[str, used.Columns]) -> dict[str, Step]:
+    """`columns` are those that the workspace uses other than through a query."""
+    steps, columns = _ordered(config), dict(columns)
+    read_by_queries = {source for step in steps.values() for source in step.inputs}
+    for name in reversed(steps):
+        source = config.sources[name]
+        if columns[name] == [] and name not in read_by_queries:
+            columns[name] = None  # nothing maps it yet, so it lands whole to be looked at
+        read = used.by_query(source.sql, columns[name]) if source.sql else []
+        for parent in steps[name].inputs:
+            columns[parent] = used.union(columns[parent], read)
+        if not (source.sql or source.journal):  # the lineage of these goes by their whole list of columns
+            steps[name].columns = columns[name]
+    return steps
+
+
+def _ordered(config: Config) -> dict[str, Step]:
     steps = {name: Step(volatile=one.origin != "path") for name, one in config.sources.items()}
     if not any(source.sql for source in config.sources.values()):
         return steps

@@ -9,6 +9,7 @@ import duckdb
 
 from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.land.job import Job, Unsettled, fold
+from packhouse.land.snapshot import Snapshot
 from packhouse.sql import literal
 
 Content = Literal["cell", "text", "number", "float", "boolean", "time", "nested", "bytes"]
@@ -72,10 +73,11 @@ class Part:
 
 
 class Raw:
-    def __init__(self, db: duckdb.DuckDBPyConnection, job: Job, scratch: Path) -> None:
+    def __init__(self, db: duckdb.DuckDBPyConnection, job: Job, scratch: Path, snapshot: Snapshot) -> None:
         self.db = db
         self.job = job
         self.scratch = scratch
+        self.snapshot = snapshot
         self.columns: dict[str, Column] = {}
         self.parts: list[Part] = []
         self.rows = 0
@@ -87,6 +89,7 @@ class Raw:
         self.warnings: list[str] = []
         self.seconds: set[str] = set()
         """The names given to columns whose header had come once before."""
+        self.line_breaks: dict[str, bool] = {}
         db.execute("create table raw (line bigint)")
 
     def begin(self, label: str) -> None:
@@ -126,8 +129,19 @@ class Raw:
         """Append rows that have types of their own. Returns the query's column names."""
         described = self.db.execute(f"describe from ({query})").fetchall()
         incoming = [Incoming(name, f"#{index}", kind) for index, (name, kind, *_) in enumerate(described, 1)]
-        self.add(incoming, f"from ({query})")
-        return [one.header for one in incoming]
+        headers = [one.header for one in incoming]
+        selected = [
+            one if self.job.lands(name) else Incoming(one.header, "null", holds=frozenset())
+            for name, one in zip(self.distinct(headers), incoming, strict=True)
+        ]
+        self.add(selected, f"from ({query})")
+        return headers
+
+    def select(self, headers: Sequence[str]) -> dict[str, str]:
+        """Of a database table's columns, those to read, each with the name to add it under."""
+        names = dict(zip(headers, self.distinct(headers), strict=True))
+        self.declare(list(names.values()))  # all of them, so that a misspelt name finds its suggestion
+        return {header: name for header, name in names.items() if self.job.lands(name)}
 
     def check_width(self, columns: int) -> None:
         if columns > MAX_COLUMNS:

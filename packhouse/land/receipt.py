@@ -4,7 +4,7 @@ import msgspec
 
 from packhouse.land.stamps import Stamp
 
-VERSION = 4
+VERSION = 5
 """Raise it when the same input would land differently, so that every source is read again."""
 
 
@@ -28,6 +28,16 @@ class Landed(msgspec.Struct, frozen=True):
     warnings: list[str] = []
     seconds: list[str] = []
     """The names given to columns whose header had come once before."""
+    line_breaks: dict[str, bool] = {}
+    """For the digest of each CSV or JSON Lines file's name: whether the file ended in a line break."""
+    modified_at: int | None = None
+    """Of a file source: when its newest file was last written, in microseconds since 1970."""
+    unused: list[str] = []
+    """The source's columns that were not landed, since no mapping uses them."""
+    held: list[str] = []
+    """The columns that are new and not accepted yet. Only what names one gets it."""
+    accepted: list[str] = []
+    """The folded names of the columns that are accepted."""
 
 
 class Receipt(msgspec.Struct, frozen=True):

@@ -10,10 +10,13 @@ from typing import Any, TypeVar
 import msgspec
 import pyarrow as pa
 
+from packhouse.errors import DataError
 from packhouse.land.raw import Content, Incoming, Raw
 
 Item = TypeVar("Item")
 BATCH_ROWS = 20_000
+MAX_DEPTH = 50
+"""Of lists and objects inside each other, in one value."""
 _json = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
@@ -28,7 +31,26 @@ def _decimal(value: Decimal) -> str | None:
 
 
 def _nested(value: object) -> str:
-    return _json.encode(value).decode()
+    text = _json.encode(value).decode()
+    if text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
+        raise RecursionError
+    return text
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (containers := [one for one in level if isinstance(one, dict | list)]):
+            return False
+        level = [part for one in containers for part in (one.values() if isinstance(one, dict) else one)]
+    return True
+
+
+def too_deep(place: str) -> DataError:
+    return DataError(
+        f"{place}: a value has lists or objects nested more than {MAX_DEPTH} deep, which is the limit. "
+        "Flatten it, or export it as text."
+    )
 
 
 _KINDS: dict[type, tuple[Content, Callable[[Any], str | None]]] = {
@@ -66,9 +88,17 @@ def add_columns(
 ) -> None:
     arrays, incoming = {}, []
     for index, (header, values) in enumerate(zip(headers, columns, strict=True)):
+        if strings != "cell" and not raw.job.lands(header):  # a sheet's footer is told by all of its cells
+            values = [None] * len(values)
         kinds = {kind: _KINDS.get(kind, (strings, str)) for kind in set(map(type, values)) - {type(None)}}
         if kinds.keys() - {str}:
-            values = [None if value is None else kinds[type(value)][1](value) for value in values]
+            try:
+                values = [None if value is None else kinds[type(value)][1](value) for value in values]
+            except RecursionError:
+                row = next(row for row, value in enumerate(values) if _is_too_deep(value))
+                part = raw.parts[-1]
+                line = lines[row] if lines else raw.rows - part.start + row + 1
+                raise too_deep(raw.job.at(part.label, f"{part.unit} {line}", f"column {header!r}")) from None
         arrays[f"f{index}"] = pa.array(values, pa.large_string())
         incoming.append(Incoming(header, f"f{index}", holds=frozenset(content for content, _ in kinds.values())))
     if lines is not None:

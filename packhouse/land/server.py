@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 from packhouse.errors import ConfigError, PackhouseError, suggest
 from packhouse.land.job import Job
 from packhouse.land.raw import Raw
-from packhouse.land.records import BATCH_ROWS, add_rows
+from packhouse.land.records import BATCH_ROWS, add_rows, too_deep
 
 _INSTALL = "For PostgreSQL and MySQL, install Packhouse with its `databases` extra."
 try:
@@ -27,6 +27,10 @@ _DRIVERS = {
     "mariadb": "mariadb+pymysql",
 }
 _CONNECT_SECONDS = "20"
+_MYSQL = ("mysql", "mariadb")
+_PORTS = {"postgresql": 5432, "mysql": 3306}
+_SNAPSHOT_LEVELS = {"mssql": "SNAPSHOT", "oracle": "SERIALIZABLE"}
+"""The isolation levels at which a transaction reads one state and blocks no writer."""
 
 
 class _Instant(sa.TypeDecorator[datetime]):
@@ -39,38 +43,103 @@ class _Instant(sa.TypeDecorator[datetime]):
 
 def read(raw: Raw) -> None:
     job = raw.job
-    assert job.source.url
     raw.begin(f"table {job.source.table}")
-    with connected(job.source.url.get_secret_value(), job.setting("url"), job.holds_secrets) as connection:
-        rows = connection.execute(_select(job, connection).execution_options(yield_per=BATCH_ROWS))
-        add_rows(raw, list(rows.keys()), rows)
+    url = _url(job)
+    connection = raw.snapshot.share(url, partial(_transaction, raw, url))
+    with _explained(connection.engine, job.setting("url"), job.holds_secrets):
+        names, query = _select(raw, connection)
+        try:
+            add_rows(raw, names, connection.execute(query.execution_options(yield_per=BATCH_ROWS)))
+        except RecursionError:  # from the JSON parser
+            raise too_deep(raw.here) from None
+
+
+def database_of(job: Job) -> object:
+    """The same for two sources that read one database, whatever their drivers and logins."""
+    url = _url(job)
+    backend = url.get_backend_name().replace("mariadb", "mysql")
+    place = [url.normalized_query.get(key) for key in ("host", "port", "dbname", "service", "unix_socket")]
+    return backend, url.host, url.port or _PORTS.get(backend), url.database or url.username, *place
 
 
 @contextmanager
-def connected(address: str, where: str, holds_secrets: bool) -> Iterator[sa.Connection]:
+def _transaction(raw: Raw, url: sa.URL) -> Iterator[sa.Connection]:
+    """One snapshot for all the sources that have this URL."""
+    job, snapshot = raw.job, raw.snapshot
+    jobs = [other for other in snapshot.jobs if _url(other) == url]
+    with connected(url, job.setting("url"), job.holds_secrets) as connection:
+        tables, backend = [_table(other, connection) for other in jobs], connection.dialect.name
+        connection.rollback()
+        if backend == "postgresql":
+            from packhouse.land import postgres
+
+            postgres.begin(connection, tables, joined=next(iter(snapshot.held.values()), None))
+            if connection.dialect.driver == "psycopg":
+                postgres.load_every_value(connection)
+        elif snapshot.held:
+            raise ConfigError(
+                f"{job.setting('url')}: it names the database of {snapshot.jobs[0].setting('url')} with another login "
+                "or other options, so their tables cannot be read at one moment. Give both the same URL."
+            )
+        elif backend in _MYSQL:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.exec_driver_sql("set time_zone = '+00:00'")
+            connection.exec_driver_sql("start transaction with consistent snapshot")
+            for table in tables:  # holds off `truncate` and `alter` until the transaction ends
+                connection.execute(sa.select(sa.null()).select_from(table).limit(0))
+        elif len(jobs) > 1 and backend in _SNAPSHOT_LEVELS:
+            connection.execution_options(isolation_level=_SNAPSHOT_LEVELS[backend])
+        elif len(jobs) > 1:
+            raw.warn(f"{backend} tables are read one after another, so a write in between shows in only some of them.")
+        yield connection
+
+
+@contextmanager
+def connected(address: str | sa.URL, where: str, holds_secrets: bool) -> Iterator[sa.Connection]:
     """A failure's message starts with `where`, and shows no password."""
-    engine = _engine(address, where)
+    engine = _engine(_parsed(address, where) if isinstance(address, str) else address, where)
+    with _explained(engine, where, holds_secrets), engine.connect() as connection:
+        try:
+            yield connection
+        finally:
+            connection.invalidate()  # nothing was written, and a rollback fails if the server has gone
+
+
+@contextmanager
+def _explained(engine: sa.Engine, where: str, holds_secrets: bool) -> Iterator[None]:
     driver = engine.dialect.loaded_dbapi
     try:
-        with engine.connect() as connection:
-            yield connection
+        yield
     except (sa.exc.SQLAlchemyError, driver.Error) as error:
         cause = getattr(error, "orig", None) or error
         said = _without_password(str(cause).strip(), engine.url).partition("\n")[0]
-        if holds_secrets and isinstance(cause, driver.DataError):  # the driver quotes the value
-            said = "a value cannot be converted"
-        raise PackhouseError(f"{where}: the database cannot be read: {said}. Check the URL and the server.") from None
+        advice = "Check the URL and the server."
+        if isinstance(cause, driver.DataError):
+            said = "a value cannot be converted" if holds_secrets else said  # the driver quotes the value
+            advice = "Mend the value, or leave its column out of the mapping."
+        raise PackhouseError(f"{where}: the database cannot be read: {said}. {advice}") from None
 
 
-def _engine(address: str, where: str) -> sa.Engine:
+def _url(job: Job) -> sa.URL:
+    assert job.source.url
+    return _parsed(job.source.url.get_secret_value(), job.setting("url"))
+
+
+def _parsed(address: str, where: str) -> sa.URL:
     if address.startswith(("sqlite:", "sqlite+", "duckdb:")):
         raise ConfigError(f"{where}: give a database file by its path, not as a URL.")
     try:
         url = sa.make_url(address)
-        # After a bare @ in a password, the rest would be taken for the host, and be sent to DNS and shown in errors.
-        if url.password and "@" in f"{url.host}{url.database}":
-            raise ValueError
-        url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+    except (ValueError, sa.exc.ArgumentError):
+        raise _not_a_url(where) from None
+    # After a bare @ in a password, the rest would be taken for the host, and be sent to DNS and shown in errors.
+    if url.password and "@" in f"{url.host}{url.database}":
+        raise _not_a_url(where)
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+
+
+def _engine(url: sa.URL, where: str) -> sa.Engine:
+    try:
         if url.get_driver_name() in ("psycopg", "pymysql") and "connect_timeout" not in url.query:
             url = url.update_query_dict({"connect_timeout": _CONNECT_SECONDS})
         exact = {"json_deserializer": partial(json.loads, parse_float=Decimal)}
@@ -78,31 +147,43 @@ def _engine(address: str, where: str) -> sa.Engine:
     except ImportError as error:
         raise ConfigError(f"{where}: the package {error.name} is not installed. {_INSTALL}") from None
     except (ValueError, sa.exc.ArgumentError):
-        raise ConfigError(
-            f"{where}: this is not a database URL that SQLAlchemy knows. Write it as "
-            "postgresql://user:password@host:5432/database, with an @ in the password as %40."
-        ) from None
+        raise _not_a_url(where) from None
 
 
-def _select(job: Job, connection: sa.Connection) -> sa.Select[Any]:
+def _not_a_url(where: str) -> ConfigError:
+    return ConfigError(
+        f"{where}: this is not a database URL that SQLAlchemy knows. Write it as "
+        "postgresql://user:password@host:5432/database, with an @ in the password as %40."
+    )
+
+
+def _table(job: Job, connection: sa.Connection) -> sa.TableClause:
     schema, _, name = (job.source.table or "").rpartition(".")
     inspector = sa.inspect(connection)
     if not inspector.has_table(name, schema or None):
         tables = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
         raise ConfigError(f"{job.setting('table')}: there is no table {job.source.table!r}. {suggest(name, tables)}")
-    table = sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
-    mysql = connection.dialect.name in ("mysql", "mariadb")
-    if mysql:
-        connection.exec_driver_sql("set time_zone = '+00:00'")
-    columns: list[Any] = [
-        # MySQL sends a TIMESTAMP in the session's zone, and does not say which that is.
-        sa.func.concat(column, "Z", type_=_Instant()).label(column.name)
-        if mysql and isinstance(column.type, sa.TIMESTAMP)
-        else sa.type_coerce(column, sa.types.NullType()).label(column.name)  # as the driver gives it, unrounded
-        for column in table.columns
-    ]
+    return sa.table(name, schema=schema or None)
+
+
+def _select(raw: Raw, connection: sa.Connection) -> tuple[list[str], sa.Select[Any]]:
+    """The names of the columns that are used, and a query for those alone."""
+    named = _table(raw.job, connection)
+    table = sa.Table(named.name, sa.MetaData(), schema=named.schema, autoload_with=connection, resolve_fks=False)
+    names = raw.select([column.name for column in table.columns])
+    columns = [_exact(one, connection.dialect.name).label(one.name) for one in table.columns if one.name in names]
     # A server returns rows in any order, which would make the same content look changed.
-    return sa.select(*columns).order_by(*table.primary_key.columns)
+    query = sa.select(*columns or [sa.null()]).select_from(table).order_by(*table.primary_key.columns)
+    return list(names.values()) or [""], query
+
+
+def _exact(column: sa.Column[Any], backend: str) -> sa.ColumnElement[Any]:
+    if backend in _MYSQL and isinstance(column.type, sa.TIMESTAMP):
+        # MySQL sends a TIMESTAMP in the session's zone, and does not say which that is.
+        return sa.func.concat(column, "Z", type_=_Instant())
+    if backend in _MYSQL and isinstance(column.type, sa.TIME):  # Python would spell -01:00 as `-1 day, 23:00:00`
+        return sa.cast(column, sa.CHAR)
+    return sa.type_coerce(column, sa.types.NullType())  # as the driver gives it, unrounded
 
 
 def _without_password(message: str, url: sa.URL) -> str:

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from packhouse.decisions.selection import select
 from packhouse.errors import DataError, PackhouseError
 from packhouse.files import digest, recall, remove_all_but, store
-from packhouse.land import stamps
+from packhouse.land import line_breaks, stamps, used
 from packhouse.land.job import Job, fold
 from packhouse.land.plan import Plan, Step, plan
 from packhouse.land.receipt import VERSION, Landed, Receipt
+from packhouse.land.snapshot import Snapshot, groups
 from packhouse.land.stamps import Stamp
 from packhouse.release.manifest import current
 from packhouse.workspace import Workspace
@@ -22,104 +23,173 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 3
 _FILES_AT_ONCE = 2
 """DuckDB reads a file of some tens of megabytes on one core."""
-_NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access"}
+_NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access", "reveals"}
 
 
-def land(workspace: Workspace) -> dict[str, Landed]:
-    """Land every source that has changed, each after those that it reads. The caller holds the build lock."""
+def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, Landed]:
+    """Land every source that has changed, each after those that it reads. The caller holds the build lock.
+
+    With `discreet`, no error or warning quotes a value.
+    """
     workspace.state.create()
     folder = workspace.state.landed / "sources"
     folder.mkdir(parents=True, exist_ok=True)
     steps = _plan(workspace, folder / "plan.json").steps
+    steps = {name: replace(step, discreet=step.discreet or discreet) for name, step in steps.items()}
+    endings = line_breaks.remembered(workspace.state)
+    jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
     landed: dict[str, Landed] = {}
-    known: dict[str, Stamp] = {}
 
-    def refresh(name: str) -> Landed:
-        job, step = _job(workspace, name, steps[name]), steps[name]
+    def task(name: str) -> _Task:
+        job, step = jobs[name], steps[name]
         if job.source.journal and (pointer := current(workspace.state)) and pointer.restore_to is not None:
             step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
-        try:
-            return _refresh(job, step, [landed[source] for source in step.inputs], folder, known)
-        except OSError as error:
-            raise PackhouseError(f"{job.at()} could not be landed: {error}. Mend that and build again.") from error
+        return _Task(job, step, [landed[source] for source in step.inputs], folder)
 
-    files = [name for name in steps if workspace.config.sources[name].path]
+    def refresh(names: list[str]) -> dict[str, Landed]:
+        try:
+            return _refresh([task(name) for name in names])
+        except OSError as error:
+            named = ", ".join(map(repr, names))
+            raise PackhouseError(f"Source {named} could not be landed: {error}. Mend that and build again.") from error
+
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-        of_files = dict(zip(files, pool.map(refresh, files), strict=True))
+        for group in pool.map(refresh, groups({name: _places(job) for name, job in jobs.items() if job.source.path})):
+            landed |= group
+    for names in groups({name: _places(job) for name, job in jobs.items() if job.source.url}):
+        landed |= refresh(names)
     for name in steps:
-        landed[name] = of_files.get(name) or refresh(name)
+        landed |= {} if name in landed else refresh([name])
+    line_breaks.remember(workspace.state, endings, landed)
     keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
     remove_all_but(folder, keep)
-    return landed
+    return {name: landed[name] for name in steps}
 
 
 def _plan(workspace: Workspace, path: Path) -> Plan:
     """Kept between runs, since loading the SQL parser takes longer than all the rest of a run with no change."""
-    config = workspace.config
-    recipe = digest(
-        repr([VERSION, *((name, one.sql, bool(one.path), config.uses(name)) for name, one in config.sources.items())])
-    )
+    config, columns = workspace.config, used.by_workspace(workspace)
+    sources = [(name, one.sql, one.origin, config.uses(name)) for name, one in config.sources.items()]
+    recipe = digest(repr([VERSION, sources, columns]))
     if (stored := recall(path, Plan)) is None or stored.recipe != recipe:
-        store(path, stored := Plan(recipe, plan(config)))
+        store(path, stored := Plan(recipe, plan(config, columns)))
     return stored
 
 
-def _job(workspace: Workspace, name: str, step: Step) -> Job:
-    config = workspace.config
+def _job(workspace: Workspace, name: str, step: Step, endings: line_breaks.LineBreaks) -> Job:
+    config, source = workspace.config, workspace.config.sources[name]
     restricted = [fold(column) for one in config.entities.values() if one.source == name for column in one.restricted]
-    source, uses = config.sources[name], config.uses(name)
-    taken = select(config, name) if source.journal else None
-    return Job(name, source, workspace.root, config.timezone, uses, step.passed_keys, restricted, step.discreet, taken)
+    return Job(
+        name,
+        source,
+        workspace.root,
+        config.timezone,
+        uses=config.uses(name),
+        passed_keys=step.passed_keys,
+        restricted=restricted,
+        discreet=step.discreet,
+        decisions=select(config, name) if source.journal else None,
+        columns=None if step.columns is None else frozenset(step.columns),
+        line_breaks=endings,
+    )
+
+
+def _places(job: Job) -> set[object]:
+    """The files or the database that a source reads."""
+    if job.source.url:
+        from packhouse.land import server
+
+        return {server.database_of(job)}
+    return {(job.root / file).resolve() for file in _files(job)}
+
+
+def _files(job: Job) -> list[str]:
+    return stamps.find(job.root, job.name, job.source.path) if job.source.path else []
 
 
 def _receipt_name(name: str) -> str:
     return f"{digest(name)}.json"
 
 
-def _refresh(job: Job, step: Step, inputs: list[Landed], folder: Path, known: dict[str, Stamp]) -> Landed:
-    path = folder / _receipt_name(job.name)
-    old = recall(path, Receipt)
-    recipe = digest(
-        job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
-        repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
-        repr([job.restricted, job.discreet]),  # stored warnings may quote values
-        *(f"{one.name}:{one.digest}:{one.arranged_by}" for one in inputs),
-        *([repr(job.decisions)] if job.decisions else []),
-    )
-    files, before = _look(job, {**(old.stamps if old else {}), **known})
-    known.update(before)
-    if old and old.recipe == recipe and not step.volatile and stamps.same_content(old.stamps, before):
-        file = folder / Path(old.landed.file).name  # the workspace may have moved
-        if file.is_file() and file.stat().st_size == old.size:
-            if before != old.stamps:
-                store(path, replace(old, stamps=before))
-            return replace(old.landed, file=str(file))
+class _Task:
+    """The landing of one source, and what its last landing left."""
 
-    from packhouse.land import landing
+    def __init__(self, job: Job, step: Step, inputs: list[Landed], folder: Path) -> None:
+        self.job, self._step, self._inputs, self._folder = job, step, inputs, folder
+        self._receipt = folder / _receipt_name(job.name)
+        self._old = recall(self._receipt, Receipt)
+        self._recipe = digest(
+            job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
+            repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
+            repr([job.restricted, job.discreet, step.columns]),  # stored warnings may quote values
+            *(f"{one.name}:{one.digest}:{one.arranged_by}:{list(one.columns)}" for one in inputs),
+            *([repr(job.decisions)] if job.decisions else []),
+        )
+        self.files: list[str] = []
+        self.stamps = self._old.stamps if self._old else {}
 
-    log.info("Landing %s", job.name)
-    for _ in range(_ATTEMPTS):
-        outcome: Landed | PackhouseError
+    def look(self, known: dict[str, Stamp]) -> bool:
+        """Stamp the files, and add them to `known`. Returns whether they are untouched since the last look."""
+        before, self.files = self.stamps, _files(self.job)
+        self.stamps = stamps.take(self.job.root, self.files, before | known)
+        known.update(self.stamps)
+        return stamps.untouched(before, self.stamps)
+
+    def unchanged(self) -> Landed | None:
+        old = self._old
+        if old and old.recipe == self._recipe and not self._step.volatile:
+            file = self._folder / Path(old.landed.file).name  # the workspace may have moved
+            if stamps.same_content(old.stamps, self.stamps) and file.is_file() and file.stat().st_size == old.size:
+                return replace(old.landed, file=str(file))
+        return None
+
+    def read(self, snapshot: Snapshot) -> Landed:
+        from packhouse.land import landing
+
+        log.info("Landing %s", self.job.name)
+        previous = self._old.landed if self._old else None
         try:
-            outcome = landing.read(job, files, inputs, old.landed if old else None, folder)
+            landed = landing.read(self.job, self.files, self._inputs, previous, self._folder, snapshot)
         except FileNotFoundError:
-            outcome = DataError(f"{job.at()}: a file went missing while it was read. Build again.")
-        except PackhouseError as error:
-            outcome = error
-        files_now, after = _look(job, before)
-        if stamps.untouched(before, after) or landing.is_transactional(job, files):
+            raise DataError(f"{self.job.at()}: a file went missing while it was read. Build again.") from None
+        log.info("Landed %s: %s rows", self.job.name, f"{landed.rows:,}")
+        return landed
+
+    def record(self, landed: Landed, taken: dict[str, Stamp]) -> None:
+        receipt = Receipt(landed, Path(landed.file).stat().st_size, self._recipe, taken)
+        if receipt != self._old:
+            store(self._receipt, receipt)
+
+
+def _dated(landed: Landed, taken: dict[str, Stamp]) -> Landed:
+    return replace(landed, modified_at=max((one.status[1] // 1000 for one in taken.values()), default=None))
+
+
+def _refresh(tasks: list[_Task]) -> dict[str, Landed]:
+    """Land sources that share a file or a database. Either they all come from one state of it, or none is kept."""
+    known: dict[str, Stamp] = {}
+    for task in tasks:
+        task.look(known)
+    reused = {task: landed for task in tasks if (landed := task.unchanged())}
+    for _ in range(_ATTEMPTS):
+        before = {task: task.stamps for task in tasks}
+        outcome: dict[_Task, Landed] | PackhouseError
+        with Snapshot([task.job for task in tasks]) as snapshot:
+            try:
+                outcome = {task: reused.get(task) or task.read(snapshot) for task in tasks}
+            except PackhouseError as error:
+                outcome = error
+        touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.look(known)]
+        # One SQLite transaction sees one state, however busy the writers are.
+        if not touched or (not reused and set(snapshot.formats.values()) == {"sqlite"}):
             if isinstance(outcome, PackhouseError):
                 raise outcome
-            store(path, Receipt(outcome, Path(outcome.file).stat().st_size, recipe, before))
-            log.info("Landed %s: %s rows", job.name, f"{outcome.rows:,}")
-            return outcome
-        files, before = files_now, after
+            for task, landed in outcome.items():
+                task.record(landed, before[task])
+            return {task.job.name: _dated(landed, before[task]) for task, landed in outcome.items()}
+        reused = {}
+    job = touched[0].job
     raise PackhouseError(
         f"{job.at()}: {job.source.path} changed each of the {_ATTEMPTS} times that it was read. Build again when the "
         "export has finished, or have it write under another name and then rename."
     )
-
-
-def _look(job: Job, known: dict[str, Stamp]) -> tuple[list[str], dict[str, Stamp]]:
-    files = stamps.find(job.root, job.name, job.source.path) if job.source.path else []
-    return files, stamps.take(job.root, files, known)

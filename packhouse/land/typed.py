@@ -2,7 +2,9 @@
 
 import glob
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -40,18 +42,28 @@ def read_sqlite(raw: Raw, file: str) -> None:
     job = raw.job
     raw.untyped_times = True
     try:
-        with closing(sqlite3.connect(f"{(job.root / file).as_uri()}?mode=ro", uri=True, timeout=30)) as database:
-            database.text_factory = lambda text: text.decode(job.source.encoding)
-            listing = "select name from sqlite_master where type in ('table', 'view') and name not glob 'sqlite_*'"
-            table = _choose(job, file, [name for (name,) in database.execute(listing)])
-            # Without the hint, SQLite may read the rows in the order of an index that covers them.
-            cursor = database.execute(f"select * from {identifier(table)} not indexed")
-            add_rows(raw, [column[0] for column in cursor.description], cursor)
+        path = (job.root / file).resolve()
+        database = raw.snapshot.share(path, partial(_sqlite_transaction, path))
+        listing = "select name from sqlite_master where type in ('table', 'view') and name not glob 'sqlite_*'"
+        database.text_factory = lambda text: text.decode(job.source.encoding)
+        table = identifier(_choose(job, file, [name for (name,) in database.execute(listing)]))
+        columns = raw.select([one[0] for one in database.execute(f"select * from {table} limit 0").description])
+        # Without the hint, SQLite may read the rows in the order of an index that covers them.
+        query = f"select {', '.join(map(identifier, columns)) or 'null'} from {table} not indexed"
+        with closing(database.execute(query)) as rows:
+            add_rows(raw, list(columns.values()) or [""], rows)
     except UnicodeError:
         raise wrong_encoding(job, file) from None
     except sqlite3.Error as error:
         kind = PackhouseError if "locked" in str(error) else DataError
         raise kind(f"{job.at(file)}: SQLite cannot read it: {error}. Mend that and build again.") from None
+
+
+@contextmanager
+def _sqlite_transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30, isolation_level=None)) as database:
+        database.execute("begin")
+        yield database
 
 
 def read_duckdb(raw: Raw, file: str) -> None:

@@ -81,7 +81,9 @@ class Source(Provenance):
     decisions: Texts = ()
     """Of `journal`: the decisions to take. By default, those that read nothing narrower than their entity."""
     access: Rule | None = None
-    """Of `sql` or `journal`: who may know which rows there are. By default, whoever may see what chose them."""
+    """Of `sql` or `journal`: who may see its rows. It replaces the row rules of the sources that it reads."""
+    reveals: dict[str, Rule] = Field(default_factory=dict)
+    """Of `sql`: for a restricted `source.column` that it joins, filters or counts by, who may see the result."""
     table: str | None = None
     """The table or view of a database, the sheet of a workbook, or the key of a JSON file that holds the rows."""
     types: dict[str, Annotated[TypeName, BeforeValidator(_usual_name)]] = Field(default_factory=dict)
@@ -100,6 +102,8 @@ class Source(Provenance):
     """What a CSV file or a workbook writes for a missing value, besides an empty cell."""
     bad_rows: Literal["stop", "set_aside"] = "stop"
     """Whether a row that cannot be parsed stops the build, or is left out with a warning."""
+    last_line_break: Literal["as_before", "required", "optional"] = "as_before"
+    """Whether a CSV or JSON Lines file must end in a line break, which shows that it is not cut off."""
     max_loss: float = Field(0.2, ge=0, le=1)
     """The share of its rows that it may lose between two builds without `--allow-loss`. 1 for a `journal`."""
 
@@ -121,6 +125,8 @@ class Source(Provenance):
             raise wrong("this applies only to `journal: decisions`", "decisions")
         if self.access and not (self.sql or self.journal):
             raise wrong("this applies only to `sql` and `journal`. State the rule on each type or collection", "access")
+        if self.reveals and not self.sql:
+            raise wrong("this applies only to `sql`", "reveals")
         if self.path and "://" in self.path:
             raise wrong("this is for local files. Give a database server as `url`", "path")
         if self.url and not self.table:

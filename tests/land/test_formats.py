@@ -180,3 +180,15 @@ def test_a_row_of_units_belongs_to_the_header_and_a_note_below_numbers_is_no_rec
     landed = land_file(tmp_path, None, KEYED, path="s.xlsx")
     assert list(landed.columns) == ["id", "cost EUR", "n"]
     assert rows(landed) == [("1", "10", "2"), ("2", "20", "3")]
+
+
+@pytest.mark.parametrize("depth", [51, 900, 100_000])
+@pytest.mark.parametrize("opening, closing", [("[", "]"), ('{"a":', "}")])
+def test_json_nested_past_the_limit_is_refused_by_its_line(tmp_path, depth, opening, closing):
+    def nested(depth):
+        return f'{{"id": 1}}\n{{"id": 2, "v": {opening * depth}1{closing * depth}}}\n'
+
+    with pytest.raises(DataError, match=r"line 2.*more than 50 deep"):
+        land_file(tmp_path, nested(depth), path="s.jsonl")
+    if depth == 51:
+        assert column(land_file(tmp_path, nested(50), path="s.jsonl"), "v")[1].count(closing) == 50

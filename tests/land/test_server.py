@@ -3,17 +3,21 @@
 import gc
 import logging
 import subprocess
+import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+from packhouse.draft import catalog
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.land import land
 from tests.hosting import servers
 from tests.hosting.relay import Relay
 from tests.hosting.servers import PASSWORD, USER, Server, listens
 from tests.land.landing import TIMED, TIMESTAMPTZ, column, rows, workspace
+from tests.land.test_snapshot import ACCOUNTS, TRANSFER, accounts, after_reading, balances
 from tests.support import free_port, program
 
 sa = pytest.importorskip("sqlalchemy")
@@ -53,7 +57,7 @@ def mariadb():
                 f"mysql+pymysql://root@127.0.0.1:{port}",
                 "create database shop",
                 "use shop",
-                f"grant select on shop.* to ann@127.0.0.1 identified by '{PASSWORD}'",
+                f"grant all on shop.* to ann@127.0.0.1 identified by '{PASSWORD}'",
                 "create table things (id int primary key, at timestamp, wall datetime, sum decimal(30, 10), zip text)",
                 "insert into things select seq, '2024-01-31 05:00', '2024-01-31 18:00', "
                 "12345678901234567890.0123456789, '12345' from seq_25000_to_1",
@@ -113,3 +117,100 @@ def test_a_failure_shows_no_password(url, opened, password):
     with pytest.raises(PackhouseError, match=r"sources\.s\.url") as error:
         land(opened(url.replace(PASSWORD, password)))
     assert PASSWORD not in "".join(traceback.format_exception(error.value))
+
+
+def with_driver(url):
+    return url.replace("postgresql:", "postgresql+psycopg:").replace("mysql:", "mysql+pymysql:")
+
+
+@pytest.fixture
+def bank(url):
+    execute(with_driver(url), "drop table if exists debit, credit", *ACCOUNTS)
+    return url
+
+
+@pytest.fixture
+def postgres_bank(bank):
+    if not bank.startswith("postgres"):
+        pytest.skip("about PostgreSQL alone")
+    return bank
+
+
+def test_two_tables_are_read_in_one_snapshot(bank, tmp_path, monkeypatch):
+    after_reading(monkeypatch, "debit", lambda: execute(with_driver(bank), *TRANSFER))
+    opened = accounts(tmp_path, url=bank)
+    assert [balances(opened), balances(opened)] == [[100, 0], [90, 10]]
+
+
+def test_two_urls_of_one_database_share_the_snapshot_or_are_refused(bank, tmp_path, monkeypatch):
+    after_reading(monkeypatch, "debit", lambda: execute(with_driver(bank), *TRANSFER))
+    other = f"{bank}?connect_timeout=9"
+    opened = workspace(
+        tmp_path, {}, {"debit": {"url": bank, "table": "debit"}, "credit": {"url": other, "table": "credit"}}
+    )
+    if bank.startswith("postgres"):
+        assert balances(opened) == [100, 0]
+    else:
+        with pytest.raises(ConfigError, match="Give both the same URL"):
+            land(opened)
+
+
+def test_a_table_cannot_be_truncated_under_the_snapshot(bank, tmp_path, monkeypatch):
+    impatient = "set lock_timeout = 50" if bank.startswith("postgres") else "set lock_wait_timeout = 0"
+
+    def truncate():
+        with pytest.raises(sa.exc.OperationalError, match="timeout"):
+            execute(with_driver(bank), impatient, "truncate credit")
+
+    after_reading(monkeypatch, "debit", truncate)
+    assert balances(accounts(tmp_path, url=bank)) == [100, 0]
+
+
+def test_a_reload_that_is_under_way_is_awaited_and_does_not_read_as_an_empty_table(postgres_bank, tmp_path):
+    engine = sa.create_engine(with_driver(postgres_bank), poolclass=sa.NullPool)
+    with ThreadPoolExecutor(1) as pool, engine.connect() as loader:
+        for statement in ("truncate credit", "insert into credit values (1, 10)", TRANSFER[0]):
+            loader.exec_driver_sql(statement)
+        read = pool.submit(balances, accounts(tmp_path, url=postgres_bank))
+        while not (read.done() or loader.exec_driver_sql("select count(*) from pg_locks where not granted").scalar()):
+            time.sleep(0.02)
+        loader.commit()
+        assert read.result() == [90, 10]
+
+
+def test_a_column_that_nothing_uses_is_not_selected(url, tmp_path):
+    fails = "1 / (id - id)" if url.startswith("postgres") else "(select id from things)"
+    execute(
+        with_driver(url), f"create or replace view risky as select id, {fails} as bad, zip from things where id = 7"
+    )
+    thing = {"Thing": {"source": "s", "key": "id", "fields": ["zip"]}}
+    source = {"s": {"url": url, "table": "risky"}}
+    assert rows(land(workspace(tmp_path, {}, source, entities=thing))["s"]) == [("7", "12345")]
+    with pytest.raises(PackhouseError, match="cannot be read"):
+        land(workspace(tmp_path, {}, source))
+
+
+def test_times_that_python_cannot_hold_keep_their_meaning(url, tmp_path):
+    if url.startswith("postgres"):
+        values = """'infinity'::timestamptz a, '-infinity'::timestamp b, 'infinity'::date c, '0044-03-15 BC'::date d,
+            '1 month'::interval e, '1 year 2 months 3 days 04:05'::interval f, '24:00'::time g, '2024-01-31'::date h"""
+        expected = ("9999-12-31 23:59:59+00", "0001-01-01 00:00:00+00", "9999-12-31", "0001-01-01")
+        expected += ("1 month", "1 year 2 months 3 days 04:05:00", "24:00:00", "2024-01-31")
+    else:
+        values, expected = "cast('-01:00' as time) a, cast('26:30' as time) b", ("-01:00:00", "26:30:00")
+    execute(with_driver(url), f"create table odd_times as select {values}")
+    assert rows(land(workspace(tmp_path, {}, {"s": {"url": url, "table": "odd_times"}}))["s"]) == [expected]
+
+
+def test_init_finds_a_partitioned_table_once(postgres_bank):
+    execute(
+        with_driver(postgres_bank),
+        "create schema parts",
+        "create table sales (id int primary key) partition by range (id)",
+        "create table sales_low partition of sales for values from (0) to (10)",
+        "create table parts.sales_high partition of sales for values from (10) to (20)",
+        "create table sales_notes (sale_id int references sales)",
+    )
+    found = {one.title: one for one in catalog.of_server(postgres_bank) if one.title.startswith("sales")}
+    assert list(found) == ["sales", "sales_notes"]
+    assert [key.table for key in found["sales_notes"].foreign_keys] == ["sales"]
