@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -43,8 +43,13 @@ class _Edition(NamedTuple):
     record: str
 
 
-def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
-    """Read what has changed since the last call. `tables` gives each source's landed Parquet file."""
+def collect(
+    workspace: Workspace, tables: Mapping[str, str], is_erased: Callable[[str], bool] = lambda _: False
+) -> Collected:
+    """Read what has changed since the last call. `tables` gives each source's landed Parquet file.
+
+    A document whose id `is_erased` is counted, and never read.
+    """
     config, file = workspace.config, workspace.state.landed / "documents" / "documents.parquet"
     listings = {name: folder.list_files(workspace, name) for name, one in config.documents.items() if not one.source}
     stamps = [stamp(Path(tables[one.source])) for one in config.documents.values() if one.source]
@@ -56,16 +61,18 @@ def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
             return collected
         warnings = [warning for _, found in listings.values() for warning in found]
         editions: dict[str, list[_Edition]] = {}
+        counts = {}
         with cache.opened(workspace, "files", Read, code_digest(), config.timezone) as parsed:
             for name, one in sorted(config.documents.items()):
-                reader = _Reader(config, name, parsed, warnings)
+                reader = _Reader(config, name, parsed, warnings, is_erased)
                 editions[name] = sorted(
                     reader.rows(tables[one.source]) if one.source else reader.files(listings[name][0])
                 )
+                counts[name] = len({row.document for row in editions[name]} | reader.erased)
+                reader.warn_of_unread()
             parsed.drop_unused()
         _write(editions, file)
         content = hashlib.sha256(msgspec.msgpack.encode(editions)).hexdigest()[:32]
-        counts = {name: len({row.document for row in rows}) for name, rows in editions.items()}
         collected = earlier.put(digest(inputs, repr(stamp(file))), Collected(str(file), content, counts, warnings))
         earlier.drop_unused()
         return collected
@@ -74,7 +81,17 @@ def collect(workspace: Workspace, tables: Mapping[str, str]) -> Collected:
 class _Reader:
     """Gives the editions of one collection."""
 
-    def __init__(self, config: Config, name: str, parsed: cache.Cache[Read], warnings: list[str]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        name: str,
+        parsed: cache.Cache[Read],
+        warnings: list[str],
+        is_erased: Callable[[str], bool],
+    ) -> None:
+        self._name, self._is_erased = name, is_erased
+        self.erased: set[str] = set()
+        self._unread: dict[str, list[str]] = {}  # for each kind of content, the documents in which it was not read
         self._parsed, self._warnings = parsed, warnings
         self._where, self._settings = f"documents.{name}", config.documents[name]
         self._zone, self._hide, self._is_glossary = config.zone, masker(config.mask), name in config.glossaries
@@ -88,6 +105,8 @@ class _Reader:
                 log.info("%s: reading file %d of %d", self._where, number, len(files))
             try:
                 document, edition = folder.id_and_date(file.name) if self._settings.dated else (file.name, "")
+                if self._skips(document):
+                    continue
                 content = self._read(file)
             except DataError as error:
                 problems.append(f"{self._where}: {file.name}: {error}")
@@ -95,6 +114,7 @@ class _Reader:
             if not content.text:
                 empty.append(file.name)
                 continue
+            self._note_unread(file.name, content)
             if pages := ", ".join(map(str, content.scanned_pages)):
                 self._warnings.append(
                     f"{self._where}: {file.name}: no readable text on page {pages}. A scan needs OCR first."
@@ -147,6 +167,8 @@ class _Reader:
             if blank := [column for column in keys if not row[column]]:
                 raise DataError(f"{where}: row {number} of {source} has no {blank[0]}. Every row needs its key.")
             key = str(ids.entity_id("", keys, row))[1:]
+            if self._skips(key):
+                continue
             try:
                 edition = self._of_row(key, row)
             except DataError as error:
@@ -164,12 +186,27 @@ class _Reader:
         check_length(text)
         if _HTML.match(text) and text.rstrip().endswith(">"):
             page = digest("row", text)
-            text = (self._parsed.get(page) or self._parsed.put(page, read_html(text, hide))).text
+            content = self._parsed.get(page) or self._parsed.put(page, read_html(text, hide))
+            self._note_unread(key, content)
+            text = content.text
         if self._is_glossary:
             title = glossary.title_of(key, glossary.split_aliases(title))
         title = hide(" ".join(normalise(title).split())) if title else ""
         record = _json({column: row[column] for column in self._access_columns if row[column]})
         return _Edition(key, "", title, hide(normalise(text)) or title, None, record)
+
+    def _skips(self, document: str) -> bool:
+        if is_erased := self._is_erased(f"doc:{self._name}/{document}"):
+            self.erased.add(document)
+        return is_erased
+
+    def _note_unread(self, name: str, content: Read) -> None:
+        for kind in content.unread:
+            self._unread.setdefault(kind, []).append(name)
+
+    def warn_of_unread(self) -> None:
+        for kind, names in sorted(self._unread.items()):
+            self._warn(f"{kind} could not be read. If it matters, add it as text to", names)
 
     def _warn(self, note: str, names: list[str]) -> None:
         if names:

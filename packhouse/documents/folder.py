@@ -14,7 +14,9 @@ from packhouse.errors import DataError
 from packhouse.files import stamp
 from packhouse.workspace import Workspace
 
-SUFFIXES = {".md", ".markdown", ".mdx", ".txt", ".html", ".htm", ".pdf", ".docx"}
+TEXT_SUFFIXES = {".md", ".markdown", ".mdx", ".txt", ".html", ".htm"}
+"""The files that a collection's `encoding` applies to."""
+SUFFIXES = TEXT_SUFFIXES | {".pdf", ".docx", ".pptx", ".eml"}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "node_modules", "__pycache__"}
 _DATE = re.compile(
     r"[ _(（\[-]{0,3}(?<![0-9])((?:19|20)[0-9]{2})(?:[-_.年]([0-9]{1,2})[-_.月]([0-9]{1,2})日?|([0-9]{2})([0-9]{2}))"
@@ -62,7 +64,7 @@ def list_files(workspace: Workspace, collection: str) -> tuple[list[File], list[
             raise DataError(f"{where}: cannot read {error.filename}: {error.strerror}. Fix or `exclude` it.") from None
 
     notes = {
-        "not read, as only Markdown, text, HTML, PDF and DOCX are. Convert or `exclude`": unread,
+        "not read, as only Markdown, text, HTML, PDF, DOCX, PPTX and EML are. Convert or `exclude`": unread,
         "not followed, as these links lead to nothing new inside the folder. Copy the files in, or `exclude`": links,
         "no file matches `exclude`. Correct or remove": list(unused),
     }

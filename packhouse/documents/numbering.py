@@ -71,3 +71,32 @@ def is_name(text: str) -> bool:
     if re.search(f"[{HAN}]", text):
         return len(text) <= 40 and not re.search("[。；;！]|[a-z][.] |[，,：:.]$", text)
     return len(text.split()) <= 12 and not _SENTENCE.search(text)
+
+
+def spelled(number: int, form: str) -> str:
+    """A number in one of Word's list formats. Those that are not known here show as digits."""
+    if form == "none":
+        return ""
+    if not 0 < number < 4000:
+        return str(number)
+    if form.endswith("Letter"):
+        text = chr(ord("A") + (number - 1) % 26) * ((number + 25) // 26)
+    elif form.endswith("Roman"):
+        shapes = ("", "a", "aa", "aaa", "ab", "b", "ba", "baa", "baaa", "ac")
+        places = zip(f"{number:04}", ("M??", "CDM", "XLC", "IVX"), strict=True)
+        text = "".join(shapes[int(digit)].translate(str.maketrans("abc", signs)) for digit, signs in places)
+    elif form == "ordinal":
+        text = str(number) + (
+            "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+        )
+    elif form.startswith("decimalEnclosedCircle") and number <= 20:
+        text = chr(ord("①") + number - 1)
+    elif form == "ideographTraditional" and number <= 10:
+        text = "甲乙丙丁戊己庚辛壬癸"[number - 1]
+    elif form.startswith(("chinese", "japanese", "taiwanese")):
+        places = zip(f"{number:04}", ("千", "百", "十", ""), strict=True)
+        text = "".join("零一二三四五六七八九"[int(digit)] + (unit if int(digit) else "") for digit, unit in places)
+        text = re.sub("^一十", "十", re.sub("零+", "零", text).strip("零"))
+    else:
+        text = f"{number:02}" if form == "decimalZero" else str(number)
+    return text.lower() if form.startswith("lower") else text

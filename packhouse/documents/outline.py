@@ -17,7 +17,7 @@ _CONTENTS = re.compile(r"(?:table of )?contents:?|目 ?[录錄次]|内容", re.I
 _CONTENTS_ENTRY = re.compile(r"(?:\. ?){4}\s*[\divx]{1,4}$|[…·]{2}\s*\d{1,4}$")
 _ANCHOR_LINK = re.compile(r"\s*(?:[-*+]|\d+\.)?\s*\[[^\[\]]+\]\(#[^()]*\)")
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1")
-_BOLD_NAME = re.compile(r"\*\*([^*]{2,80})\*\*")
+_BOLD_NAME = re.compile(r"\*\*((?:[^*]|\*(?!\*)){2,80})\*\*")
 _COUNTED_NAME = re.compile(r"(?!Step)[A-Z]\w+ \d{1,2}: ")
 _PREAMBLE = re.compile(r"agreed? as follows|如下(?:协议|条款)|(?:协议|条款|通知)如下", re.IGNORECASE)
 _RULE = re.compile(r"\s*(?:[-_=] ?){3,}|\s*\* \* \*")
@@ -83,12 +83,16 @@ def clauses(text: str, title: str) -> list[Clause]:
             path.append(mark)
         body = _trim([lines[at] for at in range(mark.body, following.line) if not {at, at - 1} & dropped or lines[at]])
         if not body and mark.name and not (following.name and _holds(mark, following)):
-            body = _trim(lines[mark.line : mark.body]).lstrip("# ")  # with nothing below it, a heading is the text
+            body = _unmarked(_trim(lines[mark.line : mark.body]))  # with nothing below it, a heading is the text
         if body:
             numbered = mark.label and mark.label.kind in ("article", "decimal")
             names = tuple(step.name for step in path)
             found.append(Clause(names, (mark.label.text,) if mark.label and numbered else names, body))
-    return found or [Clause((), (), text.lstrip("# "))]
+    return found or [Clause((), (), _unmarked(text))]
+
+
+def _unmarked(text: str) -> str:
+    return re.sub(r"^#{1,6}[ \t]+", "", text)
 
 
 def _holds(outer: _Mark, inner: _Mark) -> bool:
@@ -107,7 +111,7 @@ def _holds(outer: _Mark, inner: _Mark) -> bool:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # Indentation is layout in plain text and in Chinese, not code.
@@ -117,7 +121,7 @@ def _parser() -> "MarkdownIt":
 def _blocks(text: str) -> tuple[list[_Mark], set[int]]:
     """Markdown's own headings, and the lines of code and tables, where nothing is a label."""
     headings, literal = [], set[int]()
-    for token, following in pairwise([*_parser().parse(text), None]):
+    for token, following in pairwise([*parser().parse(text), None]):
         if token is None or not token.map:
             continue
         if token.type in ("fence", "table_open"):
@@ -142,13 +146,21 @@ def _contents(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
         for number, line in enumerate(lines)
         if number not in literal and (_CONTENTS_ENTRY.search(line[-24:].rstrip("*")) or _ANCHOR_LINK.fullmatch(line))
     }
-    if len(entries) > 2:
-        yield from entries
     start = next((n for n, line in enumerate(lines) if len(line) < 40 and _CONTENTS.fullmatch(_words(line))), None)
+    if start is None and len(entries) < 3:
+        return
+    keys = [re.sub(r"^[\d.]+|[\W_]|(?:\d+|(?<=[. ])[ivx]+)$", "", _words(line).lower()) for line in lines]
+    last = {key: number for number, key in enumerate(keys)}
+    # A price list has dot leaders too. Only the entries of a table of contents come again in the text.
+    elsewhere = {key for number, key in enumerate(keys) if key and number not in entries}
+    for group in _neighbours(sorted(entries)):
+        found = sum(keys[number] in elsewhere or bool(_ANCHOR_LINK.fullmatch(lines[number])) for number in group)
+        if len(entries) > 2 and found >= len(group) / 3:
+            yield from group
+        else:
+            entries -= set(group)
     if start is None or start in literal:
         return
-    keys = [re.sub(r"^[\d.]+|[\W_]|\d+$", "", _words(line).lower()) for line in lines]
-    last = {key: number for number, key in enumerate(keys)}
     listed, styled = list[int](), {heading.line for heading in headings}
     for number in range(start + 1, len(lines)):
         if keys[number]:
@@ -159,6 +171,16 @@ def _contents(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
     following = next((number for number in range(start + 1, len(lines)) if keys[number]), None)
     if len(listed) > 1 or (following in styled and start not in styled):
         yield from (start, *listed)
+
+
+def _neighbours(numbers: list[int]) -> list[list[int]]:
+    """Sorted line numbers, in groups that have few other lines between them."""
+    groups: list[list[int]] = []
+    for number in numbers:
+        if not groups or number - groups[-1][-1] > 6:
+            groups.append([])
+        groups[-1].append(number)
+    return groups
 
 
 def _words(line: str) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from packhouse.documents.markup import HAN, literal
+from packhouse.documents.markup import HAN, Converted, literal
 from packhouse.documents.numbering import is_name, label_of
 from packhouse.errors import DataError
 
@@ -40,7 +40,7 @@ class _Line(NamedTuple):
     in_margin: bool
 
 
-def to_markdown(path: Path) -> tuple[str, list[int]]:
+def to_markdown(path: Path) -> Converted:
     """The text, and the numbers of the pages that hold a picture and no text."""
     lines: list[_Line] = []
     pictured = []
@@ -58,7 +58,8 @@ def to_markdown(path: Path) -> tuple[str, list[int]]:
         raise DataError(f"{error} Save it again as a PDF with no password, or `exclude` it.") from None
     lines = _without_running_lines(lines, pages)
     readable = {line.page for line in lines}
-    return "\n\n".join(_blocks(lines, pages)) if lines else "", [page for page in pictured if page not in readable]
+    text = "\n\n".join(_blocks(lines, pages)) if lines else ""
+    return Converted(text, scanned_pages=[page for page in pictured if page not in readable])
 
 
 def _lines(page: pdfium.PdfPage, number: int) -> Iterator[_Line]:

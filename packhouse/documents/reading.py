@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from packhouse import times
-from packhouse.documents.markup import normalise
+from packhouse.documents import front_matter, markdown
+from packhouse.documents.markup import Converted, normalise
 from packhouse.documents.outline import title_of
+from packhouse.documents.symbols import UNREADABLE
 from packhouse.errors import DataError
 
 MAX_FILE_BYTES = 100 * 2**20
 MAX_CHARACTERS = 10_000_000
-_FRONT_MATTER = re.compile(
-    r"---\n(?=(?:#.*\n|\n)*+[ \"']*\w[\w .-]*[\"']?:|---)((?s:.*?))(?:(^---$|^\.\.\.$)|\Z)", re.MULTILINE
-)
+_PRIVATE = re.compile("[\ue000-\uf8ff]")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d{1,2}) ?[-/.月] ?(\d{1,2})(?: ?日)?")
 
 
@@ -31,30 +29,17 @@ class Read(msgspec.Struct, frozen=True):
     record: dict[str, str] = {}
     """The columns that its access rule takes from the front matter."""
     scanned_pages: list[int] = []
+    unread: list[str] = []
+    """The kinds of content that the text lacks, such as "a chart"."""
 
 
 def read(
     path: Path, suffix: str, encoding: str, columns: Sequence[str], zone: tzinfo, hide: Callable[[str], str]
 ) -> Read:
     """Raises a DataError whose message follows the file's name."""
-    front: Mapping[str, Any] = {}
-    scanned: list[int] = []
-    if suffix == ".pdf":
-        from packhouse.documents import pdf
-
-        text, scanned = pdf.to_markdown(path)
-    elif suffix == ".docx":
-        from packhouse.documents import word
-
-        text = word.to_markdown(path)
-    elif suffix in (".html", ".htm"):
-        from packhouse.documents import web
-
-        text, front = web.to_markdown(_decode(path, encoding))
-    else:
-        text, front = _part_front_matter(normalise(_decode(path, encoding)))
-    check_length(text)
-    text = hide(normalise(text))
+    converted = _convert(path, suffix, encoding)
+    check_length(converted.text)
+    text, front = hide(normalise(converted.text)), converted.front_matter
     loose = {re.sub(r"[ -]", "_", str(key).lower()): value for key, value in front.items()}
     effective = _value(loose, "effective_from")
     return Read(
@@ -62,7 +47,8 @@ def read(
         text=text,
         effective_from=_instant(effective, zone) if effective else None,
         record={column: value for column in columns if (value := _value(front, column))},
-        scanned_pages=scanned,
+        scanned_pages=list(converted.scanned_pages),
+        unread=_unread(converted),
     )
 
 
@@ -70,7 +56,40 @@ def read_html(html: str, hide: Callable[[str], str]) -> Read:
     """The text of a row."""
     from packhouse.documents import web
 
-    return Read("", hide(normalise(web.to_markdown(html)[0])))
+    converted = web.to_markdown(html)
+    return Read("", hide(normalise(converted.text)), unread=_unread(converted))
+
+
+def _convert(path: Path, suffix: str, encoding: str) -> Converted:
+    """Each parser is imported only when a file needs it."""
+    if suffix == ".pdf":
+        from packhouse.documents import pdf
+
+        return pdf.to_markdown(path)
+    if suffix == ".docx":
+        from packhouse.documents import word
+
+        return word.to_markdown(path)
+    if suffix == ".pptx":
+        from packhouse.documents import slides
+
+        return slides.to_markdown(path)
+    if suffix == ".eml":
+        from packhouse.documents import mail
+
+        return mail.to_markdown(path)
+    if suffix in (".html", ".htm"):
+        from packhouse.documents import web
+
+        return web.to_markdown(_decode(path, encoding))
+    text, front = front_matter.split(normalise(_decode(path, encoding)))
+    return Converted(text if suffix == ".txt" else markdown.clean(text), front)
+
+
+def _unread(converted: Converted) -> list[str]:
+    """A private character means something only in the font that it was set in."""
+    has_unknown = UNREADABLE in converted.text or _PRIVATE.search(converted.text)
+    return sorted({*converted.unread, *(["some characters"] if has_unknown else [])})
 
 
 def check_size(size: int) -> None:
@@ -93,26 +112,6 @@ def _decode(path: Path, encoding: str) -> str:
         raise DataError(f"it holds NUL characters, so it is damaged or not {encoding} text. {advice}")
     check_length(text)
     return text
-
-
-def _part_front_matter(text: str) -> tuple[str, Mapping[str, Any]]:
-    match = _FRONT_MATTER.match(text)
-    if not match:
-        return text, {}
-    if not match[2]:
-        raise DataError("its front matter never ends. Put a line of --- below it.")
-    try:
-        # The base loader leaves every value as text, so `007` and `NO` reach access rules as they were typed.
-        front = YAML(typ="base").load(match[1]) or {}
-    except (YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise DataError(
-            f"{f'line {mark.line + 2} of ' if mark else ''}its front matter is not YAML. "
-            "Give each key once, and put quotes around a value that holds ': '."
-        ) from None
-    if not isinstance(front, dict):
-        raise DataError("its front matter is not YAML. Write `key: value`, with a space after the colon.")
-    return text[match.end() :], front
 
 
 def _value(front: Mapping[str, Any], key: str) -> str:

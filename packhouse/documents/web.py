@@ -6,25 +6,39 @@ from copy import copy
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
-from packhouse.documents.markup import literal
+from packhouse.documents import html_marks
+from packhouse.documents.markup import Converted, escaped, literal, plain
 from packhouse.errors import DataError
 
-_UNSEEN = 'head, script, style, noscript, template, svg, nav, [role="navigation"], #breadcrumb-section, .breadcrumbs'
-_HIDDEN = '[hidden], [style*="display:none"], [style*="display: none"]'
+_UNSEEN = 'head, script, style, noscript, template, nav, [role="navigation"], #breadcrumb-section, .breadcrumbs'
+_HIDDEN = '[hidden], [style*="display:none" i], [style*="display: none" i]'
 _LONGEST_SPAN = 1000
 
 
 class _Converter(MarkdownConverter):
     def escape(self, text: str, parent_tags: set[str]) -> str:
         """The library's own escaping would put backslashes inside codes and addresses."""
+        words = " ".join(text.split())
+        if words and any(re.fullmatch(r"h\d", name) for name in parent_tags) and plain(words) != words:
+            return re.sub(r"(?s)\S(?:.*\S)?", lambda _: escaped(words), text)
         return literal(text)
 
+    def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return " " + " ".join(text.split()).replace("|", "\\|") + " |" * _span(el, "colspan")
 
-def to_markdown(html: str) -> tuple[str, dict[str, str]]:
+    convert_th = convert_td
+
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        marker = f"{el.get(html_marks.LABEL, '-')} "
+        return marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text.strip()) + "\n" if text.strip() else "\n"
+
+
+def to_markdown(html: str) -> Converted:
     """The text, and the page's `<meta name content>` tags as its front matter."""
     page = BeautifulSoup(html, "lxml")
     front = {str(tag["name"]): str(tag["content"]) for tag in page.select("meta[name][content]")}
     title = page.title.get_text() if page.title else ""
+    html_marks.inline_stylesheets(page)
     folded = {name for opener in page.select("[aria-controls]") for name in str(opener["aria-controls"]).split()}
     for tag in page.select(_HIDDEN):
         if not tag.decomposed and tag.get("id") not in folded and tag.get("role") != "tabpanel":  # a click shows these
@@ -36,24 +50,27 @@ def to_markdown(html: str) -> tuple[str, dict[str, str]]:
         for tag in page.select('body > header:not(:has(h1)), body > footer, div#footer, [role="contentinfo"]'):
             tag.decompose()
     content = main or page
-    for image in content.select("img"):
-        image.replace_with(str(image.get("alt") or ""))
     for link in content.select("h1 a, h2 a, h3 a, h4 a, h5 a, h6 a"):
         if not re.search(r"\w", link.get_text()):  # the ¶ or # that links to the heading itself
             link.decompose()
+    try:
+        unread = html_marks.write_as_text(content)
+        text = _convert(page, content)
+    except RecursionError:
+        raise DataError("its tags are nested too deeply to read. Close them, or `exclude` it.") from None
+    if len(headings := content.select("h1")) == 1:
+        title = headings[0].get_text()
+    return Converted(text, {"title": title} | front, unread)
+
+
+def _convert(page: BeautifulSoup, content: Tag) -> str:
     # A table with headings inside is the page's layout, and would put them all on one line.
     for layout in content.select("table:has(h1, h2, h3, table)"):
         for part in [layout, *layout.select(":scope > *, :scope > tr > *, :scope > * > tr, :scope > * > tr > *")]:
             part.name = "div"
     for group in content.select("table, thead, tbody, tfoot"):  # no cell reaches past the end of one
         _repeat_tall_cells(page, group)
-    if len(headings := content.select("h1")) == 1:
-        title = headings[0].get_text()
-    try:
-        text = _Converter(heading_style="atx", bullets="-", table_infer_header=True).convert_soup(content)
-    except RecursionError:
-        raise DataError("its tags are nested too deeply to read. Close them, or `exclude` it.") from None
-    return text, {"title": title} | front
+    return str(_Converter(heading_style="atx", table_infer_header=True).convert_soup(content))
 
 
 def _repeat_tall_cells(page: BeautifulSoup, group: Tag) -> None:

@@ -1,5 +1,7 @@
 """Running `collect` and `split` as a build does, with a plain list in the place of dbt's snapshot."""
 
+import io
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -38,3 +40,13 @@ def split_rows(workspace, rows):
 
 def passages(workspace, tables=None):
     return split_rows(workspace, collected(workspace, tables))
+
+
+def read(root, name, content, more=""):
+    found = passages(folder(root, {name: content}, more=more))
+    return found[0]["title"], [(row["headings"], row["text"]) for row in found]
+
+
+def saved(document):
+    document.save(file := io.BytesIO())
+    return file.getvalue()

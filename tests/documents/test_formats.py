@@ -1,5 +1,3 @@
-import io
-
 import docx
 import pytest
 from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
@@ -12,17 +10,7 @@ from PIL import Image
 
 from packhouse.documents import collect
 from packhouse.errors import DataError
-from tests.documents.stages import folder, passages
-
-
-def read(root, name, content, more=""):
-    found = passages(folder(root, {name: content}, more=more))
-    return found[0]["title"], [(row["headings"], row["text"]) for row in found]
-
-
-def saved(document):
-    document.save(file := io.BytesIO())
-    return file.getvalue()
+from tests.documents.stages import folder, read, saved
 
 
 def test_html_keeps_the_content_and_not_the_site(tmp_path):
