@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from packhouse import times
 from packhouse.errors import DataError, suggest
-from packhouse.files import digest, file_digest, remove, write
+from packhouse.files import digest, file_digest, recall, remove, write
 from packhouse.relearn.engines import JOB, Question, run_job
 from packhouse.workspace import Workspace
 from packhouse.workspace.causes import Cause
@@ -68,10 +68,11 @@ def count(workspace: Workspace, events: Path, asked: list[Question]) -> dict[Que
         return {}
     spark = workspace.config.spark
     cached = folder / f"{digest(file_digest(events), file_digest(JOB), repr(asked), spark.model_dump_json())}.json"
-    if not cached.exists():
+    if (known := recall(cached, list[Answer])) is None:
         log.info("Relearning the CAUSES weights on %s", spark.engine)
         answers = run_job(workspace, events, asked)
         remove(folder)
         workspace.state.create()
         write(cached, answers)
-    return dict(zip(asked, msgspec.json.decode(cached.read_bytes(), type=list[Answer]), strict=True))
+        known = msgspec.json.decode(answers, type=list[Answer])
+    return dict(zip(asked, known, strict=True))

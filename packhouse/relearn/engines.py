@@ -4,19 +4,24 @@ import json
 import os
 import runpy
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
 from packhouse import bundled
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.files import digest
 from packhouse.workspace import Workspace
 from packhouse.workspace.causes import Spark
+
+if TYPE_CHECKING:
+    from pyspark.sql.connect.client import ChannelBuilder
 
 JOB = bundled("spark_jobs") / "relearn_causes.py"
 
@@ -40,10 +45,10 @@ def run_job(workspace: Workspace, events: Path, questions: Sequence[Question]) -
         if spark.engine == "Apache Spark":
             _submit(workspace, staged, asked, answers)
         elif spark.remote:
-            _connect(spark, spark.remote, staged, asked, answers)
+            _connect(spark, _remote(spark.remote), staged, asked, answers)
         else:
-            with _sail() as address:
-                _connect(spark, address, staged, asked, answers)
+            with _sail() as channel:
+                _connect(spark, channel, staged, asked, answers)
         return answers.read_bytes()
 
 
@@ -68,31 +73,49 @@ def _staged(workspace: Workspace, events: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _sail() -> Iterator[str]:
-    os.environ.setdefault("RUST_LOG", "error")
-    from pysail.spark import SparkConnectServer
+def _sail() -> Iterator["ChannelBuilder"]:
+    """Sail in a process of its own, behind a Unix socket that only this user can open."""
+    import grpc
+    from pyspark.sql.connect.client import ChannelBuilder
 
-    server = SparkConnectServer("127.0.0.1", 0)
-    server.start()
-    try:
-        assert server.listening_address
-        yield "sc://{}:{}".format(*server.listening_address)
-    finally:
-        server.stop()
+    class UnixChannel(ChannelBuilder):
+        host = "localhost"
+
+        def toChannel(self) -> grpc.Channel:
+            # gRPC would send even a local call through the proxy that the environment names.
+            options = [*self.GRPC_DEFAULT_OPTIONS, ("grpc.enable_http_proxy", 0), ("grpc.default_authority", self.host)]
+            return grpc.insecure_channel(f"unix:{quote(path)}", options)
+
+    with tempfile.TemporaryDirectory(prefix="packhouse-") as folder:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(path := f"{folder}/sail")
+            listener.listen()
+            process = subprocess.Popen(
+                [sys.executable, "-P", Path(__file__).with_name("private_sail.py"), str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env={"RUST_LOG": "error", **os.environ},
+            )
+        with process:  # closing its input ends it
+            yield UnixChannel()
 
 
-def _connect(spark: Spark, address: str, events: Path, questions: Path, answers: Path) -> None:
+def _remote(address: str) -> "ChannelBuilder":
     from pyspark.errors import PySparkException
     from pyspark.sql.connect.client import DefaultChannelBuilder
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-    from pyspark.sql.connect.session import SparkSession
 
     try:
-        # gRPC would send even a loopback call through the proxy that the environment names.
-        channel = DefaultChannelBuilder(address, None if spark.remote else [("grpc.enable_http_proxy", 0)])
+        return DefaultChannelBuilder(address)
     except (PySparkException, ValueError):
         # The library's message quotes the address, which may hold a token.
         raise ConfigError("spark.remote: write sc://HOST:PORT, or sc://HOST:PORT/;use_ssl=true;token=...") from None
+
+
+def _connect(spark: Spark, channel: "ChannelBuilder", events: Path, questions: Path, answers: Path) -> None:
+    from pyspark.errors import PySparkException
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
     # Not through the builder, which would take over the process's default session.
     session = SparkSession(channel)
     # The default policy waits ten minutes for a server that is down.
@@ -124,6 +147,8 @@ def _submit(workspace: Workspace, events: Path, questions: Path, answers: Path) 
         if spark.master.startswith(("local", "spark://127.0.0.1:", "spark://localhost:")):
             properties |= {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
             environment["SPARK_LOCAL_IP"] = "127.0.0.1"
+        if spark.master.startswith("local"):  # Spark then makes a secret of its own, and asks it of every connection
+            properties["spark.authenticate"] = "true"
     for name, value in (properties | _properties(spark)).items():
         command += ["--conf", f"{name}={value}"]
     command += [str(JOB), f"file://{events}", str(questions), str(answers)]
