@@ -25,6 +25,7 @@ MOST_CONNECTIONS = 4096
 
 def _load(make_app: Callable[[], Flask]) -> Flask:
     """Runs in each worker, just before granian wraps the app. It has no setting for how requests get their threads."""
+    threading.Thread(target=_exit_with_server, name="server-watch", daemon=True).start()
     impl.ThreadingWSGIApp = lanes.Lanes  # type: ignore[misc]
     app = make_app()
     if reader := app.extensions.get("packhouse.reader"):
@@ -34,6 +35,13 @@ def _load(make_app: Callable[[], Flask]) -> Flask:
     # Routing leaves a cycle for each request. Collecting them often keeps each pause short, and their memory in cache.
     gc.set_threshold(700, 300)
     return app
+
+
+def _exit_with_server() -> None:
+    """A server that gets SIGKILL cannot stop its workers, which would hold the port."""
+    if server := multiprocessing.parent_process():
+        server.join()
+        os._exit(1)
 
 
 def _settle(release: Release) -> None:
@@ -91,5 +99,4 @@ def beside(job: Callable[[], None]) -> Iterator[None]:
 def _work(job: Callable[[], None]) -> None:
     logging.config.dictConfig(_logs())
     threading.Thread(target=job, daemon=True).start()
-    if server := multiprocessing.parent_process():
-        server.join()  # so that it ends even where the server was killed
+    _exit_with_server()
