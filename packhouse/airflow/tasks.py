@@ -12,8 +12,11 @@ from packhouse.agent import upkeep as agents
 from packhouse.build import backlog, build, relearning, upkeep
 from packhouse.check import refusal_reasons
 from packhouse.errors import ConfigError, DataError, PackhouseError, Refused
+from packhouse.publish.first import require_first_build
+from packhouse.release import manifest as stored
 from packhouse.report.runs import Checkup
 from packhouse.stages import ALERTED, Stage
+from packhouse.store.lineage import require_latest
 from packhouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -77,7 +80,9 @@ def _nightly(workspace: Workspace) -> Ending:
 
 
 def _health(workspace: Workspace) -> Ending:
-    if not workspace.state.pointer.exists():
+    require_latest(workspace.state)
+    if not stored.current(workspace.state):
+        require_first_build(workspace.state)
         return Ending("idle", "Nothing is published yet.")
     from packhouse.check.health import check_live
 

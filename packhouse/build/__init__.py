@@ -15,6 +15,7 @@ from packhouse.check import Result, freshness, suites, warnings_of
 from packhouse.errors import ConfigError, PackhouseError, Refused, suggest
 from packhouse.files import code_digest, digest
 from packhouse.live.journal import Journal
+from packhouse.publish import first
 from packhouse.release import manifest as stored
 from packhouse.release import shared
 from packhouse.release.manifest import POLICY, Pointer
@@ -54,11 +55,13 @@ def build(
     run: str | None = None,
     scheduled: bool = False,
     reuse: bool = False,
+    new_history: bool = False,
 ) -> Outcome:
     """Run every stage up to `through`. Calls with the same `run` go on from one another's candidate.
 
     With `reuse`, the sources are taken as the last call landed them. A `scheduled` build leaves the slow work to other
     DAGs: it holds back the documents and the model that are not embedded yet, and takes up the nightly weights.
+    With `new_history`, a workspace whose history is gone for good starts another on the same journal and store.
 
     Raises `Refused` when a check fails. Then, as after any failure, the live release and history are as they were.
     """
@@ -66,10 +69,14 @@ def build(
     for name in allow_loss:
         if name not in known:
             raise ConfigError(f"--allow-loss: there is no source or collection {name!r}. {suggest(name, known)}")
-    with publish.turn(workspace.state):
+    with publish.turn(workspace.state, take_over=new_history):
+        if new_history:
+            first.allow_new_history(workspace.state)
+        elif stored.current(workspace.state) is None:
+            first.require_first_build(workspace.state)
         work = _Build(workspace, at, allow_loss, through, run, scheduled)
-        if at is not None and work.pointer and at < work.pointer.at:
-            require_advance(at, work.pointer)
+        if at is None or not (work.pointer and at == work.pointer.at):  # the same --at may find nothing new
+            require_advance(times.now() if at is None else at, work.pointer)
         try:
             outcome = work.run(reuse)
         except Exception as error:
@@ -220,6 +227,18 @@ class _Build:
 
 
 def require_advance(clock: int, pointer: Pointer | None) -> None:
+    """A build's clock must be later than the last one's, and not in the future."""
+    now = times.now()
+    if clock > now:
+        raise ConfigError(
+            f"--at {times.rfc3339(clock)} is in the future: it is now {times.rfc3339(now)}. Every later build would "
+            "have to wait until then, so nothing was changed. Pass an earlier time, or leave --at out."
+        )
+    if pointer and pointer.at > now:
+        raise ConfigError(
+            f"The last build's clock, {times.rfc3339(pointer.at)}, is in the future: it is now {times.rfc3339(now)}. "
+            "If this machine's clock is wrong, set it. Otherwise run `packhouse recover --clock`."
+        )
     if pointer and clock <= pointer.at:
         raise ConfigError(
             f"The clock must advance: the last build was at {times.rfc3339(pointer.at)}, and this one is at "

@@ -16,6 +16,7 @@ from packhouse.errors import Refused
 from packhouse.land import Landed
 from packhouse.live.journal import Journal
 from packhouse.model import warehouse as house
+from packhouse.publish.first import LAST_RELEASE, note_release
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer, Standing
 from packhouse.release.plan import Plan
@@ -31,7 +32,7 @@ class Candidate:
         self.workspace, self.journal, self.base = workspace, Journal(workspace.state), base
         self.state, self.folder = workspace.state, workspace.state.candidate
         self.release, self._file = self.folder / "release", self.folder / "progress.json"
-        self.number = base.number + 1 if base else 1
+        self.number = (base.number if base else self.journal.noted(LAST_RELEASE)) + 1
         earlier = stored.read(self._file, Progress) if resume and self._file.exists() else None
         if earlier and earlier.resume == resume:
             self.progress = earlier
@@ -116,6 +117,7 @@ class Candidate:
         publish.commit(self.state, pointer, self.release, house.history_file(self.folder))
         self.discard()
         publish.prune(self.state, pointer, config.releases.keep)
+        note_release(self.journal, pointer.number)
         if progress.erased:
             scrub(self.workspace, self.journal, pointer, progress.embedded_texts)
             report.forget(self.workspace)

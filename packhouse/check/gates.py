@@ -1,7 +1,6 @@
 """The two gates of a build: one on the modelled data, and one on the compiled release."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from packhouse.check import acceptance, compiled, suites, tables
@@ -10,6 +9,7 @@ from packhouse.check.results import Findings, Result
 from packhouse.check.validation import Frame, validate
 from packhouse.errors import PackhouseError
 from packhouse.land import Landed
+from packhouse.live.journal import JournalLost
 from packhouse.model.warehouse import Connection
 from packhouse.questions.cases import read_cases
 from packhouse.reader import Release
@@ -38,12 +38,17 @@ def check_release(workspace: Workspace, folder: Path, base: Pointer | None, wait
     release = Release(workspace.state, str(folder), thorough=False)  # an absolute path stands for itself
     frames, findings = release_frames(release)
     frames["passage_health"] = compiled.passages(release)
-    live, gates = None, workspace.config.gates
+    live, gates, not_compared = None, workspace.config.gates, []
     if base and (gates.questions or (gates.decisions and waiting)):
-        with suppress(PackhouseError):  # this build may be the one that replaces a damaged release
+        try:
             live = Release(workspace.state, base.release, thorough=True)
+        except JournalLost:
+            raise
+        except PackhouseError as error:  # it only warns, since this build is what replaces a damaged release
+            problem = f"The questions and expected decisions were not compared with the live release. {error}"
+            not_compared.append(Result("questions", "The live release can be compared with.", False, [problem], rows=1))
     frames |= acceptance.frames(workspace, release, live, waiting, findings)
-    findings.results = check_frames(workspace, release.manifest.plan, frames, "packs")
+    findings.results = check_frames(workspace, release.manifest.plan, frames, "packs") + not_compared
     return findings
 
 

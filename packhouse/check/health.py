@@ -7,28 +7,36 @@ import msgspec
 from packhouse import publish, report, times
 from packhouse.build.undo import remodelled
 from packhouse.check import compiled, freshness, gates, results, suites, tables
-from packhouse.check.results import Findings, Result
+from packhouse.check.results import Findings, Result, refusal_reasons
 from packhouse.errors import PackhouseError
 from packhouse.files import recall, store
 from packhouse.model import dbt
-from packhouse.model.warehouse import create
+from packhouse.model import warehouse as house
 from packhouse.reader import Release
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
 from packhouse.report.runs import Checkup
+from packhouse.store.lineage import require_latest
 from packhouse.workspace import Workspace
 
-_WHOLE = "Every file is as it was published."
+_NOT_MEASURED = Result(
+    "release",
+    "The graph of the live release has been checked.",
+    False,
+    ["The graph was not checked, because a build is running or this host only mirrors. Run `packhouse check` again."],
+    rows=1,
+)
 
 
 def check_live(workspace: Workspace) -> Checkup:
     """Records what it finds in the report, and marks the facts of a breached SLA stale."""
     state, config = workspace.state, workspace.config
+    require_latest(state)
     pointer = stored.required(state)
     try:
         release = Release(state, pointer.release, thorough=True)
     except (PackhouseError, OSError) as error:
-        damaged = Result("release", _WHOLE, True, [f"{error} Run `packhouse build` or `packhouse rollback`."], rows=1)
+        damaged = results.release_files(str(error))
         checkup = Checkup(times.now(), pointer.release, [damaged], freshness.readings(config, pointer, times.now()))
     else:
         readings = freshness.readings(config, pointer, times.now(), _seconds_to_catch_up(release))
@@ -37,12 +45,24 @@ def check_live(workspace: Workspace) -> Checkup:
         frames["freshness"] = compiled.frame(rows, [*freshness.Reading.__struct_fields__, "breached"])
         live = gates.check_frames(workspace, release.manifest.plan, frames, "live")
         again = {result.suite for result in live}
-        built = [result for result in _as_built(workspace, pointer, release) if result.suite not in again]
-        found = [Result("release", _WHOLE, True, [], rows=len(release.manifest.files)), *built, *live]
+        history = [] if state.mirrored.exists() else [_history(workspace, pointer)]
+        as_built = [] if refusal_reasons(history) else _as_built(workspace, pointer, release)
+        built = [result for result in as_built if result.suite not in again]
+        found = [results.release_files(files=len(release.manifest.files)), *history, *built, *live]
         checkup = Checkup(times.now(), pointer.release, found, readings, sampled.packs)
     _mark_stale(workspace, checkup)
     report.write(workspace, checkup)
     return checkup
+
+
+def _history(workspace: Workspace, pointer: Pointer) -> Result:
+    result = Result("release", "History can be opened.", True, [], rows=1)
+    try:
+        house.history(workspace.state.history / pointer.history).close()
+    except PackhouseError as error:
+        if stored.required(workspace.state).history == pointer.history:  # or else a build has just replaced it
+            result.problems.append(str(error))
+    return result
 
 
 def _seconds_to_catch_up(release: Release) -> float | None:
@@ -58,14 +78,15 @@ def _seconds_to_catch_up(release: Release) -> float | None:
 def _as_built(workspace: Workspace, pointer: Pointer, release: Release) -> list[Result]:
     """A release never changes, so neither does its graph's health. One that no build checked is measured once."""
     cached = workspace.state.cache / "findings.json"
+    key = f"{pointer.release}@{release.manifest.at}"  # a restored backup gives a release's number out again
     if findings := recall(release.folder / results.FILE, Findings):
         return findings.results
-    if (known := recall(cached, dict[str, list[Result]])) and pointer.release in known:
-        return known[pointer.release]
+    if (known := recall(cached, dict[str, list[Result]])) and key in known:
+        return known[key]
     with publish.free_turn(workspace.state) as free:
         if not free or stored.required(workspace.state) != pointer:
-            return []
-        store(cached, {pointer.release: (found := _measure(workspace, pointer))})
+            return [_NOT_MEASURED]
+        store(cached, {key: (found := _measure(workspace, pointer))})
         return found
 
 
@@ -77,7 +98,7 @@ def _measure(workspace: Workspace, pointer: Pointer) -> list[Result]:
         with candidate.opened() as warehouse:
             tables.load_limits(warehouse, workspace.config, plan)
             relations = [(name, 1.0) for name in plan.relation_types]
-            create(warehouse, "inputs.relations", "relation varchar, max_dangling double", relations)
+            house.create(warehouse, "inputs.relations", "relation varchar, max_dangling double", relations)
         dbt.build(workspace.state, candidate.folder, measured)
         with candidate.opened() as warehouse:
             frames = {table: tables.model_frame(warehouse, plan, table) for table in (*measured, "weight_health")}

@@ -19,6 +19,12 @@ class Result(msgspec.Struct):
     """How many rows were looked at. With none, the check had nothing to say."""
 
 
+def release_files(problem: str = "", files: int = 1) -> Result:
+    """The result of reading a release's files, with the `problem` that stopped it, if any."""
+    problems = [f"{problem} Run `packhouse build` or `packhouse rollback`."] if problem else []
+    return Result("release", "Every file is as it was published.", True, problems, rows=files)
+
+
 class PackSample(msgspec.Struct):
     type: str
     packs: int

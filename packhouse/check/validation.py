@@ -48,7 +48,8 @@ def validate(
         batch = None
         for stated in suite.expectations:
             expectation = _expectation(suite, stated, frame)
-            if frame.rows.empty and suite.table:  # such as the weights of a workspace with no `causes`
+            # No row of an empty table can fail, such as the weights of a workspace with no `causes`. Its size can.
+            if frame.rows.empty and suite.table and not stated.type.startswith("expect_table_"):
                 results.append(Result(suite.name, _title(stated), stated.severity == "critical", []))
                 continue
             batch = batch or whole.get_batch({"dataframe": frame.rows})
@@ -88,7 +89,7 @@ def _expectation(suite: Suite, stated: Expectation, frame: Frame) -> Any:
 
 
 def _result(suite: Suite, stated: Expectation, frame: Frame, outcome: Any, discretion: Discretion) -> Result:
-    result = Result(suite.name, _title(stated), stated.severity == "critical", [], rows=len(frame.rows))
+    result = Result(suite.name, _title(stated), stated.severity == "critical", [], rows=max(len(frame.rows), 1))
     if outcome.success:  # which, with `mostly`, some failing rows allow
         return result
     failing = outcome.result.get("unexpected_index_list") or []

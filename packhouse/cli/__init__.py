@@ -20,7 +20,12 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (PackhouseError, OSError) as error:
+        except Exception as raised:
+            from packhouse.publish.failures import explain
+
+            error = explain(raised) or raised
+            if not isinstance(error, PackhouseError | OSError):
+                raise
             click.echo(str(error), err=True)
             if isinstance(error, RequestError) and error.status == 404 and ctx.invoked_subcommand in _BY_ID:
                 click.echo(_HIDDEN_OR_MISSING, err=True)

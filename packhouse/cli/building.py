@@ -18,14 +18,20 @@ if TYPE_CHECKING:
 @workspace_option
 @at_option
 @click.option("--allow-loss", multiple=True, metavar="SOURCE", help="The rows that this source has lost were deleted.")
+@click.option(
+    "--new-history",
+    is_flag=True,
+    help="Go on after history was lost with no backup. The release in `store` is replaced, with no `max_loss` check.",
+)
 @json_option
-def build(root: Path, at: str | None, allow_loss: tuple[str, ...], as_json: bool) -> None:
+def build(root: Path, at: str | None, allow_loss: tuple[str, ...], new_history: bool, as_json: bool) -> None:
     """Run every stage, and publish if the checks pass."""
     from packhouse import build as stages
     from packhouse.workspace import Workspace
 
     workspace = Workspace.open(root)
-    outcome = stages.build(workspace, at=instant(at, workspace.config.zone), allow_loss=allow_loss)
+    clock = instant(at, workspace.config.zone)
+    outcome = stages.build(workspace, at=clock, allow_loss=allow_loss, new_history=new_history)
     if as_json:
         print_json(outcome)
     else:

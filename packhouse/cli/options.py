@@ -42,7 +42,11 @@ claims_option = click.option(
     help="A claim of the caller. A repeated name makes a list.",
 )
 as_of_option = click.option("--as-of", metavar="TIME", help="Answer as of this date or RFC 3339 time.")
-at_option = click.option("--at", metavar="TIME", help="The clock that new versions are stamped with. It must advance.")
+at_option = click.option(
+    "--at",
+    metavar="TIME",
+    help="The clock that new versions are stamped with: after the last build, and not in the future.",
+)
 budget_option = click.option("--budget", type=click.IntRange(1), help="The most tokens that the text may take.")
 
 

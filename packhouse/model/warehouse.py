@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from packhouse.errors import PackhouseError
+from packhouse.publish.failures import RESTORE_HISTORY
 from packhouse.sql import literal
 
 Connection = duckdb.DuckDBPyConnection
@@ -25,6 +26,7 @@ create table if not exists history.batches (
 create table if not exists history.live_events (
     position bigint, id varchar, entities varchar[], change varchar, retracted_at bigint
 );
+create table if not exists history.extracts (source varchar, clock bigint, extracted_at bigint);
 create table if not exists history.erasures (seal varchar);
 create table if not exists history.relearnings (clock bigint, row_count bigint);
 """
@@ -36,16 +38,10 @@ def history_file(candidate: Path) -> Path:
 
 def start(candidate: Path, published: Path | None) -> None:
     if published:
+        history(published).close()
         shutil.copyfile(published, history_file(candidate))
     with opened(candidate) as warehouse:
         warehouse.execute(_HISTORY)
-        _require_format(warehouse, published)
-
-
-def _require_format(connection: Connection, file: Path | None) -> None:
-    if (found := value(connection, "select version from history.format")) > FORMAT:
-        connection.close()
-        raise PackhouseError(f"{file} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
 
 
 @contextmanager
@@ -59,7 +55,21 @@ def opened(candidate: Path) -> Iterator[Connection]:
 def history(file: Path) -> Connection:
     """Published history, to read."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    _require_format(connection.execute(f"attach {literal(file)} as history (read_only); use history"), file)
+    try:
+        connection.execute(f"attach {literal(file)} as history (read_only); use history")
+        found = value(connection, "select version from history.format")
+        size = value(
+            connection, "select total_blocks * block_size from pragma_database_size() where database_name = 'history'"
+        )
+        damage = "it is cut short" if file.stat().st_size < size else ""
+    except (duckdb.Error, OSError) as error:
+        found, damage = FORMAT, str(error).partition("\n")[0].rstrip(".")
+    if damage or found > FORMAT:
+        connection.close()
+    if damage:
+        raise PackhouseError(f"History, in {file}, is damaged or missing: {damage}. {RESTORE_HISTORY}")
+    if found > FORMAT:
+        raise PackhouseError(f"{file} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
     return connection
 
 

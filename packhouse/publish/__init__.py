@@ -1,30 +1,27 @@
 """Publish: one pointer swap commits a candidate's history and release. Until then, nothing has changed."""
 
-import errno
 import fcntl
 import logging
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from packhouse.errors import ConfigError, PackhouseError
-from packhouse.files import flush, lock_if_free, remove_all_but
+from packhouse.files import flush, lock_if_free, remove_all_but, write
+from packhouse.publish.failures import explain
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer
 from packhouse.state import State
+from packhouse.store.lineage import require_latest
 from packhouse.store.sending import send
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def turn(state: State) -> Iterator[None]:
-    """Builds take turns. The kernel gives the lock up when its holder dies, so none is ever left behind.
-
-    The pointer moves only during a turn, so the end of each is when the store is brought up to date.
-    """
+def build_lock(state: State) -> Iterator[None]:
+    """The kernel gives the lock up when its holder dies, so none is ever left behind."""
     if state.mirrored.exists():
         raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
     state.create()
@@ -35,14 +32,37 @@ def turn(state: State) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            _try_to_send(state)  # it may have failed after its commit
-            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):  # dbt only quotes it
-                raise PackhouseError(
-                    f"The disk of {state.folder} is full. The live release and history are whole. Free some space, "
-                    "and run this again."
-                ) from error
+            if explained := explain(error, state.folder):
+                raise explained from error
             raise
+
+
+@contextmanager
+def turn(state: State, *, take_over: bool = False) -> Iterator[None]:
+    """Holds the build lock, for a copy of the workspace that is not behind its store.
+
+    The pointer moves only during a turn, so the end of each is when it is backed up and the store is updated.
+    """
+    with build_lock(state):
+        require_latest(state, remember=True, take_over=take_over)
+        try:
+            yield
+        except Exception:
+            _try_to_send(state)  # it may have failed after its commit
+            raise
+        back_up_pointer(state)
         send(state)
+
+
+def pointer_backup(state: State) -> Path:
+    return state.folder / "pointer.backup"
+
+
+def back_up_pointer(state: State) -> None:
+    """Only the pointer knows of a rollback and of what was approved, so `packhouse recover` needs a copy."""
+    backup = pointer_backup(state)
+    if stored.current(state) and (not backup.exists() or backup.read_bytes() != state.pointer.read_bytes()):
+        write(backup, state.pointer.read_bytes())
 
 
 @contextmanager
@@ -57,21 +77,30 @@ def free_turn(state: State) -> Iterator[bool]:
 
 def _try_to_send(state: State) -> None:
     try:
+        back_up_pointer(state)
         send(state)
-    except PackhouseError as error:
+    except (PackhouseError, OSError) as error:
         log.warning("%s", error)
 
 
 def commit(state: State, pointer: Pointer, release: Path, history: Path | None) -> None:
     for path in (*release.rglob("*"), release, *([history] if history else [])):
         flush(path)
+    is_first = stored.current(state) is None
+    if is_first:  # tells the files of a first build that is killed here from those whose pointer was lost
+        stored.write(stored.first_pointer(state), pointer)
     for source, target in ((release, state.releases / pointer.release), (history, state.history / pointer.history)):
         if source:
             target.parent.mkdir(exist_ok=True)
             shutil.rmtree(target, ignore_errors=True)  # left by a build that was killed just before its swap
             source.replace(target)
             flush(target.parent)
-    stored.write(state.pointer, pointer)
+    if is_first:
+        stored.first_pointer(state).replace(state.pointer)
+        flush(state.folder)
+    else:
+        stored.write(state.pointer, pointer)
+    back_up_pointer(state)
 
 
 def published(state: State, pointer: Pointer) -> list[Manifest]:

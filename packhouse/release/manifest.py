@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from packhouse import files
-from packhouse.errors import PackhouseError
+from packhouse.errors import PackhouseError, Refused
 from packhouse.release.plan import Plan
 from packhouse.state import State
 
@@ -16,6 +16,10 @@ FILE = "manifest.json"
 POLICY = "policy:"
 """What a policy's name is prefixed with among the changes that wait."""
 Stored = TypeVar("Stored", bound=msgspec.Struct)
+
+
+class DamagedFile(PackhouseError):
+    """A stored file is missing, or is not what was written."""
 
 
 class Format(msgspec.Struct):
@@ -82,6 +86,10 @@ class Arrival(msgspec.Struct, frozen=True):
     digest: str
     newest: int
     """The latest time that its rows state. Where they state none, the clock of the build that first saw it."""
+    columns: dict[str, str] = {}
+    """Of a source: the type of each column that was landed."""
+    accepted: list[str] | None = None
+    """Of a source: the columns that agents may get without the mapping naming them. None in what 0.2.0 stored."""
 
 
 class Waiting(msgspec.Struct, frozen=True):
@@ -156,15 +164,32 @@ def read(path: Path, kind: type[Stored]) -> Stored:
             raise PackhouseError(f"{path} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
         return msgspec.json.decode(content, type=kind)
     except (OSError, msgspec.DecodeError) as error:
-        raise PackhouseError(f"{path} is damaged or missing: {error}") from None
+        raise DamagedFile(f"{path} is damaged or missing: {error}") from None
 
 
 def write(path: Path, value: msgspec.Struct) -> None:
     files.write(path, msgspec.json.format(msgspec.json.encode(value)))
 
 
+def first_pointer(state: State) -> Path:
+    """Where the pointer of a workspace's first build waits while its files are moved into place."""
+    return state.folder / "first.json"
+
+
 def current(state: State) -> Pointer | None:
-    return read(state.pointer, Pointer) if state.pointer.exists() else None
+    """None where nothing has been published here. Stored history without a pointer is an error."""
+    if not state.pointer.exists():
+        if not any(state.history.glob("*.duckdb")) or first_pointer(state).exists():
+            return None
+        if not state.pointer.exists():  # or else the first build has just committed
+            raise Refused(
+                f"{state.pointer} is missing, but {state.history} holds this workspace's history. Nothing was "
+                "changed. Run `packhouse recover` to restore the pointer."
+            )
+    try:
+        return read(state.pointer, Pointer)
+    except DamagedFile as error:
+        raise Refused(f"{error}. Run `packhouse recover` to restore the pointer.") from None
 
 
 def required(state: State) -> Pointer:

@@ -1,5 +1,6 @@
 """The analysts' report: one HTML page, written again after every build and every health check."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,7 +50,12 @@ def _log(workspace: Workspace) -> Iterator[Log]:
     workspace.state.create()
     folder.mkdir(exist_ok=True)
     with files.locked(folder / "lock"):
-        log = files.recall(folder / "runs.json", Log) or Log()
+        if (log := files.recall(folder / "runs.json", Log)) is None:
+            if (folder / "runs.json").exists():
+                logging.getLogger(__name__).warning(
+                    "%s is damaged. The report's log starts anew.", folder / "runs.json"
+                )
+            log = Log()
         yield log
         files.store(folder / "runs.json", log)
         files.write(folder / "index.html", render(workspace, log))

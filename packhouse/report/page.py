@@ -38,13 +38,14 @@ class Sla(NamedTuple):
 def render(workspace: Workspace, log: Log) -> str:
     state, now = workspace.state, times.now()
     pointer = stored.current(state)
-    manifest = _manifest(workspace, pointer)
+    manifest, held, damage = _read_release(workspace, pointer)
     folder = state.releases / (pointer.release if pointer else "none")
-    findings, held = recall(folder / results.FILE, Findings) or Findings(), profile.read(folder)
+    findings = recall(folder / results.FILE, Findings) or Findings()  # without them, the page says that no check ran
     checkup = log.checkup if pointer and log.checkup and log.checkup.release == pointer.release else None
     last = log.builds[-1] if log.builds else None
     stopped = last if last and last.status in ("refused", "failed") else None
     live = [result for result in (checkup or findings).results if result.suite != "freshness"]
+    live = [results.release_files(damage)] if damage else live
     failing = _failing(stopped.results if stopped else [], live)
     hot = next((one.seconds for one in checkup.readings if one.sla == "hot"), None) if checkup else None
     readings = freshness.readings(workspace.config, pointer, now, hot) if pointer else []
@@ -119,11 +120,17 @@ def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} {zone if zone.isalpha() else f'UTC{zone}'}"
 
 
-def _manifest(workspace: Workspace, pointer: Pointer | None) -> Manifest | None:
+def _read_release(workspace: Workspace, pointer: Pointer | None) -> tuple[Manifest | None, profile.Profile, str]:
+    """The live release's manifest and profile, or else the reason why they cannot be read."""
+    if pointer is None:
+        return None, profile.Profile(), ""
+    folder = workspace.state.releases / pointer.release
     try:
-        return stored.manifest_of(workspace.state, pointer.release) if pointer else None
-    except PackhouseError:  # the page says that the release is damaged
-        return None
+        manifest = stored.manifest_of(workspace.state, pointer.release)
+        stored.verify(folder, manifest, content=False)
+        return manifest, profile.read(folder), ""
+    except PackhouseError as error:
+        return None, profile.Profile(), str(error)
 
 
 def _slas(readings: list[Reading], log: Log) -> list[Sla]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from packhouse.files import recall
+from packhouse.errors import PackhouseError
 
 FILE = "profile.json"
 
@@ -33,12 +33,13 @@ class Weight(msgspec.Struct):
     split: str
     trials: int
     hits: int
-    weight: float
-    low: float
-    high: float
+    weight: float | None
+    """None, like its interval, until the pair has had enough trials."""
+    low: float | None
+    high: float | None
     drift: bool
     carried: bool
-    trend: list[float]
+    trend: list[float | None]
     """At each relearning that changed any weight, oldest first."""
 
 
@@ -53,4 +54,8 @@ class Profile(msgspec.Struct):
 
 
 def read(release: Path) -> Profile:
-    return recall(release / FILE, Profile) or Profile()
+    path = release / FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Profile)
+    except (OSError, msgspec.DecodeError) as error:
+        raise PackhouseError(f"{path} is damaged or missing: {error}.") from None

@@ -7,6 +7,7 @@ from functools import partial
 
 from packhouse.errors import ConfigError, PackhouseError
 from packhouse.state import State
+from packhouse.store.lineage import require_latest
 from packhouse.workspace.loading import load
 from packhouse.workspace.services import Services
 
@@ -29,6 +30,7 @@ def follow(services: Services, state: State) -> dict[str, str]:
     problems = {}
     for name, follower in followers.items():
         try:
+            require_latest(state)  # an older copy would put its own release in the place of the live one
             follower()
         except (PackhouseError, FileNotFoundError) as error:  # an erasure may delete the release meanwhile
             problems[name] = f"{name} is behind the live release. {error}"

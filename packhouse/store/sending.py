@@ -6,11 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from packhouse.errors import PackhouseError
+from packhouse.errors import PackhouseError, Refused
 from packhouse.files import digest, file_digest, write
 from packhouse.live.database import hosting
 from packhouse.release import manifest as stored
 from packhouse.state import State
+from packhouse.store import lineage
 from packhouse.store.bucket import DIGEST, FILES, INDEX, Bucket, File, Index, Part, for_each
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ def send(state: State) -> None:
     try:
         with bucket.reaching():
             _send(state, bucket)
+    except Refused:
+        raise
     except PackhouseError as error:
         if not receipt.exists() or receipt.read_text() != wanted:
             raise PackhouseError(
@@ -39,11 +42,8 @@ def send(state: State) -> None:
 def _send(state: State, bucket: Bucket) -> None:
     pointer, journal = stored.required(state), state.journal_identity.read_text()
     before = bucket.decode(content) if (content := bucket.read()) else None
-    if before and (before.journal != journal or msgspec.json.decode(before.pointer)["number"] > pointer.number):
-        raise PackhouseError(
-            f"The store {bucket.url} holds the releases of another workspace, or of a later copy of this one, so "
-            f"nothing was sent. Change `store.url`, or delete its {INDEX} to replace them."
-        )
+    if before:
+        lineage.require_descent(state, bucket, before)
     manifest = stored.manifest_of(state, pointer.release)
     live = [f"releases/{manifest.id}", *(f"encoders/{name}" for name in (manifest.tokenizer, manifest.encoder) if name)]
     parts = {name: part for name, part in (before.parts if before else {}).items() if (state.folder / name).exists()}
@@ -64,6 +64,12 @@ def _send(state: State, bucket: Bucket) -> None:
     for_each(lambda target: bucket.system.put_file(missing[target], target), missing)
     index = Index(journal=journal, pointer=state.pointer.read_text(), live=live, parts=parts)
     if index != before:
+        if bucket.read() != content:
+            raise Refused(
+                f"Another copy of this workspace published to {bucket.url} during the upload, so its release stands. "
+                "Build a workspace on one host only."
+            )
+        lineage.remember_indexes(state, *filter(None, (before, index)))
         bucket.system.pipe_file(bucket.path(INDEX), msgspec.json.encode(index))
         log.info("Release %s is in %s", manifest.id, bucket.url)
     needed = {bucket.path(FILES, file.digest) for part in parts.values() for file in part.values()}

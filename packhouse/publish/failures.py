@@ -1,0 +1,28 @@
+"""Clear messages for a full disk and for damaged history, which any library may be the first to notice."""
+
+import errno
+import os
+from pathlib import Path
+
+from packhouse.errors import PackhouseError
+
+RESTORE_HISTORY = (
+    "Readers still serve the live release. Restore .packhouse/history and current.json from one backup. "
+    "With no backup, move both out of the workspace and run `packhouse build --new-history`."
+)
+_DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+_DUCKDB_DAMAGE = ("Corrupt database file", "Could not read enough bytes")
+
+
+def explain(error: Exception, folder: Path | None = None) -> PackhouseError | None:
+    """None where `error` is neither. It goes by the message, because dbt only quotes the errors that it meets."""
+    text = str(error)
+    if any(words in text for words in _DISK_FULL):
+        disk = f"The disk of {folder}" if folder else "The disk"
+        return PackhouseError(
+            f"{disk} is full. The live release and history are whole. Free some space, and run this again."
+        )
+    from_history = type(error).__module__.endswith("duckdb") or text.startswith("dbt failed")
+    if from_history and any(words in text for words in _DUCKDB_DAMAGE):
+        return PackhouseError(f"History is damaged: DuckDB cannot read a block of its file. {RESTORE_HISTORY}")
+    return None
