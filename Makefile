@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SLOW := install or scheduler or slow or spark
 
-.PHONY: demo test test-slow test-services lint bench
+.PHONY: demo test test-slow test-services check-targets lint bench
 
 demo: .venv/.installed
 	$(BIN)/packhouse demo
@@ -17,6 +17,9 @@ test-services: .venv/.installed-dev
 	$(BIN)/pip install --constraint constraints.txt --editable '.[stand-ins]'
 	npm install --prefix .cypher_cache @neo4j-cypher/language-support@2.0.0-next.38
 	$(BIN)/pytest -m services
+
+check-targets: .venv/.installed-dev
+	$(BIN)/python tests/check_targets.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
