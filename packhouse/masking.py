@@ -58,8 +58,8 @@ _OTHER_NUMBER_BEFORE = re.compile(
 _UNIT_AFTER = re.compile(r" ?(?:[美欧日港]?元|(?:USD|CNY|RMB|EUR|dollars|yuan|euros)\b)")
 
 
-def masker(mask: Mask) -> Callable[[str], str]:
-    """A function that puts `***` in place of each value that `mask` lists, and leaves the rest as it is."""
+def finder(mask: Mask) -> Callable[[str], Iterator[tuple[int, int]]]:
+    """A function that gives the start and end of each value that `mask` lists. They may overlap."""
     built_in = [pattern for kind in mask.kinds for pattern in _BUILT_IN[kind]]
     own = [re.compile(pattern) for pattern in mask.patterns]
 
@@ -74,6 +74,13 @@ def masker(mask: Mask) -> Callable[[str], str]:
             for form in {text, folded}:
                 yield from (match.span() for match in pattern.finditer(form) if match[0])
 
+    return spans
+
+
+def masker(mask: Mask) -> Callable[[str], str]:
+    """A function that puts `***` in place of each value that `mask` lists, and leaves the rest as it is."""
+    spans = finder(mask)
+
     def hide(text: str) -> str:
         pieces, done = [], 0
         for start, end in sorted(spans(text)):
@@ -82,7 +89,7 @@ def masker(mask: Mask) -> Callable[[str], str]:
             done = max(done, end)
         return "".join(pieces) + text[done:]
 
-    return hide if built_in or own else str
+    return hide if mask.kinds or mask.patterns else str
 
 
 def _is_another_number(text: str, start: int, end: int) -> bool:

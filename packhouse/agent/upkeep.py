@@ -1,5 +1,7 @@
 """Erasure, expiry and the nightly work on what agents and traces keep in the journal."""
 
+from collections.abc import Callable
+
 from packhouse import times
 from packhouse.agent import extraction, feedback, fusion, records, sessions
 from packhouse.decisions import log as decisions
@@ -11,6 +13,12 @@ _ORPHANS = (
     "delete from records where folder like ? and not exists (select 1 from records head "
     "where head.owner = records.owner and head.folder = records.folder and head.kind = 'head')"
 )
+_PAGE = 500
+# A turn's notes quote it, and a tool call holds the start of its result.
+_STORED_TOGETHER = {"turn": ("turn", "notes"), "call": ("call", "result"), "result": ("call", "result")}
+
+Place = tuple[str, str, str, str]
+"""A record's owner, folder, kind and key."""
 
 
 def forget(journal: Journal) -> None:
@@ -39,6 +47,30 @@ def erase_later_notes(journal: Journal, seals: list[str]) -> None:
             later = records.LATER + seal
             update = "update records set subjects = replace(subjects, ?, ?) where subjects like ?"
             journal.query(update, later, seal, f"%{later}%")
+
+
+def find_records(journal: Journal, matches: Callable[[str], bool]) -> list[Place]:
+    """The records whose JSON, or the id of whose session or task, matches. It does not block writers."""
+    _ensure(journal)
+    found: list[Place] = []
+    after: Place = ("", "", "", "")
+    page = (
+        "select owner, folder, kind, key, body from records where (owner, folder, kind, key) > (?, ?, ?, ?) "
+        "order by owner, folder, kind, key limit ?"
+    )
+    while rows := journal.query(page, *after, _PAGE):
+        found += [row[:4] for row in rows if matches(row[1]) or matches(row[4])]
+        after = rows[-1][:4]
+    return found
+
+
+def add_subject(journal: Journal, places: list[Place], seal: str) -> None:
+    """Mark records as being about an id, so that its erasure hides them at once and `forget` deletes them."""
+    update = "update records set subjects = subjects || ? where owner = ? and folder = ? and kind = ? and key = ?"
+    with journal.writing():
+        for owner, folder, kind, key in places:
+            for part in _STORED_TOGETHER.get(kind, (kind,)):
+                journal.query(update, f" {seal}", owner, folder, part, key)
 
 
 def upkeep(workspace: Workspace) -> None:

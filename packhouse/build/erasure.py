@@ -1,51 +1,68 @@
 """Erasing an entity or a document: from every answer at once, and then from every byte of the state folder."""
 
-import msgspec
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from packhouse import ids, names, publish, services
-from packhouse.agent.upkeep import erase_later_notes
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from packhouse import ids, publish, services
+from packhouse.access.rules import HIDDEN
+from packhouse.agent.upkeep import add_subject, erase_later_notes, find_records
+from packhouse.build.gathering import forget_inputs, gather
 from packhouse.build.undo import remodelled, republish
-from packhouse.errors import ConfigError, suggest
-from packhouse.exact import decode_record
+from packhouse.erasure import result, spellings
+from packhouse.erasure.contacts import ContactSearch
+from packhouse.erasure.result import Erased
+from packhouse.erasure.same_row import same_row
+from packhouse.erasure.survey import Survey
+from packhouse.errors import ConfigError, PackhouseError, suggest
+from packhouse.exact import Record, decode_record
 from packhouse.live.journal import Journal
 from packhouse.model import warehouse as house
 from packhouse.release import manifest as stored
 from packhouse.release.plan import Plan
 from packhouse.workspace import Workspace
 
-
-class Erased(msgspec.Struct):
-    id: str
-    found: bool
-    """Whether history held it. An id that it did not hold is still barred from arriving."""
-    dependents: list[str]
-    """The entities that had an edge to it. Their rows remain, and may hold its key."""
-    mentions: list[str]
-    """The other entities and documents whose text, now or in history, names it."""
+log = logging.getLogger(__name__)
 
 
 def erase(workspace: Workspace, identifier: str) -> Erased:
-    state = workspace.state
-    pointer = stored.required(state)
+    state, journal = workspace.state, Journal(workspace.state)
+    pointer, seal = stored.required(state), journal.seal(identifier)
     plan = stored.manifest_of(state, pointer.newest).plan
+    # A build that finds the erasure deletes the row, so all that needs its values is done before it is recorded.
     with house.history(state.history / pointer.history) as history:
-        identifiers = _same_row(history, plan, identifier)
-    journal = Journal(state)
+        identifiers = _with_former_ids(history, plan, identifier)
+        row = same_row(workspace.config, plan, identifier, partial(_rows, workspace, history, plan, identifier))
+        identifiers = [form for name in (*identifiers, *row.ids) for form in spellings.of(name)]
+        survey = Survey(history, journal, plan, identifiers)
+        contacts, (naming, holding) = survey.own_contacts(), survey.other_texts()
+        linked = survey.linked().union(row.shared)
+    lists = (survey.found.difference(spellings.of(identifier)), linked, naming - linked, holding)
+    shown = [sorted({_without_contacts(name, survey.contacts) for name in listed}) for listed in lists]
+    erased = Erased(identifier, not survey.found.isdisjoint(spellings.of(identifier)), *shown, row.unmatched)
     seals = [journal.seal(name) for name in identifiers]
+    written = find_records(journal, contacts.found_in) if contacts else []
     with journal.writing():  # before waiting for a turn, so that readers stop serving it now
-        journal.append("erasure", [(seal, "") for seal in seals])
-    erase_later_notes(journal, seals)
+        journal.append("erasure", [(one, "") for one in seals])
+        erase_later_notes(journal, seals)
+        add_subject(journal, written, seal)
+        erased = result.save(journal, seal, erased)
     with services.erasing(workspace.config, state), publish.turn(state):
         pointer = stored.required(state)
-        with house.history(state.history / pointer.history) as history:
-            erased = _what_remains(history, plan, identifier)
         with remodelled(workspace, pointer, pointer.restore_to) as candidate:
             candidate.progress.erased = True  # also where an earlier try was stopped after its release went live
+            candidate.compile()
+            if contacts:  # agents went on writing meanwhile
+                add_subject(journal, find_records(journal, contacts.found_in), seal)
             republish(candidate)
+    result.discard(journal, seal)
     return erased
 
 
-def _same_row(history: house.Connection, plan: Plan, identifier: str) -> list[str]:
+def _with_former_ids(history: house.Connection, plan: Plan, identifier: str) -> list[str]:
     """The id, and the ids that its row had under types which have since been renamed or removed."""
     name, _, key = identifier.partition(":")
     types = dict(history.sql("select type, list(distinct source) from entity_versions group by type").fetchall())
@@ -55,35 +72,28 @@ def _same_row(history: house.Connection, plan: Plan, identifier: str) -> list[st
     return [identifier, *(f"{other}:{key}" for other in former)]
 
 
-def _what_remains(history: house.Connection, plan: Plan, identifier: str) -> Erased:
-    def column(query: str, *values: object) -> list[str]:
-        return [row[0] for row in history.execute(query, values).fetchall()]
+def _rows(
+    workspace: Workspace, history: house.Connection, plan: Plan, entity: str, source: str, columns: Sequence[str]
+) -> Iterator[Record]:
+    """Every version of the type's rows if history keeps the columns, and otherwise the rows of the source."""
+    kind = ids.type_of(entity)
+    if plan.types[kind].columns.keys() >= set(columns):
+        versions = "select distinct record from entity_versions where type = ?"
+        yield from (decode_record(record) for (record,) in history.execute(versions, [kind]).fetchall())
+        return
+    with publish.turn(workspace.state):
+        try:
+            table = pq.read_table(gather(workspace, reuse_tables=True).landed[source].file, columns=list(columns))
+        except PackhouseError as error:  # the erasure must not wait for a source. The collection is reported instead
+            log.warning("The sources cannot be read (%s), so the row's document was not found.", type(error).__name__)
+            return
+        finally:
+            forget_inputs(workspace)
+    for batch in table.cast(pa.schema([(name, pa.large_string()) for name in columns])).to_batches(10_000):
+        yield from batch.to_pylist()
 
-    if type_plan := plan.types.get(ids.type_of(identifier)):
-        records = column("select record from entity_versions where id = ?", identifier)
-        own = {name for record in records or ["{}"] for name in names.of(type_plan, identifier, decode_record(record))}
-        wanted = {name if names.is_distinctive(name) else names.normal(type_plan.name) + name for name in own}
-    else:
-        records = column(
-            "select title from document_versions where document_id = $1 "
-            "union all select '' from entity_versions where id = $1",
-            identifier,
-        )
-        wanted = {name for title in records if names.is_distinctive(name := names.normal(title))}
-    dependents = column(
-        "select distinct if(start_id = $1, end_id, start_id) from edge_versions "
-        "where $1 in (start_id, end_id) order by 1",
-        identifier,
-    )
-    texts = history.execute(
-        "select id, record from entity_versions where id != $1 "
-        "union all select document_id, text from document_versions where document_id != $1",
-        [identifier],
-    )
-    mentions = set()
-    while wanted and (batch := texts.fetchmany(10_000)):
-        for name, text in batch:
-            words = names.spaced(text)
-            if any(f" {own_name}" in words for own_name in wanted):
-                mentions.add(name)
-    return Erased(identifier, bool(records), dependents, sorted(mentions.difference(dependents)))
+
+def _without_contacts(identifier: str, contacts: ContactSearch) -> str:
+    """Another type may have the email address as its key."""
+    prefix = identifier.partition("/")[0] + "/" if identifier.startswith("doc:") else ids.type_of(identifier) + ":"
+    return prefix + HIDDEN if contacts.found_in(identifier) else identifier

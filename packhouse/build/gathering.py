@@ -1,14 +1,15 @@
 """What a build is made from. One task reads it, and the later ones work from that same snapshot."""
 
-import shutil
 from pathlib import Path
 
 import msgspec
 
 from packhouse import times
 from packhouse.documents import Collected, collect
-from packhouse.files import code_digest, digest, recall, store
+from packhouse.erasure import spellings, watchdog
+from packhouse.files import code_digest, digest, recall, remove, store
 from packhouse.land import Landed, land
+from packhouse.live.journal import Journal
 from packhouse.workspace import Workspace
 
 
@@ -29,9 +30,15 @@ class Inputs(msgspec.Struct, frozen=True):
 
 
 def gather(workspace: Workspace, *, reuse_tables: bool = False, reuse_documents: bool = False) -> Inputs:
-    """What is not there to reuse is read. The caller has the turn."""
+    """What is not there to reuse is read. The caller has the turn.
+
+    In a workspace that has had an erasure, the caller must end with `forget_inputs`.
+    """
+    journal = Journal(workspace.state)
+    if erased := set(journal.erasures()):
+        watchdog.start(workspace.state.lock, [*_copies(workspace), workspace.state.candidate])
     file = workspace.state.landed / "inputs.json"
-    recipe = digest(code_digest(), str(workspace.root), workspace.config.model_dump_json())
+    recipe = digest(code_digest(), str(workspace.root), workspace.config.model_dump_json(), *sorted(erased))
     last = recall(file, Inputs) if reuse_tables else None
     if last and not (last.recipe == recipe and all(Path(one.file).is_file() for one in last.landed.values())):
         last = None
@@ -39,7 +46,9 @@ def gather(workspace: Workspace, *, reuse_tables: bool = False, reuse_documents:
         return last
     file.unlink(missing_ok=True)  # after a failure, the last snapshot must not pass for the current one
     read_at = last.read_at if last else times.now()
-    landed = last.landed if last else land(workspace)
+    landed = last.landed if last else land(workspace, discreet=bool(erased))
+    if erased and not last:
+        spellings.erase_composed(workspace.config, journal, {name: one.file for name, one in landed.items()})
     inputs = Inputs(landed, collect(workspace, {name: one.file for name, one in landed.items()}), read_at, recipe)
     store(file, inputs)
     return inputs
@@ -47,5 +56,10 @@ def gather(workspace: Workspace, *, reuse_tables: bool = False, reuse_documents:
 
 def forget_inputs(workspace: Workspace) -> None:
     """A source may still hold what was erased, so from then on its landed copy does not outlast the build."""
-    shutil.rmtree(workspace.state.landed, ignore_errors=True)
-    shutil.rmtree(workspace.state.cache / "documents", ignore_errors=True)
+    for folder in _copies(workspace):
+        remove(folder)
+    watchdog.stop(workspace.state.lock)
+
+
+def _copies(workspace: Workspace) -> list[Path]:
+    return [workspace.state.landed, workspace.state.cache / "documents"]

@@ -2,15 +2,25 @@
 
 from collections.abc import Iterable
 
-from packhouse import publish
+from packhouse import publish, report
 from packhouse.agent.upkeep import forget
 from packhouse.embed import prune_vectors
+from packhouse.erasure import result
 from packhouse.exact import encode
 from packhouse.files import remove, remove_all_but
 from packhouse.live.journal import Journal
 from packhouse.live.records import decode_change
 from packhouse.release.manifest import Pointer
 from packhouse.workspace import Workspace
+
+_SCRUBBED = "scrubbed"
+"""The setting that holds the journal position up to which every erasure is complete."""
+
+
+def is_unfinished(journal: Journal) -> bool:
+    """Whether an erasure was interrupted, or held up by the database, so that copies may remain."""
+    later = "select 1 from entries where kind = 'erasure' and position > ? limit 1"
+    return bool(journal.query(later, journal.noted(_SCRUBBED)))
 
 
 def scrub(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_texts: Iterable[str]) -> None:
@@ -19,6 +29,7 @@ def scrub(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_tex
     remove(state.landed)
     prune_vectors(workspace, embedded_texts)
     remove_all_but(state.cache, {"vectors.sqlite"})
+    report.forget(workspace)
     erased = set(journal.erasures())
 
     def is_erased(entity: str) -> bool:
@@ -34,5 +45,8 @@ def scrub(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_tex
         for name, body in journal.query("select id, change from queue"):
             if any(map(is_erased, decode_change(body).entities)):
                 journal.query("delete from queue where id = ?", name)
+        result.forget(journal, is_erased)
     forget(journal)
     journal.compact()
+    with journal.writing():
+        journal.note(_SCRUBBED, pointer.journal_position)

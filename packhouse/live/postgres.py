@@ -15,6 +15,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from packhouse.erasure import vacuum
 from packhouse.errors import ConfigError, RequestError
 from packhouse.live.database import JournalLost
 
@@ -29,6 +30,7 @@ _TYPES = {
     "text": 'text collate "C"',  # sorts by code point, as SQLite does
 }
 _COLUMN = re.compile(rf'((?:[(,]|\badd(?: column)?)\s*"?\w+"?\s+)({"|".join(_TYPES)})\b', re.IGNORECASE)
+_ADDS_COLUMNS = re.compile(r"\s*(create table|alter table \S+ add)\b", re.IGNORECASE)
 
 MOST_CONNECTIONS = 8
 _WAIT_SECONDS = 60
@@ -111,7 +113,10 @@ class Postgres:
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         with self._borrowed() as connection:
             cursor = connection.execute(_translated(sql), list(map(_stored, values)))
-            return [tuple(map(_read, row)) for row in cursor.fetchall()] if cursor.description else []
+            rows = [tuple(map(_read, row)) for row in cursor.fetchall()] if cursor.description else []
+        if _ADDS_COLUMNS.match(sql):
+            vacuum.disable_sampling(self)
+        return rows
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -147,7 +152,7 @@ class Postgres:
         """Each connection is looked at as it is borrowed."""
 
     def compact(self) -> None:
-        self.query("vacuum (full, analyze) " + ", ".join(f'"{table}"' for table in self._tables()))
+        vacuum.rewrite(self, self._tables())
 
 
 def _advice(error: psycopg.Error) -> str:

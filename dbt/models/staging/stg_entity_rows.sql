@@ -22,4 +22,5 @@ select
     {{ as_instant(type.updated_at, kinds[type.updated_at], plan.timezone) if type.updated_at else 'null' }},
     {{ literal(type.source) }}
 from {{ landed(plan, type.source) }}
+{{ where_not_erased(as_id(type.name, type.key, kinds)) }}
 {% endfor %}

@@ -22,7 +22,8 @@ select
     {{ as_record(step.columns, kinds) }},
     {{ literal(step.source) }}
 from {{ landed(plan, step.source) }}
+{{ where_not_erased(as_id(step.entity.type, step.entity.key, kinds)) }}
 {% if not step.named_by_column %}
-where {{ as_instant(step.time, kinds[step.time], plan.timezone) }} is not null -- the step has not happened yet
+    and {{ as_instant(step.time, kinds[step.time], plan.timezone) }} is not null -- the step has not happened yet
 {% endif %}
 {% endfor %}

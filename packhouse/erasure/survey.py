@@ -1,0 +1,95 @@
+"""Reading, before an erasure deletes it, what identifies the row, and which other records hold that too."""
+
+from collections.abc import Collection, Iterator
+
+from packhouse import ids, names
+from packhouse.erasure.contacts import Contact, ContactSearch, contacts_in
+from packhouse.exact import Record, decode_record, encode
+from packhouse.live.journal import Journal
+from packhouse.live.records import Change, decode_change
+from packhouse.model.warehouse import Connection
+from packhouse.release.plan import Plan
+
+_TEXTS = """
+    select id, record from entity_versions
+    union all select document_id, concat_ws(chr(10), title, text, record) from document_versions
+    union all select entity_id, concat_ws(chr(10), activity, record) from event_versions where record != '{}'
+    union all select start_id, record from edge_versions where record != '{}'
+"""
+_LINKED = """
+    select end_id from edge_versions where start_id in $1 union select start_id from edge_versions where end_id in $1
+"""
+_BATCH = 10_000
+
+
+class Survey:
+    """Of the entities and documents that are about to be erased, in history and in the journal."""
+
+    def __init__(self, history: Connection, journal: Journal, plan: Plan, erased: Collection[str]) -> None:
+        self._history, self._plan, self._erased = history, plan, sorted(erased)
+        stored = self._column("select change from live_events")
+        stored += [body for (body,) in journal.query("select body from entries where kind = 'change'")]
+        stored += [body for (body,) in journal.query("select change from queue")]
+        self._changes: list[Change] = [decode_change(body) for body in dict.fromkeys(stored)]
+        versions = history.execute("select id, record from entity_versions where id in ?", [self._erased]).fetchall()
+        self._records: list[tuple[str, Record]] = [(entity, decode_record(record)) for entity, record in versions]
+        self._records += [(change.entity, change.set or {}) for change in self._changes if change.entity in erased]
+        titles = "select distinct document_id, title from document_versions where document_id in ?"
+        self._titles: list[tuple[str, str]] = history.execute(titles, [self._erased]).fetchall()
+        self.found = {identifier for identifier, _ in (*self._records, *self._titles)}
+        """Those of the ids that anything is stored about."""
+        self._contacts = {
+            (ids.type_of(entity), contact) for entity, record in self._records for contact in _contacts(record)
+        }
+        self.contacts = ContactSearch({contact.value for _, contact in self._contacts})
+
+    def _column(self, query: str, *values: object) -> list[str]:
+        return [row[0] for row in self._history.execute(query, values).fetchall()]
+
+    def _rows(self, query: str, *values: object) -> Iterator[tuple[str, str]]:
+        rows = self._history.execute(query, values)
+        while batch := rows.fetchmany(_BATCH):
+            yield from batch
+
+    def own_contacts(self) -> ContactSearch:
+        """Without those that another entity of the type has in the same column today, such as a switchboard."""
+        own = set(self._contacts)
+        current = "select id, record from entity_versions where valid_to is null and type in ? and id not in ?"
+        for entity, record in self._rows(current, sorted({kind for kind, _ in own}), self._erased) if own else ():
+            if self.contacts.found_in(record):
+                own -= {(ids.type_of(entity), contact) for contact in _contacts(decode_record(record))}
+        return ContactSearch({contact.value for _, contact in own})
+
+    def linked(self) -> set[str]:
+        live = (change.entities for change in self._changes)
+        linked = {entity for entities in live if not set(entities).isdisjoint(self._erased) for entity in entities}
+        return linked.union(self._column(_LINKED, self._erased)).difference(self._erased)
+
+    def other_texts(self) -> tuple[set[str], set[str]]:
+        """The other entities and documents that hold one of the names, and those that hold one of the contacts."""
+        wanted, naming, holding = self._names(), set(), set()
+        if not (wanted or self.contacts):
+            return set(), set()
+        live = ((change.entity, encode(change).decode()) for change in self._changes)
+        for texts in (self._rows(_TEXTS), live):
+            for identifier, text in texts:
+                words = names.spaced(text.replace("\\n", " "))
+                if any(f" {name}" in words for name in wanted):
+                    naming.add(identifier)
+                if self.contacts.found_in(text) or self.contacts.found_in(identifier):
+                    holding.add(identifier)
+        return naming.difference(self._erased), holding.difference(self._erased)
+
+    def _names(self) -> set[str]:
+        """A name that could turn up by chance, such as `7`, counts only after its type."""
+        wanted = set()
+        for entity, record in [*self._records, *((identifier, {}) for identifier in self._erased)]:
+            if plan := self._plan.types.get(ids.type_of(entity)):
+                own = names.of(plan, entity, record)
+                wanted |= {name if names.is_distinctive(name) else names.normal(plan.name) + name for name in own}
+        # The title of a document that is made from a row, such as "Profile", says nothing about the entity.
+        return wanted or {name for _, title in self._titles if names.is_distinctive(name := names.normal(title))}
+
+
+def _contacts(record: Record) -> set[Contact]:
+    return {contact for column, value in record.items() for contact in contacts_in(column, value)}
