@@ -47,9 +47,11 @@ def gather(workspace: Workspace, *, reuse_tables: bool = False, reuse_documents:
     file.unlink(missing_ok=True)  # after a failure, the last snapshot must not pass for the current one
     read_at = last.read_at if last else times.now()
     landed = last.landed if last else land(workspace, discreet=bool(erased))
+    tables = {name: one.file for name, one in landed.items()}
     if erased and not last:
-        spellings.erase_composed(workspace.config, journal, {name: one.file for name, one in landed.items()})
-    inputs = Inputs(landed, collect(workspace, {name: one.file for name, one in landed.items()}), read_at, recipe)
+        spellings.erase_composed(workspace.config, journal, tables)
+    documents = collect(workspace, tables, lambda name: bool(erased) and journal.seal(name) in erased)
+    inputs = Inputs(landed, documents, read_at, recipe)
     store(file, inputs)
     return inputs
 

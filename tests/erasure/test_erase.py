@@ -176,3 +176,11 @@ def test_an_id_that_was_erased_in_its_decomposed_spelling_stays_erased(site):
     site.write({"lists.csv": FILES["lists.csv"] + "zo\u00eb,quokkas\n"})
     assert site.build().published
     assert not holds(site.state.folder, "quokkas")
+
+
+def test_an_erased_document_is_not_read_again(site):
+    mark_erased(site, "doc:notes/praise.md")
+    site.write({"notes/praise.md": b"\xff\xfe\x00\xd8 no text"})
+    outcome = site.build()
+    assert outcome.published and "praise" not in str(outcome.warnings)
+    assert not holds(site.state.folder, "praise.md")
