@@ -21,7 +21,10 @@ def rendered(path: Path, rows: pa.Table, outputs: list[str], render: Render) -> 
     """
     schema = pa.schema([("key", pa.binary()), *((name, pa.large_binary()) for name in outputs)])
     rows = rows.set_column(0, "key", rows["key"].cast(pa.binary()))
-    known = feather.read_table(path, memory_map=True) if path.exists() else schema.empty_table()
+    try:
+        known = feather.read_table(path, memory_map=True)
+    except (FileNotFoundError, pa.ArrowInvalid):  # it only saves work, so every row is rendered again
+        known = schema.empty_table()
     if known.schema != schema:
         known = schema.empty_table()
     places = pc.index_in(rows["key"], known["key"])

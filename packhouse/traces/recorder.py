@@ -82,29 +82,33 @@ class Recorder:
             self._waiting.append((statement, values))
             if not self._running:
                 self._running = True
-                atexit.register(self.flush)
+                atexit.register(self._try_to_flush)
                 threading.Thread(target=self._drain, name="traces", daemon=True).start()
+
+    def _try_to_flush(self) -> None:
+        """The answer has been given by now, so a failure is only logged."""
+        try:
+            self.flush()
+            self._lost = False
+            if time.monotonic() > self._trim_at:  # a workspace with no scheduler has nothing else that would
+                self._trim_at = time.monotonic() + _TRIM_SECONDS
+                self._tables.trim(self._journal, read_settings(self._state).traces)
+        except JournalLost as error:
+            if not self._lost:
+                log.error("Traces are not being recorded. %s", error)
+            self._lost, self._renew_at = True, {}
+        except Exception:
+            log.exception("Traces were not recorded.")
+            self._renew_at = {}
 
     def _drain(self) -> None:
         while True:
             time.sleep(_GATHER_SECONDS)
-            try:
-                self.flush()
-                self._lost = False
-                if time.monotonic() > self._trim_at:  # a workspace with no scheduler has nothing else that would
-                    self._trim_at = time.monotonic() + _TRIM_SECONDS
-                    self._tables.trim(self._journal, read_settings(self._state).traces)
-            except JournalLost as error:
-                if not self._lost:
-                    log.error("Traces are not being recorded. %s", error)
-                self._lost, self._renew_at = True, {}
-            except Exception:
-                log.exception("Traces were not recorded.")
-                self._renew_at = {}
+            self._try_to_flush()
             with self._starting:
                 if not self._waiting:
                     self._running = False
-                    atexit.unregister(self.flush)
+                    atexit.unregister(self._try_to_flush)
                     return
 
 
