@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Self
 
-from packhouse import publish, report
+from packhouse import publish
 from packhouse.build.compiling import compile_candidate
 from packhouse.build.progress import Progress
 from packhouse.build.scrubbing import scrub
@@ -120,5 +120,4 @@ class Candidate:
         note_release(self.journal, pointer.number)
         if progress.erased:
             scrub(self.workspace, self.journal, pointer, progress.embedded_texts)
-            report.forget(self.workspace)
         return pointer

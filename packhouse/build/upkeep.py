@@ -3,6 +3,7 @@
 import logging
 
 from packhouse import publish, services, times
+from packhouse.build.scrubbing import is_unfinished
 from packhouse.build.undo import remodelled, republish
 from packhouse.live.journal import Journal
 from packhouse.live.trimming import trim
@@ -18,9 +19,8 @@ def fold_journal(workspace: Workspace) -> bool:
     with services.following(state), publish.turn(state):
         if (pointer := stored.current(state)) is None:
             return False
-        journal, manifests = Journal(state), publish.published(state, pointer)
-        oldest = min((manifest.journal_position for manifest in manifests), default=0)
-        erased = any(entry.kind == "erasure" for entry in journal.after(oldest))
+        journal = Journal(state)
+        erased = is_unfinished(journal)
         # Live events must not end a rollback. The reader applies them all the same.
         if not erased and (journal.position() <= pointer.journal_position or pointer.restore_to is not None):
             return False

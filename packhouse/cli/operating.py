@@ -128,19 +128,15 @@ def retract(name: str, root: Path, at: str | None, as_json: bool) -> None:
 def erase(identifier: str, root: Path, yes: bool, as_json: bool) -> None:
     """Remove an entity or a document from every answer and from all stored history, for good."""
     from packhouse.build import erasure
+    from packhouse.erasure.result import describe
     from packhouse.workspace import Workspace
 
     workspace = Workspace.open(root)
     if not yes:
-        click.confirm(f"Erase {identifier} for good, and delete every earlier release?", abort=True, err=True)
+        question = f"Erase {identifier} and all that is made from its row for good, and delete every earlier release?"
+        click.confirm(question, abort=True, err=True)
     erased = erasure.erase(workspace, identifier)
-    if as_json:
-        print_json(erased)
-        return
-    click.echo(f"Erased {identifier}." if erased.found else f"History held no {identifier}. It is barred from now on.")
-    for what, names in (("Rows that were linked to it", erased.dependents), ("Texts that name it", erased.mentions)):
-        if names:
-            click.echo("\n  ".join([f"{what} remain:", *names]))
+    print_json(erased) if as_json else click.echo(describe(erased))
 
 
 @click.command()
