@@ -1,6 +1,7 @@
 """An entity's id is `Type:key`, and the parts of a composite key are joined by `|`."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
@@ -31,9 +32,10 @@ def entity_id(type_name: str, key: Sequence[str], row: Mapping[str, object]) -> 
     parts = [row.get(column) for column in key]
     if None in parts or "" in parts:
         return None
-    if len(parts) == 1:
-        return f"{type_name}:{parts[0]}"
-    return f"{type_name}:" + "|".join(re.sub(r"[\\|]", r"\\\g<0>", str(part)) for part in parts)
+    texts = [unicodedata.normalize("NFC", str(part)) for part in parts]  # as keys are landed
+    if len(texts) == 1:
+        return f"{type_name}:{texts[0]}"
+    return f"{type_name}:" + "|".join(re.sub(r"[\\|]", r"\\\g<0>", text) for text in texts)
 
 
 def key_parts(identifier: str, width: int) -> list[str]:

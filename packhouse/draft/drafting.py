@@ -120,11 +120,11 @@ def _rebase(found: Draft, folder: Path, root: Path) -> None:
     base = folder.relative_to(root) if folder.is_relative_to(root) else folder
     if not can_be_named(str(base)):
         raise ConfigError(f"{FILE} cannot spell the name of {writing.printable(str(base))}. Rename it.")
-    for entries, may_be_glob in ((found.sources, True), (found.documents, False)):
-        for settings in (entry.settings for entry in entries if entry.settings and "path" in entry.settings):
-            is_glob = may_be_glob and not (folder / settings["path"]).exists()
-            path = Path(glob.escape(str(base)) if is_glob else base, settings["path"]).as_posix()
-            settings["path"] = f"./{path}" if path.startswith("~") else path
+    for entries, key in ((found.sources, "path"), (found.sources, "delta"), (found.documents, "path")):
+        for settings in (entry.settings for entry in entries if entry.settings and key in entry.settings):
+            is_glob = entries is found.sources and not (folder / settings[key]).exists()
+            path = Path(glob.escape(str(base)) if is_glob else base, settings[key]).as_posix()
+            settings[key] = f"./{path}" if path.startswith("~") else path
 
 
 def _create(path: Path, text: str) -> None:

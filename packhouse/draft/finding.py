@@ -12,7 +12,7 @@ from packhouse.draft import catalog
 from packhouse.draft.records import Found
 from packhouse.draft.words import can_be_named, unnameable
 from packhouse.errors import ConfigError, DataError
-from packhouse.land import jsonlines
+from packhouse.land import jsonlines, lakes, stamps
 from packhouse.land.formats import format_of
 from packhouse.land.job import Job
 from packhouse.workspace.sources import Source
@@ -27,11 +27,17 @@ _SERIAL = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+(?:[-_.
 
 
 def files_below(folder: Path) -> list[str]:
+    """A lake table is listed as its folder, with a slash at the end, in place of its files."""
     files: list[str] = []
     for parent, folders, names in os.walk(folder):
+        if lakes.format_of(Path(parent)):
+            folders.clear()
+            files.append(f"{Path(parent).relative_to(folder).as_posix()}/")
+            continue
         folders[:] = [name for name in folders if not (is_clutter(name) or Path(parent, name, "pyvenv.cfg").exists())]
         paths = (Path(parent, name) for name in names if not is_clutter(name))
-        files += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+        relative = (path.relative_to(folder) for path in paths if path.is_file())
+        files += [path.as_posix() for path in relative if not lakes.is_job_output(path)]
         if len(files) > MOST_FILES:
             raise ConfigError(f"{folder} holds over {MOST_FILES:,} files. Name the folder that holds only the data.")
     return sorted(files)
@@ -43,7 +49,10 @@ def kinds_of(folder: Path, files: list[str], problems: list[str]) -> dict[str, s
     for file in files:
         suffix = Path(file).suffix.lower()
         try:
-            kind = None if suffix in SUFFIXES - {".txt"} else format_of(folder / file)
+            if file.endswith("/"):
+                kind = lakes.format_of(folder / file)
+            else:
+                kind = None if suffix in SUFFIXES - {".txt"} else format_of(folder / file)
             if kind == "delimited" and suffix in ("", ".txt") and not _has_even_lines(folder / file):
                 continue
         except OSError as error:
@@ -65,9 +74,16 @@ def _has_even_lines(path: Path) -> bool:
 
 
 def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[Found]:
-    tables, series = [], defaultdict(list)
+    tables: list[Found] = []
+    series = defaultdict(list)
     for file, kind in kinds.items():
-        if kind in ("sqlite", "duckdb", "workbook"):
+        if kind == "Delta":
+            tables.append(Found((folder / file).resolve().name, {"delta": file.removesuffix("/")}))
+        elif file.endswith("/"):
+            problems.append(
+                f"{file} is left out, as a table in the {kind} format. {lakes.how_to_read(kind, Path(file))}"
+            )
+        elif kind in ("sqlite", "duckdb", "workbook"):
             try:
                 tables += catalog.of_file(folder, file, kind)
             except DataError as error:
@@ -75,7 +91,7 @@ def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[
         else:
             series[_SERIAL.sub("*", re.sub(r"(?<==)[^/]+(?=/)", "*", glob.escape(file)))].append(file)
     for pattern, files in series.items():
-        is_whole = len(files) > 1 and sorted(glob.glob(pattern, root_dir=folder)) == files  # noqa: PTH207 - as Land does
+        is_whole = len(files) > 1 and stamps.matching(folder, pattern) == files
         if (is_whole and "**" not in pattern) or (len(files) == 1 and "=*/" in pattern):
             parts = sorted(files, key=lambda file: (folder / file).stat().st_size)
             prose = _of_one_file(files[0]).may_be_prose

@@ -9,7 +9,7 @@ from datetime import UTC
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from packhouse.documents.folder import SUFFIXES, id_and_date, some
+from packhouse.documents.folder import SUFFIXES, TEXT_SUFFIXES, id_and_date, some
 from packhouse.documents.reading import MAX_FILE_BYTES, check_size, read
 from packhouse.draft.records import Draft, Entry, remarks
 from packhouse.draft.words import Names, can_be_named, unnameable
@@ -67,7 +67,7 @@ def _try(folder: Path, files: list[str], encoding: str) -> tuple[list[str], dict
 
 def _needs_encoding(paths: list[Path]) -> bool:
     """One encoding holds for the whole collection, and would garble a file that is UTF-8."""
-    texts = (path for path in paths if path.suffix.lower() not in (".pdf", ".docx") and os.access(path, os.R_OK))
+    texts = (path for path in paths if path.suffix.lower() in TEXT_SUFFIXES and os.access(path, os.R_OK))
     contents = (path.read_text("utf-8", "replace") for path in texts if path.stat().st_size <= MAX_FILE_BYTES)
     return {"\ufffd" in content for content in contents if not content.isascii()} == {True}
 

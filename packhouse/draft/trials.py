@@ -10,8 +10,10 @@ from packhouse.draft.records import Entry, Found, Hints, remarks
 from packhouse.draft.words import Names, can_be_named, unnameable
 from packhouse.errors import PackhouseError
 from packhouse.land import Landed, landing, stamps
+from packhouse.land.header import NoHeader
 from packhouse.land.job import Job, Unsettled
 from packhouse.land.snapshot import Snapshot
+from packhouse.land.table_end import SecondTable
 from packhouse.sql import parquet
 from packhouse.workspace.sources import Source
 
@@ -22,6 +24,8 @@ class Trials:
     def __init__(self, data: Data, folder: Path, scratch: Path, hints: Hints, names: Names) -> None:
         self._data, self._folder, self._scratch, self._hints, self._names = data, folder, scratch, hints, names
         self.sources: list[Entry] = []
+        self._next_headers: dict[str, int] = {}
+        """For a source that ends above another table: the line of that one's header."""
 
     def add(self, found: Found) -> None:
         if not can_be_named(found.settings.get("table", "")):
@@ -49,6 +53,9 @@ class Trials:
             self._data.add(entry.name, found, parquet(landed.file))
         elif landed:
             entry.doubts.append(f"{entry.name} has no rows, so nothing can be told about it.")
+        if line := self._next_headers.pop(entry.name, None):
+            place = {key: value for key, value in found.settings.items() if key in ("path", "table")}
+            self.add(Found(found.title, place | {"header_line": line}))
 
     def _types(self, entry: Entry, landed: Landed) -> dict[str, str]:
         if times := self._data.numeric_times(landed):
@@ -70,7 +77,7 @@ class Trials:
             source = Source.model_validate(entry.settings)
             job = Job(entry.name, source, self._folder, self._hints.timezone or "UTC")
             try:
-                files = stamps.find(job.root, job.name, source.path) if source.path else []
+                files = stamps.of_source(job)
                 with Snapshot([job]) as snapshot:
                     return landing.read(job, files, [], None, Path(mkdtemp(dir=self._scratch)), snapshot)
             except Unsettled as error:
@@ -83,6 +90,20 @@ class Trials:
     def _settle(self, entry: Entry, error: Unsettled) -> bool:
         """Take a setting that the user gave, or one that guesses nothing."""
         settings, wanted = entry.settings or {}, error.settings[0]
+        if isinstance(error, NoHeader):
+            settings["header"] = [f"column_{number}" for number in range(1, error.width + 1)]
+            entry.doubts.append(
+                f"{entry.name} seems to have no header, so its first row is read as a record. Give the columns their "
+                "names in `header`. If the first row is the header, replace `header` with `header_line: 1`."
+            )
+            return True
+        if isinstance(error, SecondTable):
+            settings["table_end"], self._next_headers[entry.name] = "next_header", error.header_line
+            entry.doubts.append(
+                f"{entry.name} seems to have a second table from line {error.header_line}, which becomes a source of "
+                "its own. If it is all one table, remove that source and set `table_end: last_row`."
+            )
+            return True
         value = (self._hints._asdict() | {"bad_rows": "set_aside"}).get(wanted)
         if value and wanted not in settings:
             settings[wanted] = value
@@ -91,7 +112,8 @@ class Trials:
         if as_text:
             settings.setdefault("types", {})[error.column] = "text"
         meanwhile = "`types` keeps it as text" if as_text else "it is left out"
-        entry.doubts.append(f"{error} `init --{wanted.replace('_', '-')}` settles it too. Until then, {meanwhile}.")
+        option = f" `init --{wanted.replace('_', '-')}` settles it too." if wanted in Hints._fields else ""
+        entry.doubts.append(f"{error}{option} Until then, {meanwhile}.")
         return as_text
 
 

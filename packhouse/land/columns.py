@@ -2,11 +2,13 @@
 
 import json
 import re
+from decimal import Decimal
 
 from packhouse.errors import ConfigError
-from packhouse.land.dates import ISO_DATE, MACROS, read_epoch, read_iso, read_times
+from packhouse.land import keys
+from packhouse.land.dates import ISO_DATE, define_macros, read_epoch, read_iso, read_times
 from packhouse.land.footer import drop_footers
-from packhouse.land.job import UNSEEN, Job, fold
+from packhouse.land.job import Job, fold
 from packhouse.land.numbers import PLAIN_INTEGER, read_numbers
 from packhouse.land.raw import INTEGERS, MAX_COLUMNS, TIMESTAMPTZ, Column, Raw
 from packhouse.sql import literal
@@ -32,7 +34,11 @@ def settle(raw: Raw, previous: dict[str, str]) -> dict[str, str]:
             raw.warnings.append(f"{job.at(part.label)}: the file has no rows.")
     raw.require(set(raw.columns), job.source.path or "")
     drop_footers(raw)
-    raw.db.execute(MACROS)
+    if raw.units:
+        from packhouse.land import units  # it loads pyarrow, which a CSV file does without
+
+        units.keep_apart(raw)
+    define_macros(raw)
     return {
         names.get(key, column.header): _values(raw, column)
         for key, column in raw.columns.items()
@@ -81,7 +87,7 @@ def _values(raw: Raw, column: Column) -> str:
     if declared:
         raw.as_text(column)
         if keyed_by:
-            _drop_unseen(raw, column)
+            keys.normalise(raw, column)
         values = _as_declared(raw, column, declared)
         return f"({values})::varchar" if keyed_by and not timed_by and declared != "integer" else values
     if timed_by:
@@ -138,7 +144,9 @@ def _as_key(raw: Raw, column: Column, where: str) -> str:
         raw.refuse(
             column, column.matches("(?s)[[{].*"), f"is a list or an object, and {where} needs one value. {advice}"
         )
-    _drop_unseen(raw, column)
+    keys.normalise(raw, column)
+    if not where.startswith(("documents.", "glossaries.")):  # whose titles and texts are no keys
+        keys.warn_of_letter_case(raw, column)
     if "float" in holds:
         raw.refuse(
             column,
@@ -162,12 +170,6 @@ def _as_key(raw: Raw, column: Column, where: str) -> str:
     else:
         key = f"nullif(trim({text}), '')"
     return f"{key}::bigint" if are_integers(key) else key
-
-
-def _drop_unseen(raw: Raw, column: Column) -> None:
-    text, unseen = column.sql, rf"[\x00{UNSEEN}]"
-    if raw.any(column, f"regexp_matches({text}, '{unseen}')"):
-        raw.db.execute(f"update raw set {text} = nullif(trim(regexp_replace({text}, '{unseen}', '', 'g')), '')")
 
 
 def _as_typed(raw: Raw, column: Column) -> str:
@@ -216,6 +218,13 @@ def _note_stray_text(raw: Raw, column: Column) -> None:
         raw.remark(column, column.misfit(plain), f"is unlike the other values, so the column is text. {advice}")
 
 
+def _floats_are_exact(raw: Raw, column: Column) -> bool:
+    """Whether every number inside the values would come back from a float with all its digits."""
+    long_numbers = rf"unnest(regexp_extract_all({column.sql}, '[:,\[] ?-?(\d[\d.]{{15,}})', 1))"
+    found = raw.db.execute(f"select distinct {long_numbers} from raw").fetchall()
+    return all(Decimal(repr(float(text))) == Decimal(text) for (text,) in found if re.fullmatch(r"\d+(\.\d+)?", text))
+
+
 def _as_nested(raw: Raw, column: Column) -> str:
     """Lists and structs that SQL can take apart, or JSON where no such type would hold everything."""
     (structure,) = raw.one(f"select json_group_structure({column.sql}::json) from raw where {column.sql} is not null")
@@ -224,6 +233,8 @@ def _as_nested(raw: Raw, column: Column) -> str:
     # A struct has at least one field, and their names are not empty and differ by more than letter case.
     sound = all(0 < len(fields) == len({name.lower() for name, _ in fields if name}) for fields in objects)
     if not sound or sum(map(len, objects)) > MAX_COLUMNS or '"JSON"' in structure:
+        return f"{column.sql}::json"
+    if '"DOUBLE"' in structure and not _floats_are_exact(raw, column):
         return f"{column.sql}::json"
     typed = re.sub(r'"NULL"(?!:)', '"VARCHAR"', structure)
     return f"json_transform({column.sql}, {literal(typed)})"

@@ -6,6 +6,9 @@ from packhouse.land.raw import TIMESTAMPTZ, Column, Raw
 from packhouse.sql import literal
 
 _ORDERS = ("dmy", "mdy", "ymd")
+_CENTURY_START = 1969
+_DOUBTFUL_YEARS = ("2045", "2068")
+"""What `45` to `68` would be read as. They are as likely to be years of birth."""
 ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ISO_OFFSET = r"(Z|[-+][01]\d(:?[0-5]\d)?)"
@@ -23,7 +26,7 @@ _PARTS = "['a', 'b', 'c', 'half', 'hour', 'minute', 'second', 'fraction', 'ampm'
 _LIKELY = r"(?i).*((19|2\d|99)\d\d.*\D.*|\D.*(19|2\d|99)\d\d.*|\d/\d\d?/\d.*|\d-[a-z]{3}-\d.*|\d:\d\d.*)"
 
 # `date_parts` takes a value apart. Its fields a, b and c are the date as written, which `day_in` reads in one order.
-MACROS = f"""
+_MACROS = f"""
 create macro date_parts(text) as regexp_extract(
     regexp_replace(
         regexp_replace(replace(upper(text), '\u202f', ' '), '^(\\d{{8}})T?(\\d\\d)(\\d\\d)(\\d\\d)', '\\1T\\2:\\3:\\4'),
@@ -32,7 +35,8 @@ create macro date_parts(text) as regexp_extract(
 create macro month_number(word) as coalesce(
     try_cast(word as int), month(try_strptime(replace(word || '.', 'SEPT.', 'SEP.'), ['%b.', '%B.'])));
 create macro full_year(digits) as case strlen(digits)
-    when 4 then digits when 2 then (case when digits < '69' then '20' else '19' end) || digits end;
+    when 4 then digits
+    when 2 then (century_start() + (try_cast(digits as int) - century_start() % 100 + 100) % 100)::varchar end;
 create macro day_of(y, m, d) as full_year(y) || '-' || month_number(m) || '-' || try_cast(d as int);
 create macro day_in(p, arrangement, year_first) as case
     when strlen(p.a) = 4 and p.a < 'A' then day_of(p.a, p.b, p.c)
@@ -49,6 +53,10 @@ create macro clock_in(p) as case when p.hour = '' then (case when p.shift = '' t
     else ' ' || hour_in(p) || ':' || p.minute || ':' || lpad(p.second, 2, '0') || '.' || p.fraction || '0' end
     || case when p.shift = '' and p.utc <> '' then 'Z' else p.shift end;
 """
+
+
+def define_macros(raw: Raw) -> None:
+    raw.db.execute(f"create macro century_start() as {raw.job.source.century_start or _CENTURY_START}; {_MACROS}")
 
 
 def read_iso(raw: Raw, column: Column) -> str | None:
@@ -95,8 +103,26 @@ def read_times(raw: Raw, column: Column, required_by: str | None) -> str | None:
             "types",
             column=column.header,
         )
+    if not job.source.century_start:
+        _refuse_doubtful_century(raw, column, spellings, fitting[0], bool(required_by))
     kind = "timestamptz" if raw.one(f"select 1 from {spellings} where timed limit 1") else "date"
     return f"(select {fitting[0]}::{kind} from {spellings} where text = {text})"
+
+
+def _refuse_doubtful_century(raw: Raw, column: Column, spellings: str, order: str, is_required: bool) -> None:
+    year, (first, last) = f"left({order}, 4)", _DOUBTFUL_YEARS
+    doubtful = (
+        f"select text from {spellings} where {year} between '{first}' and '{last}' and not contains(text, {year})"
+    )
+    if raw.one(f"{doubtful} limit 1"):
+        raise Unsettled(
+            f"{raw.cite(column, f'{column.sql} in ({doubtful})')} has a two-digit year that may be in either century. "
+            f"Set `{raw.job.setting('century_start')}` to the earliest year that the source can mean, such as 1930"
+            + ("." if is_required else f", or give the column the type text in `{raw.job.setting('types')}`."),
+            "century_start",
+            "types",
+            column=column.header,
+        )
 
 
 def _spell_out(raw: Raw, column: Column) -> str:

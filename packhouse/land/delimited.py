@@ -2,7 +2,8 @@
 
 import csv
 import glob
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -13,9 +14,10 @@ import duckdb
 
 from packhouse.errors import DataError
 from packhouse.land import line_breaks
-from packhouse.land.header import ROWS_SEEN, Row, filled, find_header, mapped
+from packhouse.land.header import ROWS_SEEN, Row, filled, find_header, mapped, require_names
 from packhouse.land.job import Job, fold
 from packhouse.land.raw import Column, Incoming, Raw
+from packhouse.land.table_end import TableRow, first_table
 from packhouse.land.text import cut_off, open_text, wrong_encoding
 from packhouse.sql import literal
 
@@ -37,7 +39,8 @@ class Layout(NamedTuple):
     last_line: int
     """Of the header, with any line of dashes below it."""
     titled: bool
-    has_rows: bool
+    first_rows: list[Sequence[str]]
+    """Below the header."""
 
 
 def read(raw: Raw, file: str) -> None:
@@ -48,14 +51,17 @@ def read(raw: Raw, file: str) -> None:
         return
     if layout.titled and not job.source.header_line:
         raw.warn(f"took line {layout.first_line} as the header. `{job.setting('header_line')}` can say otherwise.")
-    if layout.last_line > layout.first_line and not layout.has_rows:
+    if layout.last_line > layout.first_line and not layout.first_rows:
         raise _open_quote(job, file, layout.first_line)
+    require_names(job, file, layout.headers, layout.first_rows)
     raw.delimiters.add(layout.delimiter)
     names = [fold(name) for name in raw.distinct(layout.headers)]
     part.search = partial(_search, job, file, layout, names)
     body = raw.scratch / "body.csv"
-    whole = _copy_body(job, file, layout, body)
+    whole, has_blank_rows = _copy_body(job, file, layout, body)
     raw.line_breaks |= line_breaks.check(job, file, whole)
+    if has_blank_rows and _cut_at_end_of_table(raw, layout, body):
+        whole = True
     try:
         _load(raw, layout, body)
     except duckdb.InvalidInputException:  # its message quotes whole rows
@@ -83,9 +89,11 @@ def _layout(job: Job, file: str) -> Layout | None:
     for delimiter in job.source.delimiter or ",;\t|":
         with open_text(job, file) as text:
             rows = list(islice(_rows(text, delimiter), ROWS_SEEN + (job.source.header_line or 0)))
-        if (index := find_header(job, rows)) is None:
+        if job.source.header and not job.source.header_line:
+            rows.insert(0, (0, job.source.header))
+        if (index := 0 if rows and not rows[0][0] else find_header(job, rows)) is None:
             continue
-        line, headers = rows[index][0], list(rows[index][1])
+        line, headers = rows[index][0], list(job.source.header or rows[index][1])
         if any("\0" in header for header in headers):
             raise wrong_encoding(job, file)
         below = [cells for _, cells in rows[index + 1 :]]
@@ -94,26 +102,50 @@ def _layout(job: Job, file: str) -> Layout | None:
         fitting = sum(len(cells) == len(headers) for cells in below) / len(rows)
         score = (mapped(job, headers), len(headers) > 1, fitting if len(headers) > 1 else 0, len(headers))
         is_ruled = below and all(set(cell.strip()) == {"-"} for cell in below[0]) and "--" in below[0][0]
-        last = rows[index + 1][0] if is_ruled else line + "".join(headers).count("\n")
-        scored.append((score, Layout(delimiter, headers, line, last, titled=index > 0, has_rows=bool(below))))
+        last = rows[index + 1][0] if is_ruled else line + "".join(rows[index][1]).count("\n")
+        scored.append((score, Layout(delimiter, headers, line, last, titled=index > 0, first_rows=below)))
     if not scored and job.source.header_line and rows:
         raise DataError(f"{job.at(file)}: the file ends before the line that `{job.setting('header_line')}` names.")
     return max(scored, key=lambda one: one[0])[1] if scored else None
 
 
-def _copy_body(job: Job, file: str, layout: Layout, body: Path) -> bool:
-    """Write the rows below the header as plain UTF-8. Returns whether the file ends in a line break."""
-    last = "\n"
+def _copy_body(job: Job, file: str, layout: Layout, body: Path) -> tuple[bool, bool]:
+    """Write the rows below the header as plain UTF-8.
+
+    Returns whether the file ends in a line break, and whether it may have blank rows.
+    """
+    blank_rows = ("\n\n", "\n" + layout.delimiter * (len(layout.headers) - 1) + "\n")
+    tail, has_blank_rows = "\n", False
     with open_text(job, file) as text, body.open("w", encoding="utf-8", newline="") as out:
         for _ in range(layout.last_line):
-            last = text.readline()[-1:]
+            tail = text.readline()
         out.write("header\n")
         while chunk := text.read(_CHUNK):
             out.write(chunk.replace("\ufeff", ""))  # files that were joined end to end keep their marks
-            last = chunk[-1]
-        if last != "\n":
+            tail = tail[-len(blank_rows[1]) :] + chunk
+            has_blank_rows = has_blank_rows or any(blank in tail for blank in blank_rows)
+        if not tail.endswith("\n"):
             out.write("\n")
-    return last == "\n"
+    return tail.endswith("\n"), has_blank_rows
+
+
+def _cut_at_end_of_table(raw: Raw, layout: Layout, body: Path) -> bool:
+    """Drop what lies below the table, as `table_end` says. Returns whether there was any."""
+    offset = layout.last_line - 1  # the header is line 1 of the copy
+
+    def rows(text: Iterable[str]) -> Iterator[TableRow]:
+        expected = 2
+        for line, cells in islice(_rows(text, layout.delimiter), 1, None):
+            yield TableRow(line + offset, cells, follows_blank_row=line > expected)
+            expected = line + 1 + "".join(cells).count("\n")
+
+    with body.open(encoding="utf-8") as text:
+        deque(first_table(raw, layout.headers, rows(text)), maxlen=0)
+    if not (end := raw.parts[-1].ends_above):
+        return False
+    with body.open("r+b") as file:
+        file.truncate(sum(map(len, islice(file, end - offset - 1))))
+    return True
 
 
 def _load(raw: Raw, layout: Layout, body: Path) -> None:

@@ -21,7 +21,7 @@ _READERS = {
     **{"delimited": "delimited:read", "json": "jsonlines:read", "workbook": "workbook:read"},
     **{"parquet": "typed:read_parquet", "sqlite": "typed:read_sqlite", "duckdb": "typed:read_duckdb"},
     **{"url": "server:read", "python": "function:read", "neo4j": "cypher:read"},
-    **{"prometheus": "prometheus:read", "journal": "journal:read"},
+    **{"prometheus": "prometheus:read", "journal": "journal:read", "delta": "delta:read"},
 }
 """By name, so that each one's library is imported only when it is needed."""
 
@@ -40,6 +40,7 @@ def read(raw: Raw, files: list[str]) -> None:
     job = raw.job
     if not job.source.path:
         resolve_name(f"{__package__}.{_READERS[job.source.origin]}")(raw)
+        return
     for file in files:
         if (path := (job.root / file).resolve()) not in raw.snapshot.formats:
             raw.snapshot.formats[path] = format_of(job.root / file)

@@ -48,6 +48,10 @@ class Job:
     line_breaks: dict[str, bool] = field(default_factory=dict)
     """For the digest of each file's name in the last delivery: whether the file ended in a line break."""
 
+    @property
+    def delta_folder(self) -> Path:
+        return self.root / Path(self.source.delta or "").expanduser()
+
     def lands(self, header: str) -> bool:
         return self.columns is None or fold(header) in self.columns
 

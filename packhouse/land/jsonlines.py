@@ -1,9 +1,10 @@
-"""JSON Lines, and JSON files that hold a list. DuckDB's own reader would take every fraction through a float."""
+"""JSON Lines, and JSON files with a list or a map of rows. DuckDB's own reader would round fractions to floats."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any
 
 from packhouse.errors import ConfigError, DataError, suggest
@@ -17,7 +18,7 @@ _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None).d
 
 
 def read(raw: Raw, file: str) -> None:
-    is_list = raw.job.source.table or _opens_a_value(_top(raw.job, file))
+    is_list = raw.job.source.table or _is_one_value(raw.job, file)
     part, raw.untyped_times = raw.parts[-1], True
     part.unit = "record" if is_list else "line"
     for batch in batches(enumerate(_list(raw.job, file), 1) if is_list else _objects(raw, file)):
@@ -66,9 +67,12 @@ def _objects(raw: Raw, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def tables(job: Job, file: str) -> list[str]:
     """Where the file is one object, as an API's reply is: those of its keys that hold rows."""
-    top = _top(job, file)
-    whole = _whole(job, file) if top[:1] == ["{"] or len(top) == 1 else None
-    return [key for key, value in whole.items() if value and _is_rows(value)] if isinstance(whole, dict) else []
+    whole = _whole(job, file) if _is_one_value(job, file) or len(_top(job, file)) == 1 else None
+    return _tables_in(whole) if isinstance(whole, dict) and not _is_keyed_table(whole) else []
+
+
+def _tables_in(whole: dict[str, Any]) -> list[str]:
+    return [key for key, value in whole.items() if value and (_is_rows(value) or (_is_keyed(value) and len(value) > 1))]
 
 
 def _top(job: Job, file: str) -> list[str]:
@@ -76,8 +80,18 @@ def _top(job: Job, file: str) -> list[str]:
         return list(islice(filter(None, map(str.strip, text)), 2))
 
 
-def _opens_a_value(top: list[str]) -> bool:
-    return bool(top) and (top[0] == "{" or top[0].startswith("["))
+def _is_one_value(job: Job, file: str) -> bool:
+    """Whether the file is one JSON value that holds the rows, and not a row on each line."""
+    if not (top := _top(job, file)):
+        return False
+    if top[0] == "{" or top[0].startswith("["):
+        return True
+    if not file.lower().removesuffix(".gz").endswith(".json"):
+        return False
+    if len(top) > 1:
+        return top[0].endswith(("{", "[", ","))
+    whole = _whole(job, file)
+    return isinstance(whole, dict) and _is_keyed_table(whole) and not job.wanted.intersection(map(fold, whole))
 
 
 def _whole(job: Job, file: str) -> Any:
@@ -93,11 +107,13 @@ def _whole(job: Job, file: str) -> Any:
 
 def _list(job: Job, file: str) -> Any:
     rows, table = _whole(job, file), job.source.table
-    if isinstance(rows, dict):
+    if isinstance(rows, dict) and (table or not _is_keyed_table(rows)):
         if table not in rows:
-            hint = suggest(table or "", (key for key, value in rows.items() if _is_rows(value)))
+            hint = suggest(table or "", _tables_in(rows))
             raise ConfigError(f"{job.at(file)}: `{job.setting('table')}` must name a key that holds rows. {hint}")
         rows = rows[table]
+    if isinstance(rows, dict) and _is_rows(list(rows.values())):
+        return _with_ids(job, rows)
     if not _is_rows(rows):
         raise DataError(f"{job.at(file)}: the rows must be a list of objects, one for each row. Export it as that.")
     return rows
@@ -105,3 +121,30 @@ def _list(job: Job, file: str) -> Any:
 
 def _is_rows(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _is_keyed(value: Any) -> bool:
+    """Whether it maps ids to records, most of which share a field. Sections of settings share none."""
+    if not isinstance(value, dict) or not _is_rows(list(value.values())):
+        return False
+    fields = Counter(name for record in value.values() for name in record)
+    return 2 * max(fields.values(), default=0) > len(value)
+
+
+def _is_keyed_table(whole: dict[str, Any]) -> bool:
+    """`{"users": {...}, "profiles": {...}}` may have the same ids in both, but it is two tables."""
+    return _is_keyed(whole) and len(_tables_in(whole)) < len(whole)
+
+
+def _with_ids(job: Job, records: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each record with its key as the column `id`, or as `key` where it has another `id` of its own."""
+
+    def holds_the_keys(name: str) -> bool:
+        return all(str(record.get(name)) == key for key, record in records.items())
+
+    fields = {name for record in records.values() for name in record}
+    own = {fold(name): holds_the_keys(name) for name in fields}
+    name = next(name for name in chain(["id", "key"], map("key_{}".format, count(2))) if own.get(name, True))
+    if name in own or (any(own.values()) and name not in job.wanted):
+        return list(records.values())
+    return [{name: key, **record} for key, record in records.items()]

@@ -21,7 +21,7 @@ MAX_COLUMNS = 2000
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.InterruptException)
 """Failures that are no fault of the data."""
 _LINES_NAMED = {"stop": 200, "set_aside": 10}
-_PLACEHOLDERS = (
+PLACEHOLDERS = (
     *("", "-", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "None", "0000-00-00", "0000-00-00 00:00:00", "00.00.0000"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
 )
@@ -41,7 +41,7 @@ class Column:
 
     @property
     def is_placeholder(self) -> str:
-        return f"{self.sql} in ({', '.join(map(literal, _PLACEHOLDERS))})"
+        return f"{self.sql} in ({', '.join(map(literal, PLACEHOLDERS))})"
 
     def matches(self, pattern: str) -> str:
         return f"regexp_full_match({self.sql}, {literal(pattern)})"
@@ -70,6 +70,8 @@ class Part:
     columns: set[str] = field(default_factory=set)
     search: Callable[[str, str], int] | None = None
     """Finds the line on which a column has a value, where lines were not counted while reading."""
+    ends_above: int | None = None
+    """The first line of what lies below the table and is left out."""
 
 
 class Raw:
@@ -89,6 +91,8 @@ class Raw:
         self.warnings: list[str] = []
         self.seconds: set[str] = set()
         """The names given to columns whose header had come once before."""
+        self.units: dict[str, dict[str, list[int]]] = {}
+        """For a workbook's column: each currency or unit that its number formats show, with the ids of those rows."""
         self.line_breaks: dict[str, bool] = {}
         db.execute("create table raw (line bigint)")
 
@@ -213,7 +217,7 @@ class Raw:
         self.warn(f"set aside {rows} that {said}")
 
     def one(self, query: str) -> tuple[Any, ...]:
-        return self.db.execute(query).fetchone() or ()
+        return next(iter(self.db.execute(query).fetchall()), ())
 
     def any(self, column: Column, condition: str = "true") -> bool:
         """Whether some value meets the condition. Most searches end in the first rows, which are tried alone first."""

@@ -9,6 +9,8 @@ import msgspec
 
 from packhouse.errors import ConfigError, suggest
 from packhouse.files import file_digest, stamp
+from packhouse.land import lakes
+from packhouse.land.job import Job
 
 _COARSEST_CLOCK_NS = 2_000_000_000
 
@@ -20,17 +22,41 @@ class Stamp(msgspec.Struct, frozen=True):
     """Whether the file was so old when it was hashed that any later edit must show in its status."""
 
 
+def of_source(job: Job) -> list[str]:
+    """The files whose content decides what a source holds. For a Delta table, the last commit of its log."""
+    if job.source.delta:
+        if not (log := [file for file in (job.delta_folder / lakes.DELTA_LOG).glob("[0-9]*.json") if file.is_file()]):
+            raise ConfigError(
+                f"{job.setting('delta')}: {job.source.delta} is no Delta table. Name the folder that holds "
+                f"{lakes.DELTA_LOG}."
+            )
+        return [os.path.relpath(max(log).resolve(), job.root.resolve())]  # a commit is never rewritten
+    return find(job.root, job.name, job.source.path) if job.source.path else []
+
+
+def matching(root: Path, pattern: str) -> list[str]:
+    """The files that a glob matches, in order, less those that a wildcard matched and that hold no data."""
+    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
+    parts = Path(pattern).parts
+    fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
+    return sorted(
+        file
+        for file in matches
+        if (root / file).is_file()
+        and not Path(file).name.startswith("~$")  # Office keeps such a lock file beside an open workbook
+        and not lakes.is_job_output(Path(*Path(file).parts[fixed:]))
+    )
+
+
 def find(root: Path, name: str, pattern: str) -> list[str]:
     """The files that a source's `path` names, in order, each relative to the workspace if `path` is."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111 - a glob is not a path
-    if (root / pattern).is_file():
-        return [pattern]
-    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
-    # Office keeps a lock file called ~$name beside an open workbook.
-    if files := sorted(file for file in matches if (root / file).is_file() and not Path(file).name.startswith("~$")):
+    if files := [pattern] if (root / pattern).is_file() else matching(root, pattern):
+        lakes.refuse_table_files(root, name, map(Path, files))
         return files
     path = root / pattern
     if path.is_dir():
+        lakes.refuse_table_files(root, name, [path / "any.parquet"])
         raise ConfigError(f"sources.{name}.path: {pattern} is a folder. Name its files, as in {Path(pattern)}/*.csv.")
     near = suggest(path.name, (file.name for file in path.parent.glob("*")))
     hint = near if near.endswith("?") else "A relative path starts at the workspace, and a variable is ${NAME}."

@@ -12,7 +12,7 @@ from packhouse.workspace.services import Neo4jServer
 
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
 _Function = Annotated[str, shaped(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
-_ORIGINS = ("path", "url", "python", "sql", "prometheus", "neo4j", "journal")
+_ORIGINS = ("path", "delta", "url", "python", "sql", "prometheus", "neo4j", "journal")
 _SQL_NAMES = {"string": "text", "varchar": "text", "int": "integer", "bigint": "integer", "double": "float"}
 _SQL_NAMES |= {"number": "decimal", "numeric": "decimal", "bool": "boolean"}
 _SQL_NAMES |= {"datetime": "timestamp", "timestamptz": "timestamp"}
@@ -66,6 +66,8 @@ class Cypher(Neo4jServer):
 class Source(Provenance):
     path: str | None = None
     """A file or a glob, relative to the workspace: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB."""
+    delta: str | None = None
+    """The folder of a Delta table, relative to the workspace. Its latest version is read."""
     url: SecretStr | None = None
     """A database server, as a SQLAlchemy URL such as `postgresql://user:password@host/shop`."""
     python: _Function | None = None
@@ -94,10 +96,16 @@ class Source(Provenance):
     """The character between the cells of a CSV file. By default, whichever of comma, semicolon, tab and `|` fits."""
     header_line: int | None = Field(None, ge=1)
     """The line or row that holds the column names. By default, the first one below any title."""
+    header: Texts = ()
+    """The column names of a CSV file or a sheet that has no header. With `header_line`, they replace that line's."""
+    table_end: Literal["next_header", "blank_row", "last_row"] | None = None
+    """Where the table ends, if a sheet or a CSV file has more below it. By default, a second table stops the build."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the values leave it open, as `1,234` does."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """The order of day, month and year, where the values leave it open, as `01/02/2024` does."""
+    century_start: int | None = Field(None, ge=1000, le=9900)
+    """The earliest year that a two-digit year can mean. By default 1969, and the years 45 to 68 stop the build."""
     nulls: Texts = ("NULL", "null", "\\N")
     """What a CSV file or a workbook writes for a missing value, besides an empty cell."""
     bad_rows: Literal["stop", "set_aside"] = "stop"
@@ -129,6 +137,8 @@ class Source(Provenance):
             raise wrong("this applies only to `sql`", "reveals")
         if self.path and "://" in self.path:
             raise wrong("this is for local files. Give a database server as `url`", "path")
+        if self.delta and "://" in self.delta:
+            raise wrong("this is for a local folder. Mount the table, or read it in a `python` source", "delta")
         if self.url and not self.table:
             raise wrong("a source with a `url` needs a `table`")
         if self.table and not (self.path or self.url):

@@ -114,7 +114,7 @@ def test_damage_is_refused_even_when_bad_rows_are_set_aside(tmp_path, content, m
     [
         ("s.csv", "a,b\n1,2,3,4,5\n4,5,6,7,8\n", "lines 2, 3"),
         ("s.csv", f"id,a\n1,{'x' * 9_000_000}\n2,y\n", "8,000,000 bytes"),
-        ("s.csv.gz", gzip.compress("".join(f"{n},x\n" for n in range(50_000)).encode())[:-2000], "cut off"),
+        ("s.csv.gz", gzip.compress(b"id,a\n" + b"".join(b"%d,x\n" % n for n in range(50_000)))[:-2000], "cut off"),
     ],
     ids=["a short header", "a long row", "a truncated gzip"],
 )

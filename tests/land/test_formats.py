@@ -192,3 +192,28 @@ def test_json_nested_past_the_limit_is_refused_by_its_line(tmp_path, depth, open
         land_file(tmp_path, nested(depth), path="s.jsonl")
     if depth == 51:
         assert column(land_file(tmp_path, nested(50), path="s.jsonl"), "v")[1].count(closing) == 50
+
+
+PEOPLE = {"u1": {"name": "Ann"}, "007": {"name": "Bob", "age": 3}}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("value, table", [(PEOPLE, None), ({"people": PEOPLE, "count": 2}, "people")])
+def test_a_json_object_keyed_by_id_is_a_table(tmp_path, value, table, indent):
+    landed = land_file(tmp_path, json.dumps(value, indent=indent), KEYED, "s.json", table=table)
+    assert rows(landed) == [("u1", "Ann", None), ("007", "Bob", "3")]
+
+
+@pytest.mark.parametrize(
+    "record, columns",
+    [({"order_id": 7}, ["order_id"]), ({"id": "7"}, ["id"]), ({"id": 1}, ["key", "id"]), ({"n": 1}, ["id", "n"])],
+)
+def test_the_key_of_a_json_record_is_neither_lost_nor_repeated(tmp_path, record, columns):
+    landed = land_file(tmp_path, json.dumps({"7": record}), path="s.json")
+    assert (list(landed.columns), rows(landed)[0][0]) == (columns, "7")
+
+
+def test_a_nested_number_that_a_float_would_round_keeps_its_digits(tmp_path):
+    content = '{"exact": {"sum": 12345678901234567.89}, "float": {"sum": 0.30000000000000004}}\n'
+    landed = land_file(tmp_path, content, path="s.jsonl")
+    assert rows(landed) == [('{"sum":12345678901234567.89}', "{'sum': 0.30000000000000004}")]

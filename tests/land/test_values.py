@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import settings as effort
 from hypothesis import strategies as st
 
+from packhouse import ids
 from packhouse.errors import DataError
 from packhouse.land import land
 from tests.land.landing import KEYED, TIMED, TIMESTAMPTZ, column, land_file, workspace
@@ -179,3 +180,28 @@ def test_rows_that_several_threads_read_keep_their_order(tmp_path):
     for landed in land(workspace(tmp_path, {"s.csv": f"id,price,at,note\n{lines}"}, sources)).values():
         misplaced = "select count(*) from read_parquet(?, file_row_number = true) where id <> file_row_number"
         assert duckdb.execute(misplaced, [landed.file]).fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize("types", [{}, {"id": "text"}])
+def test_one_text_is_one_key_however_its_accents_are_encoded(tmp_path, types):
+    landed = land_file(tmp_path, "id,n\nZoe\u0308,1\nZo\u00eb,2\n", KEYED, types=types)
+    assert column(landed, "id") == ["Zo\u00eb", "Zo\u00eb"]
+    assert ids.entity_id("Thing", ["id"], {"id": "Zoe\u0308"}) == "Thing:Zo\u00eb"
+
+
+def test_keys_that_differ_only_in_letter_case_stay_apart_with_a_warning(tmp_path):
+    assert not land_file(tmp_path, "id,n\nOak Inc,1\nOak Inc,2\nELM,3\n", KEYED).warnings
+    landed = land_file(tmp_path, "id,n\nELM,3\nOak Inc,1\nOAK INC,2\n", KEYED)
+    assert column(landed, "id") == ["ELM", "Oak Inc", "OAK INC"]
+    assert "line 3, column 'id': 'Oak Inc' differs from another key only in letter case" in landed.warnings[0]
+
+
+def test_a_two_digit_year_that_may_be_a_year_of_birth_is_not_guessed_at(tmp_path):
+    assert column(land_file(tmp_path, "day\n31/01/99\n31/01/30\n31/01/2055\n", date_order="dmy"), "day")[:2] == [
+        "1999-01-31",
+        "2030-01-31",
+    ]
+    with pytest.raises(DataError, match=r"line 3.*'31/01/55' has a two-digit year.*sources\.s\.century_start"):
+        land_file(tmp_path, "day\n31/01/99\n31/01/55\n13/01/04\n", date_order="dmy")
+    landed = land_file(tmp_path, None, date_order="dmy", century_start=1930)
+    assert column(landed, "day") == ["1999-01-31", "1955-01-31", "2004-01-13"]
