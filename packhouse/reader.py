@@ -25,6 +25,7 @@ from packhouse.errors import PackhouseError, RequestError
 from packhouse.live import admission
 from packhouse.live.journal import Journal, JournalLost
 from packhouse.live.overlay import LiveGraph
+from packhouse.live.writers import OPERATOR, Writer
 from packhouse.packs.pack import NO_OPENING, Assembly, Opening, Status
 from packhouse.packs.view import View
 from packhouse.packs.walk import Findings, walk
@@ -251,9 +252,7 @@ class Reader:
     def submit(self, writer: Caller | None, events: Sequence[object]) -> list[admission.Receipt]:
         """With no writer, the events come from whoever runs the workspace."""
         release = self.release()
-        labels = None if writer is None else rules.labels_of(writer.claims, release.manifest.plan.clearances)
-        if labels is not None and "scope:events:write" not in labels:
-            raise RequestError(403, "Events need the scope events:write.")
+        sender = OPERATOR if writer is None else Writer.of(writer.claims, release.manifest.plan)
         if len(events) > MOST_EVENTS:
             raise RequestError(413, f"There are {len(events)} events, and the limit for one call is {MOST_EVENTS}.")
         receipts = []
@@ -261,7 +260,7 @@ class Reader:
             with release.journal.writing(), release.lock:
                 release.graph.catch_up()
                 receipts += admission.admit(
-                    release.graph, release.journal, labels, events[start : start + _EVENTS_AT_ONCE]
+                    release.graph, release.journal, sender, events[start : start + _EVENTS_AT_ONCE]
                 )
         time.sleep(PATIENCE)
         return receipts

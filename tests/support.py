@@ -157,8 +157,8 @@ class Site:
         return response.json["results"]
 
     def send(self, *events, **claims):
-        """Gives each event's status."""
-        headers = self.headers(scope="events:write", **claims)
+        """Gives each event's status. By default the writer may change access too, as a trusted feed does."""
+        headers = self.headers(**{"scope": "events:write events:access"} | claims)
         response = self.client.post("/v1/events", json={"events": events}, headers=headers)
         assert response.status_code == 200, response.text
         return [result["status"] for result in response.json["results"]]

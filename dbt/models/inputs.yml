@@ -26,6 +26,8 @@ sources:
     tables:
       - name: live_events
         description: The live events that have been folded in, as they were admitted.
+      - name: extracts
+        description: For each source and build clock, when the extract that the build read was made.
   - name: amended
     description: The entities that live events or retractions touch, replayed. They replace the snapshots' rows.
     tables:

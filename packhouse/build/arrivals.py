@@ -1,13 +1,18 @@
 """Which content of each source history holds, how new it is, and which changes wait for approval."""
 
+import logging
 from collections.abc import Mapping
 
+from packhouse import times
 from packhouse.check.freshness import origins
 from packhouse.land import Landed
+from packhouse.live.events import CLOCK_SKEW
 from packhouse.model.warehouse import Connection
 from packhouse.release.manifest import Arrival, Pointer, Waiting
 from packhouse.release.plan import Plan
 from packhouse.workspace.config import Config
+
+log = logging.getLogger(__name__)
 
 
 def digests(warehouse: Connection, config: Config, landed: Mapping[str, Landed]) -> dict[str, str]:
@@ -65,6 +70,7 @@ def arrivals(
         )
         where stated <= ? group by source
     """
+    _warn_of_future_rows(warehouse, clock)
     stated, before, found = dict(warehouse.execute(query, [clock]).fetchall()), base.arrivals if base else {}, {}
     for name, content in arrived.items():
         if name in before and (name in held or (before[name].digest == content and name not in stated)):
@@ -72,3 +78,17 @@ def arrivals(
         else:
             found[name] = Arrival(content, stated.get(name, clock))
     return found
+
+
+def _warn_of_future_rows(warehouse: Connection, clock: int) -> None:
+    query = """
+        select type, count(*) from history.entity_versions where valid_to is null and updated_at > ?
+        group by type order by type
+    """
+    for type_name, count in warehouse.execute(query, [max(clock, times.now()) + CLOCK_SKEW]).fetchall():
+        log.warning(
+            "entities.%s.updated_at is in the future in %s row(s), so live events are compared with the time of "
+            "the extract instead. If the column holds local times, set `timezone`.",
+            type_name,
+            f"{count:,}",
+        )

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from packhouse.access.audiences import EVERYBODY
 from packhouse.compile.job import Job
 from packhouse.compile.memo import rendered
+from packhouse.live.records import EXTRACT_TIMES_FILE
+from packhouse.model import extracts
 from packhouse.model.warehouse import create
 from packhouse.packs import lines
 from packhouse.release import columns, fragments
@@ -114,3 +116,5 @@ def save(job: Job, parts: list[Links], nodes: int) -> None:
     columns.save_offsets(job.folder, "first_groups", groups[:, 0], nodes)
     columns.save(job.folder, "groups", groups[:, 1:], np.int64)
     columns.save_joined(job.folder, "rows", [part.rows for part in parts], np.int64)
+    extract_times = extracts.of_edges(job.warehouse, job.plan)
+    (job.folder / EXTRACT_TIMES_FILE).write_bytes(msgspec.json.encode(extract_times))

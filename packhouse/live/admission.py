@@ -14,9 +14,10 @@ from packhouse.live import events, queue, tenants
 from packhouse.live.amendment import changes_of
 from packhouse.live.journal import Journal
 from packhouse.live.overlay import LiveGraph
-from packhouse.live.records import Change, Edge
+from packhouse.live.records import Change, Edge, stamp
 from packhouse.live.replay import relinked
 from packhouse.live.state import EntityState
+from packhouse.live.writers import ACCESS_SCOPE, NEEDS_ACCESS_SCOPE, OPERATOR, AccessCheck, Writer
 from packhouse.times import FOREVER
 
 Status = Literal["applied", "duplicate", "stale", "queued", "rejected"]
@@ -29,17 +30,16 @@ class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
     reason: str | None = None
 
 
-def admit(graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, sent: Sequence[object]) -> list[Receipt]:
-    """Call it inside `journal.writing()`, with the graph caught up. With no labels, `access.always` is not asked."""
-    tenant = "" if labels is None else tenants.prefix(graph.plan, labels)
-    named = [name and tenant + name for name in map(_id_of, sent)]
-    batch = Admission(graph, journal, labels, journal.known([name for name in named if name]))
+def admit(graph: LiveGraph, journal: Journal, writer: Writer, sent: Sequence[object]) -> list[Receipt]:
+    """Call it inside `journal.writing()`, with the graph caught up."""
+    tenant = "" if writer.labels is None else tenants.prefix(graph.plan, writer.labels)
+    named = [name and tenant + name for name in map(events.id_of, sent)]
+    batch = Admission(graph, journal, writer, journal.known([name for name in named if name]))
     receipts = []
     for name, raw in zip(named, sent, strict=True):
         try:
-            filed = {**raw, "id": name} if tenant and name and isinstance(raw, dict) else raw
-            receipts.append(batch.take(msgspec.convert(filed, events.Event)))
-        except (msgspec.ValidationError, events.Invalid) as error:
+            receipts.append(batch.take(events.parse(raw, name)))
+        except events.Invalid as error:
             receipts.append(Receipt(name, "rejected", str(error)))
     blocked = batch.write()
     for receipt in receipts if blocked or tenant else ():
@@ -49,13 +49,9 @@ def admit(graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, sen
     return receipts
 
 
-def _id_of(raw: object) -> str | None:
-    return name if isinstance(raw, dict) and isinstance(name := raw.get("id"), str) else None
-
-
 def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, accept: bool) -> list[Receipt]:
     """An event that was doubted is read again, since the mapping may have gained the field that it sets."""
-    batch, receipts = Admission(graph, journal, None, set()), []
+    batch, receipts = Admission(graph, journal, OPERATOR, set()), []
     sent = {waiting.id: waiting.event for waiting in queue.waiting(journal)}
     for name in [tenants.meant(graph.plan, given, sent) or given for given in event_ids]:
         if (closed := queue.close(journal, name)) is None:
@@ -65,12 +61,13 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
         change, cause = closed
         if accept:
             try:
-                again = batch.read(msgspec.convert(decode_record(sent[name]), events.Event), [])
+                again = batch.read(events.parse(decode_record(sent[name]), name), [])
             except events.Invalid as error:
                 raise RequestError(400, f"Event {name!r} no longer fits, so nothing was done. {error}") from None
             verdict = replace(again if cause == "doubt" else change, requires=None, since=again.since)
+            verdict.writer = change.writer
         else:
-            verdict = Change(name, change.entity, change.at)
+            verdict = Change(name, change.entity, change.at, writer=OPERATOR.name)
         if cause == "transition":  # it is in the journal already, so the verdict takes its place
             verdict.id, verdict.cancels = queue.reviewed_id(name), name
         if not accept and verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
@@ -83,8 +80,10 @@ def review(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, acce
 class Admission:
     """One call's events. Each is judged with those before it taken into account."""
 
-    def __init__(self, graph: LiveGraph, journal: Journal, labels: frozenset[str] | None, known: set[str]) -> None:
-        self._graph, self._journal, self._labels, self._known = graph, journal, labels, known
+    def __init__(self, graph: LiveGraph, journal: Journal, writer: Writer, known: set[str]) -> None:
+        self._graph, self._journal, self._writer, self._known = graph, journal, writer, known
+        labels = self._labels = writer.labels
+        self._access = None if labels is None or f"scope:{ACCESS_SCOPE}" in labels else AccessCheck(graph, labels)
         self._plan, self._built_at = graph.plan, graph.manifest.at
         self._clock = max(times.now(), self._built_at)
         self._sourceless = {name for name, plan in self._plan.types.items() if not plan.source}
@@ -97,6 +96,7 @@ class Admission:
 
     def read(self, event: events.Event, doubts: list[str]) -> Change:
         change = events.read(self._plan, event, self._clock, doubts)
+        change.writer = self._writer.name
         if self._graph.erased and any(map(self._graph.is_erased, change.entities)):
             raise events.Invalid(_REFUSED)
         if change.at <= self._built_at:
@@ -115,11 +115,35 @@ class Admission:
             return Receipt(event.id, "duplicate")
         if self._plan.always and self._labels is not None:
             self._require_always(change, self._labels)
+        if self._access and not self._access.allows(change, event.set or (), self._state):
+            raise events.Invalid(NEEDS_ACCESS_SCOPE)
         self._known.add(event.id)
         if doubts:
             queue.add(self._journal, change, encode(event).decode(), "doubt", reason := " ".join(doubts))
             return Receipt(event.id, "queued", reason)
-        return Receipt(event.id, self.add(change))
+        status = self.add(change)
+        if status == "stale" and self._access and not all(map(self._access.reads_whole_row, change.entities)):
+            status = self._status_among_own_events(change)
+        return Receipt(event.id, status)
+
+    def _status_among_own_events(self, change: Change) -> Status:
+        """The status that the change would have if only this writer had ever written to its entity.
+
+        So a receipt does not tell whether a hidden row exists, or when it changed. It is also the status that the
+        change would have had by arriving before the others' changes, which ends in the same state.
+        """
+
+        def own(changes: Sequence[Change]) -> list[Change]:
+            return [one for one in changes if one.writer == change.writer and not one.retracted_at]
+
+        if (edge := change.link or change.unlink) and max(own(self._rivals[edge]), key=stamp) is change:
+            return "applied"
+        if change.set is None and not change.delete:
+            return "stale"
+        state = EntityState(self._plan.types[ids.type_of(change.entity)], change.entity, self._graph.first_build)
+        for earlier in own([*self._graph.past(change.entity).changes, *self._added[change.entity][:-1]]):
+            state.change(earlier)
+        return "stale" if state.is_outranked(change) else "applied"
 
     def add(self, change: Change) -> Status:
         """Whether its state allows it is left to `write`, which asks once for each entity."""
@@ -128,7 +152,8 @@ class Admission:
             if edge not in self._rivals:
                 self._rivals[edge] = changes_of(self._graph, edge)
             self._rivals[edge].append(change)
-            spans = relinked(edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build)
+            extracted = self._graph.extract_times.get(edge.kind, {})
+            spans = relinked(edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build, extracted)
             shows |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
         if change.set is not None or change.delete:
             is_latest = entity not in self._added and self._graph.is_latest(change)

@@ -6,7 +6,7 @@ from typing import Protocol
 import msgspec
 
 from packhouse import ids
-from packhouse.live.records import Change, Edge, Happening, Past, Span
+from packhouse.live.records import Change, Edge, ExtractTimes, Happening, Past, Span
 from packhouse.live.replay import Replay, own_edges, own_steps, relinked
 from packhouse.release.plan import LIVE, Plan, RelationPlan, StepPlan
 from packhouse.times import FOREVER
@@ -16,6 +16,9 @@ class Base(Protocol):
     """The graph that is amended: history in a build, and the release in a reader."""
 
     first_build: int
+
+    @property
+    def extract_times(self) -> ExtractTimes: ...
 
     def past(self, entity: str) -> Past: ...
 
@@ -78,7 +81,9 @@ def amend(plan: Plan, base: Base, fresh: Mapping[str, Sequence[Change]]) -> Amen
     for edge in owned.keys() | linked:
         if edge.relation in plan.relation_types:
             spans, retracted = (owned[edge], {}) if edge in owned else (base.spans(edge), base.retracted(edge))
-            result.edges[edge] = relinked(edge, spans, changes_of(base, edge), base.first_build, retracted)
+            own = changes_of(base, edge)
+            extracted = base.extract_times.get(edge.kind, {}) if own else {}
+            result.edges[edge] = relinked(edge, spans, own, base.first_build, extracted, retracted)
     return result
 
 

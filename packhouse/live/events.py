@@ -1,5 +1,6 @@
 """Reading an event as it was sent, and checking it against the mapping."""
 
+import re
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
@@ -13,32 +14,59 @@ from packhouse.limits import check_json
 from packhouse.live.records import Change, Edge
 from packhouse.release.plan import Kind, Plan, TypePlan
 
-Id = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
-_CLOCK_SKEW = times.HOUR // 12
+LONGEST_NAME = 1000
+"""In characters, of any name in an event. Of its id, in bytes too, since PostgreSQL cannot index a much longer one."""
+Id = Annotated[str, msgspec.Meta(min_length=1, max_length=LONGEST_NAME)]
+Name = Annotated[str, msgspec.Meta(max_length=LONGEST_NAME)]
+CLOCK_SKEW = times.HOUR // 12
+_MOST_COLUMNS = 2000
+_MOST_DOUBTS = 10
 _LARGEST_VALUE = 2**20
+_LARGEST_EXPONENT = 300
 _NESTED = (dict, list)
+_UNSTORABLE = re.compile("[\x00\x1f\ud800-\udfff]")  # U+001F marks the journal's own ids
 
 
 class Link(msgspec.Struct, forbid_unknown_fields=True):
-    type: str
+    type: Name
     to: Id
 
 
 class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    id: Id
+    id: str
     entity: Id
-    at: str
-    set: dict[str, Any] | None = None
+    at: Name
+    set: Annotated[dict[Name, Any], msgspec.Meta(max_length=_MOST_COLUMNS)] | None = None
     link: Link | None = None
     unlink: Link | None = None
     activity: Id | None = None
-    log: str | None = None
+    log: Name | None = None
     delete: bool = False
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1
 
 
 class Invalid(Exception):
     """No review could make this event fit."""
+
+
+def id_of(raw: object) -> str | None:
+    """The id of an event as it was sent. None where it has none that can be stored."""
+    name = raw.get("id") if isinstance(raw, dict) else None
+    if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME or _UNSTORABLE.search(name):
+        return None
+    return name if len(name.encode()) <= LONGEST_NAME else None
+
+
+def parse(raw: object, name: str | None) -> Event:
+    """`name` is the id under which it is filed."""
+    if not isinstance(raw, dict):
+        raise Invalid("An event is a JSON object with `id`, `entity` and `at`.")
+    if name is None:
+        raise Invalid(f"`id` must be text of 1 to {LONGEST_NAME:,} bytes, without the characters U+0000 and U+001F.")
+    try:
+        return msgspec.convert(raw if raw["id"] == name else {**raw, "id": name}, Event)
+    except msgspec.ValidationError as error:
+        raise Invalid(str(error)[:LONGEST_NAME]) from None  # it quotes an unknown key whole
 
 
 def read(plan: Plan, event: Event, clock: int, doubts: list[str]) -> Change:
@@ -49,7 +77,7 @@ def read(plan: Plan, event: Event, clock: int, doubts: list[str]) -> Change:
             raise ValueError
     except (ValueError, OverflowError):
         raise Invalid("`at` must be an RFC 3339 time, such as 2024-05-22T12:00:00Z.") from None
-    if at > clock + _CLOCK_SKEW:
+    if at > clock + CLOCK_SKEW:
         raise Invalid("`at` is in the future, so the event would outrank every later one.")
     acts = event.set is not None or event.link or event.unlink or event.activity
     if bool(acts) == event.delete:
@@ -106,13 +134,13 @@ def _log(plan: Plan, type_plan: TypePlan, event: Event) -> str:
 def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts: list[str]) -> Record:
     fields = {}
     for column, value in given.items():
-        if isinstance(value, _NESTED) or (isinstance(value, str) and len(value) > _LARGEST_VALUE // 8):
+        if isinstance(value, _NESTED) or (isinstance(value, str | Decimal) and len(str(value)) > _LARGEST_VALUE // 8):
             try:
                 check_json(value, _LARGEST_VALUE, f"The value of {column[:100]!r}")
             except RequestError as error:
                 raise Invalid(str(error)) from None
         if column not in type_plan.columns:
-            if column != type_plan.updated_at:
+            if column != type_plan.updated_at and len(doubts) < _MOST_DOUBTS:
                 doubts.append(f"{type_plan.name} has no field {column!r}. {suggest(column, type_plan.fields)}")
             continue
         try:
@@ -135,13 +163,15 @@ def _value(value: Any, kind: Kind, plan: Plan) -> Any:
         raise TypeError
     if kind in ("integer", "decimal"):
         number = Decimal(str(value))
-        if not number.is_finite() or abs(number.adjusted()) > 300:
+        if not number.is_finite() or abs(number.adjusted()) > _LARGEST_EXPONENT:
             raise ValueError
         return int(number) if number == number.to_integral() else Decimal(f"{number:f}".rstrip("0"))
     if kind == "date":
         return date.fromisoformat(value).isoformat()
     if kind == "timestamp":
         return times.rfc3339(times.parse(str.strip(value), plan.zone))
+    if isinstance(value, Decimal) and abs(value.adjusted()) > _LARGEST_EXPONENT:
+        raise ValueError
     if isinstance(value, Decimal | float) and value == int(value):  # as a source's 7.0 is the key 7
         return str(int(value))
     return value if kind == "boolean" else encode(value).decode()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from packhouse.exact import Record
-from packhouse.live.records import Change, Delivery
+from packhouse.live.records import Change, Delivery, Edge
 from packhouse.live.state import edited, is_same
 from packhouse.times import HOUR
 
@@ -22,26 +22,41 @@ def read_at(extracted_at: int, repeated: Iterable[Change]) -> int:
     return max(latest, extracted_at - LONGEST_EXPORT)
 
 
-def backdated(deliveries: Sequence[Delivery], changes: Sequence[Change], entity: str) -> list[Delivery]:
+def is_overtaken(clock: int, extracted_at: int, adds: bool, changes: Sequence[Change], edge: Edge) -> bool:
+    """Whether an edge's last change before a build undid what the build's extract says, after that was read."""
+    before = [change for change in changes if change.at <= clock]
+    if not before or (before[-1].link == edge) == adds:
+        return False
+    return before[-1].at > read_at(extracted_at, (change for change in before if (change.link == edge) == adds))
+
+
+def backdated(
+    deliveries: Sequence[Delivery], changes: Sequence[Change], entity: str, first_build: int
+) -> list[Delivery]:
     """The deliveries, which must be in order, each with the time at which its row is taken to have been read."""
     own = [change for change in changes if change.entity == entity and (change.set or change.delete)]
     if not own:
         return list(deliveries)
     rows_before = [None, *(delivery.record for delivery in deliveries)]
     return [
-        replace(delivery, extracted_at=_row_read_at(delivery, before, own)) if delivery.updated_at is None else delivery
+        _backdated(delivery, before, own) if is_dated_by_extract(delivery, first_build) else delivery
         for before, delivery in zip(rows_before, deliveries, strict=False)
     ]
 
 
-def _row_read_at(delivery: Delivery, before: Record | None, changes: list[Change]) -> int:
+def is_dated_by_extract(delivery: Delivery, first_build: int) -> bool:
+    """Otherwise it states its own time, or came with the first build and so is older than every event."""
+    return delivery.updated_at is None and delivery.at > first_build
+
+
+def _backdated(delivery: Delivery, before: Record | None, changes: list[Change]) -> Delivery:
     row, latest = delivery.record, delivery.known_by
     if row is None:
-        return read_at(latest, (change for change in changes if change.delete))
+        return replace(delivery, extracted_at=read_at(latest, (change for change in changes if change.delete)))
     written = [(change, change.set) for change in changes if change.set]
     columns = edited(before, row) if before is not None else {c for _, fields in written for c in fields if c in row}
-    times = (
-        read_at(latest, (change for change, fields in written if c in fields and is_same(fields[c], row[c])))
+    times = {
+        c: read_at(latest, (change for change, fields in written if c in fields and is_same(fields[c], row[c])))
         for c in columns
-    )
-    return max(times, default=latest)
+    }
+    return replace(delivery, extracted_at=max(times.values(), default=latest), column_times=times)

@@ -3,9 +3,11 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -15,7 +17,19 @@ from packhouse.access.audiences import NOBODY
 from packhouse.live.amendment import Amendment, amend
 from packhouse.live.journal import Entry, Journal
 from packhouse.live.links import LiveLinks
-from packhouse.live.records import Change, Edge, Happening, Past, Span, Version, decode_change, decode_past, stamp
+from packhouse.live.records import (
+    EXTRACT_TIMES_FILE,
+    Change,
+    Edge,
+    ExtractTimes,
+    Happening,
+    Past,
+    Span,
+    Version,
+    decode_change,
+    decode_past,
+    stamp,
+)
 from packhouse.live.replay import Replay, own_edges
 from packhouse.packs import lines
 from packhouse.packs.tokens import counter
@@ -131,6 +145,12 @@ class LiveGraph(LiveLinks):
 
     # What admission and an amendment read
 
+    @cached_property
+    def extract_times(self) -> ExtractTimes:
+        if f"{self.folder.name}/{EXTRACT_TIMES_FILE}" not in self.manifest.files:  # built by Packhouse 0.2.0
+            return {}
+        return msgspec.json.decode((self.folder / EXTRACT_TIMES_FILE).read_bytes(), type=ExtractTimes)
+
     def past(self, entity: str) -> Past:
         node = self.find(entity)
         return self.replay(entity).past if node in self._changed else self._compiled_past(node)
@@ -193,6 +213,8 @@ class LiveGraph(LiveLinks):
         if not change.is_plain(self.plan):
             return False
         if (node := self.find(change.entity)) is None or self.present_rules[node] == NOBODY:
+            return False
+        if change.at <= self.manifest.at != self.first_build:  # it may show an extract to be older than a deletion
             return False
         if node in self._replays and self._replays[node].reaches_back(change):
             return False

@@ -19,6 +19,7 @@ class Waiting(msgspec.Struct):
     entity: str
     reason: str
     received_at: str
+    writer: str | None
     event: msgspec.Raw
 
 
@@ -42,9 +43,10 @@ def set_blocked(journal: Journal, entity: str, blocked: Sequence[Change]) -> Non
 
 
 def waiting(journal: Journal) -> list[Waiting]:
-    rows = journal.query("select id, entity, reason, received_at, event from queue where open = 1 order by 4, 1")
+    query = "select id, entity, reason, received_at, change, event from queue where open = 1 order by 4, 1"
     return [
-        Waiting(name, entity, reason, times.rfc3339(at), msgspec.Raw(event)) for name, entity, reason, at, event in rows
+        Waiting(name, entity, reason, times.rfc3339(at), decode_change(change).writer, msgspec.Raw(event))
+        for name, entity, reason, at, change, event in journal.query(query)
     ]
 
 

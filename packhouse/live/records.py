@@ -57,6 +57,8 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
     cancels: str | None = None
     """The change whose review this is. That one has no effect from then on."""
     retracted_at: int | None = None
+    writer: str | None = None
+    """Who sent it. Packhouse 0.2.0 did not record that."""
 
     @property
     def shown_from(self) -> int:
@@ -98,7 +100,9 @@ class Delivery(msgspec.Struct, array_like=True):
     updated_at: int | None
     retracted_at: int | None = None
     extracted_at: int | None = None
-    """When the extract was made, where that is known to be before the build."""
+    """When the extract was made. History from Packhouse 0.2.0 does not say."""
+    column_times: dict[str, int] | None = None
+    """The columns that were read earlier still. It is never stored: `extracts.backdated` works it out."""
 
     @property
     def known_by(self) -> int:

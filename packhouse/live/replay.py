@@ -12,6 +12,7 @@ from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 from packhouse import ids, times
+from packhouse.live import extracts
 from packhouse.live.records import Change, Delivery, Edge, Happening, Past, Span, Stamp, Version, stamp
 from packhouse.live.state import LONG_AGO, EntityState, edited
 from packhouse.release.plan import LIVE, RelationPlan, StepPlan, TypePlan
@@ -30,6 +31,8 @@ class Replay:
     def __init__(self, plan: TypePlan, entity: str, past: Past, first_build: int) -> None:
         self.plan, self.entity, self.past, self._first_build = plan, entity, past, first_build
         self._has_states = any(change.requires for change in past.changes)
+        dated = (one.known_by for one in past.deliveries if extracts.is_dated_by_extract(one, first_build))
+        self._last_extract = max(dated, default=LONG_AGO)
         self._state: EntityState | None = None
         self._versions: list[Version] | None = None
         # These three hold for as long as `_state` does.
@@ -86,6 +89,7 @@ class Replay:
             return True
         return self.state.is_about(change) and (
             change.delete
+            or change.at <= self._last_extract  # it may show that the extract is older than it seemed
             or change.shown_from <= self._exists_since
             or (self._has_states and stamp(change) < self._last_turn)
         )
@@ -105,6 +109,7 @@ class Replay:
             """With what has been retracted by `since` left out."""
             nonlocal state, blocked
             delivered, standing = _standing_deliveries(deliveries, since), _standing(changes, since)
+            delivered = extracts.backdated(delivered, standing, self.entity, self._first_build)
             if self._has_states:
                 # What was allowed before a retraction stays allowed after it.
                 settled = {change.id for change in standing if change.at < since} - {change.id for change in blocked}
@@ -140,11 +145,17 @@ def own_edges(relations: Iterable[RelationPlan], history: Sequence[Version]) -> 
 
 
 def relinked(
-    edge: Edge, spans: Sequence[Span], own: Sequence[Change], first_build: int, retracted: Mapping[int, int] = {}
+    edge: Edge,
+    spans: Sequence[Span],
+    own: Sequence[Change],
+    first_build: int,
+    extracted: Mapping[int, int],
+    retracted: Mapping[int, int] = {},
 ) -> list[Span]:
     """The spans once the edge's `own` changes are applied. Applying them to the result changes nothing more.
 
-    `retracted` says, by their clocks, when batches that began or ended the spans were withdrawn.
+    By the clocks of the batches that began or ended the spans, `extracted` says when their extracts were made, and
+    `retracted` when they were withdrawn.
     """
     if not own:
         return list(spans)
@@ -160,6 +171,11 @@ def relinked(
         if spans and standing and standing[0].at < spans[0].valid_from == first_build:
             del turns[0]  # what the first build found is of no known age, so any live change outranks it
         turns = [turn for turn in turns if retracted.get(turn[0], FOREVER) > since]
+        turns = [
+            (at, rank, span)
+            for at, rank, span in turns
+            if rank < 0 or at not in extracted or not extracts.is_overtaken(at, extracted[at], rank > 0, standing, edge)
+        ]
         turns += [
             (change.at, rank, Span(0, 0, LIVE, {}) if change.link == edge else None)
             for rank, change in enumerate(standing, 2)
@@ -228,7 +244,8 @@ def _standing_deliveries(deliveries: Sequence[Delivery], since: int) -> Sequence
             undone = set(edited(held, row)).difference(edited(before, row) if stands else ())
             record = row | {column: held[column] for column in undone}
             if stands or record != held:
-                kept.append(Delivery(delivery.at, record, (delivery if stands else kept[-1]).updated_at))
+                updated_at = (delivery if stands else kept[-1]).updated_at
+                kept.append(Delivery(delivery.at, record, updated_at, extracted_at=delivery.extracted_at))
         elif stands and edited(before, row):  # its creation was retracted, and the source has spoken of it since
             kept.append(delivery)
     return kept

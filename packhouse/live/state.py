@@ -70,18 +70,26 @@ class EntityState:
         return not self.plan.source and bool(change.activity or change.link or self.entity in change.names)
 
     def clock_of(self, delivery: Delivery) -> int:
-        """With no time of update, a row is as new as its build, and what the first build found has no known age."""
+        """A row is never newer than its extract, whatever time of update it states.
+
+        With none, it is as new as its extract, except that what the first build found has no known age.
+        """
         if delivery.updated_at is not None:
-            return delivery.updated_at
-        return delivery.at if delivery.at > self.first_build else LONG_AGO
+            return min(delivery.updated_at, delivery.known_by)
+        return delivery.known_by if delivery.at > self.first_build else LONG_AGO
 
     def deliver(self, delivery: Delivery) -> None:
         clock, before, row = self.clock_of(delivery), self._row, delivery.record
-        if before is None or row is None or delivery.updated_at is not None:
+        stated_before = self._delivery.updated_at if self._delivery else None
+        if before is None or row is None or delivery.updated_at not in (None, stated_before):
             self._row_clock, self._field_clocks = clock, dict.fromkeys(row or (), clock)
-        elif columns := edited(before, row):
-            self._row_clock = clock
-            self._field_clocks |= dict.fromkeys(columns, clock)
+        else:
+            if delivery.updated_at is not None:  # a column that was mapped since is as old as its row
+                self._field_clocks = dict.fromkeys(row, self._row_clock) | self._field_clocks
+            if columns := edited(before, row):
+                self._row_clock = clock
+                self._field_clocks |= dict.fromkeys(columns, clock)
+        self._field_clocks |= delivery.column_times or {}
         if not self.plan.hidden or not before or not row or _differ(before, row, self.plan.open_columns):
             self._open_at = delivery.at
         self._delivery = delivery

@@ -24,7 +24,7 @@ def record(warehouse: Connection, landed: Mapping[str, Landed], read_at: int) ->
     create(warehouse, "inputs.extracted", "source varchar, extracted_at bigint", rows)
     warehouse.execute(
         "insert into history.extracts "
-        "select source, clock, extracted_at from inputs.extracted, inputs.build where extracted_at < clock"
+        "select source, clock, least(extracted_at, clock) from inputs.extracted, inputs.build"
     )
 
 
@@ -36,13 +36,13 @@ def of_edges(warehouse: Connection, plan: Plan) -> ExtractTimes:
     rows = warehouse.execute("""
         select source, clock, extracted_at from history.extracts
         semi join (select source, unnest([valid_from, valid_to]) as clock from delivered_edges) using (source, clock)
-        order by extracted_at
+        order by extracted_at, clock, source
     """).fetchall()
     kinds = defaultdict(set)
     for relation in plan.relations:
         kinds[relation.source].add(edge_kind(relation.type, relation.start.type, relation.end.type))
     found: ExtractTimes = {}
     for source, clock, extracted_at in rows:
-        for kind in kinds[source]:
+        for kind in sorted(kinds[source]):
             found.setdefault(kind, {})[clock] = extracted_at
     return found

@@ -11,6 +11,7 @@ from packhouse.exact import decode_record, encode
 from packhouse.live.amendment import Amendment, amend
 from packhouse.live.records import Edge, Happening, Past, Span, decode_past
 from packhouse.live.replay import Replay
+from packhouse.model import extracts
 from packhouse.model.warehouse import Connection, create, value
 from packhouse.release.plan import LIVE, Plan, RelationPlan
 
@@ -24,7 +25,8 @@ def pasts_of(entities: str) -> str:
     return f"""
         with delivered as (
             select id, string_agg(concat('[', clock, ',', coalesce(record, 'null'), ',',
-                coalesce(updated_at::varchar, 'null'), ',', coalesce(retracted_at::varchar, 'null'), ']')) as deliveries
+                coalesce(updated_at::varchar, 'null'), ',', coalesce(retracted_at::varchar, 'null'),
+                ',' || nullif(extracted_at, clock), ']')) as deliveries
             from deliveries group by id
         ),
         changed as (
@@ -97,6 +99,7 @@ class _History:
 
     def __init__(self, warehouse: Connection, plan: Plan, first_build: int) -> None:
         self._plan, self.first_build = plan, first_build
+        self.extract_times = extracts.of_edges(warehouse, plan)
         warehouse.execute("""
             create temp table touched as
             select unnest(entities) as id from history.live_events

@@ -22,6 +22,13 @@ still_named as (
 )
 
 -- An entity with no source outlasts the batch that first named it, if another one names it too.
-select id, clock, record, updated_at, if(id in (from still_named), null, retracted_at) as retracted_at
+select
+    id,
+    clock,
+    record,
+    updated_at,
+    if(id in (from still_named), null, retracted_at) as retracted_at,
+    extracted_at
 from delivered
+left join {{ source('history', 'extracts') }} using (source, clock)
 left join {{ source('inputs', 'retractions') }} using (source, clock)
