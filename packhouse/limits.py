@@ -6,14 +6,19 @@ from packhouse.exact import encode
 DEEPEST = 32
 
 
-def check_json(value: object, most_bytes: int, what: str) -> None:
-    """Depth comes first, since encoding recurses. A value that only just decodes here would fail on a deeper stack."""
+def is_deeper(value: object, levels: int) -> bool:
+    """It does not recurse, so it is safe on any value."""
     level = [value]
-    for _ in range(DEEPEST + 1):
+    for _ in range(levels + 1):
         nested = (one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list))
         if not (level := [item for items in nested for item in items]):
-            break
-    else:
+            return False
+    return True
+
+
+def check_json(value: object, most_bytes: int, what: str) -> None:
+    """Depth comes first, since encoding recurses. A value that only just decodes here would fail on a deeper stack."""
+    if is_deeper(value, DEEPEST):
         raise RequestError(400, f"{what} is nested more than {DEEPEST} deep, which is the limit.")
     if len(encode(value)) > most_bytes:
         raise RequestError(413, f"{what} takes more than {most_bytes} bytes, which is the limit.")

@@ -1,4 +1,4 @@
-"""Applying a stream of changes."""
+"""Applying a stream of changes, and listing those that were applied."""
 
 from collections.abc import Sequence
 from io import BufferedIOBase
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from packhouse.cli.options import json_option, print_json, workspace_option
+from packhouse.cli.options import json_option, print_json, print_rows, workspace_option
 
 
 def _tables(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
@@ -43,6 +43,11 @@ def _units(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[
     help="What timestamps count in change events with no schema: ms, us or ns.",
 )
 @click.option("--decimal-strings", is_flag=True, help="Change events with no schema spell decimals in digits.")
+@click.option(
+    "--nulls-kept",
+    is_flag=True,
+    help="Kafka's converter has replace.null.with.default=false, so a column's default does not stand for NULL.",
+)
 @json_option
 def ingest(
     file: BufferedIOBase,
@@ -50,6 +55,7 @@ def ingest(
     tables: dict[str, str],
     units: dict[str, str],
     decimal_strings: bool,
+    nulls_kept: bool,
     as_json: bool,
 ) -> None:
     """Apply JSON Lines of live events or Debezium change events, from a file or standard input."""
@@ -57,7 +63,8 @@ def ingest(
     from packhouse.ingest.streaming import Ingestion
     from packhouse.land.job import fold
 
-    ingestion = Ingestion(root, Formats({fold(name): unit for name, unit in units.items()}, decimal_strings), tables)
+    formats = Formats({fold(name): unit for name, unit in units.items()}, decimal_strings, nulls_kept)
+    ingestion = Ingestion(root, formats, tables)
     try:
         ingestion.run(file)
     finally:  # Ctrl-C is how an endless pipe is left
@@ -67,3 +74,18 @@ def ingest(
             click.echo(", ".join(f"{count:,} {status}" for status, count in ingestion.counts.items()))
     if ingestion.counts["rejected"]:
         raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("entity")
+@workspace_option
+@json_option
+def events(entity: str, root: Path, as_json: bool) -> None:
+    """List an entity's live events, oldest first: who sent each, and what it changed. Values are left out."""
+    from packhouse.live.audit import events_of
+    from packhouse.reader import Reader
+
+    release = Reader(root).release()
+    with release.lock:
+        release.graph.catch_up()
+        print_rows(events_of(release.graph, entity), as_json, f"{entity} has no live events.")

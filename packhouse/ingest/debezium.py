@@ -12,19 +12,20 @@ from packhouse.ingest.lines import Unreadable
 _POSITIONS = (
     ("commit_lsn", "change_lsn", "event_serial_no"),  # SQL Server, Db2
     ("file", "pos", "row"),  # MySQL, MariaDB
-    ("scn", "rs_id", "ssn"),  # Oracle
+    ("scn", "rs_id", "ssn"),  # Oracle, after `commit_scn`
     ("lsn",),  # PostgreSQL
 )
-_SECOND = 1_000_000
 
 
 @dataclass(frozen=True)
 class Formats:
-    """What the user knows about events that carry no schema."""
+    """What the user knows about the events, and they do not say themselves."""
 
     time_units: Mapping[str, str] = field(default_factory=dict)
     """`ms`, `us` or `ns`, by column. Under '' stands that of all other columns."""
     decimal_strings: bool = False
+    nulls_kept: bool = False
+    """Whether the converter has `replace.null.with.default=false`."""
 
 
 class Field(msgspec.Struct):
@@ -33,6 +34,8 @@ class Field(msgspec.Struct):
     type: str = ""
     field: str = ""
     name: str | None = None
+    optional: bool = False
+    default: Any = None
     parameters: dict[str, Any] | None = None
     fields: list["Field"] = []
     items: "Field | None" = None
@@ -43,6 +46,7 @@ class Source(msgspec.Struct):
     schema: str | None = None
     db: str | None = None
     connector: str | None = None
+    file: str | None = None
     ts_ms: int | None = None
     ts_us: int | None = None
 
@@ -99,8 +103,6 @@ def _time(change: RowChange) -> str:
     at = change.source.ts_us or (change.source.ts_ms or 0) * 1000
     if change.op == "r":
         at = at or (change.ts_ms or 0) * 1000  # some connectors give a snapshot no time of its own
-        if change.source.connector in ("mysql", "mariadb"):
-            at -= at % _SECOND  # the binlog may count whole seconds, and a change just after the snapshot must win
     try:
         if at > 0:
             return times.rfc3339(at)
@@ -112,6 +114,26 @@ def _time(change: RowChange) -> str:
 def _position(source: dict[str, Any]) -> str:
     for names in _POSITIONS:
         if source.get(names[0]) is not None:
-            # A binlog's number outgrows its six digits, so it is padded like any other.
-            return ".".join(str(source.get(name) or 0).rpartition(".")[2].strip().zfill(20) for name in names)
+            parts = [_sortable(name, source.get(name)) for name in names]
+            if "scn" in names:  # a transaction that was open during the snapshot has earlier SCNs than it
+                parts.insert(0, _sortable("scn", source.get("commit_scn") or source["scn"]))
+            return ".".join(parts)
     return ""
+
+
+def _sortable(name: str, value: object) -> str:
+    """One part of a position, as text of a fixed width that holds no dot."""
+    text = str(value or 0).strip()
+    if name == "rs_id":  # the redo log's sequence, block and offset, in hexadecimal: 0x0001a2.00003f10.01b8
+        return ":".join(part.zfill(10) for part in text.lower().removeprefix("0x").split("."))
+    return text.rpartition(".")[2].zfill(20)  # a binlog's number outgrows its six digits
+
+
+def maybe_null(change: RowChange) -> list[str]:
+    """The columns of the new row that may be NULL in the database, though the event gives a value.
+
+    Unless it is told not to, Kafka's JSON converter writes a column's default in place of NULL.
+    """
+    row = change.after or {}
+    nullable = (one for one in change.fields.values() if one.optional and one.default is not None)
+    return [one.field for one in nullable if row.get(one.field) == one.default]

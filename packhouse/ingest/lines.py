@@ -7,8 +7,11 @@ from io import BufferedIOBase
 import msgspec
 
 from packhouse.exact import decode
+from packhouse.limits import DEEPEST, is_deeper
 
 LONGEST_LINE = 16 * 2**20
+DEEPEST_LINE = 2 * DEEPEST
+"""A value's own limit, and room for the envelope and the schema around it."""
 _CHUNK = 2**18
 
 
@@ -34,11 +37,16 @@ def parse(line: bytes) -> object:
     if len(line) > LONGEST_LINE:
         raise Unreadable(f"The line is over the limit of {LONGEST_LINE >> 20} MiB. Put one event on each line.")
     try:
-        return decode(line.decode())
+        value = decode(line.decode())
+        if line.count(b"{") + line.count(b"[") > DEEPEST_LINE and is_deeper(value, DEEPEST_LINE):
+            raise RecursionError
+    except RecursionError:
+        raise Unreadable(f"The line is nested more than {DEEPEST_LINE} deep, which is the limit.") from None
     except UnicodeError:
         raise Unreadable("The line is not UTF-8. Convert the input, for example with iconv.") from None
-    except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
+    except (msgspec.DecodeError, ArithmeticError) as error:
         raise Unreadable(f"{error}. Each line must be one whole JSON value, in UTF-8.") from None
+    return value
 
 
 def content(line: bytes) -> bytes:

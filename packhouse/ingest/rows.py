@@ -5,10 +5,12 @@ from functools import lru_cache
 from typing import Any
 
 from packhouse import ids
+from packhouse.access import rules
 from packhouse.ingest.debezium import RowChange
 from packhouse.ingest.lines import Unreadable
 from packhouse.ingest.values import UNAVAILABLE, Decoder, key_text
 from packhouse.land.job import fold
+from packhouse.live.writers import lends_access, rule_columns
 from packhouse.reader import Release
 from packhouse.release.graph import ITEM
 from packhouse.release.plan import End, Plan, RelationPlan, StepPlan, TypePlan
@@ -55,8 +57,21 @@ class Feed:
         self._identifiers = {
             column for one in plan.relations if one.source == source for column in (*one.start.key, *one.end.key)
         }
+        self._rule_columns = {_fold(column) for one in self._types for column in rule_columns(plan, one.name)}
+        for relation in self._relations:
+            lending = (*relation.start.key, *relation.end.key) if lends_access(plan, relation) else ()
+            self._rule_columns.update(map(_fold, (*lending, *rules.columns_of(relation.guard))))
+        self._mapped = {_fold(column) for one in self._types for column in one.columns} | {
+            _fold(column) for column in (*self._identifiers, *(c for s in self._steps for c in (s.time, s.activity)))
+        }
         if later := plan.made_from(source)[1:]:
             note(f"What is made from the source {source!r} changes only at the next build: {', '.join(later)}.")
+
+    def decides_access(self, column: str) -> bool:
+        return _fold(column) in self._rule_columns
+
+    def uses(self, column: str) -> bool:
+        return _fold(column) in self._mapped
 
     def events(self, change: RowChange, release: Release) -> Iterator[Event | Unreadable]:
         """A part that cannot be read does not hold back the others, so that a delete is never lost to it."""

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from packhouse.files import digest
-from packhouse.ingest import debezium, lines
+from packhouse.ingest import debezium, lines, ordering
 from packhouse.ingest.debezium import Formats, RowChange
 from packhouse.ingest.lines import Unreadable
 from packhouse.ingest.rows import Event, Feed
@@ -21,6 +22,7 @@ from packhouse.reader import Reader
 
 log = logging.getLogger(__name__)
 _BATCH = 2000
+_KEEP_NULLS = "Set value.converter.replace.null.with.default=false in Kafka Connect, and pass --nulls-kept."
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -31,6 +33,7 @@ class Ingestion:
         self._read_tables = partial(Tables, root, tables)
         self._tables = self._read_tables()
         self._feeds: dict[str, Feed] = {}
+        self._order = ordering.LogOrder(self._release)
         self._pending: list[tuple[int, object]] = []
         self._noted: set[str] = set()
         self._ties: dict[str, tuple[str, object, int]] = {}
@@ -42,6 +45,9 @@ class Ingestion:
         for arrived in lines.arrivals(stream):
             if (release := self._reader.release()) is not self._release:
                 self._release, self._feeds, self._tables = release, {}, self._read_tables()
+                self._order = ordering.LogOrder(release)
+            with release.lock:
+                release.graph.catch_up()
             for line in map(lines.content, arrived):
                 number += 1
                 if line:
@@ -92,8 +98,29 @@ class Ingestion:
             if source not in self._feeds:
                 decoder = Decoder(plan.zone, self._formats, self._tables.epochs[source])
                 self._feeds[source] = Feed(plan, source, decoder, self._note)
-            for event in self._feeds[source].events(change, self._release):
-                yield event if isinstance(event, Unreadable) else {"id": _id(change, position, event), **event}
+            yield from self._feed(self._feeds[source], change, position)
+
+    def _feed(self, feed: Feed, change: RowChange, position: str) -> Iterator[object]:
+        """A value that may stand for NULL gives nobody access. The rest of its row applies, so a revocation does."""
+        unsure = [] if self._formats.nulls_kept else debezium.maybe_null(change)
+        for column in unsure:
+            if feed.decides_access(column):
+                yield Unreadable(
+                    f"{column!r} decides access and holds its default, which the converter also writes for NULL. "
+                    f"It is taken as empty. {_KEEP_NULLS}"
+                )
+            elif feed.uses(column):
+                self._note(f"Where {column!r} of {feed.source!r} holds its default, it may be NULL. {_KEEP_NULLS}")
+        if emptied := dict.fromkeys(filter(feed.decides_access, unsure)):
+            change = replace(change, after={**(change.after or {}), **emptied})
+        for event in feed.events(change, self._release):
+            if isinstance(event, Unreadable):
+                yield event
+                continue
+            event_id = _id(change, position, event, is_partial=bool(emptied))
+            if change.position and "activity" not in event:
+                event["at"] = self._order.dated(change, event_id, event)
+            yield {"id": event_id, **event}
 
     def _arrival(self, change: RowChange) -> str:
         """With no place in the log, a table's changes at one instant keep the order in which they came."""
@@ -121,10 +148,14 @@ class Ingestion:
             log.warning("%s", message)
 
 
-def _id(change: RowChange, position: str, event: Event) -> str:
-    """Among events of one instant the greater id wins, so an id sorts by its place in the log, and removals first."""
+def _id(change: RowChange, position: str, event: Event, *, is_partial: bool) -> str:
+    """Among events of one instant the greater id wins, so an id sorts by its place in the log, and removals first.
+
+    A row that was taken only in part loses to the same row when it is sent again whole.
+    """
     content = digest(_canonical(event).decode())
     if "activity" in event:
-        return f"cdc:{content}"
-    rank = 0 if change.op == "r" else 1 if "delete" in event or "unlink" in event else 2
-    return f"cdc:{position}-{rank}-{content}"
+        return ordering.PREFIX + content
+    is_removal = "delete" in event or "unlink" in event
+    rank = ordering.SNAPSHOT if change.op == "r" else ordering.REMOVAL if is_removal else ordering.OTHER
+    return f"{ordering.PREFIX}{position}-{rank}-{'!' if is_partial else ''}{content}"
