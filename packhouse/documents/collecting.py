@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from packhouse import ids, times
-from packhouse.documents import cache, folder, glossary
+from packhouse.documents import cache, folder, glossary, ocr
 from packhouse.documents.markup import normalise
 from packhouse.documents.reading import Read, check_length, check_size, read, read_html
 from packhouse.errors import DataError, PackhouseError
@@ -54,7 +54,8 @@ def collect(
     listings = {name: folder.list_files(workspace, name) for name, one in config.documents.items() if not one.source}
     stamps = [stamp(Path(tables[one.source])) for one in config.documents.values() if one.source]
     settings = config.model_dump_json(include={"documents", "glossaries", "access", "mask", "timezone"})
-    inputs = digest(code_digest(), settings, repr((file, listings, stamps)))
+    readers = digest(code_digest(), str(ocr.is_installed()))  # an upgrade or the OCR extra reads every file again
+    inputs = digest(readers, settings, repr((file, listings, stamps)))
 
     with cache.opened(workspace, "collected", Collected, code_digest()) as earlier:
         if file.exists() and (collected := earlier.get(digest(inputs, repr(stamp(file))))):
@@ -62,7 +63,7 @@ def collect(
         warnings = [warning for _, found in listings.values() for warning in found]
         editions: dict[str, list[_Edition]] = {}
         counts = {}
-        with cache.opened(workspace, "files", Read, code_digest(), config.timezone) as parsed:
+        with cache.opened(workspace, "files", Read, readers, config.timezone) as parsed:
             for name, one in sorted(config.documents.items()):
                 reader = _Reader(config, name, parsed, warnings, is_erased)
                 editions[name] = sorted(
@@ -116,9 +117,7 @@ class _Reader:
                 continue
             self._note_unread(file.name, content)
             if pages := ", ".join(map(str, content.scanned_pages)):
-                self._warnings.append(
-                    f"{self._where}: {file.name}: no readable text on page {pages}. A scan needs OCR first."
-                )
+                self._warnings.append(f"{self._where}: {file.name}: no readable text on page {pages}{_scan_advice()}")
             if len(content.record) < len(self._access_columns):
                 unlabelled.append(file.name)
             others = names.setdefault(document, {})
@@ -136,7 +135,7 @@ class _Reader:
             yield _Edition(document, edition, title, content.text, effective, _json(content.record))
         if problems:  # all at once, so that mending them does not take a build for each
             raise DataError(folder.some(problems, "\n"))
-        self._warn("left out, with no readable text (a scan needs OCR first)", empty)
+        self._warn(f"left out, with no readable text{_scan_advice()}", empty)
         self._warn(f"a label matches nobody where front matter lacks {' or '.join(self._access_columns)}", unlabelled)
 
     def _read(self, file: folder.File) -> Read:
@@ -211,6 +210,10 @@ class _Reader:
     def _warn(self, note: str, names: list[str]) -> None:
         if names:
             self._warnings.append(f"{self._where}: {note}: {folder.some(names)}")
+
+
+def _scan_advice() -> str:
+    return "" if ocr.is_installed() else " (to read scans, install packhouse[ocr])"
 
 
 def _json(record: dict[str, str]) -> str:

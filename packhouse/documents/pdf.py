@@ -1,9 +1,6 @@
 """A PDF as Markdown. The format knows only placed letters, so paragraphs and headings are read from the layout."""
 
-import ctypes
-import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,22 +8,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
+from liteparse import LiteParse, ParseError
+from liteparse.types import ParsedPage
 from pypdfium2 import raw
 
-from packhouse.documents.markup import HAN, Converted, literal
+from packhouse.documents import ocr
+from packhouse.documents.markup import HAN, Converted, bold, heading, literal, table
 from packhouse.documents.numbering import is_name, label_of
+from packhouse.documents.pdf_tables import Table, arrange
+from packhouse.documents.pdf_words import Word, lines_of
+from packhouse.documents.symbols import bullet
 from packhouse.errors import DataError
 
 MAX_PAGES = 5000
+_PAGES_AT_ONCE = 200
 _WIDE = f"{HAN}\u3000-\u303f\uff00-\uffef"
-_BULLET = re.compile(r"^(?:[•◦▪■●○◆□☐\ue000-\uf8ff\U000f0000-\U0010ffff]|[§o—–-] (?!\d))\s*")
-_ITEM = re.compile(r"- |\(?\w{1,3}\) |（\w{1,3}）")
-_CLOSED = re.compile(r"[.:;!?。：；！？][\"”’)）]?$|\.{4}\s*\w{1,4}$")
+_BULLET = re.compile(r"^(?:[•◦▪■●○◆➢❖✓✔✗✘☐☑☒\ue000-\uf8ff\U000f0000-\U0010ffff]|\ufffd(?= )|[§o—–-] (?!\d))\s*")
+_ITEM = re.compile(r"- |\(?\w{1,3}\) |（\w{1,3}）|[a-z]\. [A-Z]")
+_CLOSED = re.compile(r"[.:;!?。：；！？][\"”’)）⁰¹²³⁴-⁹]{0,2}$|\.{4}\s*\w{1,4}$")
 _PAGE_NUMBER = re.compile(r"\d{1,6}")
-_LOOKALIKES = re.compile("[\u2f00-\u2fdf\ufb00-\ufb06]")
 _SPREAD = re.compile(f"[{_WIDE}](?: [{_WIDE}]){{4,}}")
-_SOFT_HYPHEN = "\x02"
-"""What PDFium gives for a hyphen at the end of a line."""
+_BROKEN_WORD = re.compile(r"(?<![\w-])([\w-]*\w)-\n(\w+)")
+_PREFIXES = {"anti", "cross", "half", "non", "self", "third", "well"}
+"""Words that take a hyphen wherever the line ends."""
 
 
 class _Line(NamedTuple):
@@ -35,62 +39,90 @@ class _Line(NamedTuple):
     left: float
     right: float
     y: float
+    """From the top of the page."""
     size: float
     bold: bool
     in_margin: bool
+    rows: tuple[tuple[str, ...], ...] = ()
+    """A table takes the place of one line. The lines of a cell are still apart."""
 
 
 def to_markdown(path: Path) -> Converted:
-    """The text, and the numbers of the pages that hold a picture and no text."""
     lines: list[_Line] = []
-    pictured = []
+    scanned, unread, content = [], set[str](), path.read_bytes()
     try:
-        with pdfium.PdfDocument(path) as document:
+        with pdfium.PdfDocument(content) as document:
             pages = len(document)
             if pages > MAX_PAGES:
                 raise DataError(f"it is over the limit of {MAX_PAGES:,} pages. Split or `exclude` it.")
-            for number, page in enumerate(document, 1):
-                lines += _lines(page, number)
-                if any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
-                    pictured.append(number)
+            for page, layout in zip(document, _layouts(content, pages), strict=True):
+                found = [_line(part, layout) for part in arrange(lines_of(page, layout, unread), layout)]
+                covered = _share_of_pictures(page)
+                # A scan may carry a page number or a stamp as text.
+                if covered and all(line.in_margin for line in found) and (not found or covered > 0.5):
+                    if ocr.is_installed() and (recognised := ocr.lines_of(page, unread)):
+                        found = [_line(part, layout) for part in arrange(recognised, layout)]
+                    else:
+                        scanned.append(layout.page_num)
+                elif covered > 0.05:
+                    unread.add("a picture")
+                lines += found
                 page.close()
-    except pdfium.PdfiumError as error:
+    except (pdfium.PdfiumError, ParseError) as error:
         raise DataError(f"{error} Save it again as a PDF with no password, or `exclude` it.") from None
-    lines = _without_running_lines(lines, pages)
-    readable = {line.page for line in lines}
-    text = "\n\n".join(_blocks(lines, pages)) if lines else ""
-    return Converted(text, scanned_pages=[page for page in pictured if page not in readable])
+    text = "\n\n".join(_blocks(_without_running_lines(lines, pages), pages)) if lines else ""
+    return Converted(text, unread=unread, scanned_pages=scanned)
 
 
-def _lines(page: pdfium.PdfPage, number: int) -> Iterator[_Line]:
-    letters = page.get_textpage()
-    codes = (raw.FPDFText_GetUnicode(letters, index) for index in range(letters.count_chars()))
-    text = "".join(chr(code) if code < 0x110000 else " " for code in codes)
-    _, bottom, _, top = page.get_bbox()
-    # A glyph that its font maps to no character is NUL. Alone at the start of a line, it is a bullet.
-    text = re.sub(r"(?m)^\x00(?=[ \t]+\w)", "•", text).replace("\x00", " ")
-    for match in re.finditer(r"\S(?:[^\r\n]*\S)?", text):
-        first, last = match.start(), match.end() - 1
-        left, y, _, _ = letters.get_charbox(first, loose=True)
-        (size, bold), (last_size, last_bold) = _font(letters, first), _font(letters, last)
-        # Letters beyond U+FFFF come as surrogate pairs.
-        words = match[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace(_SOFT_HYPHEN, "-")
-        words = _LOOKALIKES.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), " ".join(words.split()))
-        words = _SPREAD.sub(lambda spread: spread[0].replace(" ", ""), words)
-        words = re.sub(r" [\ue000-\uf8ff] ", " • ", words)
-        right = letters.get_charbox(last, loose=True)[2]
-        in_margin = not 0.12 < (y - bottom) / ((top - bottom) or 1) < 0.86
-        size = min(size, last_size) if len(words) > 3 and abs(size - last_size) < size / 4 else size
-        yield _Line(_BULLET.sub("- ", words), number, left, right, y, size, bold and last_bold, in_margin)
+def _layouts(content: bytes, pages: int) -> Iterator[ParsedPage]:
+    """LiteParse's tables, drawn lines, form fields and annotations for each page."""
+    for first in range(1, pages + 1, _PAGES_AT_ONCE):
+        parser = LiteParse(
+            target_pages=f"{first}-{min(first + _PAGES_AT_ONCE - 1, pages)}",
+            max_pages=MAX_PAGES,
+            ocr_enabled=False,  # it would download models
+            quiet=True,
+            keep_headers_footers=True,
+            skip_diagonal_text=True,
+            extract_links=False,
+            extract_blocks=True,
+            extract_vector_graphics=True,
+            extract_form_fields=True,
+            extract_annotations=True,
+        )
+        yield from parser.parse(content).pages
 
 
-def _font(letters: pdfium.PdfTextPage, index: int) -> tuple[float, bool]:
-    """The size on the page, as some writers set every font at 1 and scale it, and whether it is bold."""
-    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(256)
-    raw.FPDFText_GetMatrix(letters, index, matrix)
-    raw.FPDFText_GetFontInfo(letters, index, name, len(name), None)
-    size = abs(raw.FPDFText_GetFontSize(letters, index)) * math.hypot(matrix.c, matrix.d)
-    return round(size * 2) / 2 or 1.0, b"bold" in name.value.lower()
+def _share_of_pictures(page: pdfium.PdfPage) -> float:
+    boxes = (picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return float(area / (page.get_width() * page.get_height() or 1))
+
+
+def _text(words: list[Word]) -> str:
+    text = _SPREAD.sub(lambda spread: spread[0].replace(" ", ""), " ".join(word.text for word in words))
+    return re.sub(r" [\ue000-\uf8ff] ", " • ", text)
+
+
+def _line(part: list[Word] | Table, page: ParsedPage) -> _Line:
+    words = part.words() if isinstance(part, Table) else part
+    first, last, text = words[0], words[-1], _text(words)
+    left, right = min(word.left for word in words), max(word.right for word in words)
+    if isinstance(part, Table):
+        rows = tuple(tuple("\n".join(map(_text, cell)) for cell in row) for row in part.rows if any(row))
+        return _Line(text, page.page_num, left, right, first.baseline, first.size, first.bold, False, rows)
+    is_close = len(text) > 3 and abs(first.size - last.size) < first.size / 4
+    size = min(first.size, last.size) if is_close else first.size
+    in_margin = not 0.14 < first.baseline / (page.height or 1) < 0.88
+    text = _BULLET.sub(lambda sign: bullet(sign[0].strip()) + " ", text)
+    return _Line(text, page.page_num, left, right, first.baseline, size, first.bold and last.bold, in_margin)
+
+
+def _body_size(lines: list[_Line]) -> float:
+    sizes = Counter[float]()
+    for line in lines:
+        sizes[line.size] += 1 if line.rows else len(line.text)
+    return sizes.most_common(1)[0][0]
 
 
 def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
@@ -105,7 +137,9 @@ def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
     def shape(line: _Line) -> tuple[int, str]:
         return round(line.y / 4), re.sub(r"\b[ivx]+\b|[\d\s]", "", line.text)
 
-    margins = [line for line in lines if line.in_margin]
+    # A sentence in the type of the body may say something about its own page, however often it comes.
+    body = _body_size(lines)
+    margins = [line for line in lines if line.in_margin and not (line.size >= body and line.text[-1] in ".。!")]
     seen = defaultdict(set)
     for line in margins:
         for sign in signs(line):
@@ -114,32 +148,59 @@ def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
     running = {line for line in margins if any(len(seen[sign]) >= enough for sign in signs(line))}
     shapes = {shape(line) for line in running}
     running.update(line for line in margins if re.search(r"^[ivx]+\b|\b[ivx]+$", line.text) and shape(line) in shapes)
+    # Nothing but headers stands above a header, and nothing but footers below a footer.
+    heights = defaultdict(list)
+    for line in lines:
+        if line not in running:
+            heights[line.page].append(line.y)
+    extents = {page: (min(own) + 2, max(own) - 2) for page, own in heights.items()}
+    running = {line for line in running if not (own := extents.get(line.page)) or not own[0] < line.y < own[1]}
     return [line for line in lines if line not in running] or lines
 
 
 def _blocks(lines: list[_Line], pages: int) -> Iterator[str]:
-    sizes = Counter[float]()
-    for line in lines:
-        sizes[line.size] += len(line.text)
-    body = sizes.most_common(1)[0][0]
-    paragraphs = [(group[0], _joined(group), all(line.bold for line in group)) for group in _paragraphs(lines, body)]
-    large = [first for first, text, _ in paragraphs if first.size > body * 1.1 and is_name(text) and text[0] != "-"]
+    body = _body_size(lines)
+    vocabulary = set(re.findall(r"\w+(?:-\w+)*", " ".join(re.sub(r"\S+-$", "", line.text) for line in lines).lower()))
+    paragraphs = [
+        (group[0], _joined("\n".join(line.text for line in group), vocabulary), all(line.bold for line in group))
+        for group in _paragraphs(_with_tables_joined(lines), body)
+    ]
+    names = [first for first, text, _ in paragraphs if is_name(text) and text[0] != "-" and not first.rows]
+    large = [first for first in names if first.size > body * 1.1]
     title = max((line for line in large if line.page == lines[0].page), key=lambda line: line.size, default=None)
     if sum(line.size >= title.size for line in large if title) > 1:
         title = None
     # The sizes of a cover page say nothing about the levels of the body.
     has_cover = pages > 2 and all(len(text) < 150 for first, text, _ in paragraphs if first.page == 1)
+    places = Counter((line.size, round(line.y)) for line in large)
+    has_cover &= not any(places[line.size, round(line.y)] > 1 for line in large if line.page == 1)
     headings = {line for line in large if line is not title and not (has_cover and line.page == 1)}
     levels = {line.size for line in headings}
     if title:
-        yield from (f"# {text}" for first, text, _ in paragraphs if first is title)
-    for first, text, bold in paragraphs:
+        yield from (heading(1, text) for first, text, _ in paragraphs if first is title)
+    for first, text, is_bold in paragraphs:
         if first is title:
             continue
-        if first in headings:
-            yield "#" * min(6, 2 + sum(size > first.size for size in levels)) + f" {text}"
+        if first.rows:
+            yield table([[_joined(cell, vocabulary) for cell in row] for row in first.rows])
+        elif first in headings:
+            yield heading(2 + sum(size > first.size for size in levels), text)
         else:
-            yield f"**{text}**" if bold and is_name(text) and not text.startswith("- ") else literal(text)
+            yield bold(text) if is_bold and is_name(text) and not text.startswith("- ") else literal(text)
+
+
+def _with_tables_joined(lines: list[_Line]) -> list[_Line]:
+    """A table that runs on over a page break is one table, with one header."""
+    joined = lines[:1]
+    for last, line in pairwise(lines):
+        earlier = joined[-1].rows
+        if earlier and line.rows and line.page == last.page + 1 and len(line.rows[0]) == len(earlier[0]):
+            repeats_header = line.rows[0] == earlier[0]
+            if repeats_header or (abs(line.left - last.left) < 3 and not line.bold):
+                joined[-1] = joined[-1]._replace(rows=earlier + line.rows[repeats_header:])
+                continue
+        joined.append(line)
+    return joined
 
 
 def _paragraphs(lines: list[_Line], body: float) -> Iterator[list[_Line]]:
@@ -148,7 +209,7 @@ def _paragraphs(lines: list[_Line], body: float) -> Iterator[list[_Line]]:
         for column in (-1, 0, 1):
             edges[int(line.left // 50) + column] = max(edges[int(line.left // 50) + column], line.right)
     steps = sorted(
-        one.y - two.y for one, two in pairwise(lines) if one.size == two.size == body and one.y - two.y > body / 2
+        two.y - one.y for one, two in pairwise(lines) if one.size == two.size == body and two.y - one.y > body / 2
     )
     leading = steps[len(steps) // 4] / body if steps else 1.2
 
@@ -159,18 +220,27 @@ def _paragraphs(lines: list[_Line], body: float) -> Iterator[list[_Line]]:
         room = edges[int(last.left // 50)] - last.right
         full = room < last.size * (3 + 0.6 * len(word[0] if word else ""))
         closed = _CLOSED.search(last.text)
-        apart = line.page == last.page and last.y - line.y > leading * max(line.size, body) * 1.25
+        apart = line.page == last.page and line.y - last.y > leading * max(line.size, body) * 1.25
         opens = _ITEM.match(line.text) or (label_of(line.text) and (closed or not full or is_name(last.text)))
         mid_sentence = not closed and not last.bold and line.text[0].islower()
         runs_on = mid_sentence or (not apart and (full or (not closed and last.size > body * 1.4)))
         restyled = abs(line.size - last.size) > 0.08 * last.size or (closed and line.bold != last.bold)
-        if opens or restyled or not runs_on:
+        next_column = closed and line.page == last.page and line.y < last.y
+        if opens or restyled or next_column or line.rows or last.rows or not runs_on:
             yield group
             group = []
         group.append(line)
     yield group
 
 
-def _joined(lines: list[_Line]) -> str:
-    text = "\n".join(line.text for line in lines)
-    return re.sub(rf"(?<=[{_WIDE}])\n|\n(?=[{_WIDE}])|(?<=\w-)\n", "", text).replace("\n", " ")
+def _joined(lines: str, vocabulary: set[str]) -> str:
+    """Lines as one. The document's other words tell a hyphen that breaks a word from one that belongs to it."""
+
+    def mended(broken: re.Match[str]) -> str:
+        start, end = broken[1].lower(), broken[2].lower()
+        is_word = start.isalpha() and broken[2].isalpha() and (broken[2].islower() or broken[1].isupper())
+        is_compound = start in _PREFIXES or f"{start}-{end}" in vocabulary or (len(start) > 3 and start in vocabulary)
+        is_broken = is_word and (start + end in vocabulary or not is_compound) and len(start) > 1
+        return broken[1] + ("" if is_broken and not re.search(f"[{HAN}]", broken[0]) else "-") + broken[2]
+
+    return re.sub(rf"(?<=[{_WIDE}])\n|\n(?=[{_WIDE}])", "", _BROKEN_WORD.sub(mended, lines)).replace("\n", " ")

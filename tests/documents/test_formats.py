@@ -8,7 +8,7 @@ from docx.oxml.ns import nsdecls
 from fpdf import FPDF
 from PIL import Image
 
-from packhouse.documents import collect
+from packhouse.documents import collect, ocr
 from packhouse.errors import DataError
 from tests.documents.stages import folder, read, saved
 
@@ -131,7 +131,8 @@ def test_a_pdf_loses_its_headers_and_joins_a_paragraph_across_pages(tmp_path):
     )
 
 
-def test_scans_are_reported_by_name_and_page(tmp_path):
+def test_scans_are_reported_by_name_and_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(ocr, "is_installed", lambda: False)
     files = {}
     for name, text in (("scan.pdf", ""), ("mixed.pdf", "Signed copy follows.")):
         pdf = FPDF()
