@@ -6,6 +6,7 @@ from pathlib import Path
 
 from flask import request
 
+from packhouse.access import issuers
 from packhouse.access.tokens import Verifier, configured_auth
 from packhouse.errors import ConfigError, RequestError
 from packhouse.reader import Caller, Reader
@@ -44,6 +45,8 @@ class Gate:
         if scheme.lower() != "bearer" or not token.strip():
             raise RequestError(401, "Send a token: Authorization: Bearer JWT.")
         caller = Caller(self._verifier.claims(token.strip()))
+        if issuers.has_too_many_groups(caller.claims):
+            issuers.require_groups_unused(self._reader.release().manifest.plan.claims)
         if len(callers) >= _MOST_CALLERS:
             callers.clear()
         callers[authorization] = caller, min(float(caller.claims["exp"]), now + _RECHECK_SECONDS)

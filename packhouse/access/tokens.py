@@ -12,7 +12,9 @@ from typing import Any
 import jwt
 from pydantic import BaseModel
 
-from packhouse.errors import RequestError
+from packhouse.access.issuers import audiences_of, with_scopes
+from packhouse.errors import ConfigError, RequestError
+from packhouse.files import flush
 from packhouse.state import State
 from packhouse.workspace.access import Auth
 from packhouse.workspace.loading import load
@@ -22,6 +24,8 @@ _OWN = "packhouse"
 KEYS_SECONDS = 300
 REFETCH_SECONDS = 10
 """The least time between two fetches, however many unknown key ids arrive."""
+CLOCK_SKEW_SECONDS = 60
+"""How far the issuer's clock may run ahead of ours. A token's expiry gets no such allowance."""
 _PUBLIC_KEY_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 
 
@@ -41,10 +45,13 @@ def _own_key(state: State) -> str:
         draft = state.key.with_name(f".key-{secrets.token_hex(8)}")
         draft.touch(0o600)
         draft.write_text(secrets.token_hex(32))
+        flush(draft)
         with suppress(FileExistsError):  # another process was first, and its key stands
             os.link(draft, state.key)
         draft.unlink()
-    return state.key.read_text()
+    if len(key := state.key.read_text()) < 32:
+        raise ConfigError(f"{state.key} is cut short, so tokens could be forged. Delete it, and a new key is made.")
+    return key
 
 
 def sign(state: State, claims: Mapping[str, Any], seconds: float) -> str:
@@ -82,10 +89,15 @@ class Verifier:
         try:
             key = self._keys.get_signing_key_from_jwt(token).key if self._keys else self._own_key
             algorithms = _PUBLIC_KEY_ALGORITHMS if self._keys else ["HS256"]
-            # An `iat` is no limit on validity, and the issuer's clock may run a second ahead of ours.
-            options: Any = {"require": ["exp"], "verify_iat": False}
-            return jwt.decode(token, key, algorithms, options, issuer=issuer, audience=audience)
+            # An `iat` is no limit on validity. The library's `leeway` would extend `exp` too, so `nbf` is read here.
+            options: Any = {"require": ["exp"], "verify_iat": False, "verify_nbf": False, "verify_aud": False}
+            claims = jwt.decode(token, key, algorithms, options, issuer=issuer)
+            if audience not in audiences_of(claims):
+                raise jwt.InvalidAudienceError
+            if not float(claims.get("nbf", 0)) <= time.time() + CLOCK_SKEW_SECONDS:
+                raise RequestError(401, "The token is not valid yet. Check the clocks of the reader and the issuer.")
+            return with_scopes(claims)
         except jwt.ExpiredSignatureError:
             raise RequestError(401, "The token has expired.") from None
-        except (jwt.PyJWTError, ValueError, TypeError):  # TypeError: the key is of another kind than the token says
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError):  # TypeError: a key of another kind
             raise RequestError(401, "The token is not valid here.") from None

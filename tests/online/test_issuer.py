@@ -7,8 +7,10 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from packhouse.access import tokens
+from packhouse.access import issuers, tokens
+from packhouse.errors import ConfigError
 from tests.mocking import mock_server
+from tests.support import event
 
 KEYS = {
     "rsa": ("RS256", rsa.generate_private_key(65537, 2048)),
@@ -34,11 +36,16 @@ def issuer(store, monkeypatch):
         yield store
 
 
-def status(site, signer="rsa", kid=None, **claims):
+def bearer(signer="rsa", kid=None, **claims):
+    """A claim that is given as None is left out."""
     algorithm, key = KEYS[signer]
     claims = {"iss": "local", "aud": "packs", "exp": time.time() + 60, "roles": ["support"]} | claims
-    token = jwt.encode(claims, key, algorithm, {"kid": kid or signer})
-    return site.client.get("/v1/packs/Order/1", headers={"Authorization": f"Bearer {token}"}).status_code
+    stated = {name: value for name, value in claims.items() if value is not None}
+    return {"Authorization": f"Bearer {jwt.encode(stated, key, algorithm, {'kid': kid or signer})}"}
+
+
+def status(site, *arguments, **claims):
+    return site.client.get("/v1/packs/Order/1", headers=bearer(*arguments, **claims)).status_code
 
 
 def test_only_the_issuers_tokens_for_this_audience_are_accepted(issuer):
@@ -102,3 +109,45 @@ def test_only_public_key_algorithms_are_accepted_and_no_token_is_logged(issuer, 
     caplog.set_level("DEBUG")
     response = issuer.client.get("/v1/packs/Order/1", headers={"Authorization": f"Bearer {token}"})
     assert response.status_code == 401 and token.split(".")[1] not in response.text + caplog.text
+
+
+def test_a_scope_counts_wherever_its_issuer_puts_it(issuer):
+    def sent(**claims):
+        events = [event("e", "Order:5", "2024-03-01", set={"status": "paid"})]
+        return issuer.client.post("/v1/events", json={"events": events}, headers=bearer(**claims)).status_code
+
+    assert sent(scp="User.Read events:write") == 200  # Entra ID, for a user
+    assert sent(roles=["support", "events:write"]) == 200  # Entra ID, for an application
+    assert sent(scp=["openid", "events:write"]) == 200  # Okta
+    assert sent(scope="openid packhouse/events:write") == 200  # Cognito
+    assert {sent(), sent(scp="events:writer"), sent(scope="billing/events:write"), sent(scp={"a": 1})} == {403}
+    assert "scope" not in issuers.with_scopes({"roles": ["admin"]})
+
+
+def test_the_issuers_clock_may_run_a_little_ahead(issuer):
+    assert [status(issuer, nbf=time.time() + 30), status(issuer, nbf=time.time() + 3600)] == [200, 401]
+    assert {status(issuer, nbf=odd) for odd in ("soon", "nan", [], 10**400)} == {401}
+
+
+def test_an_access_token_of_cognito_is_for_its_client(issuer):
+    cognito = {"aud": None, "token_use": "access", "client_id": "packs"}
+    assert [status(issuer, **cognito), status(issuer, aud=["billing", "packs"])] == [200, 200]
+    for other in ({"client_id": "billing"}, {"client_id": None}, {"token_use": None}, {"aud": "billing"}):
+        assert status(issuer, **cognito | other) == 401
+
+
+def test_groups_that_did_not_fit_in_the_token_are_named_where_a_rule_reads_them(issuer):
+    overflows = [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}]
+    assert [status(issuer, **claims) for claims in overflows] == [200, 200]
+    issuer.edit("packhouse.yml", "roles:privacy", "groups:privacy")
+    issuer.build()
+    for claims in overflows:
+        response = issuer.client.get("/v1/packs/Order/1", headers=bearer(**claims))
+        assert response.status_code == 403 and "in too many" in response.text
+    assert status(issuer) == 200
+
+
+def test_a_key_file_that_was_cut_short_is_refused(store):
+    store.state.key.write_text("")
+    with pytest.raises(ConfigError, match="cut short"):
+        store.headers()
