@@ -10,7 +10,7 @@ from packhouse.build.gathering import Inputs
 from packhouse.build.policies import Held, changes
 from packhouse.check import tables
 from packhouse.live.amendment import Amendment
-from packhouse.model import dbt, erasing, folding, inputs
+from packhouse.model import dbt, erasing, extracts, folding, inputs
 from packhouse.model import warehouse as house
 from packhouse.model.planning import make_plan
 from packhouse.release.plan import Plan
@@ -35,6 +35,7 @@ def model(
     _start(candidate, plan, base.at if base else -times.FOREVER, times.LATEST)
     with candidate.opened() as warehouse:
         inputs.load_sources(warehouse, config, plan, given.landed, given.documents, candidate.number, allow_loss)
+        extracts.record(warehouse, given.landed, given.read_at)
         tables.load_limits(warehouse, config, plan)
         arrived = arrivals.digests(warehouse, config, given.landed)
         gated = arrivals.unapproved(config, base, arrived)
