@@ -4,13 +4,13 @@ import logging
 from collections.abc import Collection
 
 from packhouse import times
-from packhouse.build import arrivals, canary, holding
+from packhouse.build import arrivals, canary, holding, waiting_columns
 from packhouse.build.candidate import Candidate
 from packhouse.build.gathering import Inputs
 from packhouse.build.policies import Held, changes
 from packhouse.check import tables
 from packhouse.live.amendment import Amendment
-from packhouse.model import dbt, erasing, extracts, folding, inputs
+from packhouse.model import dbt, document_rows, erasing, extracts, folding, inputs
 from packhouse.model import warehouse as house
 from packhouse.model.planning import make_plan
 from packhouse.release.plan import Plan
@@ -36,6 +36,7 @@ def model(
     with candidate.opened() as warehouse:
         inputs.load_sources(warehouse, config, plan, given.landed, given.documents, candidate.number, allow_loss)
         extracts.record(warehouse, given.landed, given.read_at)
+        document_rows.add_rule_columns(warehouse, config, plan, given.landed, given.documents.file)
         tables.load_limits(warehouse, config, plan)
         arrived = arrivals.digests(warehouse, config, given.landed)
         gated = arrivals.unapproved(config, base, arrived)
@@ -56,6 +57,8 @@ def model(
     with candidate.opened() as warehouse:
         waiting = arrivals.waiting(warehouse, plan, base, arrived, gated, progress.clock) if base else {}
         progress.arrivals = arrivals.arrivals(warehouse, base, arrived, _made_from(plan, waiting), progress.clock)
+    progress.arrivals = waiting_columns.with_columns(config, progress.arrivals, given.landed)
+    waiting |= waiting_columns.waiting(policies.whole, base, given.landed, progress.clock)
     progress.waiting, progress.policies = waiting | policies.waiting, policies.stated
     progress.changes += changes(base.policies, policies.stated) if base else []
     progress.tried_policies = [one.model_dump_json(exclude_defaults=True) for one in policies.tried]
@@ -82,6 +85,7 @@ def is_unchanged(candidate: Candidate) -> bool:
     with candidate.opened() as warehouse:
         touched = inputs.is_touched(warehouse, progress.clock)
         learned = house.value(warehouse, "select count(*) from history.relearnings where clock > ?", base.at)
+    touched |= waiting_columns.any_approved(base)  # the fields change, also of a type with no rows
     folded = progress.journal_position > base.journal_position
     return not touched and progress.canary == base.canary and not ((folded or learned) and base.restore_to is None)
 

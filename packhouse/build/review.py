@@ -17,6 +17,8 @@ from packhouse.build.modelling import model
 from packhouse.check.discretion import Discretion
 from packhouse.errors import ConfigError, suggest
 from packhouse.exact import decode_record, encode
+from packhouse.land import new_columns
+from packhouse.land.new_columns import COLUMN
 from packhouse.live.journal import Journal
 from packhouse.reader import Release
 from packhouse.release import manifest as stored
@@ -44,20 +46,26 @@ class Proposal(msgspec.Struct):
 
     @property
     def has_rows(self) -> bool:
-        return any(one.kind not in ("document", "policy") for one in self.differences)
+        return any(one.kind not in ("document", "policy", "column") for one in self.differences)
+
+    @property
+    def fits_a_canary(self) -> bool:
+        return not (self.has_rows or self.origin.startswith(COLUMN))
 
 
 class Review(msgspec.Struct):
     proposals: list[Proposal]
     flips: list[Flip] | None = None
     """Of all the proposals together. None where no decision could be touched."""
+    not_asked: list[str] = []
+    """The entitlements that an OPA server decides, so that `flips` says nothing of them."""
 
 
 def review(workspace: Workspace, names: Collection[str], claims: dict[str, object], *, canary: bool = False) -> Review:
-    """Read the sources, and give what waits in those named, or in all. For a `canary`, rows are left waiting."""
+    """Read the sources, and give what waits in those named, or in all. For a `canary`, rows and columns wait on."""
     config, state = workspace.config, workspace.state
     known = [*config.sources, *config.documents, *(POLICY + policy.name for policy in config.policies)]
-    for name in set(names).difference(known):
+    for name in (name for name in names if name not in known and not name.startswith(COLUMN)):
         raise ConfigError(f"There is no source, collection or policy {name!r}. {suggest(name, known)}")
     with publish.turn(state):
         pointer = stored.required(state)
@@ -67,13 +75,15 @@ def review(workspace: Workspace, names: Collection[str], claims: dict[str, objec
             inputs = gather(workspace)
             with _preview(workspace, inputs, pointer, clock) as candidate:
                 found = [*_of_data(candidate, names), *_of_policies(workspace, candidate, names)]
-                found = _without_rows(found, named=bool(names)) if canary else found
+                found += _of_columns(workspace, inputs, candidate, names)
+                found = _for_a_canary(found, named=bool(names)) if canary else found
                 touched = any(one.has_rows or one.origin.startswith(POLICY) for one in found)
                 if not (touched and (config.decisions or config.entitlements)):
                     return Review(found)
                 before = _outcomes(candidate, claims)
             with _preview(workspace, inputs, approving(pointer, found, None), clock) as candidate:
-                return Review(found, flips.between(before, _outcomes(candidate, claims), Discretion(candidate.plan)))
+                flipped = flips.between(before, _outcomes(candidate, claims), Discretion(candidate.plan))
+            return Review(found, flipped, [name for name, one in config.entitlements.items() if one.opa])
         finally:
             if Journal(state).erasures():
                 forget_inputs(workspace)
@@ -104,11 +114,12 @@ def _outcomes(candidate: Candidate, claims: dict[str, object]) -> flips.Outcomes
     return flips.outcomes(Release(candidate.state, str(candidate.release), thorough=False), claims)
 
 
-def _without_rows(found: list[Proposal], *, named: bool) -> list[Proposal]:
-    rows = ", ".join(one.origin for one in found if one.has_rows)
-    if rows and (named or all(one.has_rows for one in found)):
+def _for_a_canary(found: list[Proposal], *, named: bool) -> list[Proposal]:
+    fitting = [one for one in found if one.fits_a_canary]
+    rows = ", ".join(one.origin for one in found if not one.fits_a_canary)
+    if rows and (named or not fitting):
         raise ConfigError(f"The change to {rows} holds rows, and a canary takes policies and documents. Drop --canary.")
-    return [one for one in found if not one.has_rows]
+    return fitting
 
 
 def _of_data(candidate: Candidate, names: Collection[str]) -> Iterator[Proposal]:
@@ -118,9 +129,22 @@ def _of_data(candidate: Candidate, names: Collection[str]) -> Iterator[Proposal]
     query = "select * exclude (source) from proposed where list_contains(?, source) order by all"
     with candidate.opened() as warehouse:
         for origin, waiting in candidate.progress.waiting.items():
-            if not origin.startswith(POLICY) and (origin in asked or not names):
+            if not origin.startswith((POLICY, COLUMN)) and (origin in asked or not names):
                 rows = warehouse.execute(query, [plan.made_from(origin)]).fetchall()
                 yield Proposal(origin, waiting, [_describe(plan, discretion, *row) for row in rows])
+
+
+def _of_columns(workspace: Workspace, inputs: Inputs, candidate: Candidate, names: Collection[str]) -> list[Proposal]:
+    """No value is shown, since nobody has said yet who may see one."""
+    found = {}
+    for source, column, places in new_columns.waiting(workspace.config, inputs.landed):
+        origin = new_columns.waiting_name(source.name, column)
+        lines = [f"type: {source.columns[column]}", f"would show in: {', '.join(places)}"]
+        proposed = Proposed("column", origin.removeprefix(COLUMN), "added", lines)
+        found[origin] = source.name, Proposal(origin, candidate.progress.waiting[origin], [proposed])
+    for name in (name for name in names if name.startswith(COLUMN) and name not in found):
+        raise ConfigError(f"No {name} waits for approval. {suggest(name, found) if found else ''}".strip())
+    return [one for source, one in found.values() if not names or source in names or one.origin in names]
 
 
 def _of_policies(workspace: Workspace, candidate: Candidate, names: Collection[str]) -> Iterator[Proposal]:

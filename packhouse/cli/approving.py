@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from packhouse.cli import building, options
 from packhouse.cli.options import at_option, claims_option, json_option, print_json, print_rows, workspace_option
@@ -26,7 +27,7 @@ def _percentage(context: click.Context, option: click.Parameter, given: str | No
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[SOURCE|COLLECTION|policy:NAME]...")
+@click.argument("names", nargs=-1, metavar="[SOURCE|COLLECTION|policy:NAME|column:SOURCE.NAME]...")
 @workspace_option
 @at_option
 @claims_option
@@ -61,7 +62,7 @@ def approve(
             click.confirm(question, abort=True, err=True)
         outcome = approval.approve(workspace, review.proposals, percent, clock)
     if as_json:
-        print_json({"proposals": review.proposals, "flips": review.flips, "outcome": outcome})
+        print_json({**asdict(review), "outcome": outcome})
     elif outcome:
         building.report(outcome)
         if percent:
@@ -82,6 +83,8 @@ def _shown(review: "Review") -> list[str]:
     for flip in review.flips or ():
         counted = f"{flip.count:,} of {flip.tried:,}"
         lines.append(f"  {flip.decision}: {flip.before} -> {flip.after} for {counted}: {', '.join(flip.examples)}")
+    if review.not_asked:
+        lines.append(f"Not asked, since an OPA server decides them: {', '.join(review.not_asked)}")
     return lines
 
 

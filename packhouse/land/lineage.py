@@ -30,6 +30,9 @@ class _Unsure(Exception):
     pass
 
 
+NOT_TRACED = (_Unsure, SqlglotError, RecursionError)
+
+
 def traced(landed: Landed, job: Job, outputs: list[str], inputs: list[Landed]) -> Landed:
     """With the origins of its columns and rows. `outputs` are the names that DuckDB gave the result."""
     everything = [(source.name, column) for source in inputs for column in source.columns]
@@ -38,8 +41,8 @@ def traced(landed: Landed, job: Job, outputs: list[str], inputs: list[Landed]) -
     lineage = {name: everything for name, _ in names}
     handed_down = {origin for source in inputs for origin in source.arranged_by}
     chosen, arranged = {*everything, *handed_down}, set[Origin]()
-    with suppress(_Unsure, SqlglotError, RecursionError):
-        tracer = _Tracer(job.source.sql or "", inputs, len(outputs))
+    with suppress(*NOT_TRACED):
+        tracer = Tracer(job.source.sql or "", inputs, len(outputs))
         for position, (name, output) in enumerate(names):
             with suppress(_Unsure, RecursionError):
                 lineage[name] = sorted(tracer.output(position, output))
@@ -61,7 +64,7 @@ def _is_opaque(node: Any) -> bool:
     return isinstance(node, _OPAQUE) or (isinstance(node, exp.With) and node.recursive)
 
 
-class _Tracer:
+class Tracer:
     def __init__(self, sql: str, inputs: list[Landed], width: int) -> None:
         tree = parse(sql)
         if not isinstance(tree, exp.Query) or any(map(_is_opaque, tree.walk())):
@@ -93,7 +96,16 @@ class _Tracer:
             if isinstance(query, exp.Select | exp.SetOperation) and not _makes_a_value(query):
                 for clause, origins in self._clauses(query):
                     (arranged if query is self.root and clause in arranging else chosen).update(origins)
+                    if query is self.root and clause == "group":
+                        chosen.update(self._only_counted_by(origins))
         return chosen, arranged
+
+    def _only_counted_by(self, grouped: set[Origin]) -> set[Origin]:
+        """In `select team, count(*) … group by team, salary`, the count tells of a salary that no column shows."""
+        plain = [select.index for select in self.root.selects if not select.find(exp.AggFunc, exp.Anonymous)]
+        if len(plain) == len(self.root.selects):
+            return set()
+        return grouped.difference(*(self._projected(self.root, position) for position in plain))
 
     def _clauses(self, query: exp.Select | exp.SetOperation) -> Iterator[tuple[str, set[Origin]]]:
         """Each clause that bears on the rows, with the columns that it goes by."""

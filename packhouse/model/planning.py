@@ -9,7 +9,9 @@ from packhouse import times
 from packhouse.access.rules import Guard, Template, claim_of, columns_of, fixed
 from packhouse.errors import ConfigError
 from packhouse.land import Landed
+from packhouse.land.new_columns import shown_columns
 from packhouse.model.restrictions import Restrictions, away_from_its_row
+from packhouse.model.row_rules import RowRules, collection_key
 from packhouse.release.plan import LIVE, SLOTS, End, Kind, Origin, Plan, RelationPlan, StepPlan, TypePlan, Way
 from packhouse.sql import identifier, parquet
 from packhouse.templates import placeholders
@@ -27,6 +29,7 @@ class _Planner:
     def __init__(self, config: Config, landed: Mapping[str, Landed]) -> None:
         self.config, self.landed = config, landed
         self.restricted = Restrictions(config, landed)
+        self.row_rules = RowRules(config, landed)
         self.always = (Template(all=config.access.always),) if config.access.always else ()
         self.kinds = {name: self._kinds(source) for name, source in landed.items()}
         self.relations = tuple(self._relation(relation) for relation in config.relations)
@@ -72,21 +75,28 @@ class _Planner:
         )
 
     def _kinds(self, source: Landed) -> dict[str, Kind]:
-        kinds = {column: _kind(sql_type) for column, sql_type in source.columns.items()}
-        keys = {use.column for use in self.config.uses(source.name) if use.role == "key"}
+        uses = self.config.uses(source.name)
+        held = set(source.held).difference(use.column for use in uses)
+        kinds = {column: _kind(sql_type) for column, sql_type in source.columns.items() if column not in held}
+        keys = {use.column for use in uses if use.role == "key"}
         return {column: "text" if column in keys and kind == "integer" else kind for column, kind in kinds.items()}
 
-    def _guard(self, rule: Rule | None) -> Guard:
-        return ((rule or self.config.access.default).template, *self.always)
+    def _guard(self, rule: Rule | None, carried: Guard = ()) -> Guard:
+        """A rule that is carried over from the same rows takes the place of a default of `everyone`."""
+        rule = rule or self.config.access.default
+        first, *more = carried if carried and rule.everyone else (rule.template, *carried)
+        return (first, *self.always, *more)
 
     def _type(self, name: str) -> TypePlan:
         entity = self.config.entities[name]
         source, key = entity.source, entity.key or ()
         kinds = self.kinds[source] if source else {}
-        fields = tuple(kinds) if entity.fields is None else tuple(dict.fromkeys(entity.fields))
+        every = shown_columns(self.config, name, self.landed[source]) if source else ()
+        fields = tuple(dict.fromkeys(every if entity.fields is None else entity.fields))
         like = entity.access.like if entity.access else None
         own = End(name, key)
-        guard = self._guard(entity.access) + self.restricted.on(source, key) + self.restricted.on_rows(source, own)
+        carried = () if entity.access else self._carried_to_type(name)
+        guard = self._guard(entity.access, carried) + self.restricted.on(source, key) + self.restricted.on_rows(source)
         if not source:
             guard = self._sourceless(name, guard)
         for setting, used in (("updated_at", [entity.updated_at or ""]), ("evidence", entity.evidence.columns)):
@@ -157,6 +167,21 @@ class _Planner:
             all_hidden=secrets.index(all_hidden) if hidden else None,
         )
 
+    def _carried_to_type(self, name: str) -> Guard:
+        entity, where = self.config.entities[name], f"entities.{name}"
+        if not entity.source:
+            links = [(one.source, (one.start, one.end)) for one in self.relations]
+            links += [(one.source, (one.entity,)) for one in self.steps]
+            naming = [(source, ends) for source, ends in links if any(end.type == name for end in ends)]
+            return self.row_rules.for_type_without_rows(where, naming)
+        carried = self.row_rules.for_rows(where, entity.source)
+        if varying := self._varying(entity.source, entity.key or (), set(columns_of(carried))):
+            raise ConfigError(
+                f"{where}: it is made from rows of {entity.source!r} that are restricted by {min(varying)!r}, and "
+                f"one {name} has rows that differ in that column. State who may see a {name}, under `{where}.access`."
+            )
+        return carried
+
     def _varying(self, source: str | None, key: tuple[str, ...], columns: set[str]) -> set[str]:
         """In a flat table or a log a key repeats. Columns that differ between its rows are not the entity's own."""
         if not source or not columns:
@@ -178,15 +203,14 @@ class _Planner:
         ends = [(plan.source, end) for plan in self.relations for end in (plan.start, plan.end)]
         ends += [(plan.source, plan.entity) for plan in self.steps]
         naming = [(source, end) for source, end in ends if end.type == name]
-        guards = [self.restricted.on(source, end.key) for source, end in naming]
-        if not self.config.entities[name].access:
-            guards += [self.restricted.on_rows(source) for source, _ in naming]
-        return fixed(guard) + away_from_its_row(tuple(chain(*guards)))
+        guards = [self.restricted.on(source, end.key) + self.restricted.on_rows(source) for source, end in naming]
+        return fixed(guard) + away_from_its_row(tuple(dict.fromkeys(chain(*guards))))
 
     def _relation(self, relation: graph.Relation) -> RelationPlan:
         start, end = _end(relation.start), _end(relation.end)
         guard = self.restricted.on(relation.source, [*start.key, *end.key])
-        guard += self.restricted.on_rows(relation.source, start, end)
+        guard += self.restricted.on_rows(relation.source)
+        guard += self.row_rules.for_link(f"The relation {relation.type}", relation.source, start, end)
         origin = f"{relation.source}: {', '.join(start.key)} -> {', '.join(end.key)}"
         first = self.config.entities[start.type]
         held = (first.source, first.key) == (relation.source, start.key)
@@ -197,9 +221,9 @@ class _Planner:
         log = self.config.events[name]
         entity = _end(log.entity)
         splits = [cause.by for cause in self.config.causes if cause.events == name and cause.by]
+        on_rows = self.restricted.on_rows(log.source) + self.row_rules.for_link(f"events.{name}", log.source, entity)
         for activity, time in ({log.activity: log.time} if log.activity and log.time else log.columns).items():
-            guard = self.restricted.on(log.source, [*entity.key, time, log.activity])
-            guard += self.restricted.on_rows(log.source, entity)
+            guard = self.restricted.on(log.source, [*entity.key, time, log.activity]) + on_rows
             kept = tuple(sorted({*self._kept(log.source, guard), *splits}))
             yield StepPlan(
                 name,
@@ -218,10 +242,10 @@ class _Planner:
 
     def _collection(self, name: str) -> Guard:
         collection = self.config.documents[name]
-        inherited = self.restricted.on(collection.source, collection.columns)
-        if not collection.access:
-            inherited += self.restricted.on_rows(collection.source)
-        return self._guard(collection.access) + away_from_its_row(inherited)
+        source, where = collection.source, collection_key(self.config, name)
+        inherited = self.restricted.on(source, collection.columns) + self.restricted.on_rows(source)
+        carried = self.row_rules.for_rows(where, source) if source and not collection.access else ()
+        return self._guard(collection.access, carried) + away_from_its_row(inherited)
 
     def _ways(self) -> Iterator[Way]:
         relations = self.config.relations

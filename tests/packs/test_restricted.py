@@ -2,6 +2,7 @@
 
 import pytest
 
+from packhouse.errors import ConfigError
 from tests.support import REPOSITORY, Site, event
 
 CONFIG = """
@@ -13,8 +14,17 @@ sources:
   copies: {sql: "select id, upper(salary) as pay, team from staff"}
   paid: {sql: "select id, team, hired_at, note from staff where salary > 's9'"}
   still_paid: {sql: "select id from paid"}
-  cleared: {sql: "select id from paid", access: everyone}
+  also_paid: {sql: "from paid"}
+  cleared: {sql: "select id from paid", reveals: {staff.salary: everyone}}
+  opened: {sql: "select id from paid", access: everyone}
+  bands: {path: bands.csv}
+  banded: {sql: "select id, band from staff join bands on amount = salary"}
+  counted: {sql: "select team, count(*) as earners from staff where salary > 's9' group by team"}
+  grouped: {sql: "select id, count(*) as alike from staff group by id, salary"}
+  shared: {sql: "select id, team from staff where salary > 's9'", reveals: {staff.salary: {any: "roles:finance"}}}
+  twice: {sql: "select id from staff where salary > 's9' and clinic > ''", reveals: {staff.salary: everyone}}
   audited: {sql: "select id from staff", access: {any: ["roles:audit"]}}
+  staff_again: {path: ./staff.csv}
   pay: {path: pay.csv}
   top: {sql: "select id, bonus from pay order by bonus desc limit 1"}
 entities:
@@ -28,11 +38,20 @@ entities:
       warned_at: *hr
       remarks: *hr
   Twin: {source: staff, key: id}
+  Again: {source: staff_again, key: id}
   Copy: {source: copies, key: id}
   Clinic: {}
   Earner: {source: paid, key: id}
   Derived: {source: still_paid, key: id}
-  Stated: {source: paid, key: id, access: {any: ["roles:finance"]}}
+  Stated: {source: also_paid, key: id, access: {any: ["roles:finance"]}}
+  Opened: {source: opened, key: id}
+  Banded: {source: banded, key: id, access: everyone}
+  Counted: {source: counted, key: team, access: everyone}
+  Grouped: {source: grouped, key: id, access: everyone}
+  Shared: {source: shared, key: id}
+  Twice: {source: twice, key: id}
+  Pay: {source: pay, key: id}
+  Band: {access: everyone}
   Cleared: {source: cleared, key: id}
   Audited: {source: audited, key: id}
   Top: {source: top, key: id, restricted: {bonus: *hr}}
@@ -41,13 +60,14 @@ relations:
   - {type: VISITS, source: staff, from: {Person: id}, to: {Clinic: clinic}}
   - {type: LEADS, source: paid, from: {Twin: id}, to: {Team: team}}
   - {type: SHADOWS, source: paid, from: {Twin: id}, to: {Copy: id}}
-  - {type: IS, source: paid, from: {Stated: id}, to: {Person: id}}
+  - {type: IS, source: shared, from: {Shared: id}, to: {Person: id}}
+  - {type: IN_BAND, source: banded, from: {Banded: id}, to: {Band: band}}
 events:
   career: {source: staff, entity: {Person: id}, columns: {hired: hired_at, warned: warned_at}}
   rises: {source: paid, entity: {Twin: id}, columns: {promoted: hired_at}}
 documents:
   remarks: {source: staff, key: id, text: remarks}
-  notes: {source: paid, key: id, text: note}
+  notes: {source: paid, key: id, text: note, access: everyone}
 """
 STAFF = """
 id,team,salary,clinic,hired_at,warned_at,remarks,note
@@ -59,14 +79,14 @@ SECRETS = ["s91000", "S91000", "fertility", "2023-07-19", "tardy", "LEADS", "SHA
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    files = {"staff.csv": STAFF, "pay.csv": "id,bonus\nkim,9\nlee,1\n"}
+    files = {"staff.csv": STAFF, "pay.csv": "id,bonus\nkim,9\nlee,1\n", "bands.csv": "band,amount\nB9,s91000\n"}
     return Site.built(tmp_path_factory.mktemp("restricted"), CONFIG, files)
 
 
 def everything(site, **claims):
     packs = [
         site.get(f"{name}:kim", {"format": form}, **claims)
-        for name in ("Person", "Twin", "Copy")
+        for name in ("Person", "Twin", "Copy", "Again")
         for form in ("json", "text")
     ]
     return "".join(pack.text for pack in packs) + str(site.search("tardy write", **claims))
@@ -87,17 +107,37 @@ def test_an_entity_that_only_a_restricted_column_names_is_hidden(site):
     ("entity", "roles"),
     [
         *((entity, ["hr"]) for entity in ("Earner:kim", "Derived:kim", "Top:kim", "Team:red")),
-        ("Stated:kim", ["finance"]),
+        *(
+            (entity, ["hr"])
+            for entity in ("Banded:kim", "Band:B9", "Counted:red", "Grouped:kim", "Opened:kim", "Twice:kim")
+        ),
+        ("Stated:kim", []),
+        ("Shared:kim", ["finance"]),
         ("Audited:kim", ["audit"]),
         ("Cleared:kim", ["hr", "finance", "audit"]),
     ],
 )
-def test_rows_that_a_restricted_column_chose_take_its_rule_unless_another_is_stated(site, entity, roles):
+def test_rows_that_a_restricted_column_chose_take_its_rule_unless_the_source_reveals_that_column(site, entity, roles):
     assert [role for role in ("hr", "finance", "audit") if site.fragments(entity, roles=role)] == roles
 
 
-def test_a_type_that_states_its_rule_keeps_the_edges_of_its_rows(site):
-    assert "Person:kim" in site.fragments("Stated:kim", roles="finance")
+def test_a_stated_rule_holds_on_top_of_the_columns(site):
+    assert site.fragments("Stated:kim", roles=["finance", "hr"])
+
+
+def test_what_a_source_reveals_goes_for_its_edges_too(site):
+    assert "Person:kim" in site.fragments("Shared:kim", roles="finance")
+
+
+def test_restricting_a_querys_copy_of_a_column_restricts_the_original(site):
+    assert [site.data("Pay:kim", roles=role)["bonus"] for role in ("sales", "hr")] == ["***", 9]
+
+
+def test_reveals_must_name_a_column_that_chooses_the_rows(site, tmp_path):
+    site = site.copy(tmp_path)
+    site.edit("packhouse.yml", "{staff.salary: everyone}", "{staff.salry: everyone}")
+    with pytest.raises(ConfigError, match=r"sources.\w+.reveals: .* Did you mean 'staff.salary'"):
+        site.build()
 
 
 def test_never_is_a_fields_value_and_no_step(site):
@@ -145,6 +185,7 @@ def test_a_restricted_column_moves_the_time_of_update_only_for_those_who_see_it(
 
     site.build("2024-01-01")
     site.write({"staff.csv": "id,team,pay,note\nann,red,11,\nbo,blue,21,\n"})
+    site.edit("packhouse.yml", "key: id,", "key: id, fields: [team, pay, note],")
     site.build("2024-02-01")
     assert cited("ann") == ["staff 2024-01-01", "staff 2024-02-01"]
     assert cited("bo") == ["staff 2024-02-01", "staff 2024-02-01"]
