@@ -10,6 +10,7 @@ from packhouse.check.compiled import open_view
 from packhouse.check.discretion import Discretion
 from packhouse.decisions.deciding import rulebook_of, run
 from packhouse.decisions.facts import Facts, Row, Standing
+from packhouse.decisions.rulebook import Hop
 from packhouse.reader import Release
 
 _EXAMPLES = 10
@@ -28,6 +29,9 @@ class Flip(msgspec.Struct):
 
 class _Unhindered(Standing):
     def passes(self, guard: Guard) -> bool:
+        return True
+
+    def sees_all_neighbours(self, start: Row, hop: Hop) -> bool:
         return True
 
 

@@ -14,7 +14,7 @@ def trust_of(plan: Plan, fragment: Fragment) -> str:
 
 
 def bar(book: Rulebook, plan: Plan, findings: Findings, audience: str) -> None:
-    """What was reached only through a barred fragment goes with it."""
+    """Removes the fragments that are trusted too little for the audience, and what was reached only through them."""
     audiences = _BUILT_IN | book.audiences
     if audience not in audiences:
         raise RequestError(400, f"There is no such audience. {suggest(audience[:100], audiences)}")

@@ -19,16 +19,21 @@ def carry(newest: Path, restored: Path | None, release: Path) -> None:
     if restored:
         rulebook.write(release, today, _AS_BUILT)
         then = rulebook.read(restored)
-        today = replace(_as_of(then, today), canary=today.canary and _as_of(then.canary or then, today.canary))
+        today = replace(
+            _with_earlier_policies(then, today),
+            canary=today.canary and _with_earlier_policies(then.canary or then, today.canary),
+        )
     rulebook.write(release, today)
 
 
-def _as_of(then: Rulebook, today: Rulebook) -> Rulebook:
+def _with_earlier_policies(then: Rulebook, today: Rulebook) -> Rulebook:
     both = then.policies.keys() & today.policies.keys()
-    return replace(today, policies=today.policies | {n: _guarded(then.policies[n], today.policies[n]) for n in both})
+    return replace(
+        today, policies=today.policies | {n: _under_current_access(then.policies[n], today.policies[n]) for n in both}
+    )
 
 
-def _guarded(old: Policy, new: Policy) -> Policy:
+def _under_current_access(old: Policy, new: Policy) -> Policy:
     """The old versions under today's access. Where that cannot be told for each of them, today's versions stay."""
     versions = []
     for version in old.versions:

@@ -11,6 +11,7 @@ from packhouse import times
 from packhouse.access.rules import Guard, audience, fixed
 from packhouse.compile.job import Job
 from packhouse.decisions import rulebook as stored
+from packhouse.decisions.neighbours import warn_of_unusable
 from packhouse.decisions.rulebook import CALLER, CONFIDENCE, INFERRED, Graded, Outcome, name_words
 from packhouse.decisions.selection import references
 from packhouse.decisions.typecheck import check_rules
@@ -29,7 +30,7 @@ _UNKNOWN = "A fact or policy that the rules need is not available"
 
 
 def compile_rulebook(job: Job, tried: Sequence[str]) -> None:
-    """`tried` holds, as JSON, the policies of the canary's callers."""
+    """Checks the rules and writes the rulebook. `tried` holds, as JSON, the policies of the canary's callers."""
     config = job.workspace.config
     theirs = config.model_copy(update={"policies": tuple(map(policies.Policy.model_validate_json, tried))})
     canary = _Compiler(job, theirs).rulebook() if tried else None
@@ -70,7 +71,7 @@ class _Compiler:
         return (*([rule.template] if rule else []), *(one for one in fixed(self.plan.always) if one.all))
 
     def _line(self, identifier: str, text: str, source: str, data: Any, trust: str = "reviewed") -> Graded:
-        """Its origin is the one that never decays: it is worked out anew for each request."""
+        """A line for packs. It has the live origin, which never goes stale, as each request evaluates it again."""
         line = Graded(identifier, f"{text} ({source})", source, LIVE, 0, "", msgspec.json.encode(data), trust=trust)
         line.tokens = self.job.count([f" {line.text}\n".replace(f" {CONFIDENCE}", "")])[0]
         return line
@@ -116,13 +117,15 @@ class _Compiler:
         fragment.updated_at = stated.effective_from or ""
         return stored.PolicyVersion(stated, start, end, guard, fragment, description)
 
-    def _subjects(self, rule_set: Decision | Entitlement | Inference) -> stored.Subjects:
+    def _subjects(self, rule_name: str, rule_set: Decision | Entitlement | Inference) -> stored.Subjects:
         neighbours = {
             name: tuple(self._hop(*step) for step in decisions.route(self.config, rule_set.entity or "", relations))
             for name, relations in rule_set.neighbours.items()
         }
         scoped = {name: decisions.scoped_by(self.config, rule_set, name) for name in _policies_read(rule_set)}
-        return stored.Subjects(rule_set.entity, neighbours, {name: by for name, by in scoped.items() if by})
+        subjects = stored.Subjects(rule_set.entity, neighbours, {name: by for name, by in scoped.items() if by})
+        warn_of_unusable(self.plan, rule_name, subjects)
+        return subjects
 
     def _hop(self, relation: str, start: str, end: str) -> stored.Hop:
         """A relation within one type is followed along its arrow alone."""
@@ -148,10 +151,12 @@ class _Compiler:
         else:
             unknown, otherwise, blocking = "deny", "deny", ("needs_approval",)
             if given.opa:
-                server = stored.Server(given.opa.url, given.opa.timeout.total_seconds(), given.opa.token_env)
+                server = stored.OpaServer(
+                    given.opa.url, given.opa.timeout.total_seconds(), given.opa.token_env, given.opa.fields
+                )
         return stored.Decision(
             name=name,
-            subjects=self._subjects(given),
+            subjects=self._subjects(name, given),
             guard=self._guard(given.access),
             rules=rules,
             otherwise=outcome(otherwise, "None of the rules holds"),
@@ -163,12 +168,12 @@ class _Compiler:
         )
 
     def _inference(self, name: str, given: Inference) -> stored.Inference:
-        guesses = []
+        rules = []
         for rule in given.rules:
             text = f"inferred, not a fact: {name}={lines.word(rule.value)} with confidence {CONFIDENCE}"
             line = self._line(f"inference:{name}", text, "inferences", None, INFERRED)
-            guesses.append(stored.Guess(given.parse(rule.when), rule.value, given.parse(rule.confidence), line))
-        return stored.Inference(name, self._subjects(given), self._guard(given.access), tuple(guesses))
+            rules.append(stored.InferenceRule(given.parse(rule.when), rule.value, given.parse(rule.confidence), line))
+        return stored.Inference(name, self._subjects(name, given), self._guard(given.access), tuple(rules))
 
     def _impact(self) -> stored.Impact | None:
         if not (given := self.config.impact):

@@ -1,4 +1,4 @@
-"""Deciding, on what the caller can see of the current data."""
+"""Runs a decision or an entitlement for a caller, on the current data."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import msgspec
 
 from packhouse import ids, times
 from packhouse.decisions import log, rulebook
-from packhouse.decisions.expressions import Failure
+from packhouse.decisions.evaluation import Failure
 from packhouse.decisions.facts import Fact, Facts, Row, Standing
 from packhouse.decisions.rulebook import Decision, Outcome, Rulebook, Stated
 from packhouse.errors import RequestError, suggest
@@ -54,7 +54,7 @@ def decide(
     *,
     logged: bool = True,
 ) -> Verdict:
-    """A decision or an entitlement. Call it without the lock: it may have to ask OPA."""
+    """Runs the decision or entitlement `name`. It takes the release's lock, and lets go of it before it asks OPA."""
     inputs = inputs or {}
     check_json(inputs, LARGEST_INPUTS, "`inputs`")
     with release.lock:
@@ -72,11 +72,14 @@ def decide(
         ruled, failure = (decision.unknown, None) if decision.opa else run(decision, facts)
         outcome, reason = ruled.outcome, _explain(failure) if failure else ruled.reason
         evidence = [owner.fact(column) for (_, column), owner in facts.read.items()]
+        is_incomplete = False
         if decision.opa and row:
-            evidence = [row.fact(field) for field in row.plan.fields if row.shows(field)]
-        expired = row and row.expired
+            sent = row.plan.fields if decision.opa.fields is None else decision.opa.fields
+            evidence = [row.fact(field) for field in sent if row.shows(field)]
+            # In Rego, `not input.entity.fields.risk > 3` holds where the field is absent.
+            is_incomplete = row.expired or len(evidence) < len(sent)
     now, policies = times.rfc3339(view.clock), list(facts.policies.values())
-    if decision.opa and expired:
+    if is_incomplete:
         reason = "Not available: the entity's current fields"
     elif decision.opa:
         from packhouse.decisions import opa
@@ -91,7 +94,7 @@ def decide(
 
 
 def run(decision: Decision, facts: Facts) -> tuple[Outcome, Failure | None]:
-    """A rule that cannot be evaluated ends it: a later one could permit what this one was there to stop."""
+    """Finds the first rule that holds. One that cannot be evaluated ends the search: it may be there to block."""
     for rule in decision.rules:
         assert rule.when
         held = facts.evaluate(rule.when)
@@ -103,9 +106,9 @@ def run(decision: Decision, facts: Facts) -> tuple[Outcome, Failure | None]:
 
 
 def _explain(failure: Failure) -> str:
-    if not failure.lacking:
+    if not failure.missing:
         return "A rule cannot be evaluated: a value is not of the kind that it expects"
-    return f"Not available: {', '.join(dict.fromkeys(map(str, failure.lacking)))}"
+    return f"Not available: {', '.join(dict.fromkeys(map(str, failure.missing)))}"
 
 
 def _subject(standing: Standing, decision: Decision, entity: str | None) -> Row | None:

@@ -1,222 +1,122 @@
-"""CEL expressions, with each reference such as `shipment.status` turned into a variable of its own.
+"""A rule's expression, and the fields, policies, claims and inputs that it reads.
 
-That tells a build which columns a rule reads, and a request which facts it used. A fact that is empty or hidden is a
-variable that is not set, so it fails the expression unless the rest settles it, as in `true || x`.
+Each of those, such as `shipment.status`, is one `Reference` in the syntax tree. That tells a build which columns to
+keep, and a request which facts to look up.
 """
 
-import importlib.util
-import math
-import re
-import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import datetime
-from decimal import Decimal
-from functools import cache, lru_cache
-from importlib.machinery import PathFinder
-from typing import Any, Literal
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Literal
 
 import msgspec
 
-from packhouse.decisions import equality
+from packhouse.decisions.syntax import Call, Constant, Name, Node, Select, parse_tree
 from packhouse.errors import suggest
 
-_tokens = re.compile(
-    r"""(?x) //.* | [rRbB]{0,2} (?: \"\"\"(?s:.*?)\"\"\" | '''(?s:.*?)''' | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' )
-    | 0[xX]\w+ | (?:\d+\.)?\d+(?:[eE][+-]?\d+)?[uU]? | \w+ | && | \|\| | [=!<>]= | \S"""
-).findall
-_is_name = re.compile(r"[^\W\d]\w*").fullmatch
-_is_text = re.compile(r"""[rR]?(["']).*\1""", re.DOTALL).fullmatch
-_counts_in_integers = re.compile(r"%|size|u?int|get[A-Z]\w+").fullmatch
-_ARITHMETIC = {"+", "-", "*", "/"}
-_MACROS = {"all", "exists", "exists_one", "map", "filter"}
-_BUILT_IN = {"now", "bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
-_BETWEEN_TERMS = {"", "(", ")", "&&", "||", "?", ":", ","}
-_ORDERINGS = {"<", "<=", ">", ">="}
-_is_numeral = re.compile(r"\s*[-+]?[\d.,]+\s*").fullmatch
 LONGEST = 4000
+TYPE_NAMES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
+_MACRO_ARGUMENTS = {"all": (3,), "exists": (3,), "exists_one": (3,), "filter": (3,), "map": (3, 4)}
+Form = Literal["value", "list", "size", "presence"]
 
 
-class Reference(msgspec.Struct, frozen=True):
+class Reference(Node, frozen=True):
     root: str
     path: tuple[str, ...]
-    form: Literal["value", "list", "presence"]
-    """How it is used: `list` after `in` or before a macro, and `presence` inside `has()`."""
+    form: Form
+    """How it is used: `list` after `in` or before a macro or index, `size` in `size()`, and `presence` in `has()`."""
 
     def __str__(self) -> str:
         return ".".join((self.root, *self.path))
 
 
-class Expression(msgspec.Struct, frozen=True):
+class Macro(Node, frozen=True):
+    """A loop over a list, or over the keys of a map, such as `items.exists(variable, body)`."""
+
+    name: str
+    items: Node
+    variable: str
+    bodies: tuple[Node, ...]
+
+
+class Expression(msgspec.Struct, frozen=True, dict=True):
+    """An expression as a release stores it."""
+
     source: str
     references: dict[str, Reference]
-    """By the variable that stands for each."""
-    equated: tuple[tuple[str, str], ...]
-    """A variable, and the variable or kind of literal that it is tested to equal, for the build's check."""
-    ordered: tuple[str, ...]
-    """The variables next to `<` or `>`. CEL lets `'1000' < '75'` hold."""
+    """By a variable name for each. In a release built by 0.2.0, `source` holds these names in their place."""
+
+    @cached_property
+    def resolved(self) -> tuple[Node, list[Reference]]:
+        """The syntax tree, and the references in it."""
+        resolver = _Resolver({reference.root for reference in self.references.values()}, self.references)
+        return resolver.resolve(parse_tree(self.source)), list(resolver.found)
 
 
 def parse(text: str, roots: Collection[str]) -> Expression:
-    """Raises ValueError, with a message for the rule's author."""
+    """`roots` are the variables that it may read. Raises ValueError, with a message for the rule's author."""
     if len(text) > LONGEST:
         raise ValueError(f"this has {len(text)} characters, and the limit is {LONGEST}. Split it into several rules")
-    given = ["", "", *(token for token in _tokens(text) if not token.startswith("//")), "", "", "", ""]
-    names: dict[Reference, str] = {}
-    out, place = ["", ""], 2
-    while token := given[place]:
-        place += 1
-        if token in roots and out[-1] != ".":
-            path, place = _path(given, place)
-            if not path:
-                raise ValueError(f"name a field of {token}, as in {token}.status or {token}['order status']")
-            reference = Reference(token, path, _form(out, given[place : place + 2]))
-            if reference.form == "presence":
-                out, place = out[:-2], place + 1
-            token = names.setdefault(reference, f"_v{len(names)}")
-        out.append(token)
-    out += ["", "", ""]
-    if not any(map(_counts_in_integers, out)):
-        out = [
-            f"{token}.0" if token.isdecimal() and _ARITHMETIC & {out[n - 1], out[n + 1]} else token
-            for n, token in enumerate(out)
-        ]
-    source = " ".join(filter(None, out))
-    _require_known_names(source, out, {*names.values()}, roots)
-    references = {name: reference for reference, name in names.items()}
-    ordered = {token for n, token in enumerate(out) if token in references and _ORDERINGS & {out[n - 1], out[n + 1]}}
-    return Expression(source, references, _equated(out, {*references}), tuple(sorted(ordered)))
+    resolver = _Resolver(roots, {})
+    resolver.resolve(parse_tree(text))
+    return Expression(text, {f"_v{number}": reference for number, reference in enumerate(resolver.found)})
 
 
-def _path(given: Sequence[str], place: int) -> tuple[tuple[str, ...], int]:
-    path: list[str] = []
-    while True:
-        opening, name, closing = given[place : place + 3]
-        if opening == "." and _is_name(name) and closing != "(":
-            path, place = [*path, name], place + 2
-        elif opening == "[" and _is_text(name) and closing == "]":
-            path, place = [*path, _program(name).execute()], place + 3
-        else:
-            return tuple(path), place
+class _Resolver:
+    """Finds the references and macros in a syntax tree, and refuses unknown names."""
+
+    def __init__(self, roots: Collection[str], variables: Mapping[str, Reference]) -> None:
+        self._roots, self._variables = roots, variables
+        self.found: dict[Reference, None] = {}
+
+    def resolve(self, node: Node, form: Form = "value", bound: frozenset[str] = frozenset()) -> Node:
+        """`bound` has the variables of the macros around the node."""
+        if reference := self._reference(node, form, bound):
+            self.found[reference] = None
+            return reference
+        match node:
+            case Name(name) if name not in bound | TYPE_NAMES | {"now"}:
+                known = [*self._roots, "now"]
+                raise ValueError(f"there is no variable {name!r}. Text needs quotes. {suggest(name, known)}")
+            case Select(operand, field):
+                return Select(self.resolve(operand, "value", bound), field)
+            case Call("has", (argument,), False):
+                inner = self.resolve(argument, "presence", bound)
+                if not isinstance(inner, Reference | Select):
+                    raise ValueError("has() takes a field, as in has(entity.coupon)")
+                return inner if isinstance(inner, Reference) else Call("has", (inner,))
+            case Call(name, (items, Name(variable), *bodies), True) if name in _MACRO_ARGUMENTS:
+                if len(node.arguments) not in _MACRO_ARGUMENTS[name]:
+                    raise ValueError(f"{name}() takes a variable and an expression, as in items.{name}(item, item > 0)")
+                looped = self.resolve(items, "list", bound)
+                inside = tuple(self.resolve(body, "value", bound | {variable}) for body in bodies)
+                return Macro(name, looped, variable, inside)
+            case Call(function, arguments, is_method):
+                resolved = (self.resolve(one, _form(function, place), bound) for place, one in enumerate(arguments))
+                return Call(function, tuple(resolved), is_method)
+        return node
+
+    def _reference(self, node: Node, form: Form, bound: frozenset[str]) -> Reference | None:
+        match node:
+            case Name(name) if name in self._variables and name not in bound:
+                stored = self._variables[name]
+                return stored if stored.form == "presence" else Reference(stored.root, stored.path, form)
+        root, *path = _dotted_path(node) or [""]
+        if root not in self._roots or root in bound:
+            return None
+        if not path:
+            raise ValueError(f"name a field of {root}, as in {root}.status or {root}['order status']")
+        return Reference(root, tuple(path), form)
 
 
-def _form(before: Sequence[str], after: Sequence[str]) -> Literal["value", "list", "presence"]:
-    if before[-2:] == ["has", "("] and after[0] == ")":
-        return "presence"
-    listed = before[-1] == "in" or after[0] == "[" or (after[0] == "." and after[1] in _MACROS)
-    return "list" if listed else "value"
+def _form(function: str, place: int) -> Form:
+    return "size" if function == "size" else "list" if (function, place) in (("@in", 1), ("_[_]", 0)) else "value"
 
 
-def _require_known_names(source: str, tokens: Sequence[str], own: set[str], roots: Collection[str]) -> None:
-    try:
-        variables = _program(source).variables()
-    except ValueError as error:
-        problem = re.search(r"<input>:\d+:\d+: (?:Syntax error: )?(.*?)(?: expecting .*)?$", str(error), re.MULTILINE)
-        raise ValueError(f"this is not valid CEL: {problem[1] if problem else error}") from None
-    bound = {tokens[n + 2] for n, token in enumerate(tokens) if token in _MACROS and tokens[n + 1] == "("}
-    for name in variables:
-        if name not in own | bound | _BUILT_IN and not name.startswith("@"):
-            raise ValueError(f"there is no variable {name!r}. Text needs quotes. {suggest(name, [*roots, 'now'])}")
-
-
-def _equated(tokens: Sequence[str], variables: set[str]) -> tuple[tuple[str, str], ...]:
-    pairs = []
-    for n, token in enumerate(tokens):
-        if token in ("==", "!=") and {tokens[n - 2], tokens[n + 2]} <= _BETWEEN_TERMS:
-            pairs += [(tokens[n - 1], tokens[n + 1]), (tokens[n + 1], tokens[n - 1])]
-        elif token == "in" and tokens[n - 2] in _BETWEEN_TERMS and tokens[n + 1] == "[" and tokens[n + 3] in ",]":
-            pairs.append((tokens[n - 1], tokens[n + 2]))
-    described = [(one, other if other in variables else _kind_of_literal(other)) for one, other in pairs]
-    return tuple((one, other) for one, other in described if one in variables and other)
-
-
-def _kind_of_literal(token: str) -> str:
-    if token in ("true", "false", "null"):
-        return "null" if token == "null" else "boolean"
-    return "text" if _is_text(token) else "number" if token[:1].isdigit() else ""
-
-
-def kind_of(value: object) -> str:
-    kinds = {str: "text", float: "number", int: "number", bool: "boolean", datetime: "time", list: "list"}
-    return kinds.get(type(value), "map")
-
-
-def for_cel(value: Any) -> Any:
-    """Every number is a double, so that a rule behaves the same for 75 and 75.5. None where it is not finite."""
-    if isinstance(value, list):
-        return [for_cel(item) for item in value]
-    if isinstance(value, dict):
-        return {key: for_cel(item) for key, item in value.items() if item is not None}
-    if type(value) is int and 2**53 <= abs(value) < 2**63:  # a double would round it
-        return value
-    if type(value) in (int, float, Decimal):
-        return number if math.isfinite(number := float(Decimal(value))) else None
-    return value
-
-
-def unequal_kinds(expression: Expression, variables: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each variable that is tested to equal something of another kind, with that kind."""
-    pairs = [
-        (name, kind_of(variables[other]) if other in variables else other)
-        for name, other in expression.equated
-        if name in variables and (other in variables or other not in expression.references)
-    ]
-    return [(name, kind) for name, kind in pairs if kind_of(variables[name]) != kind]
-
-
-class Failure(msgspec.Struct, frozen=True):
-    lacking: list[Reference]
-    """With none, the values were there and did not fit the expression."""
-
-
-def evaluate(expression: Expression, look_up: Callable[[Reference], Any], now: datetime) -> Any:
-    """The value, or a `Failure`. `look_up` gives None for what is missing or hidden."""
-    variables = {name: value for name, ref in expression.references.items() if (value := look_up(ref)) is not None}
-    lacking = [reference for name, reference in expression.references.items() if name not in variables]
-    for name in expression.ordered:
-        if isinstance(variables.get(name), str) and _is_numeral(variables[name]):
-            del variables[name]
-    try:
-        return _strict_program(expression.source).execute({**variables, **equality.FUNCTIONS, "now": now})
-    except Exception:  # the library raises one of six built-in classes, by what went wrong
-        return Failure(lacking)
-
-
-def execute(source: str, variables: Mapping[str, Any], now: datetime) -> Any:
-    return _program(source).execute({**variables, "now": now})
-
-
-def eager(source: str) -> str:
-    """The expression with `<` for `&&` and `||`, so that a trial run reaches every term and needs a boolean of each."""
-    tokens, out = ["", *_tokens(source), ""], []
-    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if token in ("(", "[", "{") and after not in (")", "]", "}"):
-            token += "("
-        elif token in (")", "]", "}") and before not in ("(", "[", "{"):
-            token = ")" + token
-        elif token in ("&&", "||", ",", "?", ":"):
-            token = f"){'<' if token in ('&&', '||') else token}("
-        out.append(token)
-    return f"({' '.join(out)})"
-
-
-@lru_cache(maxsize=4096)
-def _program(source: str) -> Any:
-    return _evaluator().compile(source)
-
-
-@lru_cache(maxsize=4096)
-def _strict_program(source: str) -> Any:
-    return _program(equality.strict(iter(_tokens(source))))
-
-
-@cache
-def _evaluator() -> Any:
-    """The package's extension alone: `import cel` also loads its interactive shell, which takes 125 ms."""
-    if "cel.cel" not in sys.modules:
-        package = importlib.util.find_spec("cel")
-        spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
-        assert spec and spec.loader, "common-expression-language is not installed"
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        sys.modules["cel.cel"] = module
-    return sys.modules["cel.cel"]
+def _dotted_path(node: Node) -> list[str]:
+    """The parts of `a.b['c']`, and nothing for any other kind of expression."""
+    match node:
+        case Name(name):
+            return [name]
+        case Select(operand, field) | Call("_[_]", (operand, Constant(str(field)))):
+            return [*start, field] if (start := _dotted_path(operand)) else []
+    return []

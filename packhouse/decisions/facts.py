@@ -9,12 +9,16 @@ import msgspec
 from packhouse import ids, times
 from packhouse.access import rules
 from packhouse.access.canary import CANARY
-from packhouse.decisions.expressions import Expression, Reference, evaluate, for_cel
+from packhouse.decisions import neighbours
+from packhouse.decisions.evaluation import evaluate
+from packhouse.decisions.expressions import Expression, Reference
 from packhouse.decisions.rulebook import CALLER, Hop, Policy, PolicyVersion, Rulebook, Stated, Subjects, as_scope_value
+from packhouse.decisions.values import to_rule_value
 from packhouse.live.overlay import LiveGraph
 from packhouse.live.records import Version
 from packhouse.packs.lines import EntityWriter
 from packhouse.packs.view import View
+from packhouse.release.graph import BORN, DIED, ITEM
 
 
 class Fact(msgspec.Struct, frozen=True):
@@ -44,7 +48,7 @@ def _audience(guard: rules.Guard) -> rules.Audience:
 
 
 class Row:
-    """An entity that the view has given out. Its record is replayed when a field is first read."""
+    """An entity that the caller can see. Its record is loaded when a field is first read."""
 
     def __init__(self, view: View, node: int, entity: str) -> None:
         assert isinstance(view.graph, LiveGraph)
@@ -76,7 +80,7 @@ class Row:
     def typed(self, column: str) -> Any:
         value = self.get(column)
         if value is None or self.plan.columns[column] not in ("date", "timestamp"):
-            return for_cel(value)
+            return to_rule_value(value)
         try:
             return times.moment(times.parse(value, self._graph.plan.zone))
         except (ValueError, AttributeError, OverflowError):  # history from when the column was of another kind
@@ -99,17 +103,24 @@ class Row:
         return Fact(self.id, column, value, source, updated_at, self.trust, version.live, stale)
 
     def neighbour(self, hop: Hop) -> "Row | None":
-        """The only one that the caller can see. With none or several, the rules that read it cannot be evaluated."""
-        view, groups = self._view, self._graph.groups(self.node)
-        found = {node for way, rows in groups if way in hop.ways for node in view.entities(rows, len(rows))[0]}
-        if len(found) != 1:
+        """The entity at the other end. None where there is none, or several, or it is hidden."""
+        view, graph = self._view, self._graph
+        groups = [rows for way, rows in graph.groups(self.node) if way in hop.ways]
+        visible = {node for rows in groups for node in view.entities(rows, len(rows))[0]}
+        if len(visible) != 1:
             return None
-        node = found.pop()
-        return Row(view, node, self._graph.id_of(node))
+        node = visible.pop()
+        # A live `link` can add an edge that the mapping rules out. It must stop the rule even where it is hidden.
+        for edge in (edge for rows in groups if len(rows) > 1 or len(groups) > 1 for edge in rows.tolist()):
+            other = edge[ITEM]
+            is_linked = other != node and edge[BORN] <= view.at < edge[DIED]
+            if is_linked and graph.exists(other, view.at) and not graph.is_erased(graph.id_of(other)):
+                return None
+        return Row(view, node, graph.id_of(node))
 
 
 class Standing:
-    """One caller before the rulebook, at the view's clock."""
+    """Evaluates access and policies for one caller at one time."""
 
     def __init__(self, book: Rulebook, view: View, claims: Mapping[str, Any]) -> None:
         self.book = book.canary if book.canary and CANARY in view.labels else book
@@ -121,6 +132,15 @@ class Standing:
 
     def passes(self, guard: rules.Guard) -> bool:
         return not guard or rules.admits(_audience(guard), self.labels)
+
+    def sees_all_neighbours(self, start: Row, hop: Hop) -> bool:
+        """Whether the access rules make that certain. It does not depend on which neighbours there are."""
+        key = start.plan.name, hop, self.view.at != times.LATEST
+        if key not in (known := self.book.neighbour_requirements):
+            known[key] = neighbours.requirements(self.view.graph.plan, key[0], hop, in_the_past=key[2])
+        return (needed := known[key]) is not None and all(
+            self.passes(one.guard) or rules.admits(one.audience(start.id), self.labels) for one in needed
+        )
 
     def version(self, policy: Policy, row: Row | None) -> PolicyVersion | None:
         """The version in force. None also where it is hidden, or where the caller cannot tell which one it is."""
@@ -146,7 +166,7 @@ class Standing:
 
 
 class Facts:
-    """What one set of rules reads, with a record of it."""
+    """Looks up the values that one set of rules reads, and records them as evidence."""
 
     def __init__(
         self, standing: Standing, subjects: Subjects, row: Row | None, inputs: Mapping[str, Any] | None
@@ -185,15 +205,15 @@ class Facts:
                 return None
             value = value.get(key) if value else None
         value = None if value == "" and reference.root != "policy" else value
-        if reference.form == "presence":  # before `for_cel`, as too large a number is not an absent one
+        if reference.form == "presence":  # before `to_rule_value`, as too large a number is not an absent one
             return value is not None
-        return for_cel(value) if reference.root == "inputs" else value
+        return to_rule_value(value) if reference.root == "inputs" else value
 
     def _row(self, name: str) -> Row | None:
         if name not in self._rows:
             row = self._rows["entity"]
             for hop in self._subjects.neighbours[name]:
-                row = row and row.neighbour(hop)
+                row = row.neighbour(hop) if row and self._standing.sees_all_neighbours(row, hop) else None
             self._rows[name] = row
         return self._rows[name]
 
@@ -206,14 +226,16 @@ class Facts:
         self.policies[name] = version.stated
         if row:
             self.read |= {(row.id, key): row for key in version.stated.scope if not key.startswith(CALLER)}
-        return for_cel(version.stated.value)
+        return to_rule_value(version.stated.value)
 
 
 def _claim(claims: Mapping[str, Any], reference: Reference) -> Any:
     """Issuers give one role as a text and two as a list, so a claim takes the shape that the rule uses it in."""
-    value = for_cel(descend(dict(claims), reference.path))
+    value = to_rule_value(descend(dict(claims), reference.path))
     if reference.path == ("scope",) and isinstance(value, str):
         value = value.split()
     if reference.form == "list":
         return value if value is None or isinstance(value, list | dict) else [value]
+    if reference.form == "size":
+        return value
     return value[0] if isinstance(value, list) and len(value) == 1 else value

@@ -11,20 +11,20 @@ from typing import Any, Literal
 import httpx
 import msgspec
 
-from packhouse.decisions.rulebook import Server
+from packhouse.decisions.rulebook import OpaServer
 from packhouse.exact import encode
 
 log = logging.getLogger(__name__)
 Grant = Literal["allow", "deny", "needs_approval"]
 
 
-class _Ruling(msgspec.Struct):
+class _Result(msgspec.Struct):
     outcome: Grant
     reason: str = ""
 
 
 class _Reply(msgspec.Struct):
-    result: bool | Grant | _Ruling | None = None
+    result: bool | Grant | _Result | None = None
     """OPA answers 200 with no result for a rule that is undefined."""
 
 
@@ -34,7 +34,7 @@ def _client() -> httpx.Client:
     return httpx.Client(trust_env=False, verify=ssl.create_default_context())
 
 
-def ask(server: Server, question: Mapping[str, Any]) -> tuple[str, str]:
+def ask(server: OpaServer, question: Mapping[str, Any]) -> tuple[str, str]:
     """The outcome and its reason."""
     try:
         result = msgspec.json.decode(_post(server, encode({"input": question})), type=_Reply).result
@@ -46,11 +46,11 @@ def ask(server: Server, question: Mapping[str, Any]) -> tuple[str, str]:
         return "deny", "None of the rules holds"
     if isinstance(result, bool):
         result = "allow" if result else "deny"
-    ruling = result if isinstance(result, _Ruling) else _Ruling(result)
-    return ruling.outcome, ruling.reason or "Decided by the policy server"
+    answer = result if isinstance(result, _Result) else _Result(result)
+    return answer.outcome, answer.reason or "Decided by the policy server"
 
 
-def _post(server: Server, body: bytes) -> bytes:
+def _post(server: OpaServer, body: bytes) -> bytes:
     headers = {"Content-Type": "application/json"}
     if server.token_env and (token := os.environ.get(server.token_env)):
         headers["Authorization"] = f"Bearer {token}"

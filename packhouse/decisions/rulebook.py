@@ -70,6 +70,8 @@ class Policy(msgspec.Struct, frozen=True):
 
 
 class Hop(msgspec.Struct, frozen=True):
+    """One relation on the path to a neighbour: its places in `Plan.ways`, and the type that it leads to."""
+
     ways: tuple[int, ...]
     type: str
 
@@ -84,16 +86,20 @@ class Subjects(msgspec.Struct, frozen=True):
 
 
 class Outcome(msgspec.Struct, frozen=True):
+    """A result of a decision, with its line for packs, and its condition if it is that of a rule."""
+
     outcome: str
     reason: str
     fragment: Graded
     when: Expression | None = None
 
 
-class Server(msgspec.Struct, frozen=True):
+class OpaServer(msgspec.Struct, frozen=True):
     url: str
     seconds: float
     token_env: str | None
+    fields: tuple[str, ...] | None = None
+    """The entity's columns that OPA is sent. None stands for all the `fields` of its type."""
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -107,10 +113,10 @@ class Decision(msgspec.Struct, frozen=True):
     """What a pack says where the outcome depends on the inputs."""
     blocking: tuple[str, ...]
     about: tuple[str, ...]
-    opa: Server | None
+    opa: OpaServer | None
 
 
-class Guess(msgspec.Struct, frozen=True):
+class InferenceRule(msgspec.Struct, frozen=True):
     when: Expression
     value: str
     confidence: Expression
@@ -122,7 +128,7 @@ class Inference(msgspec.Struct, frozen=True):
     name: str
     subjects: Subjects
     guard: Guard
-    rules: tuple[Guess, ...]
+    rules: tuple[InferenceRule, ...]
 
 
 class Impact(msgspec.Struct, frozen=True):
@@ -143,8 +149,8 @@ class Clause(msgspec.Struct, frozen=True):
     guard: Guard
 
 
-class OfType(msgspec.Struct):
-    """What the packs of one entity type carry."""
+class RulesOfType(msgspec.Struct):
+    """The policies, decisions and inferences that the packs of one entity type show."""
 
     policies: list[Policy] = []
     decisions: list[Decision] = []
@@ -164,12 +170,17 @@ class Rulebook(msgspec.Struct, frozen=True, dict=True):
     audiences: dict[str, str] = {}
     clauses: tuple[Clause, ...] = ()
     canary: "Rulebook | None" = None
-    """What the canary's callers get in its place, where a policy differs for them."""
+    """The rulebook of the canary's callers, where a policy differs for them."""
 
     @cached_property
-    def by_type(self) -> dict[str | None, OfType]:
+    def neighbour_requirements(self) -> dict[tuple[str, Hop, bool], Any]:
+        """A cache of `neighbours.requirements`, which is the same for every request to a release."""
+        return {}
+
+    @cached_property
+    def by_type(self) -> dict[str | None, RulesOfType]:
         """OPA's decisions are not among them: nothing is called while a pack is assembled."""
-        found: dict[str | None, OfType] = defaultdict(OfType)
+        found: dict[str | None, RulesOfType] = defaultdict(RulesOfType)
         for policy in self.policies.values():
             for name in policy.constrains:
                 found[name].policies.append(policy)

@@ -7,6 +7,7 @@ from packhouse import times
 from packhouse.decisions.deciding import SIMULATE, run
 from packhouse.decisions.facts import Facts, Row, Standing
 from packhouse.decisions.rulebook import CONFIDENCE, GRADES, Decision, Graded, Inference
+from packhouse.decisions.values import kind_of
 from packhouse.packs.walk import Findings, Found
 from packhouse.times import LATEST
 
@@ -50,7 +51,7 @@ def _decided(standing: Standing, decision: Decision, row: Row) -> Graded | None:
         return None
     facts = Facts(standing, decision.subjects, row, None)
     ruled, failure = run(decision, facts)
-    waits = failure and failure.lacking and all(reference.root == "inputs" for reference in failure.lacking)
+    waits = failure and failure.missing and all(reference.root == "inputs" for reference in failure.missing)
     line = _about(decision.open if waits else ruled.fragment, row, facts)
     line.trust = min((owner.trust for owner in facts.read.values()), key=GRADES.index, default=row.trust)
     if standing.view.at != LATEST:
@@ -65,9 +66,10 @@ def _inferred(standing: Standing, inference: Inference, row: Row) -> Graded | No
     for rule in inference.rules:
         if (held := facts.evaluate(rule.when)) is False:
             continue
-        confidence = facts.evaluate(rule.confidence) if held is True else None
-        if not isinstance(confidence, int | float) or not 0 <= confidence <= 1:
+        exact = facts.evaluate(rule.confidence) if held is True else None
+        if exact is None or kind_of(exact) != "number" or not 0 <= exact <= 1:
             return None
+        confidence = float(exact)
         # What is in doubt is never rounded to a certainty.
         percent = round(confidence * 100) if confidence in (0, 1) else min(99, max(1, round(confidence * 100)))
         line = _about(rule.fragment, row, facts)

@@ -15,7 +15,7 @@ class Selection(NamedTuple):
     decisions: list[tuple[str, str | None]]
     """Each one's name, and the type that it is about."""
     withheld: dict[str, str]
-    """Those that were not asked for by name, each with something narrower than its entity that it would betray."""
+    """The decisions that are left out, each with the restricted input that its outcome would reveal."""
     columns: list[tuple[str, str]]
     """Every source and column that the outcomes are worked out from."""
     width: int
@@ -40,19 +40,25 @@ def select(config: Config, source: str) -> Selection:
     for name in named:
         if name not in fitting:
             raise ConfigError(f"sources.{source}.decisions: {name} is not about {cases}, whose log reads this source.")
-    withheld = {} if named else {name: s for name, one in fitting.items() for s in _narrower(config, one, cases)}
+    withheld = (
+        {} if named else {name: s for name, one in fitting.items() for s in _restricted_inputs(config, one, cases)}
+    )
     taken = {name: one for name, one in fitting.items() if name in (named or fitting) and name not in withheld}
-    columns = {(config.entities[t].source or "", column) for one in taken.values() for t, column in _read(config, one)}
+    columns = {
+        (config.entities[t].source or "", column) for one in taken.values() for t, column in _columns_read(config, one)
+    }
+    columns |= {column for one in taken.values() for column in _relation_columns(config, one)}
     width = len(ends[cases]) if cases else 1
     listed = [(name, one.entity) for name, one in taken.items()]
     return Selection(listed, withheld, sorted(columns), width if width > 1 else 0)
 
 
-def _read(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[str, str]]:
-    """Each type and column."""
+def _columns_read(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[str, str]]:
+    """Each entity type and column that the decision reads."""
     types = decisions.variable_types(config, decision)
     if isinstance(decision, Entitlement) and decision.opa and decision.entity:
-        yield from ((decision.entity, column) for column in config.entities[decision.entity].restricted)
+        sent = config.entities[decision.entity].restricted if decision.opa.fields is None else decision.opa.fields
+        yield from ((decision.entity, column) for column in sent)
     for root, name in references(decision):
         if root in types:
             yield types[root], name
@@ -61,13 +67,21 @@ def _read(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[st
             yield from ((types[scoped], column) for version in versions for column in version.columns)
 
 
+def _relation_columns(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[str, str]]:
+    """Each source and column that says which neighbour the rules read."""
+    followed = {name for names in decision.neighbours.values() for name in names}
+    for relation in config.relations:
+        if relation.type in followed:
+            yield from ((relation.source, column) for column in (*key_of(relation.start), *key_of(relation.end)))
+
+
 def references(decision: Decision | Entitlement | Inference) -> set[tuple[str, str]]:
     """Each variable that its rules read, with the field."""
     used = (reference for _, one in decisions.expressions((), decision) for reference in one.references.values())
     return {(reference.root, reference.path[0]) for reference in used}
 
 
-def _narrower(config: Config, decision: Decision | Entitlement, cases: str | None) -> Iterator[str]:
+def _restricted_inputs(config: Config, decision: Decision | Entitlement, cases: str | None) -> Iterator[str]:
     """What the outcome depends on, that someone who sees the entity may not see."""
     default, entities, subject = config.access.default, config.entities, decision.entity or cases
     own = (entities[subject].access if subject else None) or default
@@ -82,9 +96,11 @@ def _narrower(config: Config, decision: Decision | Entitlement, cases: str | Non
             rule = entities[end].access or default
             if (rule.like != relation or rule.any or rule.all) and is_narrower(rule):
                 yield f"a {end}"
+    for source, column in _relation_columns(config, decision):
+        yield from (f"{n}.{column}" for n, one in entities.items() if one.source == source and column in one.restricted)
     for policy in config.policies:
         if ("policy", policy.name) in references(decision) and is_narrower(policy.access or default):
             yield f"the policy {policy.name}"
-    for type_name, column in sorted(_read(config, decision)):
+    for type_name, column in sorted(_columns_read(config, decision)):
         if column in entities[type_name].restricted:
             yield f"{type_name}.{column}"

@@ -84,6 +84,8 @@ class Opa(Section):
     timeout: Duration = timedelta(seconds=1)
     token_env: str | None = None
     """The reader's environment variable that holds a bearer token for OPA."""
+    fields: Texts | None = None
+    """The entity's columns that OPA is sent. By default, its type's `fields`. A caller who lacks one is denied."""
 
 
 class Entitlement(RuleSet):
@@ -98,6 +100,8 @@ class Entitlement(RuleSet):
     def _have_one_judge(self) -> Self:
         if bool(self.rules) == bool(self.opa):
             raise wrong("give either `rules` or `opa`")
+        if self.opa and self.opa.fields and not self.entity:
+            raise wrong("these are columns of an entity, so name its type in `entity`", "opa", "fields")
         if self.opa and self.neighbours:
             raise wrong("OPA is sent the entity alone", "with")
         return self
@@ -205,5 +209,8 @@ def entity_columns(config: Config) -> Iterator[tuple[str, str, list[str]]]:
             for reference in expression.references.values():
                 if reference.root in types:
                     yield types[reference.root], spelled(at), [reference.path[0]]
+    for name, entitlement in config.entitlements.items():
+        if entitlement.entity and entitlement.opa and entitlement.opa.fields:
+            yield entitlement.entity, f"entitlements.{name}.opa.fields", list(entitlement.opa.fields)
     for name, column in impact.criticality_columns(config).items():
         yield name, "impact.criticality", [column]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from packhouse import times
-from packhouse.decisions.expressions import kind_of
 from packhouse.decisions.rulebook import CALLER, as_scope_value
+from packhouse.decisions.values import kind_of
 from packhouse.workspace.access import Rule
 from packhouse.workspace.references import known
 from packhouse.workspace.section import Name, Section, Texts, wrong

@@ -17,7 +17,7 @@ entities:
     key: id
     fields: [amount, note]
     restricted: {fraud_score: {any: ["roles:risk"]}}
-  Shipment: {source: shipments, key: id, access: {all: ["roles:support", "depot:{depot}"]}}
+  Shipment: {source: shipments, key: id, access: {any: ["roles:dispatch", "depot:{depot}"], all: ["roles:support"]}}
   Customer: {source: customers, key: id, restricted: {tier: {any: ["roles:sales"]}}}
   Region: {source: regions, key: id}
 relations:
@@ -69,6 +69,7 @@ decisions:
       - {when: "inputs.to in policy.embargo", outcome: blocked}
       - {when: "has(inputs.parcel.kg) && inputs.parcel.kg > 30", outcome: blocked}
     otherwise: allowed
+  busy: {rules: [{when: "size(caller.roles) > 2", outcome: blocked}], otherwise: allowed}
   audit: {access: {any: ["roles:audit"]}, rules: [{when: true, outcome: allowed}]}
 entitlements:
   dinner:
@@ -77,6 +78,9 @@ entitlements:
       - {when: "inputs.amount <= policy.dinner_cap", outcome: allow}
       - {when: "'engineer' in caller.roles", outcome: needs_approval, reason: A director must approve}
   taxi: {entity: Order, opa: {url: "http://127.0.0.1:OPA_PORT/v1/data/expenses/taxi", timeout: 10s}}
+  screened_taxi:
+    entity: Order
+    opa: {url: "http://127.0.0.1:OPA_PORT/v1/data/expenses/screened", timeout: 10s, fields: [amount, fraud_score]}
 inferences:
   risk: {entity: Order, rules: [{when: "entity.amount > 50000", value: high, confidence: 0.87}]}
   fraud: {entity: Order, rules: [{when: "entity.fraud_score >= 0.5", value: likely, confidence: entity.fraud_score}]}
@@ -112,7 +116,8 @@ FILES = {
     "customers.csv": "id,tier,region\nann,basic,us\nbo,gold,us\ncy,gold,eu\ndi,,us\n",
     "regions.csv": "id,税率\nus,0.1\neu,0.4\n",
 }
-AGENT = {"roles": ["support", "sales"], "depot": "north", "scope": "decisions:simulate"}
+AGENT = {"roles": ["support", "sales", "dispatch"], "scope": "decisions:simulate"}
+NORTH = AGENT | {"roles": ["support", "sales"], "depot": "north"}
 
 
 def post(site, name, body, **claims):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.decisions.desk import AGENT, BUILT_AT, decide, post
+from tests.decisions.desk import AGENT, BUILT_AT, NORTH, decide, post
 from tests.support import count_tokens
 
 LAST_SECOND, TOO_LATE = "2024-05-23T10:18:04Z", "2024-05-23T10:18:05Z"
@@ -53,19 +53,23 @@ def test_simulating_needs_its_scope_in_a_decision_and_in_a_pack(desk):
     assert (data["outcome"], data["simulated"]) == ("allowed", True)
 
 
-@pytest.mark.parametrize("order", [2, 3, 4, 5, 7])
-def test_an_empty_field_or_an_ambiguous_hidden_or_absent_neighbour_gives_the_unknown_outcome(desk, order):
+@pytest.mark.parametrize("order", [2, 3, 5, 6, 7])
+def test_an_empty_field_or_an_ambiguous_or_absent_neighbour_gives_the_unknown_outcome(desk, order):
     assert decide(desk, "address_change", order, LAST_SECOND)["outcome"] == "escalate"
 
 
-def test_a_hidden_neighbour_answers_exactly_like_a_missing_one(desk):
-    hidden, missing = (decide(desk, "address_change", order, LAST_SECOND) | {"entity": ""} for order in (4, 5))
-    assert hidden == missing
-    beside_a_hidden_one = decide(desk, "address_change", 6, LAST_SECOND)
-    assert {fact["id"] for fact in beside_a_hidden_one["evidence"]} == {"Shipment:s6a"}
-    both = decide(desk, "address_change", 6, LAST_SECOND, **AGENT | {"depot": ["north", "south"]})
-    assert (beside_a_hidden_one["outcome"], both["outcome"]) == ("allowed", "escalate")
-    assert decide(desk, "address_change", 4, LAST_SECOND, **AGENT | {"depot": "south"})["outcome"] == "allowed"
+def test_a_caller_who_may_not_see_every_shipment_gets_the_same_answer_whichever_there_are(desk):
+    alone, hidden, missing, beside_a_hidden_one = (
+        decide(desk, "address_change", order, LAST_SECOND, **NORTH) | {"entity": ""} for order in (1, 4, 5, 6)
+    )
+    assert alone == hidden == missing == beside_a_hidden_one
+    assert (alone["outcome"], alone["evidence"]) == ("escalate", [])
+    assert decide(desk, "address_change", 4, LAST_SECOND)["outcome"] == "allowed"
+
+
+def test_the_size_of_a_list_of_one_role_is_one(desk):
+    assert decide(desk, "busy", roles=["engineer"])["outcome"] == "allowed"
+    assert decide(desk, "busy", roles=["a", "b", "c"])["outcome"] == "blocked"
 
 
 def test_hidden_entities_and_decisions_answer_like_missing_ones(desk):
@@ -221,6 +225,11 @@ def test_the_example_shop_decides_on_the_command_line(built_shop):
     simulated = [*arguments, "--claim", "scope=decisions:simulate", "--as-of", "2025-06-30T12:00:00Z"]
     assert built_shop.json(*simulated)["outcome"] == "allowed"
     assert built_shop.cli(*arguments).stdout.startswith("blocked: The window for changes has closed\n  policy:")
+    customer = next(
+        name for name in built_shop.fragments("Order:1072", roles="support") if name.startswith("Customer:")
+    )
+    own = built_shop.json(*arguments[:3], "--claim", f"customer_id={customer.partition(':')[2]}")
+    assert (own["outcome"], own["reason"]) == ("blocked", "The window for changes has closed")
     dinner = built_shop.json("decide", "dinner", "--claim", "roles=engineer", "--input", "amount=80")
     assert (dinner["outcome"], dinner["reason"]) == ("needs_approval", "A director must approve")
     pack = ["pack", "Order:1072", "--claim", "roles=support"]

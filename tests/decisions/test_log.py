@@ -181,7 +181,13 @@ def test_a_wrong_selection_is_named(tmp_path, old, new, said):
 def test_by_default_a_decision_that_would_betray_something_narrower_is_left_out(tmp_path):
     config = desk.CONFIG.replace("sources:\n", "sources:\n  decided: {journal: decisions}\n")
     taken = select(make_workspace(tmp_path, config).config, "decided")
-    assert taken.decisions == [("goodwill", "Order"), ("discount", "Region"), ("export", None), ("dinner", None)]
+    assert taken.decisions == [
+        ("goodwill", "Order"),
+        ("discount", "Region"),
+        ("export", None),
+        ("busy", None),
+        ("dinner", None),
+    ]
     assert taken.withheld.keys() == {"address_change", "late_return", "screening", "audit", "taxi"}
 
 

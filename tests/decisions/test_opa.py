@@ -33,6 +33,10 @@ taxi := "allow" if {
 too_much if 100 / to_number(input.inputs.share) > 1
 
 taxi := "allow" if input.entity.fields[input.inputs.field]
+
+screened if not risky
+
+risky if input.entity.fields.fraud_score > 0.5
 """
 
 
@@ -58,6 +62,10 @@ def test_opa_decides_and_whatever_is_not_a_clear_answer_in_time_denies(desk, opa
     assert taxi(desk, "engineer", amount=1, conflict=True)["outcome"] == "deny"
     assert [taxi(desk, share=share)["outcome"] for share in ("200", "0", "many")] == ["allow", "deny", "deny"]
     assert [taxi(desk, field=field)["outcome"] for field in ("amount", "fraud_score")] == ["allow", "deny"]
+    screened = [
+        decide(desk, "screened_taxi", n, roles=roles) for roles in (["support", "risk"], "support") for n in (1, 2)
+    ]
+    assert [verdict["outcome"] for verdict in screened] == ["allow", "deny", "deny", "deny"]
     os.kill(opa.pid, signal.SIGSTOP)
     assert taxi(desk, "engineer", amount=1)["outcome"] == "deny"
 

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from packhouse.decisions.expressions import Failure, evaluate, for_cel, parse
+from packhouse.decisions.evaluation import Failure, evaluate
+from packhouse.decisions.expressions import parse
 from packhouse.decisions.typecheck import check_rules
+from packhouse.decisions.values import to_rule_value
 from packhouse.errors import ConfigError
 from packhouse.reader import Reader
 from tests.decisions.desk import CONFIG
@@ -37,11 +39,20 @@ def check(tmp_path, plan, old, new):
         ("entity.id in [1, 2]", "never equals a number"),
         ("shipment.assigned_at != 'today'", "never equals a text"),
         ("shipment.status != null", "Write has"),
-        ("shipment.status == 'x' && shipment.assigned_at > 5", "operator is given values"),
-        ("inputs.urgent || entity.amount > '5'", "operator is given values"),
+        ("shipment.status == 'x' && shipment.assigned_at > 5", "does not take these kinds"),
+        ("inputs.urgent || entity.amount > '5'", "does not take these kinds"),
         ("now < shipment.assigned_at + duration('2d')", "Durations take h"),
         ("shipment.status.shout() == 'X'", "no function 'shout'"),
         ("shipment.status.code == 'X'", "holds text values"),
+        ("true ? entity.amount > 1 : entity.amount > 'x'", "does not take these kinds"),
+        ("inputs.lines.all(line, line.price < 5 && entity.amount == 'x')", "never equals a text"),
+        ("inputs.a + 1", "must give a boolean"),
+        ("'kp' in policy.embargo && 408 in policy.embargo", "never equals a text"),
+        ("entity.note.matches('(')", "always fails"),
+        ("now.getHours('Mars/Base') > 1", "always fails"),
+        ("entity.amount / 0 > 1", "divides by zero"),
+        ("has(1)", "takes a field"),
+        (" + ".join(["entity.amount"] * 40) + " > 0", "nests over 32"),
     ],
 )
 def test_a_wrong_rule_is_named(tmp_path, plan, when, said):
@@ -57,6 +68,9 @@ def test_a_wrong_rule_is_named(tmp_path, plan, when, said):
         "caller.groups.exists(g, g.startsWith('eu-')) && size(shipment.status) + 1 > 2",
         "inputs.lines.all(line, line.price < 5) ? has(inputs.why) : shipment.status in ['a', 'b']",
         "{'a': 1}[shipment.status] == 1 && 'entity.x' != 'policy.y' // shipment.nothing",
+        "entity.amount / size(entity.note) % 2 > (inputs.a ? 1 : 2.5) - -now.getHours() && [1, 2.5][1 - 1] in [1]",
+        "type(inputs.a) == string && inputs.b.exists(项, has(项.税) && 项.税 != null) && policy.embargo[0] == 'kp'",
+        " || ".join(["entity.amount == 1"] * 150),
     ],
 )
 def test_a_right_rule_passes(tmp_path, plan, when):
@@ -78,8 +92,9 @@ def test_a_right_rule_passes(tmp_path, plan, when):
         ("    with: {customer: PLACED_BY}\n", "", "names columns of Customer"),
         ("outcome: allow}", "outcome: maybe}", "'maybe' is not allowed"),
         ("confidence: 0.87", "confidence: 87", "from 0 to 1"),
+        ("unknown: escalate", "unknown: allowed", "would be allowed more"),
         ("value: 21,", "value: soon,", "another version of return_days is a number"),
-        ("value: 0.2,", "value: '0.2',", "operator is given values"),
+        ("value: 0.2,", "value: '0.2',", "does not take these kinds"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, plan, old, new, said):
@@ -153,5 +168,5 @@ def test_a_column_that_the_source_lacks_stops_the_build(desk, tmp_path):
     ],
 )
 def test_numbers_mix_and_a_missing_or_mistyped_value_settles_nothing(text, value, expected):
-    result = evaluate(parse(text, ["inputs"]), lambda _: for_cel(value), datetime.now(UTC))
+    result = evaluate(parse(text, ["inputs"]), lambda _: to_rule_value(value), datetime.now(UTC))
     assert (Failure if isinstance(result, Failure) else result) is expected

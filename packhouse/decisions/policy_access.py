@@ -1,4 +1,4 @@
-"""A hidden policy version must not win over a visible one: the `unknown` outcome would give it away."""
+"""Refuses a hidden policy version that can win over a visible one: the `unknown` outcome would give it away."""
 
 from itertools import permutations, product
 
