@@ -188,7 +188,9 @@ def test_by_default_a_decision_that_would_betray_something_narrower_is_left_out(
         ("busy", None),
         ("dinner", None),
     ]
-    assert taken.withheld.keys() == {"address_change", "late_return", "screening", "audit", "taxi"}
+    assert taken.withheld.keys() == {"address_change", "late_return", "screening", "audit", "taxi", "screened_taxi"}
+    config = config.replace("restricted: {tier:", "restricted: {region: {any: [roles:sales]}, tier:")
+    assert select(make_workspace(tmp_path, config).config, "decided").withheld["goodwill"] == "Customer.region"
 
 
 def test_no_rule_relies_on_a_fact_past_its_ttl(built):
