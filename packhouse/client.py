@@ -12,7 +12,8 @@ from msgspec import Struct
 from packhouse.agent import shapes
 from packhouse.agent.shapes import Affected, Report
 from packhouse.errors import RequestError
-from packhouse.exact import encode
+from packhouse.exact import decoder, encode
+from packhouse.query.shapes import Query, QueryAnswer, Schema
 
 Shape = TypeVar("Shape")
 # A pool that is over its limit closes connections that it has just given to other threads.
@@ -111,6 +112,11 @@ def _path(*parts: object) -> str:
     return "/v1/" + "/".join(quote(str(part), safe="").replace(".", "%2E") for part in parts)
 
 
+def _query_body(query: Query | Mapping[str, Any], cursor: str | None, form: str) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(query) if isinstance(query, Query) else dict(query)
+    return fields | {"format": form} | ({"cursor": cursor} if cursor else {})
+
+
 class Client:
     """A refusal raises `RequestError`, with the HTTP `status` and the reader's reason. Threads may share one client.
 
@@ -156,6 +162,19 @@ class Client:
 
     def search(self, text: str, k: int = 10, **options: Any) -> list[Passage]:
         return self._call(_Results[Passage], "GET", "/v1/search", query={"q": text, "k": k, **options}).results
+
+    def schema(self) -> Schema:
+        """The types, fields, relations, collections and decisions that this caller can use."""
+        return self._call(Schema, "GET", "/v1/schema")
+
+    def query(self, query: Query | Mapping[str, Any], *, cursor: str | None = None) -> QueryAnswer:
+        """One page of rows. A number with a fraction is a `Decimal`."""
+        response = self._send("POST", "/v1/query", _query_body(query, cursor, "json"))
+        answer: QueryAnswer = decoder(QueryAnswer)(response.content)
+        return answer
+
+    def query_text(self, query: Query | Mapping[str, Any], *, cursor: str | None = None) -> Text:
+        return self._text("POST", "/v1/query", _query_body(query, cursor, "text"))
 
     def impact(self, entity: str, **options: Any) -> list[Affected]:
         return self._call(_Radius, "GET", _path("impact", *entity.split(":", 1)), query=options).affected

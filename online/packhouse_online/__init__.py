@@ -12,6 +12,7 @@ from packhouse_online import (
     openapi,
     operations,
     problems,
+    queries,
     questions,
     routes,
     sessions,
@@ -19,7 +20,7 @@ from packhouse_online import (
 )
 from packhouse_online.auth import Gate
 
-_PARTS = routes, questions, decisions, traces, sessions
+_PARTS = routes, questions, queries, decisions, traces, sessions
 
 
 class _App(Flask):

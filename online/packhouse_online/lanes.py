@@ -23,7 +23,7 @@ from packhouse_online.problems import document
 
 log = logging.getLogger("packhouse.online")
 MOST_WAITING = 1500
-"""In each lane. Together they leave some of granian's backpressure to the packs."""
+"""Among questions and queries, and again among other calls. That leaves packs some of granian's backpressure."""
 STALL_SECONDS = 20.0
 """For each piece of a body. granian has a time limit for the headers alone."""
 _PIECE = 64 * 1024
@@ -71,6 +71,8 @@ class Lanes(ThreadingWSGIApp):
         super().__init__(app, *options)
         self._gate, self._meter = app.extensions.get("packhouse.gate"), app.extensions.get("packhouse.meter")
         self._questions, self._others = Lane("questions", 4), Lane("calls", 48)
+        self._queries = Lane("queries", 2)  # a scan of a large type keeps no question waiting
+        self._queries.places = self._questions.places
         self._answer: Any = super().on_request
         self._arriving: dict[_Arriving, dict[str, Any]] = {}
         """Each with its scope. Whichever thread pops one answers it."""
@@ -104,7 +106,10 @@ class Lanes(ThreadingWSGIApp):
                 self._refuse(request.proto, 408, _STALLED, ("Connection", "close"))
 
     def _hand_on(self, proto: Any, scope: dict[str, Any]) -> None:
-        lane = self._questions if scope["PATH_INFO"].startswith(_QUESTIONS) else self._others
+        path = scope["PATH_INFO"]
+        lane = (
+            self._queries if path == "/v1/query" else self._questions if path.startswith(_QUESTIONS) else self._others
+        )
         if lane.places.acquire(blocking=False):
             lane.pool.submit(self._answer_in, lane, proto, scope)
         else:

@@ -55,7 +55,7 @@ def register(app: Flask, reader: Reader, gate: Gate) -> None:
         found = context(reader.release(), who, replace(body, identity=body.identity and form == "text"))
         assembly = found.answer.assembly
         if form == "text":
-            response = as_text(assembly, found.text(), found.trace)
+            response = as_text(assembly.view, found.text(), found.trace)
         else:
             response = as_json(found.body() if form == "json" else found.messages(body.query))
         response.headers["Packhouse-Status"] = assembly.status

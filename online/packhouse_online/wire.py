@@ -11,6 +11,7 @@ from werkzeug.routing import BaseConverter
 from packhouse.errors import RequestError, suggest
 from packhouse.exact import decoder, encode
 from packhouse.packs.pack import Assembly, Pack
+from packhouse.packs.view import View
 from packhouse.prompt.messages import Messages, messages
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -63,13 +64,13 @@ def as_json(value: object, status: int = 200) -> Response:
 
 def as_pack(assembly: Assembly, form: Format, *, trace: str) -> Response:
     if form == "text":
-        return as_text(assembly, assembly.text(), trace)
+        return as_text(assembly.view, assembly.text(), trace)
     answer = assembly.pack() if form == "json" else messages(assembly)
     answer.trace = trace
     return as_json(answer)
 
 
-def as_text(assembly: Assembly, text: str, trace: str) -> Response:
-    release = assembly.view.graph.manifest.id
+def as_text(view: View, text: str, trace: str) -> Response:
+    release = view.graph.manifest.id
     headers = {"Packhouse-Release": release, "Packhouse-Trace": trace, "X-Content-Type-Options": "nosniff"}
     return Whole(text, headers=headers, content_type="text/plain; charset=utf-8")

@@ -49,7 +49,7 @@ class Board:
         if given.topic not in self._writes:
             raise RequestError(403, f"Your roles do not post to this topic. {suggest(given.topic, self._writes)}")
         replayed = replay(desk.release, desk.caller, given.trace)
-        sources = replayed.require_exact()
+        sources = replayed.require_sources()
         report = verify(replayed.assembly, given.text, desk.release)
         if not report.ok:
             flags = " ".join(f"{flag.text}: {flag.detail}" for flag in report.flags)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from packhouse import names
 from packhouse.access.audiences import EVERYBODY, NOBODY
-from packhouse.compile import access, entities, evidence, links, passages, questions, rates, terms
+from packhouse.compile import access, entities, evidence, links, passages, questions, rates, tables, terms
 from packhouse.compile.job import Job
 from packhouse.embed import searchable_text, write_index
 from packhouse.release import columns
@@ -41,6 +41,7 @@ def compile_release(job: Job, weights: pa.Table) -> str | None:
         timelines = python.submit(links.timelines, job, links.steps(job))
         relations = links.relations(job)
         entities.save_ids_and_pasts(job)
+        tables.save(job)
         rules = access.entity_rules(job, ruling.result())
 
         texts = terms.add(job, passages.read(job))

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_right, insort
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -18,9 +18,10 @@ from packhouse.errors import PackhouseError, RequestError
 from packhouse.files import digest
 from packhouse.impact.pack import impact_pack
 from packhouse.packs.pack import Assembly, Pack
+from packhouse.query.engine import Result
 from packhouse.questions.record import Record
 from packhouse.reader import Caller, Release
-from packhouse.traces import recorder, requests, tickets, today
+from packhouse.traces import queries, recorder, requests, tickets, today
 from packhouse.traces.sketch import Asked, Finder, Sketch, findings_of
 from packhouse.traces.tickets import Ticket
 from packhouse.verify import verify
@@ -47,7 +48,7 @@ class Replay:
     exact: bool
     record: Record | None
     sources: today.Sources | None
-    """None where it is not exact."""
+    """None where it is not exact, and for a query."""
 
     def body(self) -> Trace:
         ticket, pack = self.ticket, self.assembly.pack()
@@ -55,9 +56,15 @@ class Replay:
         made = times.rfc3339(ticket.issued_at), publish.release_id(ticket.release)
         return Trace(self.trace, ticket.request.kind, *made, self.exact, self.assembly.text(), self.record, pack)
 
-    def require_exact(self) -> today.Sources:
-        if self.sources is None:
+    def require_exact(self) -> None:
+        if not self.exact:
             raise RequestError(409, "Access has changed since this trace, so its pack is not as it was. Ask again.")
+
+    def require_sources(self) -> today.Sources:
+        """For showing what was written from the pack to another caller."""
+        self.require_exact()
+        if self.sources is None:
+            raise RequestError(422, "A query's totals depend on its caller, so cite the trace of a pack here.")
         return self.sources
 
 
@@ -69,6 +76,10 @@ def replay(live: Release, caller: Caller, trace: str) -> Replay:
         raise RequestError(410, "This trace has expired.")
     then = live if _require_kept(live, ticket) == live.manifest.id else _reopened(live, ticket)
     was = caller if ticket.caller == owner.digest else _caller_of(live, ticket)
+    if ticket.request.kind == "query":
+        release, result, exact = _query_again(then, was, live, caller, ticket)
+        assembly: Assembly = queries.QueryAssembly(release, caller, result)
+        return Replay(trace, ticket, then if exact else live, assembly, exact, None, None)
     asked = None
     if ticket.request.kind == "question":
         asked = msgspec.json.decode(_row(live, ticket, _QUESTION, ticket.request.subject), type=Asked)
@@ -153,6 +164,38 @@ def _as_it_was(then: Release, live: Release, was: Caller, ticket: Ticket, asked:
     with _trailing(live, ticket) as earlier, earlier.lock:
         earlier.graph.catch_up(until=ticket.position)
         return made_from(earlier)
+
+
+def _query_again(
+    then: Release, was: Caller, live: Release, caller: Caller, ticket: Ticket
+) -> tuple[Release, Result, bool]:
+    """The release that it ran on, the result, and whether that is the result that the ticket was issued for."""
+    traced = queries.read_row(_row(live, ticket, _QUESTION, ticket.request.subject))
+
+    def unchanged(release: Release, who: Caller, as_of: int | None) -> Result | None:
+        with suppress(RequestError):  # the rules or the mapping no longer allow the query, which the last run reports
+            result = queries.run_again(release, who, ticket, traced.query, as_of)
+            return result if queries.digest_of(result) == traced.digest else None
+        return None
+
+    with live.lock:
+        live.graph.catch_up()
+        is_current = then is live and live.graph.position == ticket.position
+    if is_current and (result := unchanged(live, caller, ticket.as_of)):
+        return live, result, True
+    clock = ticket.issued_at if ticket.as_of is None else ticket.as_of
+    if today.same_standing(then, was, live, caller):
+        with _trailing(live, ticket) if then is live else nullcontext(then) as earlier:
+            with earlier.lock:
+                earlier.graph.catch_up(until=ticket.position)
+            result = unchanged(earlier, was, ticket.as_of)
+        if result and (sources := queries.sources_of(result)):
+            if queries.are_visible(sources, live, caller):
+                return earlier, result, True
+        elif result and (unchanged(live, caller, ticket.as_of) or unchanged(live, caller, clock)):
+            return earlier, result, True  # too many rows to recheck one by one, but today's access gives the same
+    result = queries.run_again(live, caller, ticket, traced.query, clock)
+    return live, result, queries.digest_of(result) == traced.digest
 
 
 def _copies(_: Release) -> list[Release]:

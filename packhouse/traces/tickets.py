@@ -15,9 +15,9 @@ LARGEST_BUDGET = 10**9
 
 
 class Request(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    kind: Literal["pack", "impact", "expand", "question"]
+    kind: Literal["pack", "impact", "expand", "question", "query"]
     subject: str
-    """The id that was asked for. For a question, the key of its row in the journal."""
+    """The id that was asked for. For a question or a query, the key of its row in the journal."""
     budget: int | None = None
     audience: str | None = None
     identity: bool = False

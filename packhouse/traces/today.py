@@ -27,7 +27,7 @@ def same_standing(then: Release, was: Caller, live: Release, caller: Caller) -> 
     asked = {*plan.claims, "scope", *(key.removeprefix(CALLER) for key in scopes if key.startswith(CALLER))}
     lost = rules.labels_of(was.claims, plan.clearances) - rules.labels_of(caller.claims, plan.clearances)
     if "scope" not in plan.claims:  # a token that may write is often kept apart from one that only reads
-        lost -= {"scope:events:write"}
+        lost -= {"scope:events:write", "scope:events:access"}
     if any(rules.claim_of(label) in asked for label in lost):
         return False
     before, now = then.part(_Rules), live.part(_Rules)

@@ -123,6 +123,8 @@ class Config(Section, Hosting, Services, AgentKeys):
             yield source, "key", f"{at}.key", entity.key or ()
             yield source, "key", f"{at}.access", self.access.columns(entity.access)
             yield source, "time", f"{at}.updated_at", [entity.updated_at]
+            yield source, "time", f"{at}.time", [entity.time]
+            yield source, "value", f"{at}.descriptions", entity.descriptions
             yield source, "value", f"{at}.label", placeholders(entity.label or "")
             yield source, "value", f"{at}.aliases", [name for alias in entity.aliases for name in placeholders(alias)]
             yield source, "value", f"{at}.states", entity.states

@@ -57,6 +57,12 @@ class Entity(Section):
     """The entity's name, such as `{first_name} {last_name}`."""
     fields: Texts | None = None
     """The columns that packs show. By default, every column."""
+    description: str = ""
+    """What one entity is, for the schema that agents read."""
+    descriptions: dict[str, str] = Field(default_factory=dict)
+    """What a field means, such as `{total: "In cents, before tax"}`, for the schema that agents read."""
+    time: str | None = None
+    """The column that says when an entity happened. It is always among the `fields`. Inferred where that is plain."""
     updated_at: str | None = None
     """The column that says when the row changed. By default, the time of the build that first saw this version."""
     access: Rule | None = None
@@ -75,13 +81,16 @@ class Entity(Section):
     def _read_blank(cls, given: Any) -> Any:
         if isinstance(given, dict) and isinstance(given.get("restricted"), list | str):
             raise wrong('give each column its rule, as in {phone: {any: ["roles:privacy"]}}', "restricted")
+        if isinstance(given, dict) and given.get("time") and isinstance(fields := given.get("fields"), list | str):
+            fields = [fields] if isinstance(fields, str) else fields
+            return given | {"fields": fields if given["time"] in fields else [*fields, given["time"]]}
         return {} if given is None else given
 
     @model_validator(mode="after")
     def _have_a_key(self) -> Self:
         if self.source and not self.key:
             raise wrong("a type with a `source` needs a `key`")
-        for name in ("key", "label", "aliases", "fields", "updated_at", "restricted", "states"):
+        for name in ("key", "label", "aliases", "fields", "descriptions", "time", "updated_at", "restricted", "states"):
             if getattr(self, name) and not self.source:
                 raise wrong("this needs a `source` to take its columns from", name)
         for column, rule in self.restricted.items():

@@ -53,7 +53,42 @@ EVENT = {
 }
 EVENTS = ([EVENT | {"set": [{"status": ["new", "paid"]}, {"totl": 1}]}, EVENT | {"activity": "paid"}],)
 
+COUNT = {"name": "n", "op": "count"}
+PAGE = {"limit": [None, 1, 2], "as_of": FORM["as_of"]}
+
+
+def queries(name, paths, conditions):
+    """Lists and groups of one type. Some of its paths are hidden from Ann, or are nobody's."""
+    where = [None, (conditions,), ({"field": paths, "op": ["missing", "present"]},)]
+    measure = {"name": "m", "op": ["count", "count_distinct", "min", "max", "sum", "avg"], "field": paths}
+    shapes = [
+        {"select": [None, (paths, paths)], "order_by": [None, (paths,), ([f"-{path}" for path in paths],)]},
+        {"group_by": [None, (paths,)], "measures": (COUNT, measure), "order_by": [None, ("-m",), ("n",)]},
+    ]
+    return [PAGE | shape | {"type": name, "where": where} for shape in shapes]
+
+
+QUERY = [
+    *queries(
+        "Order",
+        ["id", "status", "total", "total", "paid_at.month", "risk", "flagged_at", "PLACED_BY.name", "ITEM_OF.sku"],
+        [
+            {"field": ["id", "PLACED_BY.id", "ITEM_OF.id"], "op": ["=", "!="], "value": ENTITY},
+            {"field": ["total", "risk"], "op": ["<", ">="], "value": [3, 10.5, 30]},
+            {"field": ["status", "ITEM_OF.sku"], "op": ["=", "contains", ">"], "value": ["lost", "new", "zebra", "u"]},
+        ],
+    ),
+    *queries(
+        "Customer",
+        ["name", "tier", "REFERRED_BY.id", "~REFERRED_BY.name", "PLACED_BY.total", "PLACED_BY.ITEM_OF.id"],
+        {"field": ["name", "PLACED_BY.ITEM_OF.sku"], "op": "in", "value": (["Ann Archer", "李波", "pot"], "zebra")},
+    ),
+    *queries("Item", ["sku", "ITEM_OF.id", "ITEM_OF.total"], {"field": "ITEM_OF.id", "op": "=", "value": ENTITY}),
+    {"type": ["audit", "recall"]},
+]
+
 ROUTES = {
+    "query": {"json": [one | {"format": ["json", "text"]} for one in QUERY]},
     "pack": PACK | {"entity": ENTITY, "identity": [None, True]},
     "impact": [PACK | {"entity": ENTITY, "pack": True}, {"entity": ENTITY, "limit": [None, 1], "max_hops": [None, 1]}],
     "ask": {"json": QUESTION | PACK | {"query": TEXT}},
@@ -76,9 +111,11 @@ ROUTES = {
     "post_milestone": BOARD | {"json": {"topic": ["findings", "findings", "audit"], "text": TEXT, "trace": TRACE}},
     "milestones": BOARD,
     "explorer": {"kind": ["js", "css"]},
-    **{name: {} for name in ("health", "readiness", "openapi", "metrics")},
+    **{name: {} for name in ("schema", "health", "readiness", "openapi", "metrics")},
 }
 TOOLS = {
+    "query": QUERY,
+    "get_schema": {},
     "ask": QUESTION | {"question": TEXT},
     "get_pack": FORM | {"id": FRAGMENT},
     "decide": INPUTS | {"name": DECISION},
@@ -89,7 +126,7 @@ TOOLS = {
     "update_session": {"session": "s", "goal": TEXT, "version": [None, None, 1]},
     "remember": MEMORY,
 }
-_WITH_PACKS = {"pack", "impact", "ask", "expand", "decision", "get_pack", "decide"}
+_WITH_PACKS = {"pack", "impact", "ask", "expand", "decision", "get_pack", "decide", "query"}
 _TRACE = re.compile(r"decision\.\w+\.\w+|(?<![\w-])mA[\w-]{54,}")
 
 

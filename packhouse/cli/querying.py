@@ -1,0 +1,53 @@
+"""Queries, and the schema that they are written against, without a server."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from packhouse.cli.options import as_of_option, claims_option, json_option, print_json, workspace_option
+from packhouse.errors import ConfigError
+
+
+@click.command()
+@click.argument("text", metavar="QUERY")
+@workspace_option
+@claims_option
+@as_of_option
+@click.option("--cursor", help="From the page before.")
+@json_option
+def query(text: str, root: Path, claims: dict[str, Any], as_of: str | None, cursor: str | None, as_json: bool) -> None:
+    """Filter, group, count and total entities. QUERY is the JSON that /v1/query takes, or - to read it from stdin."""
+    from msgspec.structs import replace
+
+    from packhouse.exact import decoder
+    from packhouse.query import shapes, wording
+    from packhouse.reader import Caller, Reader
+    from packhouse.traces.queries import answer
+
+    try:
+        given = decoder(shapes.Query)(click.get_binary_stream("stdin").read() if text == "-" else text)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise ConfigError(f'Bad query: {error}. Give JSON such as {{"type": "Order", "limit": 5}}.') from None
+    given = replace(given, as_of=as_of or given.as_of, cursor=cursor or given.cursor)
+    answered = answer(Reader(root).release(), Caller(claims), given)
+    if as_json:
+        print_json(answered.body())
+    else:
+        click.echo(wording.as_text(answered.result), nl=False)
+
+
+@click.command()
+@workspace_option
+@claims_option
+@json_option
+def schema(root: Path, claims: dict[str, Any], as_json: bool) -> None:
+    """Print the types, fields, relations, collections and decisions that a caller with these claims can use."""
+    from packhouse.query import schema as usable
+    from packhouse.reader import Caller, Reader
+
+    found = usable.schema(Reader(root).release(), Caller(claims))
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(usable.as_text(found), nl=False)
