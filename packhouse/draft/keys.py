@@ -58,7 +58,7 @@ def own_key(data: Data, table: Table) -> list[Column]:
         return []
     # A column with one value, such as the tenant, may stand before the key.
     lead = next((column for column in table.columns if len(set(column.sample)) > 1), table.columns[0])
-    first = [c for c in free if c is lead and (c.kind == "text" or c.is_id)]
+    first = [c for c in free if c is lead and (c.kind == "text" or c.is_id or "header" in table.found.settings)]
     # What identifies the rows of another table that starts with it is that table's id, however unique it is here.
     ids = [c for c in free if c.is_id]
     rivals = [other for other in others if any(c.words == other.columns[0].words for c in ids)]

@@ -70,7 +70,7 @@ def _flow(value: object) -> str:
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
-    if isinstance(value, bool):
+    if isinstance(value, bool | int):
         return str(value).lower()
     text = str(value)
     if re.fullmatch(r"[^\W\d_][\w./-]*", text) and text.lower() not in _NOT_TEXT:

@@ -58,7 +58,14 @@ def read(
     if job.decisions:  # so that an outcome takes the rule of any restricted column that it was worked out from
         outcomes = [name for name in landed.columns if fold(name) in ("activity", "time")]
         return replace(landed, lineage=dict.fromkeys(outcomes, job.decisions.columns))
-    return landed
+    return replace(landed, delivery=previous.delivery) if previous and _is_same_delivery(previous, landed) else landed
+
+
+def _is_same_delivery(old: Landed, new: Landed) -> bool:
+    """Whether the source has the same columns as before, and the same values in those that were landed both times."""
+    old_names, new_names = ({*one.column_digests, *map(fold, one.unused)} for one in (old, new))
+    both = old.column_digests.keys() & new.column_digests.keys()
+    return old_names == new_names and bool(both) and all(old.column_digests[n] == new.column_digests[n] for n in both)
 
 
 def _write(raw: Raw, values: dict[str, str], folder: Path) -> Landed:
@@ -73,12 +80,15 @@ def _write(raw: Raw, values: dict[str, str], folder: Path) -> Landed:
 
     # The types and the digest are those that a reader of the file sees.
     columns = {name: kind for name, kind, *_ in db.execute(f"describe from {parquet(draft)}").fetchall()}
-    cells = (
+    cells = [
         f"#{index}" if kind in _HASHED_EXACTLY or kind.startswith("DECIMAL(18") else f"#{index}::varchar"
         for index, kind in enumerate(columns.values(), 1)
+    ]
+    hashes = ", ".join(
+        f"hash(hash(row_number() over (), {hashed})) as h{index}"
+        for index, hashed in enumerate([", ".join(cells), *cells])
     )
-    hashes = f"select hash(hash(row_number() over (), {', '.join(cells)})) h from {parquet(draft)}"
-    rows, total = raw.one(f"select count(*), sum(h) from ({hashes})")
+    rows, total, *totals = raw.one(f"select count(*), sum(columns(*)) from (select {hashes} from {parquet(draft)})")
     content = digest(repr(columns), str(rows), str(total))
     flush(draft)
     file = draft.replace(folder / f"{job.name[:40]}.{digest(job.name, content)}.parquet")
@@ -91,5 +101,7 @@ def _write(raw: Raw, values: dict[str, str], folder: Path) -> Landed:
         warnings=raw.warnings,
         seconds=sorted(raw.seconds),
         line_breaks=raw.line_breaks,
+        column_digests={fold(name): f"{columns[name]} {one}" for name, one in zip(columns, totals, strict=True)},
+        delivery=content,
         unused=[one.header for one in raw.columns.values() if not (one.unnamed or job.lands(one.header))],
     )

@@ -41,7 +41,7 @@ def plan(config: Config, columns: dict[str, used.Columns]) -> dict[str, Step]:
 
 
 def _ordered(config: Config) -> dict[str, Step]:
-    steps = {name: Step(volatile=one.origin != "path") for name, one in config.sources.items()}
+    steps = {name: Step(volatile=one.origin not in ("path", "delta")) for name, one in config.sources.items()}
     if not any(source.sql for source in config.sources.values()):
         return steps
 

@@ -25,7 +25,7 @@ def begin(connection: sa.Connection, tables: Sequence[sa.TableClause], joined: s
     connection.execution_options(isolation_level="REPEATABLE READ")
     for _ in range(_ATTEMPTS):
         if joined:
-            name = joined.exec_driver_sql("select quote_literal(pg_export_snapshot())").scalar_one()
+            name: str = joined.exec_driver_sql("select quote_literal(pg_export_snapshot())").scalar_one()
             connection.exec_driver_sql(f"set transaction snapshot {name}")
         connection.exec_driver_sql("set local datestyle = iso")
         connection.exec_driver_sql("set local intervalstyle = postgres")
@@ -83,4 +83,4 @@ def child_tables(connection: sa.Connection) -> set[tuple[str, str]]:
         select nspname, relname from pg_class join pg_namespace on pg_namespace.oid = relnamespace
         where pg_class.oid in (select inhrelid from pg_inherits)
     """
-    return {(schema, name) for schema, name in connection.exec_driver_sql(query)}
+    return {(str(schema), str(name)) for schema, name in connection.exec_driver_sql(query)}

@@ -4,7 +4,7 @@ import msgspec
 
 from packhouse.land.stamps import Stamp
 
-VERSION = 5
+VERSION = 6
 """Raise it when the same input would land differently, so that every source is read again."""
 
 
@@ -32,6 +32,10 @@ class Landed(msgspec.Struct, frozen=True):
     """For the digest of each CSV or JSON Lines file's name: whether the file ended in a line break."""
     modified_at: int | None = None
     """Of a file source: when its newest file was last written, in microseconds since 1970."""
+    column_digests: dict[str, str] = {}
+    """By folded name."""
+    delivery: str = ""
+    """Like `digest`, but it stays the same when only the mapping's choice of columns has changed."""
     unused: list[str] = []
     """The source's columns that were not landed, since no mapping uses them."""
     held: list[str] = []

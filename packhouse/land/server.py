@@ -173,7 +173,7 @@ def _select(raw: Raw, connection: sa.Connection) -> tuple[list[str], sa.Select[A
     names = raw.select([column.name for column in table.columns])
     columns = [_exact(one, connection.dialect.name).label(one.name) for one in table.columns if one.name in names]
     # A server returns rows in any order, which would make the same content look changed.
-    query = sa.select(*columns or [sa.null()]).select_from(table).order_by(*table.primary_key.columns)
+    query = sa.select(*columns or [sa.null().label("empty")]).select_from(table).order_by(*table.primary_key.columns)
     return list(names.values()) or [""], query
 
 

@@ -100,11 +100,7 @@ def _places(job: Job) -> set[object]:
         from packhouse.land import server
 
         return {server.database_of(job)}
-    return {(job.root / file).resolve() for file in _files(job)}
-
-
-def _files(job: Job) -> list[str]:
-    return stamps.find(job.root, job.name, job.source.path) if job.source.path else []
+    return {(job.root / file).resolve() for file in stamps.of_source(job)}
 
 
 def _receipt_name(name: str) -> str:
@@ -130,7 +126,7 @@ class _Task:
 
     def look(self, known: dict[str, Stamp]) -> bool:
         """Stamp the files, and add them to `known`. Returns whether they are untouched since the last look."""
-        before, self.files = self.stamps, _files(self.job)
+        before, self.files = self.stamps, stamps.of_source(self.job)
         self.stamps = stamps.take(self.job.root, self.files, before | known)
         known.update(self.stamps)
         return stamps.untouched(before, self.stamps)
@@ -180,8 +176,9 @@ def _refresh(tasks: list[_Task]) -> dict[str, Landed]:
             except PackhouseError as error:
                 outcome = error
         touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.look(known)]
-        # One SQLite transaction sees one state, however busy the writers are.
-        if not touched or (not reused and set(snapshot.formats.values()) == {"sqlite"}):
+        # One SQLite transaction sees one state, however busy the writers are, as does one version of a Delta table.
+        is_isolated = set(snapshot.formats.values()) == {"sqlite"} or tasks[0].job.source.delta
+        if not touched or (is_isolated and not reused):
             if isinstance(outcome, PackhouseError):
                 raise outcome
             for task, landed in outcome.items():

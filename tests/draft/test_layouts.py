@@ -16,8 +16,9 @@ def counts(root):
 
 
 def test_a_file_with_no_header_keeps_its_first_record(tmp_path):
-    drafted, _ = init_files(tmp_path, {"nuts.csv": "".join(f"{n},Nut {n},2025-03-{n}\n" for n in range(10, 19))})
+    drafted, config = init_files(tmp_path, {"nuts.csv": "".join(f"{n},Nut {n},2025-03-{n}\n" for n in range(10, 19))})
     assert counts(tmp_path) == {"nuts": 9}
+    assert config.entities["Nut"].key == ("column_1",)
     assert any("no header" in doubt for doubt in drafted["unsure"])
 
 

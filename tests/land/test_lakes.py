@@ -2,7 +2,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from packhouse.errors import ConfigError, DataError, PackhouseError
+from packhouse.errors import ConfigError, DataError
 from packhouse.land import land
 from tests.land.landing import KEYED, column, land_file, rows, workspace
 
@@ -22,10 +22,13 @@ def write_parquet(path, number):
     duckdb.sql(f"select {number} as id").write_parquet(str(path))
 
 
-def test_a_delta_source_has_the_rows_of_the_latest_version(tmp_path):
+def test_a_delta_source_has_the_rows_of_the_latest_version(tmp_path, monkeypatch):
     stock(tmp_path / "lake/stock")
     opened = workspace(tmp_path, {}, {"s": {"delta": "lake/stock"}}, **KEYED)
     assert rows(land(opened)["s"]) == [("1", "north", "10"), ("3", "south", "31")]
+    with monkeypatch.context() as patch:
+        patch.delattr(deltalake.DeltaTable, "scan")  # the same version is not read again
+        assert land(opened)["s"].rows == 2
     deltalake.DeltaTable(tmp_path / "lake/stock").delete("id = 1")
     assert column(land(opened)["s"], "id") == ["3"]
 
@@ -36,7 +39,7 @@ def test_a_delta_table_that_lacks_a_file_or_a_log_is_refused(tmp_path):
         file.unlink()
     with pytest.raises(DataError, match="Delta table cannot be read"):
         land(workspace(tmp_path, {}, {"s": {"delta": "stock"}}, **KEYED))
-    with pytest.raises(PackhouseError, match=r"is no(t a)? Delta table"):
+    with pytest.raises(ConfigError, match="is no Delta table"):
         land(workspace(tmp_path, {}, {"s": {"delta": "stock/site=north"}}, **KEYED))
 
 

@@ -74,3 +74,10 @@ def test_a_suite_gets_the_columns_that_it_checks(tmp_path):
     suite = "source: s\nexpectations:\n- {type: expect_column_values_to_not_be_null, kwargs: {column: Pay Grade}}\n"
     landed = land(workspace(tmp_path, {"expectations/pay.yml": suite}, {"s": {"path": "s.csv"}}, **NAMES))["s"]
     assert list(landed.columns) == ["id", "name", "Pay Grade"]
+
+
+def test_mapping_another_column_is_no_new_delivery_of_the_source(tmp_path):
+    wider = {"entities": {"User": {"source": "s", "key": "id", "fields": ["name", "Pay Grade"]}}}
+    first, second = land_file(tmp_path, USERS, NAMES), land_file(tmp_path, None, wider)
+    assert (first.digest != second.digest, first.delivery) == (True, second.delivery)
+    assert land_file(tmp_path, USERS.replace("Bob", "Cy"), NAMES).delivery != first.delivery
