@@ -11,6 +11,7 @@ from packhouse.errors import DataError, PackhouseError
 from packhouse.files import digest, recall, remove_all_but, store
 from packhouse.land import line_breaks, stamps, used
 from packhouse.land.job import Job, fold
+from packhouse.land.new_columns import NewColumns
 from packhouse.land.plan import Plan, Step, plan
 from packhouse.land.receipt import VERSION, Landed, Receipt
 from packhouse.land.snapshot import Snapshot, groups
@@ -39,12 +40,13 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, Landed]:
     endings = line_breaks.remembered(workspace.state)
     jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
     landed: dict[str, Landed] = {}
+    new_columns = NewColumns(workspace, {name: step.inputs for name, step in steps.items()})
 
     def task(name: str) -> _Task:
         job, step = jobs[name], steps[name]
         if job.source.journal and (pointer := current(workspace.state)) and pointer.restore_to is not None:
             step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
-        return _Task(job, step, [landed[source] for source in step.inputs], folder)
+        return _Task(job, step, new_columns.shown_to(name, landed), folder)
 
     def refresh(names: list[str]) -> dict[str, Landed]:
         try:
@@ -63,7 +65,7 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, Landed]:
     line_breaks.remember(workspace.state, endings, landed)
     keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
     remove_all_but(folder, keep)
-    return {name: landed[name] for name in steps}
+    return new_columns.marked({name: landed[name] for name in steps})
 
 
 def _plan(workspace: Workspace, path: Path) -> Plan:
