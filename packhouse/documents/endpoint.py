@@ -76,7 +76,7 @@ def is_faithful(summary: str, source: str) -> bool:
         return False
     summary, source = (unicodedata.normalize("NFKC", text) for text in (summary, source))
     return (
-        _numbers(summary) <= _numbers(source)
+        _keeps_numbers(summary, source)
         and _quantities(summary) <= _quantities(source)
         and not _adds_a_name(summary, source)
         and len(terms_of(summary) & terms_of(source)) * 2 > len(terms_of(summary))
@@ -84,8 +84,14 @@ def is_faithful(summary: str, source: str) -> bool:
     )
 
 
-def _numbers(text: str) -> set[str]:
-    return {re.sub(r",(?=\d{3})", "", number) for number in _NUMBER.findall(text.lower())}
+def _keeps_numbers(summary: str, source: str) -> bool:
+    """Each number is the source's, and they come in the source's order, so that no two are swapped."""
+    remaining = iter(_numbers(source))
+    return all(number in remaining for number in dict.fromkeys(_numbers(summary)))
+
+
+def _numbers(text: str) -> list[str]:
+    return [re.sub(r",(?=\d{3})", "", number) for number in _NUMBER.findall(text.lower())]
 
 
 def _quantities(text: str) -> set[str]:

@@ -53,6 +53,9 @@ def write_as_text(content: Tag) -> set[str]:
             tag.append(text)
             if tag.name not in ("td", "th"):
                 tag.name, tag.attrs = "span", {}
+                if not text and tag.parent:
+                    tag.unwrap()
+    content.smooth()  # the spaces on both sides of what was removed become one
     for tag in reversed(content.find_all()):  # inner tags first
         font = _style(tag, "font-family") or str(tag.get("face", ""))
         if font and tag.string and (shown := in_font(tag.string, font.partition(",")[0])) != tag.string:

@@ -184,7 +184,7 @@ def _neighbours(numbers: list[int]) -> list[list[int]]:
 
 
 def _words(line: str) -> str:
-    return plain(line).strip("#-+ ")
+    return plain(line).strip("#-+* ")
 
 
 def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Iterator[_Mark]:
@@ -197,7 +197,7 @@ def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
             previous, in_article, item = "", False, None
         if not line or number in literal or number in styled:
             continue
-        words = plain(line[:400])
+        words = _unstressed(line[:400])
         label, bold = label_of(words), bool(_BOLD_LINE.fullmatch(line))
         # In hard-wrapped text, a cross-reference can land at the start of a line.
         if lines[number - 1] and _is_unfinished(previous):
@@ -216,7 +216,12 @@ def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
         elif bold and is_name(words) and (not (headings or in_article) or _COUNTED_NAME.match(words)):
             in_article, item = False, None
             yield _Mark(number, number + 1, _COUNTED_BOLD if _COUNTED_NAME.match(words) else _BOLD, _name(line), None)
-        previous = words if len(line) <= 400 else plain(line[-400:])
+        previous = words if len(line) <= 400 else _unstressed(line[-400:])
+
+
+def _unstressed(part: str) -> str:
+    """The words of part of a paragraph, whose emphasis may open or close outside that part."""
+    return re.sub(r"^[*_]{1,3}(?=\w)|(?<=\S)[*_]{1,3}$", "", plain(part))
 
 
 def _is_unfinished(line: str) -> bool:
@@ -231,7 +236,7 @@ def _starts_list(lines: list[str], number: int, label: Label, previous: str) -> 
     if previous.endswith((":", "：")):
         return not _PREAMBLE.search(previous)
     below = _next_line(lines, number)
-    second = label_of(plain(lines[below][:400])) if below else None
+    second = label_of(_unstressed(lines[below][:400])) if below else None
     return label.kind == "single" and is_name(label.rest) and second is not None and follows(second, label)
 
 

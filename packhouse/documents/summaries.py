@@ -33,6 +33,8 @@ _EXCLUDES = re.compile(
     r"|(?:is|are) excluded|final sale|notwithstanding)\b|n['’]t (?:be )?(?:apply|return|refund|exchang|chang|cancel)"
     r"|不适用|不在此限|不受.{1,20}限制|不(?:支持|予|能|可以?|得|接受).{0,6}(?:退|换|修改|取消|保修)|不参[与加]|不享受"
 )
+_OUTER_BOLD = re.compile(r"^\*\*(?=\w)|(?<=[.:!?。])\*\*$")
+"""Bold type that runs over several sentences leaves half of its marks in the first and the last."""
 _FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
 _REFERS_BACK = re.compile(
     r"\W*(?:this|that|these|those|such|it|they|its|their|also|then|therefore|thus|so|and|or|if so|for example"
@@ -121,13 +123,14 @@ def _units(text: str) -> list[_Unit]:
     groups: list[list[str]] = []
     in_list = False
     for sentence in sentences(_FENCED.sub("", text)):
-        if not (words := plain(sentence)):
+        if not (words := _OUTER_BOLD.sub("", plain(sentence))):
             continue
         last = groups[-1][-1] if groups else ""
         in_list = bool(_ITEM.match(sentence)) or (in_list and not last.endswith("\n"))
         unfinished = last.rstrip().endswith((":", "：", ";", "；", "?", "？")) or size(last) < 30
-        leans = _REFERS_BACK.match(words.lower()) or _EXCEPTION.match(words.lower())
-        words = ("- " if sentence.lstrip().startswith("* ") else "") + words
+        opening = words.lower().lstrip("*_ ")
+        leans = _REFERS_BACK.match(opening) or _EXCEPTION.match(opening)
+        words = re.sub(r"^\* ", "- ", words)
         words += "\n" if sentence.rstrip(" \t").endswith("\n") else "" if words[-1] in "。！？" else " "
         if groups and (in_list or unfinished or leans):
             groups[-1].append(words)

@@ -18,6 +18,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from packhouse.documents import collect
 from packhouse.documents.markup import escaped, plain
+from packhouse.documents.summaries import paragraph_summary
 from packhouse.errors import DataError
 from tests.documents.stages import collected, folder, read, saved
 
@@ -167,7 +168,7 @@ def test_strict_open_xml_is_read(tmp_path):
 
 HTML_CASES = {
     "<p>2<sup>8</sup> of H<sub>2</sub>O<sup><a href='#n'>[1]</a></sup>.": "2⁸ of H₂O[1].",
-    "<p>Now <del>6</del><s>7</s><b style='text-decoration-line: line-through'>8</b>9.": "Now 9.",
+    "<p>Now <del>6</del> <s>7</s><b style='text-decoration-line: line-through'>8</b>9.": "Now 9.",
     "<style>.a{text-decoration:line-through} .b{vertical-align:super} @media print{p{text-decoration:line-through}}"
     "</style><p><span class=a>4</span>5<span class=b>2</span>.": "5².",
     "<p>5 <font face=Symbol>m</font>m.": "5 μm.",
@@ -306,3 +307,11 @@ def test_an_email_gives_its_people_its_richest_body_and_no_blind_copies(tmp_path
 def test_an_erased_document_is_counted_and_not_read(tmp_path):
     result = collect(folder(tmp_path, {"a.md": "Text.", "b.docx": b"damaged"}), {}, {"doc:c/b.docx"}.__contains__)
     assert (result.counts, result.warnings) == ({"c": 2}, [])
+
+
+def test_a_summary_keeps_marks_that_are_not_markup():
+    rule = "**Boxes must fit 12*18*25 cm and show <order_id>. Sizes that are not allowed:**\n\n* 2*2*90 cm\n\n"
+    summary = paragraph_summary(rule + "Our vans are green and drive around the town all day long. " * 9)
+    assert summary.startswith(
+        "Boxes must fit 12*18*25 cm and show <order_id>. Sizes that are not allowed:\n- 2*2*90 cm"
+    )

@@ -10,6 +10,7 @@ from tests.documents.stages import count, folder, passages
 from tests.support import DATA, needs_data
 
 STEPS = "1. Pack it.\n2. Send it."
+SHOUTED = f"**3.1{' We are not liable.' * 30}**"
 CASES = {
     "headings": (
         "# Policy\n\nIntro.\n\n## Returns\n\n### **EU** [only](x)\n\nOne.\n<!-- draft -->\n\n---\n\n"
@@ -61,6 +62,7 @@ CASES = {
         [("a", ["A"], "One.")],
     ),
     "a heading called contents": ("## Contents\n\nA cable.", [("contents", ["Contents"], "A cable.")]),
+    "a long bold clause": (f"Terms.\n\n{SHOUTED}", [("text", [], "Terms."), ("3.1", ["3.1"], SHOUTED)]),
     "a title alone": ("# No refunds", [("text", [], "No refunds")]),
 }
 

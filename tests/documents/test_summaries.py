@@ -22,6 +22,7 @@ EXCEPTIONS = [
     *("定制商品除外。", "生鲜商品不支持退货。", "商品已使用的，商家可以拒绝。"),
 ]
 SOURCE = " ".join([RULE, *FILLER[:4], "Gift cards are excluded."])
+TWO_PERIODS = "Shoes that were bought here go back in 14 days, and coats that were bought here go back in 30 days."
 HAN_SOURCE = "".join([HAN_RULE, *HAN_FILLER[:4], "但定制商品除外。"])
 GOOD = "Goods may be returned within 30 days, except gift cards."
 
@@ -68,6 +69,8 @@ def test_passages_share_their_sections_summary_and_short_ones_have_none_of_their
         ("Customers may return goods and gift cards within 30 days.", SOURCE, False),
         ("Customers may return goods within 30 days, except food.", SOURCE, False),
         (SOURCE, SOURCE, False),
+        ("Shoes go back in 14 days and coats in 30 days.", TWO_PERIODS, True),
+        ("Shoes go back in 30 days and coats in 14 days.", TWO_PERIODS, False),
         ("消费者可在七日内退货，定制商品除外。", HAN_SOURCE, True),
         ("消费者可在十日内退货，定制商品除外。", HAN_SOURCE, False),
         ("消费者可在七日内向京东退货，定制商品除外。", HAN_SOURCE, False),
