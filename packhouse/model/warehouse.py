@@ -58,17 +58,12 @@ def history(file: Path) -> Connection:
     try:
         connection.execute(f"attach {literal(file)} as history (read_only); use history")
         found = value(connection, "select version from history.format")
-        size = value(
-            connection, "select total_blocks * block_size from pragma_database_size() where database_name = 'history'"
-        )
-        damage = "it is cut short" if file.stat().st_size < size else ""
-    except (duckdb.Error, OSError) as error:
-        found, damage = FORMAT, str(error).partition("\n")[0].rstrip(".")
-    if damage or found > FORMAT:
+    except duckdb.Error as error:
         connection.close()
-    if damage:
-        raise PackhouseError(f"History, in {file}, is damaged or missing: {damage}. {RESTORE_HISTORY}")
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise PackhouseError(f"History, in {file}, is damaged or missing: {reason}. {RESTORE_HISTORY}") from None
     if found > FORMAT:
+        connection.close()
         raise PackhouseError(f"{file} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
     return connection
 
