@@ -17,6 +17,7 @@ from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
 from packhouse.report.runs import Checkup
 from packhouse.store.lineage import require_latest
+from packhouse.store.sending import is_unsent
 from packhouse.workspace import Workspace
 
 _NOT_MEASURED = Result(
@@ -24,6 +25,13 @@ _NOT_MEASURED = Result(
     "The graph of the live release has been checked.",
     False,
     ["The graph was not checked, because a build is running or this host only mirrors. Run `packhouse check` again."],
+    rows=1,
+)
+_NOT_UPLOADED = Result(
+    "release",
+    "The store has the live release.",
+    True,
+    ["The upload to `store` failed, so other hosts may serve an earlier release, with its access rules. See the log."],
     rows=1,
 )
 
@@ -50,7 +58,9 @@ def check_live(workspace: Workspace) -> Checkup:
         built = [result for result in as_built if result.suite not in again]
         found = [results.release_files(files=len(release.manifest.files)), *history, *built, *live]
         checkup = Checkup(times.now(), pointer.release, found, readings, sampled.packs)
-    _mark_stale(workspace, checkup)
+    # The end of a free turn tries to finish an upload. While a build has the turn, its own may be under way.
+    if _mark_stale(workspace, checkup) and is_unsent(state):
+        checkup.results.append(_NOT_UPLOADED)
     report.write(workspace, checkup)
     return checkup
 
@@ -105,8 +115,11 @@ def _measure(workspace: Workspace, pointer: Pointer) -> list[Result]:
     return gates.check_frames(workspace, plan, frames, "data")
 
 
-def _mark_stale(workspace: Workspace, checkup: Checkup) -> None:
-    """The other SLAs have their deadlines in the pointer already. A build in progress sets all of them anew."""
+def _mark_stale(workspace: Workspace, checkup: Checkup) -> bool:
+    """Gives whether it had the turn. A build in progress sets every deadline anew.
+
+    Only the hot SLA needs this: the others have their deadlines in the pointer already.
+    """
     with publish.free_turn(workspace.state) as free:
         pointer = stored.required(workspace.state)
         hot = [one.source for one in checkup.readings if one.sla == "hot" and one.breached]
@@ -114,3 +127,4 @@ def _mark_stale(workspace: Workspace, checkup: Checkup) -> None:
         marked = freshness.with_deadlines(workspace.config, pointer, since)
         if free and pointer.release == checkup.release and marked != pointer:
             stored.write(workspace.state.pointer, marked)
+        return free

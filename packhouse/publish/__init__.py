@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from packhouse.errors import ConfigError, PackhouseError
+from packhouse.errors import ConfigError, PackhouseError, Refused
 from packhouse.files import flush, lock_if_free, remove_all_but, write
 from packhouse.publish.failures import explain
 from packhouse.release import manifest as stored
@@ -44,6 +44,11 @@ def turn(state: State, *, take_over: bool = False) -> Iterator[None]:
     The pointer moves only during a turn, so the end of each is when it is backed up and the store is updated.
     """
     with build_lock(state):
+        if (pointer := stored.current(state)) and names_other_history(state, pointer):
+            raise Refused(
+                f"{state.pointer} names the history file {pointer.history}, and {state.history} holds another, so "
+                "nothing was changed. Restore both from one backup, or run `packhouse recover`."
+            )
         require_latest(state, remember=True, take_over=take_over)
         try:
             yield
@@ -54,14 +59,21 @@ def turn(state: State, *, take_over: bool = False) -> Iterator[None]:
         send(state)
 
 
+def names_other_history(state: State, pointer: Pointer) -> bool:
+    """As when only one of the two was restored. Pruning would then delete the history that is there."""
+    return not (state.history / pointer.history).exists() and any(state.history.glob("*.duckdb"))
+
+
 def pointer_backup(state: State) -> Path:
     return state.folder / "pointer.backup"
 
 
 def back_up_pointer(state: State) -> None:
     """Only the pointer knows of a rollback and of what was approved, so `packhouse recover` needs a copy."""
-    backup = pointer_backup(state)
-    if stored.current(state) and (not backup.exists() or backup.read_bytes() != state.pointer.read_bytes()):
+    backup, pointer = pointer_backup(state), stored.current(state)
+    if not pointer or names_other_history(state, pointer):
+        return
+    if not backup.exists() or backup.read_bytes() != state.pointer.read_bytes():
         write(backup, state.pointer.read_bytes())
 
 

@@ -19,6 +19,7 @@ def require_first_build(state: State) -> None:
     """For a workspace with no pointer. Raises `Refused` if its journal or its releases show that it once had one."""
     if stored.first_pointer(state).exists() or state.mirrored.exists():
         return
+    state.create()
     journal = Journal(state)
     if journal.noted(LAST_RELEASE) or journal.position() or _local_numbers(state):
         raise Refused(

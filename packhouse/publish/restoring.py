@@ -15,8 +15,8 @@ def restore_pointer(state: State, *, from_release: bool) -> Pointer | None:
     """Gives the restored pointer, or None where the workspace's own is sound."""
     with publish.build_lock(state):
         with suppress(DamagedFile):
-            stored.read(state.pointer, Pointer)
-            return None
+            if not publish.names_other_history(state, stored.read(state.pointer, Pointer)):
+                return None
         histories = sorted(state.history.glob("r*.duckdb"))
         if not histories or stored.first_pointer(state).exists():
             raise Refused(f"{state.folder} holds no history to point to. {NO_HISTORY_ADVICE}")

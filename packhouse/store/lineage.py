@@ -43,9 +43,11 @@ def require_latest(state: State, *, remember: bool = False, take_over: bool = Fa
 
 def require_descent(state: State, bucket: Bucket, index: Index) -> None:
     ours, theirs = stored.current(state), msgspec.json.decode(index.pointer, type=Pointer)
+    if ours and _key(index) in _remembered(state):
+        return
     if state.journal_identity.exists() and state.journal_identity.read_text() != index.journal:
         raise Refused(
-            f"The store {bucket.url} holds the releases of another workspace, or of an earlier journal, so nothing "
+            f"The store {bucket.url} holds the releases of another workspace, so nothing "
             f"was sent. Change `store.url`, or delete its {INDEX} to replace them."
         )
     if ours is None:
@@ -53,7 +55,7 @@ def require_descent(state: State, bucket: Bucket, index: Index) -> None:
             f"The store {bucket.url} holds release {theirs.release}, but {state.folder} holds no history, so nothing "
             f"was changed. To serve it here, run `packhouse serve --mirror`. {NO_HISTORY_ADVICE}"
         )
-    if not (ours == theirs or _key(index) in _remembered(state) or _was_built_here(state, theirs, ours)):
+    if not (ours == theirs or _was_built_here(state, theirs, ours)):
         raise Refused(
             f"Another copy of this workspace has published {theirs.release} to the store {bucket.url}, and this copy, "
             f"at {ours.release}, does not have that change. The store was left as it is. Run this in the other copy. "

@@ -21,22 +21,32 @@ def send(state: State) -> None:
     """Call it during a turn. It goes by what the store holds, so it also finishes whatever was cut short before."""
     if not state.pointer.exists() or not (keys := hosting(state)) or not keys.store:
         return
-    bucket, receipt = Bucket(keys.store), state.sent
-    wanted = digest(bucket.url, state.pointer.read_text(), *sorted(path.name for path in state.releases.iterdir()))
+    bucket = Bucket(keys.store)
     try:
         with bucket.reaching():
             _send(state, bucket)
     except Refused:
         raise
     except PackhouseError as error:
-        if not receipt.exists() or receipt.read_text() != wanted:
+        if is_unsent(state):
             raise PackhouseError(
                 f"{error} Release {stored.required(state).release} is live on this host, and other hosts may "
                 "still have an earlier one. Run this command again, or `packhouse build`, to finish the upload."
             ) from None
         log.warning("%s There was nothing new to send.", error)
     else:
-        write(receipt, wanted)
+        write(state.sent, _receipt(state, bucket.url))
+
+
+def is_unsent(state: State) -> bool:
+    """Whether there is a store, and it has not been given the present pointer and releases."""
+    if not (keys := hosting(state)) or not keys.store:
+        return False
+    return not state.sent.exists() or state.sent.read_text() != _receipt(state, keys.store.url.rstrip("/"))
+
+
+def _receipt(state: State, url: str) -> str:
+    return digest(url, state.pointer.read_text(), *sorted(path.name for path in state.releases.iterdir()))
 
 
 def _send(state: State, bucket: Bucket) -> None:

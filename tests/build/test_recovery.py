@@ -42,6 +42,14 @@ def test_a_lost_pointer_stops_every_command_and_is_restored_as_it_was(site, lose
     assert "sound" in site.cli("recover").output
 
 
+def test_an_old_pointer_that_was_restored_alone_deletes_no_history(site, built_store):
+    files = stored_files(site)
+    site.state.pointer.write_bytes(built_store.state.pointer.read_bytes())
+    assert perform(site.root, "prune").status == "final" and site.cli("check").exit_code == 1
+    assert "packhouse recover" in site.cli("build").stderr and stored_files(site) == files
+    assert site.cli("recover").exit_code == 0 and total(site) == 51
+
+
 def test_with_no_copy_of_the_pointer_it_is_made_from_the_release_on_request(site):
     remove(site.state.pointer)
     remove(publish.pointer_backup(site.state))

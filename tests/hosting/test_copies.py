@@ -74,3 +74,14 @@ def test_a_lost_pointer_is_restored_from_the_store(store, index):
         (store.state.folder / name).unlink()
     assert store.cli("recover").exit_code == 0 and store.state.pointer.read_bytes() == pointer
     assert Site(store.root).data("Order:5", **SUPPORT)["total"] == 50
+
+
+def test_check_fails_until_the_store_has_the_live_release(store, index):
+    whole = index.read_bytes()
+    index.write_text("{")
+    store.edit("orders.csv", "new,50,", "new,51,")
+    assert "is live on this host" in store.cli("build").stderr
+    result = store.cli("check")
+    assert (result.exit_code, "Failed: The upload" in result.stdout) == (1, True)
+    index.write_bytes(whole)
+    assert store.cli("check").exit_code == 0 and b"r000002" in index.read_bytes()
