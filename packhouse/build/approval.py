@@ -8,6 +8,7 @@ from packhouse.build.review import Proposal, approving
 from packhouse.build.undo import remodelled, republish
 from packhouse.check.freshness import with_deadlines
 from packhouse.errors import ConfigError, PackhouseError, Refused
+from packhouse.land.new_columns import COLUMN
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
 from packhouse.workspace import Workspace
@@ -19,7 +20,7 @@ def approve(
     """Publish this very content, to `percent` of the callers or to all.
 
     A refusal takes the approval back, so that other data flows. After another failure the next build publishes it,
-    unless it was for a canary.
+    unless it was for a canary, or for a column, which may itself be what a query fails on.
     """
     state = workspace.state
     with publish.turn(state):
@@ -28,7 +29,8 @@ def approve(
     try:
         return build(workspace, at=at)
     except PackhouseError as error:
-        if percent is None and not isinstance(error, Refused):
+        has_columns = any(one.origin.startswith(COLUMN) for one in shown)
+        if percent is None and not isinstance(error, Refused) and not has_columns:
             raise
         with publish.turn(state):
             pointer = stored.required(state)

@@ -130,6 +130,8 @@ class NewColumns:
         types = last.columns if last else {}
         accepted = set(self._accepted_before(source))
         accepted |= set(map(fold, settings.prometheus.queries if settings.prometheus else ()))
+        # A rule has to follow its rows through every query, so a column that fills one needs no approval.
+        accepted |= {fold(use.column) for use in self._config.uses(source.name) if use.where.endswith(".access")}
         held, seen = [], set(map(fold, types))
         for column, kind in source.columns.items():
             asked = pointer.waiting.get(waiting_name(source.name, column)) if pointer else None
@@ -176,6 +178,8 @@ def _changes(source: Landed, before: Mapping[str, str], held: list[str]) -> Iter
         if fold(column) in now:
             if _family(kind) != _family(now[fold(column)]):
                 yield f"{at} was {_family(kind)} and is now {_family(now[fold(column)])}. `types` can fix its type."
+            elif gained := _names(column, now[fold(column)]) - _names(column, kind):
+                yield f"{at} has gained {', '.join(sorted(gained))}. Where the mapping names it, agents get that too."
         elif fold(column) not in map(fold, source.unused):
             alike = [repr(other) for other in new if _family(source.columns[other]) == _family(kind)]
             yield f"{at} is gone" + (f", and may have been renamed to {' or '.join(alike)}." if alike else ".")

@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import PurePath
+
+from msgspec.structs import replace
 
 from packhouse.access.rules import Guard, Template
 from packhouse.errors import ConfigError, suggest
@@ -32,9 +35,15 @@ def passed_on(
     """Each column of `source` that the sql source `query` passes on unchanged, with its name there."""
     from packhouse.land import copies  # the SQL parser is slow to load
 
-    inputs = [landed[name] for name in landed[query].inputs]
+    result = landed[query]
+    read = {*chain(*result.lineage.values()), *result.chosen_by, *result.arranged_by}
+    # The query ran without the held columns that it did not ask for.
+    inputs = [
+        replace(one, columns={c: kind for c, kind in one.columns.items() if c not in one.held or (one.name, c) in read})
+        for one in (landed[name] for name in result.inputs)
+    ]
     sql = config.sources[query].sql or ""
-    return copies.passed_on(sql, landed[query], inputs, landed[source], unmixed=unmixed)
+    return copies.passed_on(sql, result, inputs, landed[source], unmixed=unmixed)
 
 
 def same_table(config: Config, landed: Mapping[str, Landed], source: str) -> dict[str, dict[str, str]]:

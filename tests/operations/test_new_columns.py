@@ -5,6 +5,7 @@ import json
 import pytest
 
 from packhouse.land import land
+from packhouse.model.planning import make_plan
 from packhouse.neo4j.picture import Picture
 from packhouse.reader import Reader
 from tests.support import REPOSITORY, Site, event, holds
@@ -134,7 +135,21 @@ def test_renamed_retyped_and_removed_columns_are_reported(first, tmp_path):
 
 def test_a_nested_column_that_gains_a_member_is_held(first, tmp_path):
     pages = landed_after(first, tmp_path, {"pages.jsonl": '{"id": "a", "by": {"name": "Kim", "ssn": "1"}}\n'})
-    assert pages["pages"].held == ["by"] and "'by' has a new member" in pages["pages"].warnings[0]
+    assert pages["pages"].held == ["by"] and "'by' has gained by.ssn" in pages["pages"].warnings[0]
+
+
+@pytest.mark.parametrize("column", ["name", "nick"])
+def test_a_row_rule_still_follows_its_rows_through_a_query_that_does_without_a_column(first, tmp_path, column):
+    rule = "staff, key: id}", f'staff, key: id, access: {{any: "sub:{{{column}}}"}}}}'
+    landed = landed_after(first, tmp_path, WIDER, rule, ("packed, key: id", "packed, key: id, access: everyone"))
+    copy = make_plan(Site(tmp_path).workspace().config, landed).types["Copy"]
+    assert copy.access_columns == (column,) and "ssn" not in copy.columns
+
+
+def test_an_approval_that_breaks_a_query_is_taken_back(site):
+    site.edit("packhouse.yml", "select * from staff", "select * from staff union all select 'lee', 'Lee', 3")
+    assert "The approval is taken back" in site.cli("approve", "--yes").output
+    assert land(site.workspace())["staff"].held == ["ssn", "nick"]
 
 
 def test_giving_the_source_another_name_accepts_nothing(built, tmp_path):
