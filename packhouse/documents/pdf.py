@@ -58,8 +58,7 @@ def to_markdown(path: Path) -> Converted:
             for page, layout in zip(document, _layouts(content, pages), strict=True):
                 found = [_line(part, layout) for part in arrange(lines_of(page, layout, unread), layout)]
                 covered = _share_of_pictures(page)
-                # A scan may carry a page number or a stamp as text.
-                if covered and all(line.in_margin for line in found) and (not found or covered > 0.5):
+                if _is_scan(found, layout, covered):
                     if ocr.is_installed() and (recognised := ocr.lines_of(page, unread)):
                         found = [_line(part, layout) for part in arrange(recognised, layout)]
                     else:
@@ -97,6 +96,14 @@ def _share_of_pictures(page: pdfium.PdfPage) -> float:
     boxes = (picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
     return float(area / (page.get_width() * page.get_height() or 1))
+
+
+def _is_scan(lines: list[_Line], layout: ParsedPage, covered: float) -> bool:
+    """A picture or letters drawn as outlines, with no text but a page number or a stamp in the margin."""
+    if not lines:
+        shapes = layout.vector_graphics.shapes if layout.vector_graphics else ()
+        return covered > 0 or any(shape.has_curve for shape in shapes)
+    return covered > 0.5 and all(line.in_margin for line in lines)
 
 
 def _text(words: list[Word]) -> str:

@@ -160,6 +160,18 @@ trailer <</Root 1 0 R>>"""
     assert text_of(tmp_path, form) == "Notice: 45 days\n\n- ☑ By air.\n\n- ☐ By sea."
 
 
+def test_a_page_of_outlines_is_reported_and_a_blank_one_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(ocr, "is_installed", lambda: False)
+    pdf = new_pdf()
+    pdf.set_encryption("owner")  # it forbids editing, and opens without a password
+    pdf.text(12, 60, "See over.")
+    pdf.add_page()
+    pdf.add_page()
+    pdf.ellipse(20, 60, 4, 5, "F")
+    assert text_of(tmp_path, pdf) == "See over."
+    assert "a.pdf: no readable text on page 3 " in warnings(tmp_path)[0]
+
+
 def scan():
     original, pdf = new_pdf(), FPDF()
     original.text(20, 60, "Refunds are paid within 14 days.")
