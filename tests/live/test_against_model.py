@@ -1,13 +1,22 @@
-"""Random builds, events, retractions, erasures and rollbacks, against a model that just replays a list."""
+"""Random builds of late exports, events, retractions, erasures and rollbacks, against a model that just replays a list."""
 
 import os
 import tempfile
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.support import Site, holds
 
@@ -30,6 +39,8 @@ KEYS = list("123456")
 keys, owners, tags = st.sampled_from(KEYS), st.sampled_from(["ann", "bo"]), st.sampled_from("12")
 statuses = st.sampled_from(["new", "paid", "lost"])
 rows = st.fixed_dictionaries({"owner": owners, "status": statuses})
+# A time of update in 2072 stays as it is, or rises with each change of its row. Neither may outrank a later event.
+UNDATED, FIXED, RISING = "undated", "fixed", "rising"
 actions = st.one_of(
     st.tuples(st.just("set"), st.fixed_dictionaries({"status": statuses}, optional={"owner": owners})),
     st.tuples(st.sampled_from(["link", "unlink"]), tags),
@@ -37,14 +48,14 @@ actions = st.one_of(
 )
 
 
-def replayed(log):
+def replayed(log, dating):
     """An order's fields and tags from what happened to it: (action, value), oldest first."""
     row, live, deleted, tagged = None, {}, False, set()
     for action, value in log:
         if action == "row":
             whole, changed = value
             new = row | changed if row and changed else whole
-            live = {name: held for name, held in live.items() if row and row[name] == new[name]}
+            live = {name: held for name, held in live.items() if row and dating != RISING and row[name] == new[name]}
             row, deleted = new, False
         elif action == "gone":
             row, live = None, {}
@@ -70,12 +81,15 @@ class Life(RuleBasedStateMachine):
         self.retracted, self.erased, self.rolled_back = set(), set(), set()
         self.last_build, self.held = None, set()
         self.past = {}
+        self.dating, self.revisions = UNDATED, Counter()
+        self.pauses = []  # since the last build: (the length of the log, a time at which an export could be made)
 
     def teardown(self):
         self.folder.cleanup()
 
     def tick(self):
-        self.clock += timedelta(hours=1)
+        self.pauses.append((len(self.log), self.clock + timedelta(minutes=90)))  # when no export is still running
+        self.clock += timedelta(hours=2)
         return self.clock.isoformat()
 
     def expected(self, key):
@@ -83,7 +97,9 @@ class Life(RuleBasedStateMachine):
         own = [entry for entry in self.log if entry[1] == key]
         if key in self.held:
             void = {label for label in void if label in self.retracted or not label.startswith("orders@")}
-        return None if key in self.erased else replayed([entry[2:] for entry in own if entry[0] not in void])
+        return (
+            None if key in self.erased else replayed([entry[2:] for entry in own if entry[0] not in void], self.dating)
+        )
 
     def rows_whose_access_changed(self):
         """A rollback leaves these as they are: the batch gave them another owner, or overruled a live one."""
@@ -103,24 +119,45 @@ class Life(RuleBasedStateMachine):
             return data["owner"], data["status"][8:], {name[4:] for name in found if name.startswith("Tag:")}
         return None
 
-    @initialize(first=st.dictionaries(keys, rows, min_size=3), tagged=st.sets(st.tuples(keys, tags), min_size=2))
-    def first_build(self, first, tagged):
-        self.build(first, tagged)
+    @initialize(
+        first=st.dictionaries(keys, rows, min_size=3),
+        tagged=st.sets(st.tuples(keys, tags), min_size=2),
+        dating=st.sampled_from([UNDATED, FIXED, RISING]),
+    )
+    def first_build(self, first, tagged, dating):
+        self.dating = dating
+        if dating != UNDATED:
+            self.site.edit("packhouse.yml", "fields: [owner, status]", "fields: [owner, status], updated_at: changed")
+        self.build(first, tagged, 0)
         self.last_build = None
 
-    @rule(edits=st.dictionaries(keys, st.none() | rows, min_size=2), toggled=st.sets(st.tuples(keys, tags), max_size=3))
-    def build(self, edits, toggled):
+    @rule(
+        edits=st.dictionaries(keys, st.none() | rows, min_size=2),
+        toggled=st.sets(st.tuples(keys, tags), max_size=3),
+        lag=st.integers(0, 8),
+    )
+    def build(self, edits, toggled, lag):
+        """The export was made before the last `lag` events, and takes its place in the log there."""
+        at = self.tick()
+        (place, exported), self.pauses = self.pauses[-1 - lag :][0], []
         before, self.rows = self.rows, {key: row for key, row in (self.rows | edits).items() if row}
         self.tags ^= toggled
-        lines = [f"{key},{row['owner']},secret{key}-{row['status']}\n" for key, row in self.rows.items()]
+        self.revisions.update(key for key in edits if self.dating == RISING and before.get(key) != self.rows.get(key))
+        lines = [
+            f"{key},{row['owner']},secret{key}-{row['status']},{2072 + self.revisions[key]}-01-01T00:00:00Z\n"
+            for key, row in self.rows.items()
+        ]
         self.site.write(
             {
-                "orders.csv": "id,owner,status\n" + "".join(lines),
+                "orders.csv": "id,owner,status,changed\n" + "".join(lines),
                 "tags.csv": "order,tag\n" + "".join(f"{key},{tag}\n" for key, tag in sorted(self.tags)),
                 "notes.csv": "id,text\n" + "".join(f"{key},{self.clock}\n" for key in KEYS),
             }
         )
-        number = int(self.site.build(self.tick()).release[1:])
+        for name in ("orders.csv", "tags.csv"):
+            os.utime(self.site.root / name, (exported.timestamp(),) * 2)
+        number, later = int(self.site.build(at).release[1:]), self.log[place:]
+        del self.log[place:]
         for key in KEYS:
             old, new = before.get(key), self.rows.get(key)
             changed = old and new and {name: value for name, value in new.items() if old[name] != value}
@@ -129,18 +166,19 @@ class Life(RuleBasedStateMachine):
         self.log += [
             (f"tags@{number}", key, "link" if (key, tag) in self.tags else "unlink", tag) for key, tag in toggled
         ]
+        self.log += later
         self.rolled_back, self.held, self.last_build = set(), set(), number
 
     @rule(happenings=st.lists(st.tuples(keys, actions), min_size=2, max_size=8), dice=st.randoms())
     def send_in_any_order(self, happenings, dice):
         events = []
         for key, (action, value) in happenings:
-            name = f"e{len(self.log)}"
+            name, at = f"e{len(self.log)}", self.tick()
             self.log.append((name, key, action, value))
             sent = {"delete": True} if action == "delete" else {action: {"type": "TAGGED", "to": f"Tag:{value}"}}
             if action == "set":
                 sent = {"set": value | {"status": f"secret{key}-{value['status']}"}}
-            events.append({"id": name, "entity": f"Order:{key}", "at": self.tick(), **sent})
+            events.append({"id": name, "entity": f"Order:{key}", "at": at, **sent})
         events.append(dice.choice(events))
         dice.shuffle(events)
         cut = dice.randrange(len(events))
@@ -196,7 +234,10 @@ class Life(RuleBasedStateMachine):
             assert not holds(self.site.state.folder, f"secret{key}")
 
 
-TestLife = Life.TestCase
-TestLife.settings = settings(
-    max_examples=int(os.environ.get("PACKHOUSE_LIVES", "2")), stateful_step_count=12, phases=[Phase.generate]
-)
+LONG_RUN = int(os.environ.get("PACKHOUSE_LIVES", "10"))
+
+
+@pytest.mark.parametrize(("lives", "steps"), [(2, 8), pytest.param(LONG_RUN, 20, marks=pytest.mark.slow)])
+def test_what_is_served_is_what_the_model_says(lives, steps):
+    budget = settings(max_examples=lives, stateful_step_count=steps, phases=[Phase.generate])
+    run_state_machine_as_test(Life, settings=budget)
