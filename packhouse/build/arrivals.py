@@ -22,7 +22,7 @@ def digests(warehouse: Connection, config: Config, landed: Mapping[str, Landed])
         from inputs.documents group by collection
     """)
     empty = {f"doc:{name}": "" for name in config.documents}
-    return {name: source.digest for name, source in landed.items()} | empty | dict(by_collection.fetchall())
+    return {name: source.delivery for name, source in landed.items()} | empty | dict(by_collection.fetchall())
 
 
 def unapproved(config: Config, base: Pointer | None, arrived: Mapping[str, str]) -> list[str]:
