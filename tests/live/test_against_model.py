@@ -1,4 +1,4 @@
-"""Random builds of late exports, events, retractions, erasures and rollbacks, against a model that just replays a list."""
+"""Random builds of late exports, events, retractions, erasures and rollbacks, against a model that replays a list."""
 
 import os
 import tempfile
