@@ -214,3 +214,15 @@ def test_init_finds_a_partitioned_table_once(postgres_bank):
     found = {one.title: one for one in catalog.of_server(postgres_bank) if one.title.startswith("sales")}
     assert list(found) == ["sales", "sales_notes"]
     assert [key.table for key in found["sales_notes"].foreign_keys] == ["sales"]
+
+
+def test_the_login_needs_no_right_to_a_column_that_nothing_uses(postgres_bank, tmp_path):
+    execute(
+        with_driver(postgres_bank),
+        f"create role clerk login password '{PASSWORD}'",
+        "grant select (id, zip) on things to clerk",
+    )
+    clerk = sa.make_url(postgres_bank).set(username="clerk").render_as_string(hide_password=False)
+    thing = {"Thing": {"source": "s", "key": "id", "fields": ["zip"]}}
+    landed = land(workspace(tmp_path, {}, {"s": {"url": clerk, "table": "things"}}, entities=thing))["s"]
+    assert rows(landed)[0] == ("1", "12345")
