@@ -38,13 +38,13 @@ def erase(workspace: Workspace, identifier: str) -> Erased:
         row = same_row(workspace.config, plan, identifier, partial(_rows, workspace, history, plan, identifier))
         identifiers = [form for name in (*identifiers, *row.ids) for form in spellings.of(name)]
         survey = Survey(history, journal, plan, identifiers)
-        contacts, (naming, holding) = survey.own_contacts(), survey.other_texts()
+        is_personal, (naming, holding) = survey.personal_search(), survey.other_texts()
         linked = survey.linked().union(row.shared)
     lists = (survey.found.difference(spellings.of(identifier)), linked, naming - linked, holding)
     shown = [sorted({_without_contacts(name, survey.contacts) for name in listed}) for listed in lists]
     erased = Erased(identifier, not survey.found.isdisjoint(spellings.of(identifier)), *shown, row.unmatched)
     seals = [journal.seal(name) for name in identifiers]
-    written = find_records(journal, contacts.found_in) if contacts else []
+    written = find_records(journal, is_personal) if is_personal else []
     with journal.writing():  # before waiting for a turn, so that readers stop serving it now
         journal.append("erasure", [(one, "") for one in seals])
         erase_later_notes(journal, seals)
@@ -55,8 +55,8 @@ def erase(workspace: Workspace, identifier: str) -> Erased:
         with remodelled(workspace, pointer, pointer.restore_to) as candidate:
             candidate.progress.erased = True  # also where an earlier try was stopped after its release went live
             candidate.compile()
-            if contacts:  # agents went on writing meanwhile
-                add_subject(journal, find_records(journal, contacts.found_in), seal)
+            if is_personal:  # agents went on writing meanwhile
+                add_subject(journal, find_records(journal, is_personal), seal)
             republish(candidate)
     result.discard(journal, seal)
     return erased

@@ -9,6 +9,7 @@ from packhouse.erasure import result
 from packhouse.exact import encode
 from packhouse.files import remove, remove_all_but
 from packhouse.live.journal import Journal
+from packhouse.live.queue import reviewed_id
 from packhouse.live.records import decode_change
 from packhouse.release.manifest import Pointer
 from packhouse.workspace import Workspace
@@ -42,6 +43,9 @@ def scrub(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_tex
                     journal.query("update entries set body = ? where position = ?", encode(rest).decode(), position)
                 else:
                     journal.query("delete from entries where position = ?", position)
+                    # An event's id is its sender's choice, and may hold the key.
+                    retraction = "delete from entries where kind = 'retraction' and id in (?, ?)"
+                    journal.query(retraction, change.id, reviewed_id(change.id))
         for name, body in journal.query("select id, change from queue"):
             if any(map(is_erased, decode_change(body).entities)):
                 journal.query("delete from queue where id = ?", name)

@@ -1,6 +1,6 @@
 """Reading, before an erasure deletes it, what identifies the row, and which other records hold that too."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from packhouse import ids, names
 from packhouse.erasure.contacts import Contact, ContactSearch, contacts_in
@@ -51,14 +51,29 @@ class Survey:
         while batch := rows.fetchmany(_BATCH):
             yield from batch
 
-    def own_contacts(self) -> ContactSearch:
-        """Without those that another entity of the type has in the same column today, such as a switchboard."""
-        own = set(self._contacts)
+    def personal_search(self) -> Callable[[str], bool] | None:
+        """Tells whether a text holds a contact or the full name of the erased, and of nobody else.
+
+        A value that another entity of the type has today, such as a switchboard or a namesake's name, is left out.
+        """
+        contacts, people = set(self._contacts), {kind for kind, _ in self._contacts}
+        if not contacts:
+            return None
+        own = (self._full_names(entity, record) for entity, record in self._records if ids.type_of(entity) in people)
+        full_names = set[str]().union(*own)
         current = "select id, record from entity_versions where valid_to is null and type in ? and id not in ?"
-        for entity, record in self._rows(current, sorted({kind for kind, _ in own}), self._erased) if own else ():
-            if self.contacts.found_in(record):
-                own -= {(ids.type_of(entity), contact) for contact in _contacts(decode_record(record))}
-        return ContactSearch({contact.value for _, contact in own})
+        for entity, text in self._rows(current, sorted(people), self._erased):
+            record = decode_record(text)
+            full_names -= self._full_names(entity, record) if full_names else set()
+            if self.contacts.found_in(text):
+                contacts -= {(ids.type_of(entity), contact) for contact in _contacts(record)}
+        search = ContactSearch({contact.value for _, contact in contacts})
+        return lambda text: search.found_in(text) or _holds_name(text, full_names)
+
+    def _full_names(self, entity: str, record: Record) -> set[str]:
+        """Of two words or more and with no digit, so not `Ann` or `Customer 7`."""
+        own = names.of(plan, entity, record) if (plan := self._plan.types.get(ids.type_of(entity))) else []
+        return {name for name in own if len(name.split()) > 1 and not any(map(str.isdigit, name))}
 
     def linked(self) -> set[str]:
         live = (change.entities for change in self._changes)
@@ -73,8 +88,7 @@ class Survey:
         live = ((change.entity, encode(change).decode()) for change in self._changes)
         for texts in (self._rows(_TEXTS), live):
             for identifier, text in texts:
-                words = names.spaced(text.replace("\\n", " "))
-                if any(f" {name}" in words for name in wanted):
+                if _holds_name(text, wanted):
                     naming.add(identifier)
                 if self.contacts.found_in(text) or self.contacts.found_in(identifier):
                     holding.add(identifier)
@@ -93,3 +107,8 @@ class Survey:
 
 def _contacts(record: Record) -> set[Contact]:
     return {contact for column, value in record.items() for contact in contacts_in(column, value)}
+
+
+def _holds_name(text: str, wanted: Collection[str]) -> bool:
+    words = names.spaced(text.replace("\\n", " ")) if wanted else ""  # a line break in JSON would join two words
+    return any(f" {name}" in words for name in wanted)

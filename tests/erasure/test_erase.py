@@ -1,11 +1,12 @@
 """What `erase` removes with a row, what it lists, and what later builds may say or leave behind."""
 
 import os
+import shutil
 import signal
 
 import pytest
 
-from packhouse.build import modelling
+from packhouse.build import modelling, upkeep
 from packhouse.errors import DataError, PackhouseError
 from packhouse.live.journal import Journal
 from tests.agent.callers import agent, mark_erased, refused
@@ -83,6 +84,9 @@ def erased(built, tmp_path_factory):
     bot.remember("The zebra is on +442079460958", 9)
     bot.remember("Prefers trains", 9)
     bot.post_milestone("desk", "mail ann@example.org", "all", "Done.", bot.pack("Ticket:1").trace)
+    agent(site, roles="visitor").remember("Is called ann archer, and has a zebra", 9)  # who cannot see her row
+    site.send(event("zebra-1", "Person:1", set={"age": 42}))
+    site.journal().append("retraction", [("zebra-1", "")])
     site.said = site.json(*ERASE)
     return site
 
@@ -132,6 +136,7 @@ def test_a_second_try_lists_what_the_first_had_found(site, erased, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "compact", fail)
         assert site.cli(*ERASE).exit_code == 1
+    assert upkeep.fold_journal(site.workspace()) and not upkeep.fold_journal(site.workspace())
     said = site.json(*ERASE)
     assert said["found"] and said["contacts"] == [name for name in erased.said["contacts"] if name != "Ticket:4"]
     assert site.journal().query("select * from settings where name like 'erasing%'") == []
@@ -184,3 +189,17 @@ def test_an_erased_document_is_not_read_again(site):
     outcome = site.build()
     assert outcome.published and "praise" not in str(outcome.warnings)
     assert not holds(site.state.folder, "praise.md")
+
+
+def test_the_command_prints_what_remains_and_no_value(site):
+    printed = site.cli(*ERASE).output
+    assert "erased with it:\n  Author:1\n" in printed and "number remain:\n  Person:2\n  Subscriber:***\n" in printed
+    assert "example.org" not in printed and "7946" not in printed
+
+
+def test_a_row_is_erased_while_its_source_cannot_be_read(site):
+    shutil.rmtree(site.state.landed)
+    (site.root / "people.csv").unlink()
+    said = site.json(*ERASE)
+    assert said["same_row"] == ["Author:1", "doc:bios/1", "doc:mottos/1"]
+    assert said["unmatched"] == ["pages", "replies"]
