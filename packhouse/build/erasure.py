@@ -40,9 +40,16 @@ def erase(workspace: Workspace, identifier: str) -> Erased:
         survey = Survey(history, journal, plan, identifiers)
         is_personal, (naming, holding) = survey.personal_search(), survey.other_texts()
         linked = survey.linked().union(row.shared)
-    lists = (survey.found.difference(spellings.of(identifier)), linked, naming - linked, holding)
-    shown = [sorted({_without_contacts(name, survey.contacts) for name in listed}) for listed in lists]
-    erased = Erased(identifier, not survey.found.isdisjoint(spellings.of(identifier)), *shown, row.unmatched)
+    own, listed = spellings.of(identifier), partial(_listed, survey.contacts)
+    erased = Erased(
+        identifier,
+        found=not survey.found.isdisjoint(own),
+        same_row=listed(survey.found.difference(own)),
+        dependents=listed(linked),
+        mentions=listed(naming - linked),
+        contacts=listed(holding),
+        unmatched=row.unmatched,
+    )
     seals = [journal.seal(name) for name in identifiers]
     written = find_records(journal, is_personal) if is_personal else []
     with journal.writing():  # before waiting for a turn, so that readers stop serving it now
@@ -93,7 +100,10 @@ def _rows(
         yield from batch.to_pylist()
 
 
-def _without_contacts(identifier: str, contacts: ContactSearch) -> str:
-    """Another type may have the email address as its key."""
-    prefix = identifier.partition("/")[0] + "/" if identifier.startswith("doc:") else ids.type_of(identifier) + ":"
-    return prefix + HIDDEN if contacts.found_in(identifier) else identifier
+def _listed(contacts: ContactSearch, identifiers: set[str]) -> list[str]:
+    """Sorted, and without any key that is one of the contacts: another type may have the email address as its key."""
+
+    def hidden(name: str) -> str:
+        return (name.partition("/")[0] + "/" if name.startswith("doc:") else ids.type_of(name) + ":") + HIDDEN
+
+    return sorted({hidden(name) if contacts.found_in(name) else name for name in identifiers})

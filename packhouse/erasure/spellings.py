@@ -15,7 +15,7 @@ from packhouse.workspace.graph import key_of, type_of
 
 def of(name: str) -> list[str]:
     kind, colon, key = name.partition(":")
-    return list(dict.fromkeys([name, *(kind + colon + normalize(form, key) for form in ("NFC", "NFD"))]))
+    return list(dict.fromkeys([name, kind + colon + normalize("NFC", key), kind + colon + normalize("NFD", key)]))
 
 
 def erase_composed(config: Config, journal: Journal, tables: Mapping[str, str]) -> None:
