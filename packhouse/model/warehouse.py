@@ -58,7 +58,8 @@ def history(file: Path) -> Connection:
     try:
         connection.execute(f"attach {literal(file)} as history (read_only); use history")
         found = value(connection, "select version from history.format")
-    except duckdb.Error as error:
+        _require_every_block(connection, file)
+    except (duckdb.Error, EOFError) as error:
         connection.close()
         reason = str(error).partition("\n")[0].rstrip(".")
         raise PackhouseError(f"History, in {file}, is damaged or missing: {reason}. {RESTORE_HISTORY}") from None
@@ -66,6 +67,15 @@ def history(file: Path) -> Connection:
         connection.close()
         raise PackhouseError(f"{file} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
     return connection
+
+
+def _require_every_block(connection: Connection, file: Path) -> None:
+    """DuckDB opens a file that was cut short, and fails only once a query needs a block that is gone."""
+    block_size = value(connection, "select block_size from pragma_database_size() where database_name = 'history'")
+    for (table,) in connection.execute("show tables").fetchall():
+        last = value(connection, f"select coalesce(max(block_id), -1) from pragma_storage_info({literal(table)})")
+        if file.stat().st_size < (last + 1) * block_size:
+            raise EOFError("it is cut short")
 
 
 def value(warehouse: Connection, sql: str, *parameters: object) -> Any:

@@ -78,7 +78,7 @@ def _sail() -> Iterator["ChannelBuilder"]:
     import grpc
     from pyspark.sql.connect.client import ChannelBuilder
 
-    class UnixChannel(ChannelBuilder):
+    class UnixChannel(ChannelBuilder):  # type: ignore[misc]
         host = "localhost"
 
         def toChannel(self) -> grpc.Channel:

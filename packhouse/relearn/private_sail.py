@@ -53,7 +53,7 @@ def grants_private_network() -> bool:
 
 def sockets_on(address: tuple[str, int]) -> dict[int, Any]:
     """This process's sockets at `address`, by descriptor: each one's peer, or None for the one that listens."""
-    found = {}
+    found: dict[int, Any] = {}
     for descriptor in (int(path.name) for path in Path("/dev/fd").iterdir()):
         with suppress(OSError):  # it was closed meanwhile
             if stat.S_ISSOCK(os.fstat(descriptor).st_mode):

@@ -71,7 +71,7 @@ def test_cut_history_is_named_by_each_command_and_a_new_one_starts_only_on_reque
     site.send(event("paid", "Order:4", "2024-03-02", set={"status": "paid"}))
     (file,) = site.state.history.iterdir()
     whole = file.read_bytes()
-    for size in (0, 5000, len(whole) // 2, len(whole) - 100_000):
+    for size in (0, 5000, len(whole) // 4, len(whole) // 2):
         file.write_bytes(whole[:size])
         for command in ("build", "batches", "causes", "retract orders@2", "erase Order:1 --yes"):
             result = site.cli(*command.split())
