@@ -9,13 +9,13 @@ from pathlib import Path
 from benchmarks import table
 from benchmarks.table import Row
 
-PARTS = ["graph", "shapes", "search", "relearn", "interfaces"]
+PARTS = ["graph", "query", "shapes", "search", "relearn", "interfaces"]
 ENTITIES = 1_000_000
 
 
 def measure(part: str, folder: Path, entities: int, seconds: int) -> Iterator[Row]:
     module = import_module(f"benchmarks.{part}")
-    if part == "graph":
+    if part in ("graph", "query"):
         yield from module.rows(folder, entities, seconds)
     elif part == "shapes":
         yield from module.extremes(folder, entities // 10)

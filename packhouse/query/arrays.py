@@ -34,10 +34,15 @@ def factorize(keys: Array, size: int) -> tuple[Array, Array]:
     """The distinct keys in order, and each key's place among them. Keys are from -1 to below `size`."""
     if size > 8 * len(keys) + 256:
         return np.unique(keys, return_inverse=True)
-    shifted = np.add(keys, 1, dtype=np.int64)
+    keys = keys.astype(np.int64, copy=False)
     used = np.zeros(size + 1, np.bool_)
-    used[shifted] = True
-    return used.nonzero()[0] - 1, (used.cumsum() - 1).take(shifted)
+    used[keys] = True  # -1 is the last
+    missing, distinct = int(used[-1]), used[:-1].nonzero()[0]
+    if len(distinct) == size and not missing:
+        return distinct, keys
+    places = used.cumsum() + (missing - 1)
+    places[-1] = 0
+    return np.append(-1, distinct) if missing else distinct, places.take(keys)
 
 
 def combine(columns: list[tuple[Array, int]]) -> tuple[int, Array]:

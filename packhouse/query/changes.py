@@ -1,5 +1,6 @@
 """The rows and edges that live events have replaced, kept as sorted arrays that a query reads without the lock."""
 
+import sys
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from packhouse.query.values import Array
 from packhouse.times import LATEST
 
 NODE_BITS = 32
+_LOG_ENTRIES_FOR_EACH_ENTITY = 10  # they take about as long to read
 
 
 class LiveRow(NamedTuple):
@@ -55,22 +57,26 @@ class LiveChanges:
         self._edges: dict[int, EdgeChanges] = {}
 
     def advance(self, graph: LiveGraph, types: set[str], most: int | None = None) -> int:
-        """Reads up to `most` changed entities of these types, and gives how many still wait."""
+        """Reads up to `most` changed entities of these types, and gives how many changes still wait."""
         passages = range(graph.first_passage, graph.first_passage + len(graph.passages))
-        for node in set(graph.revised[self._revised :]):
+        entries = sys.maxsize if most is None else most * _LOG_ENTRIES_FOR_EACH_ENTITY
+        revised = graph.revised[self._revised : self._revised + entries]
+        relinked = graph.relinked[self._relinked : self._relinked + entries]
+        for node in set(revised):
             if node not in passages:
                 self._unread[ids.type_of(graph.id_of(node))].add(node)
-        for node, way, other, spans in graph.relinked[self._relinked :]:
+        for node, way, other, spans in relinked:
             holding = (guard for _, guard, start, end in spans if start <= self._at < end)
             self._new_edges[way][(node << NODE_BITS) + other] = next(holding, NOBODY)
-        self._revised, self._relinked = len(graph.revised), len(graph.relinked)
+        self._revised, self._relinked = self._revised + len(revised), self._relinked + len(relinked)
+        behind = len(graph.revised) - self._revised + len(graph.relinked) - self._relinked
         done = 0
         for name in types:
             while self._unread[name] and done != most:
                 node = self._unread[name].pop()
                 self._new_rows[name][node] = self._read(graph, name, node)
                 done += 1
-        return sum(len(self._unread[name]) for name in types)
+        return behind + sum(len(self._unread[name]) for name in types)
 
     def _read(self, graph: LiveGraph, name: str, node: int) -> tuple[list[int], LiveRow | None]:
         secrets = len(graph.plan.types[name].secrets)

@@ -8,7 +8,7 @@ import numpy as np
 
 from packhouse.errors import RequestError
 from packhouse.packs.view import View
-from packhouse.query.arrays import combine, representatives
+from packhouse.query.arrays import combine, factorize, representatives
 from packhouse.query.catalog import Path, catalog_of
 from packhouse.query.filtering import matching_rows
 from packhouse.query.joining import Joined, join
@@ -107,21 +107,31 @@ def _shown(column: Column) -> list[Any]:
     return [values[code] for code in codes]
 
 
+def _grouped_by(keys: dict[str, Column]) -> tuple[int, Array, dict[str, Output]]:
+    """The number of groups, each line's group, and each key's value in each group."""
+    columns = [(codes, len(dictionary)) for codes, dictionary in keys.values()]
+    if len(columns) == 1:
+        distinct, groups = factorize(*columns[0])
+        values = [distinct]
+    else:
+        count, groups = combine(columns)
+        examples = representatives(count, groups)
+        values = [codes[examples] for codes, _ in columns]
+    named = zip(keys.items(), values, strict=True)
+    return len(values[0]), groups, {name: output_of(Column(codes, key.dictionary)) for (name, key), codes in named}
+
+
 def _groups(snapshot: Snapshot, plan: QueryPlan, matched: Array) -> Result:
     joined = Joined({(): matched})
     for path in plan.columns.values():
         joined = join(snapshot, joined, path.hops)
     keys = {name: snapshot.read(path, joined.rows[path.hops]) for name, path in plan.columns.items()}
-    count, groups = 1, np.zeros(len(matched), np.int64)
-    outputs: dict[str, Output] = {}
-    if keys:
-        count, groups = combine([(codes, len(dictionary)) for codes, dictionary in keys.values()])
-        examples = representatives(count, groups)
-        outputs = {name: output_of(Column(codes[examples], values)) for name, (codes, values) in keys.items()}
+    count, groups, outputs = _grouped_by(keys) if keys else (1, np.zeros(len(matched), np.int64), {})
     sizes = np.bincount(groups, minlength=count)
+    lines_of_groups = joined if joined.origins is None else joined._replace(origins=np.arange(len(groups)))
     for name, (op, measured) in plan.totals.items():
         hops = measured.hops if measured else ()
-        own = join(snapshot, joined._replace(origins=None if joined.origins is None else np.arange(len(groups))), hops)
+        own = join(snapshot, lines_of_groups, hops)
         ends, own_groups, own_sizes = own.rows[hops], groups, sizes
         if own.origins is not None:  # a value counts once for each entity and group, however many ways lead to it
             parts = [(groups[own.origins], count), (own.rows[()], snapshot.size(plan.query.type))]

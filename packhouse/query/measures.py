@@ -11,7 +11,8 @@ from packhouse.query.snapshot import Column
 from packhouse.query.values import EXACT, Array, Integers, Kind, plain_number, unscaled
 from packhouse.release.tables import MISSING
 
-_INT64 = 2**63 - 1
+_LARGEST_SUM = 2**60
+"""Well inside int64, so that the difference of two sums can be a rank."""
 _AVERAGE_DIGITS, _AVERAGE_DECIMALS = 16, 6
 
 
@@ -60,6 +61,8 @@ def measure(op: str, column: Column, groups: Array, sizes: Array) -> Output:
         return total if op == "sum" else _average(total, size)
 
     def ranks() -> Array:
+        if op == "sum" and sums.dtype != object:
+            return np.where(sizes, sums - sums.min(initial=0), MISSING)
         present = sizes.nonzero()[0]
         values = sums[present] if op == "sum" else np.fromiter(map(value, present.tolist()), object)
         result = np.full(count, MISSING)
@@ -74,7 +77,7 @@ def extreme(column: Column, groups: Array, count: int, *, largest: bool) -> Colu
     present = column.codes != MISSING
     codes, groups = column.codes[present], groups[present]
     ranks = column.dictionary.ranks(codes) * (1 if largest else -1)
-    best, found = np.full(count, -_INT64), np.full(count, MISSING)
+    best, found = np.full(count, np.iinfo(np.int64).min), np.full(count, MISSING)
     np.maximum.at(best, groups, ranks)
     winners = ranks == best[groups]
     found[groups[winners]] = codes[winners]
@@ -90,7 +93,7 @@ def _amounts(column: Column) -> tuple[Array, int]:
         scale = max([stored.scale, *(-int(value.as_tuple().exponent) for value in values)])
         scaled, factor = [int(value.scaleb(scale)) for value in values], 10 ** (scale - stored.scale)
         largest = max(1, -stored.array.item(0), stored.array.item(-1)) * factor
-        if max([largest, *map(abs, scaled)]) * max(1, len(codes)) <= _INT64:
+        if max([largest, *map(abs, scaled)]) * max(1, len(codes)) <= _LARGEST_SUM:
             amounts = stored.array.take(codes, mode="clip")
             if added:
                 amounts *= factor

@@ -1,6 +1,8 @@
 """Checking a query against what its caller may use, before any row is read."""
 
+from dataclasses import dataclass
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from packhouse import ids
@@ -43,7 +45,8 @@ class Sort(NamedTuple):
     """None in a grouped query, which sorts by one of its own columns."""
 
 
-class QueryPlan(NamedTuple):
+@dataclass
+class QueryPlan:
     query: Query
     filters: list[Filter]
     columns: dict[str, Path]
@@ -56,12 +59,12 @@ class QueryPlan(NamedTuple):
     def is_grouped(self) -> bool:
         return bool(self.query.group_by or self.query.measures)
 
-    @property
+    @cached_property
     def hops(self) -> set[Hop]:
         paths = [*self.columns.values(), *(one.path for one in (*self.filters, *self.totals.values(), *self.order))]
         return {hop for path in paths if path for hop in path.hops}
 
-    @property
+    @cached_property
     def types(self) -> set[str]:
         return {self.query.type, *(hop.end for hop in self.hops)}
 

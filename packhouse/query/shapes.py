@@ -10,11 +10,11 @@ AGGREGATES = ("count", "count_distinct", "sum", "avg", "min", "max")
 MOST_ROWS = 1000
 MOST_CLAUSES = 32
 MOST_SELECTED = 200
-Path = Annotated[str, Meta(min_length=1, max_length=1000)]
+PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    field: Path
+    field: PathText
     """A path: up to four relations and then a field or `id`, joined by dots."""
     op: Annotated[str, Meta(extra_json_schema={"enum": list(OPERATORS)})]
     value: Any = None
@@ -24,18 +24,18 @@ class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
 class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
     op: Annotated[str, Meta(extra_json_schema={"enum": list(AGGREGATES)})]
-    field: Path | None = None
+    field: PathText | None = None
     """Only `count` works without one."""
 
 
 class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    type: Path
+    type: PathText
     where: Annotated[list[Condition], Meta(max_length=MOST_CLAUSES)] = []
     """All must hold."""
-    select: Annotated[list[Path], Meta(max_length=MOST_SELECTED)] = []
-    group_by: Annotated[list[Path], Meta(max_length=8)] = []
+    select: Annotated[list[PathText], Meta(max_length=MOST_SELECTED)] = []
+    group_by: Annotated[list[PathText], Meta(max_length=8)] = []
     measures: Annotated[list[Measure], Meta(max_length=MOST_CLAUSES)] = []
-    order_by: Annotated[list[Path], Meta(max_length=8)] = []
+    order_by: Annotated[list[PathText], Meta(max_length=8)] = []
     """Paths or names of measures. A leading `-` means descending."""
     limit: Annotated[int, Meta(ge=1, le=MOST_ROWS)] = 50
     cursor: str | None = None

@@ -23,6 +23,7 @@ class Table:
 
     def __init__(self, graph: Graph, stored: StoredTables, name: str) -> None:
         self.name, self.plan, self.stored = name, graph.plan.types[name], stored.catalog[name]
+        self.source = graph.plan.source_of(name)
         self.first, self.count = self.stored.first_node, self.stored.nodes
         self.versions = {key: stored.array(extent) for key, extent in self.stored.versions.items()}
         self.size = len(self.versions["node"])

@@ -83,7 +83,8 @@ def periods(moments: Array, kind: Kind, period: Kind, zone: tzinfo) -> Array:
     days = moments
     if kind == "timestamp" and len(moments):
         # In any zone, an instant's day is its day in UTC or one next to that.
-        in_utc = np.unique(moments // _DAY)
+        days = moments // _DAY
+        in_utc = np.unique(days[np.diff(days, prepend=days[0] - 1) != 0])  # they come almost all in order
         near = np.unique(np.concatenate([in_utc - 1, in_utc, in_utc + 1]))
         near = near[(near >= (date.min - _EPOCH).days) & (near <= (date.max - _EPOCH).days)]
         midnights = [times.parse(present(day, "date"), zone) for day in near.tolist()]

@@ -60,8 +60,8 @@ def _condition(written: str, condition: Filter) -> str:
 
 def sources(result: Result) -> list[str]:
     """Those of the types that were read, the queried one first."""
-    plan = result.snapshot.view.graph.plan
-    return list(dict.fromkeys(map(plan.source_of, [result.plan.query.type, *sorted(result.plan.types)])))
+    names = [result.plan.query.type, *sorted(result.plan.types)]
+    return list(dict.fromkeys(result.snapshot.tables[name].source for name in names))
 
 
 def stale_sources(result: Result) -> list[str]:

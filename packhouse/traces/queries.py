@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from packhouse import times
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.facts import Standing
 from packhouse.exact import decoder, encode
 from packhouse.files import digest
+from packhouse.limits import check_json
 from packhouse.packs.budget import Fitted, weigh
 from packhouse.packs.pack import NO_OPENING, Assembly
 from packhouse.packs.walk import Findings, Found
@@ -28,6 +30,7 @@ from packhouse.release.fragments import Fragment
 from packhouse.traces.tickets import Request, Ticket, sign
 from packhouse.traces.today import Edge, Sources
 
+LARGEST_QUERY = 256 * 2**10
 MOST_RECHECKED = 50_000
 _ENTITIES_AT_ONCE = 200
 _PAUSE_SECONDS = 0.0002
@@ -54,6 +57,7 @@ class Answered(NamedTuple):
 def answer(release: Release, caller: Caller, query: Query) -> Answered:
     """Call it without the lock."""
     snapshot, plan, position = prepare(release, caller, query)
+    check_json(replace(query, cursor=None), LARGEST_QUERY, "The query")
     result, view, owner = run(snapshot, plan), snapshot.view, release.owner(caller)
     now, as_of = (view.clock, None) if view.at == times.LATEST else (times.now(), view.at)
     late = [name for name in wording.sources(result) if view.clock > view.stale_after.get(name, view.clock)]
