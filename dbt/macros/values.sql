@@ -25,12 +25,41 @@
     {%- endif -%}
 {%- endmacro %}
 
-{% macro as_record(columns, kinds) -%}
+{# `json_object` passes a fraction through a double, which keeps 15 digits. #}
+{% macro is_too_long_for_double(column) -%}
+    (starts_with(typeof({{ identifier(column) }}), 'DECIMAL')
+        and length(trim(replace({{ identifier(column) }}::varchar, '.', ''), '-0')) > 15)
+{%- endmacro %}
+
+{% macro as_object(columns, kinds) -%}
     json_object(
         {%- for column in columns -%}
             {{ literal(column) }}, {{ as_json(column, kinds[column]) }}{{ ', ' if not loop.last }}
         {%- endfor -%}
     )::varchar
+{%- endmacro %}
+
+{# The rare row with a longer decimal is written one column at a time, so that it keeps every digit. #}
+{% macro as_record(columns, kinds) -%}
+    {%- set decimals = [] -%}
+    {%- for column in columns if kinds[column] == 'decimal' -%}{%- do decimals.append(column) -%}{%- endfor -%}
+    {%- if decimals -%}
+        case when {% for column in decimals %}{{ is_too_long_for_double(column) }}{{ ' or ' if not loop.last }}{% endfor %}
+        then '{' || concat_ws(','
+            {%- for column in columns %},
+                {% if column in decimals -%}
+                    if({{ is_too_long_for_double(column) }},
+                        to_json({{ literal(column) }})::varchar || ':'
+                            || regexp_replace({{ identifier(column) }}::varchar, '(?:\.0+|(\.[0-9]*[1-9])0+)$', '\1'),
+                        ({{ as_object([column], kinds) }})[2:-2])
+                {%- else -%}
+                    ({{ as_object([column], kinds) }})[2:-2]
+                {%- endif %}
+            {%- endfor %}) || '}'
+        else {{ as_object(columns, kinds) }} end
+    {%- else -%}
+        {{ as_object(columns, kinds) }}
+    {%- endif -%}
 {%- endmacro %}
 
 {# Microseconds since 1970. A date starts at midnight in the workspace's zone. The years 1 and 9999 are no time. #}

@@ -1,5 +1,6 @@
 """Queries, and the schema that they are written against, without a server."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def query(text: str, root: Path, claims: dict[str, Any], as_of: str | None, curs
     from packhouse.traces.queries import answer
 
     try:
-        given = decoder(shapes.Query)(click.get_binary_stream("stdin").read() if text == "-" else text)
+        given = decoder(shapes.Query)(sys.stdin.buffer.read() if text == "-" else text)
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise ConfigError(f'Bad query: {error}. Give JSON such as {{"type": "Order", "limit": 5}}.') from None
     given = replace(given, as_of=as_of or given.as_of, cursor=cursor or given.cursor)

@@ -83,7 +83,7 @@ class Catalog:
                     held = one in plan.own_relations[name] and own.key == plan.types[name].key
                     way = plan.way("facts", one.type, outward)
                     hops[other.type] = Hop(name, way, other.type, not held or other.type in hops)
-        found = {}
+        found: dict[str, Hop] = {}
         for (relation, outward), hops in sides.items():
             written = relation if outward or (relation, True) not in sides else f"~{relation}"
             found |= {f"{written}:{end}" if len(hops) > 1 else written: hop for end, hop in hops.items()}

@@ -98,7 +98,7 @@ def _selected(snapshot: Snapshot, path: Path, rows: Array, room: int) -> tuple[l
     for origin, value in zip(lines[:, 0].tolist(), _shown(snapshot.read(path, lines[:, 2])), strict=True):
         lists[origin].append(value)
     # A live event can give a second neighbour to an entity whose own row names only one.
-    return [own if many or len(own) > 1 else next(iter(own), None) for own in lists], len(ends)
+    return [own if many or len(own) > 1 else own[0] if own else None for own in lists], len(ends)
 
 
 def _shown(column: Column) -> list[Any]:

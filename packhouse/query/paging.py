@@ -19,7 +19,6 @@ from packhouse.query.shapes import Query
 from packhouse.query.values import Array
 
 _LAST = 2**62
-_SORTED_WHOLE = 2000
 
 
 class Page(NamedTuple):
@@ -35,7 +34,7 @@ def page(query: Query, keys: list[tuple[Output, bool]], total: int) -> Page:
     order = np.arange(total)
     if total > 1:
         ranks = [np.where((own := key.ranks()) < 0, _LAST, -own if down else own) for key, down in keys]
-        if after is None and total > _SORTED_WHOLE:  # only the rows that can be on the first page are sorted
+        if after is None and total > query.limit:  # only the rows that can be on the first page are sorted
             order = (ranks[0] <= np.partition(ranks[0], query.limit)[query.limit]).nonzero()[0]
             ranks = [own[order] for own in ranks]
         order = order[np.lexsort(ranks[::-1])]

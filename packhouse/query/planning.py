@@ -61,7 +61,8 @@ class QueryPlan:
 
     @cached_property
     def hops(self) -> set[Hop]:
-        paths = [*self.columns.values(), *(one.path for one in (*self.filters, *self.totals.values(), *self.order))]
+        clauses: list[Filter | Total | Sort] = [*self.filters, *self.totals.values(), *self.order]
+        paths = [*self.columns.values(), *(clause.path for clause in clauses)]
         return {hop for path in paths if path for hop in path.hops}
 
     @cached_property

@@ -167,7 +167,7 @@ class QueryAssembly(Assembly):
     """A result as a pack: the summary, whose data is the query and its rows, and then a fragment for each row."""
 
     def __init__(self, release: Release, caller: Caller, result: Result) -> None:
-        self._result, view = result, result.snapshot.view
+        self._result, self._count, view = result, release.graph.count, result.snapshot.view
         name, source = f"query:{digest(encode(result.plan.query).decode())[:12]}", wording.sources(result)[0]
 
         def found(identifier: str, text: str, at: int, data: object) -> Found:
@@ -188,7 +188,7 @@ class QueryAssembly(Assembly):
         weigh(self.view, kept)
         for mark, found in enumerate(kept, 1):
             found.mark = mark
-        return Fitted(kept, self.view.graph.count([self.text()])[0], self.findings.omitted, "")
+        return Fitted(kept, self._count([self.text()])[0], self.findings.omitted, "")
 
     def text(self) -> str:
         return wording.as_text(self._result)

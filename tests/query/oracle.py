@@ -95,7 +95,7 @@ def random_value(dice, field, *, live=False):
         "customer": [random_key(dice, "Customer")],
         "status": ["new", "paid", "Sent", *["lost", "a", "退货", "paid twice"] * live],
         "total": [Decimal(dice.randrange(-5, 40)) / (1000 if live else 10)],
-        "weight": [Decimal(f"{dice.randrange(-2, 9)}2345678901234.{dice.randrange(3) * live:07}"), Decimal("0.000025")],
+        "weight": [Decimal(f"{dice.randrange(-2, 9)}2345678901234567.{dice.randrange(3):07}"), Decimal("0.000025")],
         "gift": [True, False],
         "placed_at": [moment],
         "rank": [dice.randrange(4), *[dice.randrange(-9, 9)] * live],

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from packhouse.traces import queries
 from tests.agent.callers import agent
 from tests.query import oracle
 from tests.query.oracle import CITIES, COLUMNS, HOPS, Shop, as_json, random_key, random_value
@@ -109,8 +110,9 @@ def as_list(value):
     return None if value in (None, [], [None]) else value if isinstance(value, list) else [value]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_queries_agree_with_sql(tmp_path, seed):
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_queries_agree_with_sql(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(queries, "_ENTITIES_AT_ONCE", 2)  # so that live changes are read in several parts
     dice = random.Random(seed)
     shop = Shop(dice, tmp_path, rules=seed % 2)
     answered = sum(check(shop, dice, 12) for _ in range(8))

@@ -12,6 +12,7 @@ from packhouse.errors import ConfigError
 from packhouse.query import joining, wording
 from packhouse.query.engine import evaluate
 from packhouse.query.shapes import Measure, Query
+from packhouse.query.snapshot import Snapshot
 from packhouse.reader import Caller, Reader
 from packhouse.traces import queries
 from tests.agent.callers import agent, mark_erased, refused
@@ -26,6 +27,7 @@ sources:
   customers: {path: customers.jsonl}
   orders: {path: orders.csv, ttl: 24h}
   notes: {path: notes.csv}
+  vouchers: {path: vouchers.csv}
 entities:
   Customer:
     source: customers
@@ -43,12 +45,14 @@ entities:
     fields: [status, total]
     access: {any: ["roles:support", "customer:{customer}"]}
   Note: {source: notes, key: id}
+  Voucher: {source: vouchers, key: id}
   Basket: {access: {like: IN_BASKET}}
 relations:
   - {type: PLACED_BY, source: orders, from: {Order: order_id}, to: {Customer: customer}}
   - {type: IN_BASKET, source: orders, from: {Order: order_id}, to: {Basket: basket}}
   - {type: ABOUT, source: notes, from: {Note: id}, to: {Order: order}}
   - {type: ABOUT, source: notes, from: {Note: id}, to: {Customer: customer}}
+  - {type: FOR_ORDER, source: vouchers, from: {Voucher: id}, to: {Order: order}}
 decisions:
   refund: {entity: Order, access: everyone, rules: [{when: "inputs.amount <= entity.total", outcome: allowed}]}
   audit: {entity: Order, access: {any: ["roles:support"]}, rules: [{when: true, outcome: blocked}]}
@@ -68,6 +72,7 @@ FILES = {
         3,bo,b2,new,30,2024-01-20T00:00:00Z
         4,bo,,paid,40.5,2024-02-02T00:00:00Z
         """,
+    "vouchers.csv": "id,order,worth\n",
     "notes.csv": "id,order,customer,written\nn1,1,,2024-01-01\nn2,,bo,2024-01-02\n",
 }
 COUNT = {"name": "n", "op": "count"}
@@ -163,6 +168,31 @@ def test_a_relation_to_two_types_and_a_type_with_no_source(built):
 def test_a_wrong_query_is_told_what_is_valid(built, query, words):
     with refused(400, words):
         agent(built).query({"type": "Order"} | query)
+
+
+def test_a_query_from_one_entity_never_reads_the_whole_type(built, monkeypatch):
+    monkeypatch.delattr(Snapshot, "all_rows")
+    query = {"type": "Customer", "select": ["city"]} | where("PLACED_BY.IN_BASKET.id", "in", ["b2", "Basket:b9"])
+    assert agent(built).query(query).rows == [{"id": "Customer:bo", "city": "York"}]
+
+
+def test_a_type_that_only_live_events_have_filled(site):
+    client, query = agent(site), {"type": "Voucher", "select": ["worth", "FOR_ORDER.total"]}
+    assert client.query(query).rows == []
+    site.send(event("e", "Voucher:v", set={"order": "3", "worth": "ten"}), roles="support")
+    assert client.query(query).rows == [{"id": "Voucher:v", "worth": "ten", "FOR_ORDER.total": 30}]
+    assert client.query({"type": "Order", "measures": [COUNT]} | where("FOR_ORDER.id", "=", "v")).rows == [{"n": 1}]
+
+
+def test_a_sum_past_64_bits_is_exact(site):
+    large = [event(f"e{n}", f"Order:{n}", set={"total": 2**62 + n}) for n in (1, 2)]
+    site.send(*large, roles="support")
+    assert agent(site).query(SPENT).rows[0]["spent"] == 2**63 + 3
+
+
+def test_a_large_query_is_refused(built):
+    with refused(413, "The query takes more than"):
+        agent(built).query({"type": "Order"} | where("status", "in", ["x" * 1000] * 300))
 
 
 def test_a_join_past_the_limit_is_refused(built, monkeypatch):
