@@ -170,8 +170,8 @@ class _Planner:
     def _carried_to_type(self, name: str) -> Guard:
         entity, where = self.config.entities[name], f"entities.{name}"
         if not entity.source:
-            links = [(one.source, (one.start, one.end)) for one in self.relations]
-            links += [(one.source, (one.entity,)) for one in self.steps]
+            links = [(one.source, [one.start, one.end]) for one in self.relations]
+            links += [(one.source, [one.entity]) for one in self.steps]
             naming = [(source, ends) for source, ends in links if any(end.type == name for end in ends)]
             return self.row_rules.for_type_without_rows(where, naming)
         carried = self.row_rules.for_rows(where, entity.source)

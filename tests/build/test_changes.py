@@ -54,7 +54,7 @@ def test_a_rebuild_shows_exactly_what_changed_and_embeds_only_that(tmp_path):
 def test_a_build_with_no_change_publishes_nothing(store):
     assert not store.build().published
     header, *rows = (store.root / "items.csv").read_text().splitlines()
-    store.write({"items.csv": "\n".join([header, *reversed(rows), rows[0]])})
+    store.write({"items.csv": "\n".join([header, *reversed(rows), rows[0]]) + "\n"})
     assert not store.build().published
     assert [release["id"] for release in store.json("releases")] == ["r000001"]
 
