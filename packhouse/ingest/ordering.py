@@ -16,7 +16,7 @@ from packhouse.live.records import Edge
 from packhouse.reader import Release
 
 PREFIX = "cdc:"
-SNAPSHOT, REMOVAL, OTHER = "012"
+SNAPSHOT, REMOVAL, OTHER = "0", "1", "2"
 """The order of the events that one place in the log gives."""
 _LONGEST_INVERSION = times.HOUR
 """A change that is earlier in the log, yet this much later by the clock, is from a log that has started again."""

@@ -1,6 +1,7 @@
 """Reading an event as it was sent, and checking it against the mapping."""
 
 import re
+import unicodedata
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
@@ -31,6 +32,9 @@ class Link(msgspec.Struct, forbid_unknown_fields=True):
     type: Name
     to: Id
 
+    def __post_init__(self) -> None:
+        self.to = _as_landed(self.to)
+
 
 class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     id: str
@@ -43,6 +47,14 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=F
     log: Name | None = None
     delete: bool = False
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1
+
+    def __post_init__(self) -> None:
+        self.entity = _as_landed(self.entity)
+
+
+def _as_landed(key: str) -> str:
+    """A build composes the accents in a key, and the source may not."""
+    return unicodedata.normalize("NFC", key)
 
 
 class Invalid(Exception):
@@ -148,7 +160,10 @@ def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts:
         except (ValueError, TypeError, OverflowError, InvalidOperation):
             doubts.append(f"The value of {column!r} is no {type_plan.columns[column]}.")
         key = type_plan.key
-        if column in key and fields.pop(column, None) != ids.key_parts(entity, len(key))[key.index(column)]:
+        if column not in key:
+            continue
+        stated = fields.pop(column, None)
+        if not isinstance(stated, str) or _as_landed(stated) != ids.key_parts(entity, len(key))[key.index(column)]:
             raise Invalid(f"{column!r} is the key, so it cannot change. Delete the entity and create another.")
     return fields
 

@@ -48,7 +48,7 @@ def lends_access(plan: Plan, relation: RelationPlan) -> bool:
 def rule_columns(plan: Plan, type_name: str) -> set[str]:
     """The columns of a type's row that decide who may see it, one of its fields, edges or steps, or a neighbour."""
     relations, steps = plan.own_relations[type_name], plan.own_steps[type_name]
-    guards = (rule for part in (*relations, *steps) for rule in part.guard)
+    guards = [rule for r in relations for rule in r.guard] + [rule for step in steps for rule in step.guard]
     lending = (column for r in relations if lends_access(plan, r) for column in (*r.start.key, *r.end.key))
     return {*plan.types[type_name].access_columns, *rules.columns_of(guards), *lending}
 

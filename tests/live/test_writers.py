@@ -176,3 +176,11 @@ def test_an_enormous_number_is_never_written_out(site):
     body = '{"events": [{"id": "a", "entity": "Person:bob", "at": "2025-07-01", "set": {"name": 1e999999999}}]}'
     answer = site.client.post("/v1/events", data=body, content_type="application/json", headers=site.headers(**EVE))
     assert answer.json["results"][0]["status"] == "queued"
+
+
+def test_an_event_finds_its_entity_however_the_accents_of_its_key_are_written(site):
+    composed, decomposed = "zo\u00eb", "zoe\u0308"
+    site.send(event("a", f"Order:{composed}", "2025-07-01", set={"owner": "bob"}))
+    moved = event("b", f"Order:{decomposed}", "2025-07-02", set={"id": decomposed, "owner": "cy"})
+    assert site.send(moved, event("c", "Note:n2", link=about(f"Order:{decomposed}"))) == ["applied"] * 2
+    assert not site.data(f"Order:{composed}", sub="bob") and site.data("Note:n2", sub="cy")
