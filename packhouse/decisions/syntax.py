@@ -1,5 +1,6 @@
 """Parses CEL text into a syntax tree, with the CEL project's own parser."""
 
+import math
 import re
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -114,6 +115,8 @@ def _node(expression: Any) -> Node:
     match field.name:
         case "constant":
             value = next((value for _, value in part.ListFields()), None)
+            if isinstance(value, float) and math.isinf(value):
+                raise ValueError("this has a number above the limit of 1e308")
             return Constant(Fraction(repr(value)) if isinstance(value, float) else value)
         case "ident":
             return Name(_unescape_names(part.name))

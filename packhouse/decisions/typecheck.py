@@ -143,11 +143,10 @@ def _check_constants(node: Node) -> None:
                 raise ValueError("this divides by zero")
             case Call(function, (_, Constant(str(zone))), True) if function.startswith("get"):
                 apply(function, [datetime(2024, 1, 1, tzinfo=UTC), zone], is_method=True)
-            case Call() if _is_constant(node):
+            case _ if _is_constant(node):
                 value_of(node, {})
     except EvaluationError as error:
-        assert isinstance(node, Call)
-        hint = ". Durations take h, m and s" if node.function == "duration" else ""
+        hint = ". Durations take h, m and s" if isinstance(node, Call) and node.function == "duration" else ""
         raise ValueError(f"this always fails: {error}{hint}") from None
 
 
@@ -189,6 +188,8 @@ def _for_checker(node: Node, variables: Mapping[Reference, str], around: int = 0
         case Call(function, (left, right)) if (symbol := function.strip("_@")) in _PRECEDENCE:
             level = _PRECEDENCE[symbol]
             written = f"{text(left, level)} {symbol.replace('%', '/')} {text(right, level + 1)}"
+        case Call(function) if not function.isascii():
+            raise ValueError(f"there is no function {function!r}")
         case Call(function, arguments, is_method):
             receiver = f"{text(arguments[0], _MEMBER)}." if is_method else ""
             written = f"{receiver}{function}({listed(arguments[is_method:])})"
@@ -214,7 +215,7 @@ def _explain(problem: str, kinds: list[str]) -> str:
         return f"there is no function {found[1]}"
     if not (found := re.match(r"found no matching overload for '([^']*)' applied to '(.*)'", problem)):
         return f"{problem}.{known}".rstrip(".")
-    name = found[1].strip("_@")
+    name = found[1].strip("_@").replace("_", " ")
     given = [_kind(one) for one in re.findall(r"[\w.]*\w", found[2])]
     if name in ("==", "!=") or (name == "in" and given[1:2] in (["list"], ["map"])):
         other = given[2] if name == "in" else given[-1]
