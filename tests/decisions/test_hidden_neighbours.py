@@ -62,14 +62,15 @@ def world(tmp_path_factory):
     config = {"embedding": "none", "access": {"default": {"any": ["roles:staff"]}}, "relations": []}
     config |= {"sources": {"depots": {"path": "depots.csv"}}, "decisions": {}, "inferences": {}}
     config["entities"] = {"Depot": {"source": "depots", "key": "id", "access": {"any": ["roles:staff"]}}}
-    cases = []
+    cases, files = [], {"depots.csv": "id\nnorth\nsouth\n"}  # a shared file would share its restricted columns
     for n, (rule, is_composite) in enumerate(product(PARCEL_RULES, [False, True])):
         order, parcel, when = f"Order{n}", f"Parcel{n}", rng.choice(list(CONDITIONS))
         access = rule | {"like": f"{rule['like']}{n}"} if "like" in rule else rule
         restricted = {"order": {"any": ["roles:audit"]}} if n % 5 == 4 else {}
         order_rule = rng.choice(ORDER_RULES) if n else ORDER_RULES[1]
         prefix = ["customer"] if is_composite else []
-        config["sources"] |= {f"orders{n}": {"path": "orders.csv"}, f"parcels{n}": {"path": "parcels.csv"}}
+        config["sources"] |= {name: {"path": f"{name}.csv"} for name in (f"orders{n}", f"parcels{n}")}
+        files |= {f"orders{n}.csv": as_csv(orders), f"parcels{n}.csv": as_csv(parcels)}
         config["entities"] |= {
             order: {"source": f"orders{n}", "key": [*prefix, "id"], "access": order_rule},
             parcel: {"source": f"parcels{n}", "key": "id", "access": access, "restricted": restricted},
@@ -90,7 +91,6 @@ def world(tmp_path_factory):
         }
         config["inferences"][f"late{n}"] = subjects | {"rules": [{"when": when, "value": "yes", "confidence": 1}]}
         cases.append((n, rule, is_composite, when))
-    files = {"orders.csv": as_csv(orders), "parcels.csv": as_csv(parcels), "depots.csv": "id\nnorth\nsouth\n"}
     return Site.built(tmp_path_factory.mktemp("world"), json.dumps(config), files, BUILT_AT), cases, orders, parcels
 
 
