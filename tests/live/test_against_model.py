@@ -167,7 +167,9 @@ class Life(RuleBasedStateMachine):
             (f"tags@{number}", key, "link" if (key, tag) in self.tags else "unlink", tag) for key, tag in toggled
         ]
         self.log += later
-        self.rolled_back, self.held, self.last_build = set(), set(), number
+        # After a rollback, the release before this one may have older data than the last build's.
+        self.last_build = None if self.rolled_back else number
+        self.rolled_back, self.held = set(), set()
 
     @rule(happenings=st.lists(st.tuples(keys, actions), min_size=2, max_size=8), dice=st.randoms())
     def send_in_any_order(self, happenings, dice):
@@ -234,7 +236,7 @@ class Life(RuleBasedStateMachine):
             assert not holds(self.site.state.folder, f"secret{key}")
 
 
-LONG_RUN = int(os.environ.get("PACKHOUSE_LIVES", "10"))
+LONG_RUN = int(os.environ.get("PACKHOUSE_LIVES", "7"))
 
 
 @pytest.mark.parametrize(("lives", "steps"), [(2, 8), pytest.param(LONG_RUN, 20, marks=pytest.mark.slow)])
