@@ -7,12 +7,12 @@ import duckdb
 import psycopg
 
 from benchmarks import generate
-from benchmarks.graph import build
 from benchmarks.table import Row, median_ms
 from packhouse.query.shapes import Condition, Measure, Query
 from packhouse.reader import Caller, Reader
 from packhouse.traces.queries import answer
 from tests.hosting.servers import postgresql
+from tests.support import Site
 
 _POSTGRESQL = """
 create index on orders (customer);
@@ -31,7 +31,7 @@ _MEASURES = [Measure("spent", "sum", "total"), Measure("n", "count")]
 
 def rows(folder: Path, entities: int, seconds: int) -> Iterator[Row]:
     generate.write(folder, generate.tables(entities))
-    build(folder)
+    Site(folder).build()
     yield from measured(folder)
 
 

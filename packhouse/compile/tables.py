@@ -93,8 +93,10 @@ def _readable_columns(whole: Plan, plan: TypePlan) -> dict[str, int | None]:
     """The columns that packs show, as a field, in the id or label, or in a timeline. Each has its restriction."""
     found: dict[str, int | None] = {}
     for step in whole.own_steps[plan.name]:
-        if not step.named_by_column:
-            found[step.time] = plan.secret_of.get(step.time, plan.all_hidden) if step.time in plan.hidden else None
+        secret = plan.secret_of.get(step.time, plan.all_hidden) if step.time in plan.hidden else None
+        checked = {*plan.guard, *(() if secret is None else plan.secrets[secret])}
+        if not step.named_by_column and checked.issuperset(step.guard):  # or the timeline is stricter than the field
+            found[step.time] = secret
     found |= dict.fromkeys(placeholders(plan.label or ""), plan.secret_of.get(""))
     shown = {column: plan.secret_of.get(column) for column in (*plan.key, *plan.fields)}
     found = shown | {column: secret for column, secret in found.items() if column not in shown}
