@@ -13,10 +13,11 @@ from pathlib import Path
 
 from benchmarks import generate, request_time, serving
 from benchmarks.table import Row
-from packhouse.access.tokens import sign
-from packhouse.exact import encode
+from packhouse.core.decimal_json import encode
+from packhouse.core.state_paths import StatePaths
+from packhouse.packs.assemble import entity_pack
 from packhouse.reader import Caller, Reader
-from packhouse.state import State
+from packhouse.serving.bearer_tokens import sign_development_token
 from packhouse_online import create_app
 
 
@@ -82,7 +83,7 @@ def seconds_at_request_time(root: Path, chosen: list[tuple[str, dict]]) -> float
         start = time.perf_counter()
         theirs = baseline.pack(Caller(claims), entity)
         spent += time.perf_counter() - start
-        if reader.pack(Caller(claims), entity).text() != theirs.text():
+        if entity_pack(reader.release(), Caller(claims), entity).text() != theirs.text():
             raise SystemExit(f"The baseline gives another pack for {entity}.")
     return spent / len(chosen)
 
@@ -90,7 +91,7 @@ def seconds_at_request_time(root: Path, chosen: list[tuple[str, dict]]) -> float
 def tokens(work: str, root: Path, chosen: list[tuple[str, dict]]) -> Row:
     reader, as_text, as_json = Reader(root), 0, 0
     for entity, claims in chosen:
-        ours = reader.pack(Caller(claims), entity)
+        ours = entity_pack(reader.release(), Caller(claims), entity)
         facts = [
             {name: fragment[name] for name in ("id", "source", "updated_at", "via")}
             | {"data": fragment.get("data", fragment["text"])}
@@ -114,7 +115,7 @@ def under_strain(address: str, server: int, root: Path, steady: serving.Load, se
     publishing = serving.load_during(lambda: (build(root), time.sleep(2)), address, packs)
     work = "Packs beside a build and its publishing, with no error, p99"
     yield Row(work, "itself alone", publishing.p99_ms, steady.p99_ms, "ms")
-    token = sign(State.of(root), {"roles": "support"}, 3600)
+    token = sign_development_token(StatePaths.of(root), {"roles": "support"}, 3600)
     questions.write_text("".join(f"/v1/search?q=when+is+parcel+{n}+refunded {token}\n" for n in range(1000)))
     serving.load_during(partial(time.sleep, 3), address, questions, 1)
     beside = []
@@ -130,7 +131,7 @@ def under_strain(address: str, server: int, root: Path, steady: serving.Load, se
 def events_until_visible(address: str, root: Path, orders: int) -> Row:
     sent = serving.events(orders, 100_000, "burst")
     last = max(sent, key=lambda event: event["id"])
-    token = sign(State.of(root), {"roles": "support"}, 3600)
+    token = sign_development_token(StatePaths.of(root), {"roles": "support"}, 3600)
     start = time.perf_counter()
     serving.post(address, root, sent)
     url, headers = f"{address}/v1/packs/{last['entity'].replace(':', '/')}", {"Authorization": f"Bearer {token}"}

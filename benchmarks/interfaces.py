@@ -26,14 +26,14 @@ import mcp
 import yaml
 
 from benchmarks import generate, serving
-from packhouse.access.tokens import sign
-from packhouse.build import build
 from packhouse.cli import main
 from packhouse.client import Client
+from packhouse.config import Workspace
+from packhouse.core.state_paths import StatePaths
+from packhouse.integrations.object_storage.upload import upload_releases
+from packhouse.pipeline.runner.build import build
 from packhouse.reader import Reader
-from packhouse.state import State
-from packhouse.store.sending import send
-from packhouse.workspace import Workspace
+from packhouse.serving.bearer_tokens import sign_development_token
 from packhouse_online import create_app
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -230,8 +230,8 @@ def start_mirror(root: Path) -> float:
     (host := root.with_name(f"{root.name}-mirror")).mkdir()
     for folder in (root, host):
         (folder / "packhouse.yml").write_text(keys)
-    send(State.of(root))
-    return start(host, State.of(host).pointer.exists, "mirror")
+    upload_releases(StatePaths.of(root))
+    return start(host, StatePaths.of(host).pointer.exists, "mirror")
 
 
 def by_command(calls: Calls) -> Timings:
@@ -269,7 +269,7 @@ def on_the_demo(folder: Path) -> Timings:
 
 def measure(subject: Subject) -> Timings:
     build(Workspace.open(subject.root))
-    token = sign(State.of(subject.root), CLAIMS, 3600)
+    token = sign_development_token(StatePaths.of(subject.root), CLAIMS, 3600)
     with serving.served(partial(create_app, subject.root)) as (address, _), Client(address, token) as client:
         calls = Calls(subject, client)
         calls.work_a_day()

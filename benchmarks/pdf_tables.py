@@ -14,7 +14,7 @@ import click
 import pypdfium2 as pdfium
 from bs4 import BeautifulSoup
 
-from packhouse.documents import pdf
+from packhouse.pipeline.documents.formats import pdf
 
 DATA_TABLES = "div.table-contents table, div.informaltable table, table.docutils, body > table:not([class])"
 """As DocBook, Sphinx and Texinfo write them. Their navigation bars and notes are tables too."""

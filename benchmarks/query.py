@@ -8,10 +8,10 @@ import psycopg
 
 from benchmarks import generate
 from benchmarks.table import Row, median_ms
-from packhouse.query.shapes import Condition, Measure, Query
+from packhouse.core.query_schemas import Condition, Measure, Query
 from packhouse.reader import Caller, Reader
-from packhouse.traces.queries import answer
-from tests.hosting.servers import postgresql
+from packhouse.serving.query_answer import answer
+from tests.deployment.servers import postgresql
 from tests.support import Site
 
 _POSTGRESQL = """

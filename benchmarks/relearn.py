@@ -23,11 +23,11 @@ import pyarrow.parquet as pq
 import sqlglot
 
 from benchmarks.table import Row
-from packhouse.files import remove
-from packhouse.relearn import relearn
-from packhouse.relearn.engines import JOB
-from packhouse.times import HOUR
-from packhouse.workspace import Workspace
+from packhouse.config import Workspace
+from packhouse.core.files import remove
+from packhouse.core.times import HOUR
+from packhouse.pipeline.relearn import relearn
+from packhouse.pipeline.relearn.spark_engines import JOB
 
 WITHIN = 24 * HOUR
 COUNTS = runpy.run_path(str(JOB))["COUNTS"]

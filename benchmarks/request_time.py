@@ -14,14 +14,15 @@ import duckdb
 import ladybug
 from flask import Flask
 
-from packhouse import times
-from packhouse.exact import decode_record, encode
-from packhouse.packs import lines
-from packhouse.packs.walk import walk
+from packhouse.core import times
+from packhouse.core.decimal_json import decode_record, encode
+from packhouse.core.state_paths import StatePaths
+from packhouse.packs.assemble import assemble_pack
+from packhouse.packs.graph_walk import walk
 from packhouse.reader import Reader
-from packhouse.release.manifest import manifest_of, required
-from packhouse.state import State
-from packhouse_online.auth import Gate
+from packhouse.release import rendering
+from packhouse.release.manifest import read_manifest, require_pointer
+from packhouse_online.auth import Authenticator
 
 FIELDS = "b.id, b.record, b.updated_at, b.ways, b.degrees, b.steps"
 VISIBLE = "(b.open OR (b.staff AND $staff) OR b.region = $region OR b.customer = $customer)"
@@ -36,9 +37,9 @@ SMALL = 30
 
 
 def load(root: Path) -> None:
-    state = State.of(root)
-    pointer = required(state)
-    plan = manifest_of(state, pointer.release).plan
+    state = StatePaths.of(root)
+    pointer = require_pointer(state)
+    plan = read_manifest(state, pointer.release).plan
     ways = ", ".join(f"('{name}', {plan.way('facts', name)})" for name in plan.relation_types)
     with duckdb.connect() as db:
         db.execute(f"""
@@ -89,7 +90,7 @@ class Assembler:
         self.reader = Reader(root)
         self.release = self.reader.release()  # for its mapping and its tokenizer
         self.plan = self.release.manifest.plan
-        self.writers = {name: lines.EntityWriter(self.plan, plan) for name, plan in self.plan.types.items()}
+        self.writers = {name: rendering.EntityRenderer(self.plan, plan) for name, plan in self.plan.types.items()}
         self.database = ladybug.Database(root / "plain.lbug", read_only=True, max_num_threads=1)
         self.local = threading.local()
 
@@ -104,7 +105,7 @@ class Assembler:
     def pack(self, caller, entity: str):
         view = View(self, caller.claims)
         [anchor] = view.remember(self.query("anchor", id=entity, **view.access))
-        return self.release.assemble(caller, view, walk(view, [anchor]), None)
+        return assemble_pack(self.release, caller, view, walk(view, [anchor]), None)
 
 
 class View:
@@ -150,24 +151,24 @@ class View:
         return steps[:most], len(steps[most:])
 
     def step(self, item: list[str]):
-        step = lines.step(item[0], int(item[1]), False, {})
-        lines.count_steps([step], self.assembler.release.graph.count)
+        step = rendering.render_step(item[0], int(item[1]), False, {})
+        rendering.count_step_tokens([step], self.assembler.release.graph.count)
         return step
 
     def fragment(self, entity: str):
         _, record, updated_at, *_ = self.rows[entity]
         writer = self.assembler.writers[entity.partition(":")[0]]
         fragment = writer.fragment(entity, decode_record(record), updated_at, False)
-        lines.count_fragments([fragment], self.assembler.release.graph.count)
+        rendering.count_fragment_tokens([fragment], self.assembler.release.graph.count)
         return fragment
 
 
 def create_app(root: Path) -> Flask:
     app, assembler = Flask(__name__), Assembler(root)
-    gate = Gate(root, assembler.reader)
+    authenticator = Authenticator(root, assembler.reader)
 
     @app.get("/v1/packs/<type_name>/<key>")
     def pack(type_name: str, key: str):
-        return app.response_class(encode(assembler.pack(gate.caller(), f"{type_name}:{key}").pack()))
+        return app.response_class(encode(assembler.pack(authenticator.caller(), f"{type_name}:{key}").pack()))
 
     return app

@@ -10,15 +10,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from packhouse.build import build
+from packhouse.config import Workspace
+from packhouse.pipeline.runner.build import build
 from packhouse.questions.answering import ask
-from packhouse.questions.cases import read_cases
 from packhouse.questions.evaluation import Evaluation, evaluate
+from packhouse.questions.question_sets import read_cases
 from packhouse.questions.retrieval import Question
-from packhouse.reader import Caller, Reader, Release
-from packhouse.workspace import Workspace
+from packhouse.reader import Caller, Reader
+from packhouse.reader.open_release import OpenRelease
 
-QUESTIONS = json.loads((Path(__file__).parent.parent / "tests/search/questions.json").read_text(encoding="utf-8"))
+QUESTIONS = json.loads(
+    (Path(__file__).parent.parent / "tests/reader/search/questions.json").read_text(encoding="utf-8")
+)
 BEIR = ("hotpotqa-100", "capretrieval-zh", "capretrieval-en", "cmrc2018-dev", "scifact")
 FOLDERS = {
     "china-laws": ("china-laws", {"dated": True, "exclude": ["SOURCE.md"]}),
@@ -28,7 +31,7 @@ CHANNELS = ("keywords", "vectors", "fused_without_graph", "fused")
 ANYONE = Caller({})
 
 
-def built(name: str, data: Path, scratch: Path) -> Release:
+def built(name: str, data: Path, scratch: Path) -> OpenRelease:
     if name in FOLDERS:
         folder, settings = FOLDERS[name]
         config = {"documents": {"corpus": {"path": str(data / folder), **settings}}}
@@ -44,7 +47,7 @@ def built(name: str, data: Path, scratch: Path) -> Release:
     return Reader(root).release()
 
 
-def ranking(name: str, release: Release, data: Path) -> None:
+def ranking(name: str, release: OpenRelease, data: Path) -> None:
     """The defaults were tuned on the even-numbered queries."""
     cases = read_cases(data / name)
     halves = [evaluate(release, ANYONE, cases[start::2]) for start in (0, 1)]
@@ -63,7 +66,7 @@ def ranking(name: str, release: Release, data: Path) -> None:
     )
 
 
-def refusals(name: str, release: Release, data: Path) -> None:
+def refusals(name: str, release: OpenRelease, data: Path) -> None:
     other = "hotpotqa-100" if name in ("scifact", *FOLDERS) else "scifact"
     asked = {kind: QUESTIONS[kind] for kind in (name, "off-topic") if kind in QUESTIONS}
     for kind, queries in (asked | {other: [case.query for case in read_cases(data / other)[:100]]}).items():

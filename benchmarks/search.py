@@ -15,17 +15,17 @@ import pyarrow as pa
 
 from benchmarks import serving
 from benchmarks.table import Row, median_ms
-from packhouse.access.tokens import sign
 from packhouse.client import Client
-from packhouse.embed.index import write_vectors
-from packhouse.embed.model import Model
-from packhouse.embed.postings import write_postings
-from packhouse.search import Index, analyser
-from packhouse.search.pins import PinnedModel, Pins
-from packhouse.search.space import Scale
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from packhouse.workspace.search import Search
+from packhouse.config import Workspace
+from packhouse.config.search import Search
+from packhouse.core.state_paths import StatePaths
+from packhouse.pipeline.embed.model import EmbeddingModel
+from packhouse.pipeline.embed.postings import write_postings
+from packhouse.pipeline.embed.search_index import write_vectors
+from packhouse.reader.search import SearchIndex, analyser
+from packhouse.reader.search.index_settings import IndexSettings, PinnedModel
+from packhouse.reader.search.similarity_scale import SimilarityScale
+from packhouse.serving.bearer_tokens import sign_development_token
 from packhouse_online import create_app
 
 DIMENSIONS = 384
@@ -94,9 +94,11 @@ def filtered_search(scratch: Path, passages: int, queries: int) -> Iterator[Row]
     write_postings(scratch / "index", [""] * passages, [""] * passages, texts)
     write_vectors(scratch / "index", vectors)
     print(f"Indexed {passages:,} passages in {time.process_time() - started:.1f} s of CPU time")
-    model = PinnedModel("synthetic", None, DIMENSIONS, "", Scale((0.0,) * DIMENSIONS, 0, 0.8, (0.0,) * DIMENSIONS))
-    Pins(analyser.VERSION, passages, model, "blend", Search().min_evidence, ()).write(scratch / "index")
-    index = Index(scratch / "index", scratch)
+    model = PinnedModel(
+        "synthetic", None, DIMENSIONS, "", SimilarityScale((0.0,) * DIMENSIONS, 0, 0.8, (0.0,) * DIMENSIONS)
+    )
+    IndexSettings(analyser.VERSION, passages, model, "blend", Search().min_evidence, ()).write(scratch / "index")
+    index = SearchIndex(scratch / "index", scratch)
 
     # LanceDB gets our terms, since its own analyser finds nothing in Chinese, and is not charged for making them.
     groups = np.random.default_rng(1).choice([1, 10, 50, 100], passages, p=[0.01, 0.09, 0.4, 0.5])
@@ -143,11 +145,13 @@ def question(root: Path) -> Row:
         [sys.executable, "-m", "packhouse", "demo", "-w", root, "--no-serve"], check=True, capture_output=True
     )
     asked = [text.format(order) for order in range(1040, 1070) for text in ASKED]
-    token = sign(State.of(root), {"sub": "ann", "roles": "support"}, 3600)
+    token = sign_development_token(StatePaths.of(root), {"sub": "ann", "roles": "support"}, 3600)
     with serving.served(partial(create_app, root)) as (address, _), Client(address, token) as client:
         client.ask("load the encoder")
         ours = median_ms(client.ask, asked)
-    theirs = median_ms(partial(Model.of(Workspace.open(root)).load().encode_query, show_progress_bar=False), asked)
+    theirs = median_ms(
+        partial(EmbeddingModel.of(Workspace.open(root)).load().encode_query, show_progress_bar=False), asked
+    )
     return Row.faster(
         "A question to its pack, over HTTP", "sentence-transformers, embedding alone", ours, theirs, 1.5, "ms"
     )

@@ -22,9 +22,9 @@ import pyarrow as pa
 from flask import Flask
 
 from benchmarks import generate
-from packhouse import times
-from packhouse.access.tokens import sign
-from packhouse.state import State
+from packhouse.core import times
+from packhouse.core.state_paths import StatePaths
+from packhouse.serving.bearer_tokens import sign_development_token
 from packhouse_online import server
 
 HTTP = httpx.Client(timeout=300, trust_env=False)
@@ -81,7 +81,10 @@ def requests(data: dict[str, pa.Table], count: int) -> list[tuple[str, dict[str,
 
 
 def write_requests(root: Path, chosen: list[tuple[str, dict[str, str]]]) -> None:
-    tokens = {text: sign(State.of(root), json.loads(text), 86_400) for text in {json.dumps(c) for _, c in chosen}}
+    tokens = {
+        text: sign_development_token(StatePaths.of(root), json.loads(text), 86_400)
+        for text in {json.dumps(c) for _, c in chosen}
+    }
     lines = (
         f"/v1/packs/{quote(entity.replace(':', '/', 1))} {tokens[json.dumps(claims)]}\n" for entity, claims in chosen
     )
@@ -159,7 +162,9 @@ def events(orders: int, count: int, name: str) -> list[dict]:
 
 
 def post(address: str, root: Path, sent: list[dict]) -> None:
-    headers = {"Authorization": f"Bearer {sign(State.of(root), {'scope': 'events:write'}, 3600)}"}
+    headers = {
+        "Authorization": f"Bearer {sign_development_token(StatePaths.of(root), {'scope': 'events:write'}, 3600)}"
+    }
     HTTP.post(f"{address}/v1/events", json={"events": sent}, headers=headers).raise_for_status()
 
 

@@ -11,7 +11,9 @@ import duckdb
 
 from benchmarks import graph, serving
 from benchmarks.table import Row, median_ms
-from packhouse import bundled, times
+from packhouse import bundled
+from packhouse.core import times
+from packhouse.packs.assemble import entity_pack
 from packhouse.reader import Caller, Reader
 from packhouse_online import create_app
 
@@ -56,11 +58,11 @@ def extremes(folder: Path, rows: int) -> Iterator[Row]:
 def _step_and_pack(reader: Reader, number: int) -> None:
     step = {"id": str(number), "entity": "Hub:0", "at": times.rfc3339(times.now()), "activity": "step 1"}
     reader.submit(None, [step])
-    reader.pack(Caller(STAFF), "Hub:0")
+    entity_pack(reader.release(), Caller(STAFF), "Hub:0")
 
 
 def _pack_for_new_caller(reader: Reader, labels: int, number: int) -> None:
-    reader.pack(Caller({"team": [str(number + n) for n in range(labels)]}), f"Part:{number}")
+    entity_pack(reader.release(), Caller({"team": [str(number + n) for n in range(labels)]}), f"Part:{number}")
 
 
 def olist(root: Path, seconds: int) -> Iterator[Row]:

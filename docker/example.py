@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from packhouse import example
+from packhouse.cli import example
 
 config = Path("packhouse.yml")
 if not config.exists():

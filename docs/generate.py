@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from packhouse.cli import main
-from packhouse.workspace.config import Config
+from packhouse.config.schema import Config
 from packhouse_online import create_app
 
 FOLDER = Path(__file__).parent

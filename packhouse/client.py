@@ -9,11 +9,11 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from packhouse.agent import shapes
-from packhouse.agent.shapes import Affected, Report
+from packhouse.core import api_schemas
+from packhouse.core.api_schemas import Affected, Report
+from packhouse.core.decimal_json import decoder, encode
+from packhouse.core.query_schemas import Query, QueryAnswer, Schema
 from packhouse.errors import RequestError
-from packhouse.exact import decoder, encode
-from packhouse.query.shapes import Query, QueryAnswer, Schema
 
 Shape = TypeVar("Shape")
 # A pool that is over its limit closes connections that it has just given to other threads.
@@ -95,7 +95,7 @@ class Receipt(Struct):
     reason: str | None = None
 
 
-class Trace(shapes.Replayed):
+class Trace(api_schemas.Replayed):
     pack: Pack
 
 
@@ -189,60 +189,62 @@ class Client:
         return self._call(_Results[Receipt], "POST", "/v1/events", {"events": events}).results
 
     def verify(self, trace: str, answer: str, question: str = "") -> Report:
-        return self._call(Report, "POST", "/v1/verify", shapes.Claim(trace, answer, question))
+        return self._call(Report, "POST", "/v1/verify", api_schemas.Claim(trace, answer, question))
 
-    def feedback(self, trace: str, cited: Sequence[str | int] = (), **given: Any) -> shapes.Noted:
-        """`given` are the other fields of `shapes.Feedback`, such as `rating` and `outcome`."""
-        return self._call(shapes.Noted, "POST", "/v1/feedback", shapes.Feedback(trace, list(cited), **given))
+    def feedback(self, trace: str, cited: Sequence[str | int] = (), **given: Any) -> api_schemas.Noted:
+        """`given` are the other fields of `api_schemas.Feedback`, such as `rating` and `outcome`."""
+        return self._call(api_schemas.Noted, "POST", "/v1/feedback", api_schemas.Feedback(trace, list(cited), **given))
 
     def replay(self, trace: str) -> Trace:
         return self._call(Trace, "GET", _path("traces", trace))
 
-    def session(self, name: str) -> shapes.Session:
-        return self._call(shapes.Session, "GET", _path("sessions", name))
+    def session(self, name: str) -> api_schemas.Session:
+        return self._call(api_schemas.Session, "GET", _path("sessions", name))
 
-    def update_session(self, name: str, *, version: int | None = None, **change: Any) -> shapes.Session:
+    def update_session(self, name: str, *, version: int | None = None, **change: Any) -> api_schemas.Session:
         """With `version`, it changes only a session that is still at that version, and otherwise raises a 412."""
         headers = {} if version is None else {"If-Match": f'"{version}"'}
-        body = shapes.SessionChange(**change)
-        return self._call(shapes.Session, "PATCH", _path("sessions", name), body, headers=headers)
+        body = api_schemas.SessionChange(**change)
+        return self._call(api_schemas.Session, "PATCH", _path("sessions", name), body, headers=headers)
 
     def delete_session(self, name: str) -> None:
         self._send("DELETE", _path("sessions", name))
 
     def add_turn(
         self, session: str, role: Literal["user", "assistant"], content: str, rejects: Sequence[int] = ()
-    ) -> shapes.Turn:
-        turn = shapes.NewTurn(role, content, list(rejects))
-        return self._call(shapes.Turn, "POST", _path("sessions", session, "turns"), turn)
+    ) -> api_schemas.Turn:
+        turn = api_schemas.NewTurn(role, content, list(rejects))
+        return self._call(api_schemas.Turn, "POST", _path("sessions", session, "turns"), turn)
 
     def add_tool_call(
         self, session: str, name: str, arguments: dict[str, Any], result: object, **given: Any
-    ) -> shapes.ToolCall:
-        call = shapes.NewToolCall(name, arguments, result, **given)
-        return self._call(shapes.ToolCall, "POST", _path("sessions", session, "tools"), call)
+    ) -> api_schemas.ToolCall:
+        call = api_schemas.NewToolCall(name, arguments, result, **given)
+        return self._call(api_schemas.ToolCall, "POST", _path("sessions", session, "tools"), call)
 
-    def tool_call(self, session: str, number: int) -> shapes.ToolCall:
-        return self._call(shapes.ToolCall, "GET", _path("sessions", session, "tools", number))
+    def tool_call(self, session: str, number: int) -> api_schemas.ToolCall:
+        return self._call(api_schemas.ToolCall, "GET", _path("sessions", session, "tools", number))
 
     def remember(
         self, fact: str, importance: int, scene: str = "general", subject: str | None = None
-    ) -> shapes.Remembered:
-        return self._call(shapes.Remembered, "POST", "/v1/memories", shapes.NewMemory(fact, importance, scene, subject))
+    ) -> api_schemas.Remembered:
+        return self._call(
+            api_schemas.Remembered, "POST", "/v1/memories", api_schemas.NewMemory(fact, importance, scene, subject)
+        )
 
-    def memories(self, query: str | None = None, scene: str | None = None) -> list[shapes.Memory]:
+    def memories(self, query: str | None = None, scene: str | None = None) -> list[api_schemas.Memory]:
         """All of them, or the best three for a query."""
-        return self._call(list[shapes.Memory], "GET", "/v1/memories", query={"q": query, "scene": scene})
+        return self._call(list[api_schemas.Memory], "GET", "/v1/memories", query={"q": query, "scene": scene})
 
     def forget(self, memory: str) -> None:
         self._send("DELETE", _path("memories", memory))
 
-    def post_milestone(self, board: str, task: str, topic: str, text: str, trace: str) -> shapes.Milestone:
-        body = shapes.NewMilestone(topic, text, trace)
-        return self._call(shapes.Milestone, "POST", _path("boards", board, task), body)
+    def post_milestone(self, board: str, task: str, topic: str, text: str, trace: str) -> api_schemas.Milestone:
+        body = api_schemas.NewMilestone(topic, text, trace)
+        return self._call(api_schemas.Milestone, "POST", _path("boards", board, task), body)
 
-    def milestones(self, board: str, task: str) -> list[shapes.Milestone]:
-        return self._call(list[shapes.Milestone], "GET", _path("boards", board, task))
+    def milestones(self, board: str, task: str) -> list[api_schemas.Milestone]:
+        return self._call(list[api_schemas.Milestone], "GET", _path("boards", board, task))
 
     def _call(self, shape: type[Shape], method: str, path: str, body: object = None, **more: Any) -> Shape:
         return msgspec.json.decode(self._send(method, path, body, **more).content, type=shape)

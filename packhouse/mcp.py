@@ -15,22 +15,23 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from packhouse import ids
-from packhouse.access.owners import DEVELOPER
-from packhouse.access.tokens import configured_auth
-from packhouse.agent import feedback, memories, shapes
-from packhouse.agent.context import Asking, context
-from packhouse.agent.desk import Desk
-from packhouse.agent.sessions import Sessions
+from packhouse.core import api_schemas, ids
+from packhouse.core.decimal_json import decode, encode
+from packhouse.core.query_schemas import Query
 from packhouse.decisions import deciding
 from packhouse.errors import RequestError, suggest
-from packhouse.exact import decode, encode
-from packhouse.query import schema, wording
-from packhouse.query.shapes import Query
 from packhouse.reader import Caller, Reader
-from packhouse.traces import queries, replay, requests
-from packhouse.traces.tickets import Request
-from packhouse_online.auth import Gate
+from packhouse.reader.query import wording
+from packhouse.reader.trace_tokens import PackRequest
+from packhouse.release.owners import DEVELOPER
+from packhouse.serving import caller_schema, pack_by_id, query_answer
+from packhouse.serving.agent_state import feedback, memories
+from packhouse.serving.agent_state.agent_store import AgentStore
+from packhouse.serving.agent_state.sessions import SessionStore
+from packhouse.serving.bearer_tokens import configured_auth
+from packhouse.serving.question_pack import QuestionRequest, answer_question
+from packhouse.serving.traces import replay
+from packhouse_online.auth import Authenticator
 
 Shape = TypeVar("Shape")
 Trace = Annotated[str, Field(description="The trace that came with the pack, copied exactly.")]
@@ -66,10 +67,10 @@ class _Server(MCPServer):
 
 def serve_stdio(root: Path, claims: dict[str, Any], token: str) -> None:
     reader = Reader(root, thorough=True)
-    gate, fixed = Gate(root, reader), Caller(DEVELOPER | claims)
+    authenticator, fixed = Authenticator(root, reader), Caller(DEVELOPER | claims)
 
     def caller() -> Caller:
-        return gate.bearer_of(f"Bearer {token}") if token else fixed
+        return authenticator.bearer_of(f"Bearer {token}") if token else fixed
 
     reader.release()
     caller()  # so that a bad token is said at the start
@@ -78,20 +79,20 @@ def serve_stdio(root: Path, claims: dict[str, Any], token: str) -> None:
 
 def serve_http(root: Path, port: int) -> None:
     reader = Reader(root, thorough=True)
-    gate, auth = Gate(root, reader), configured_auth(root)
+    authenticator, auth = Authenticator(root, reader), configured_auth(root)
     reader.release()
 
     class Verifier:
         async def verify_token(self, token: str) -> AccessToken | None:
             try:
-                await anyio.to_thread.run_sync(gate.bearer_of, f"Bearer {token}")
+                await anyio.to_thread.run_sync(authenticator.bearer_of, f"Bearer {token}")
             except RequestError:
                 return None
             return AccessToken(token=token, client_id="packhouse", scopes=[])
 
     def caller() -> Caller:
         access = get_access_token()
-        return gate.bearer_of(f"Bearer {access.token}" if access else "")
+        return authenticator.bearer_of(f"Bearer {access.token}" if access else "")
 
     issuer = auth.issuer if auth and auth.issuer.startswith("https://") else f"http://127.0.0.1:{port}"
     settings = AuthSettings.model_validate({"issuer_url": issuer, "resource_server_url": None})
@@ -136,8 +137,8 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Get the cited facts, history, rules and passages that answer a question, or what breaks if a thing goes.
         With the status `insufficient`, the material is not there: say so, and do not guess."""
-        asking = _shaped(Asking, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of)
-        found = context(reader.release(), caller(), asking)
+        asking = _shaped(QuestionRequest, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of)
+        found = answer_question(reader.release(), caller(), asking)
         answer = found.answer
         return _pack(found.text(), trace=found.trace, status=answer.assembly.status, ambiguous=answer.ambiguous)
 
@@ -149,17 +150,17 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Get the pack of an entity whose id you know, or open up a document, summary or timeline by its id."""
         release = reader.release()
-        request = Request("pack" if ids.type_of(id) in release.manifest.plan.types else "expand", id, budget)
-        assembly, trace = requests.answer(release, caller(), request, as_of)
+        request = PackRequest("pack" if ids.type_of(id) in release.manifest.plan.types else "expand", id, budget)
+        assembly, trace = pack_by_id.answer_by_id(release, caller(), request, as_of)
         return _pack(assembly.text(), trace=trace, status=assembly.status)
 
     @server.tool(annotations=_READS)
     def get_schema() -> CallToolResult:
         """List the entity types with their fields and relations, the document collections and the decisions that you
         can use. Call it before you write a query."""
-        found = schema.schema(reader.release(), caller())
+        found = caller_schema.schema_for_caller(reader.release(), caller())
         return CallToolResult(
-            content=[TextContent(text=schema.as_text(found))], structured_content=msgspec.to_builtins(found)
+            content=[TextContent(text=caller_schema.as_text(found))], structured_content=msgspec.to_builtins(found)
         )
 
     @server.tool(annotations=_READS)
@@ -178,7 +179,7 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         for Type:key, after up to four relations, joined by dots: RELATION.RELATION.field."""
         clauses = {"where": where, "select": select, "group_by": group_by, "measures": measures, "order_by": order_by}
         given = _shaped(Query, type=type, limit=limit, cursor=cursor, as_of=as_of, **clauses)
-        result, trace = queries.answer(reader.release(), caller(), given)
+        result, trace = query_answer.answer(reader.release(), caller(), given)
         return _pack(wording.as_text(result), trace=trace, total=result.total, cursor=result.page.cursor)
 
     @server.tool(annotations=_READS)
@@ -197,7 +198,7 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     def verify_answer(trace: Trace, answer: str, question: str = "") -> CallToolResult:
         """Check a draft against its pack. It flags made-up citations, entities, numbers and dates, missing required
         clauses, and limits or decisions that the draft ignores. Mend each flag before you reply."""
-        return _result(replay.check(reader.release(), caller(), trace, answer, question))
+        return _result(replay.verify_traced_answer(reader.release(), caller(), trace, answer, question))
 
     @server.tool(annotations=_WRITES)
     def give_feedback(
@@ -208,8 +209,8 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         outcome: Literal["resolved", "escalated", "abandoned", "failed"] | None = None,
     ) -> CallToolResult:
         """Once a task ends, say which fragments of a pack helped, and how it went."""
-        given = _shaped(shapes.Feedback, trace=trace, cited=cited, rating=rating, problem=problem, outcome=outcome)
-        return _result(feedback.record(Desk(reader.release(), caller()), given))
+        given = _shaped(api_schemas.Feedback, trace=trace, cited=cited, rating=rating, problem=problem, outcome=outcome)
+        return _result(feedback.record_feedback(AgentStore(reader.release(), caller()), given))
 
     @server.tool(annotations=_READS)
     def replay_trace(trace: Trace) -> CallToolResult:
@@ -230,8 +231,8 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Start or update the working state of a task. What you leave out stays. ask then includes it."""
         state = {"goal": goal, "plan": plan, "step": step, "facts": facts, "todos": todos}
-        change = _shaped(shapes.SessionChange, preferences=preferences, **state)
-        own = Sessions(Desk(reader.release(), caller()), session)
+        change = _shaped(api_schemas.SessionChange, preferences=preferences, **state)
+        own = SessionStore(AgentStore(reader.release(), caller()), session)
         return _result(own.change(change, None if version is None else str(version)))
 
     @server.tool(annotations=_WRITES)
@@ -242,7 +243,7 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         subject: Annotated[str | None, Field(description="It replaces an older fact with this subject.")] = None,
     ) -> CallToolResult:
         """Keep a fact about this caller for later tasks. ask recalls it, given a session."""
-        given = _shaped(shapes.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
-        return _result(memories.remember(Desk(reader.release(), caller()), given))
+        given = _shaped(api_schemas.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
+        return _result(memories.remember(AgentStore(reader.release(), caller()), given))
 
     return server

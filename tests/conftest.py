@@ -7,11 +7,12 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from packhouse.live import following
-from tests.hosting import servers
-from tests.services.servers import Proxy, elasticsearch, neo4j
+from packhouse.reader.journal import polling
+from tests.decisions import desk as help_desk
+from tests.deployment import servers
+from tests.integrations.servers import Proxy, elasticsearch, neo4j
 from tests.store import CONFIG, FILES, FIRST_BUILD
-from tests.support import REPOSITORY, Site
+from tests.support import REPOSITORY, Site, free_port
 
 gc.set_threshold(200_000)  # as the program has it: builds are a quarter quicker
 # Each open release maps dozens of files, until its app is collected.
@@ -43,7 +44,7 @@ def store(built_store, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def built_shop(tmp_path_factory):
+def pristine_shop(tmp_path_factory):
     """The example, as of the day that its files were written for. Only to be copied."""
     root = tmp_path_factory.mktemp("agents") / "shop"
     shutil.copytree(REPOSITORY / "examples" / "shop", root, ignore=shutil.ignore_patterns(".*"))
@@ -53,9 +54,27 @@ def built_shop(tmp_path_factory):
     return site
 
 
+@pytest.fixture(scope="session")
+def built_shop(pristine_shop, tmp_path_factory):
+    """For tests that leave nothing but traces."""
+    return pristine_shop.copy(tmp_path_factory.mktemp("shop"))
+
+
 @pytest.fixture
-def shop(built_shop, tmp_path):
-    return built_shop.copy(tmp_path / "shop")
+def shop(pristine_shop, tmp_path):
+    return pristine_shop.copy(tmp_path / "shop")
+
+
+@pytest.fixture(scope="session")
+def opa_port():
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def desk(tmp_path_factory, opa_port):
+    """A help desk with policies and decisions, for tests that change nothing."""
+    config = help_desk.CONFIG.replace("OPA_PORT", str(opa_port))
+    return Site.built(tmp_path_factory.mktemp("desk"), config, help_desk.FILES, help_desk.BUILT_AT)
 
 
 @pytest.fixture
@@ -82,7 +101,7 @@ def schema(postgresql):
 @pytest.fixture
 def shared(postgresql, schema, monkeypatch):
     """Gives the line of `packhouse.yml` that names a journal of this test's own. A slow machine does not lose it."""
-    monkeypatch.setattr(following, "LATE_SECONDS", 3600)
+    monkeypatch.setattr(polling, "LATE_SECONDS", 3600)
     return lambda url=postgresql.url: servers.journal_line(url, schema)
 
 

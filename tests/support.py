@@ -23,14 +23,14 @@ from click.testing import CliRunner
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from packhouse import times
-from packhouse.access.tokens import sign
-from packhouse.build import build
 from packhouse.cli import main
-from packhouse.live.journal import Journal
-from packhouse.state import State
-from packhouse.workspace import Workspace
-from packhouse.workspace.search import DEFAULT_MODEL
+from packhouse.config import Workspace
+from packhouse.config.search import DEFAULT_MODEL
+from packhouse.core import times
+from packhouse.core.state_paths import StatePaths
+from packhouse.pipeline.runner.build import build
+from packhouse.reader.journal.journal import Journal
+from packhouse.serving.bearer_tokens import sign_development_token
 from packhouse_online import create_app
 
 REPOSITORY = Path(__file__).parent.parent
@@ -74,7 +74,7 @@ class Site:
     """A workspace, with the real stages and the real HTTP app over it."""
 
     def __init__(self, root, config=None, files=None):
-        self.root, self.state = root, State.of(root)
+        self.root, self.state = root, StatePaths.of(root)
         if config is not None:
             make_workspace(root, config, files)
 
@@ -128,7 +128,7 @@ class Site:
         return create_app(self.root).test_client()
 
     def headers(self, **claims):
-        return {"Authorization": f"Bearer {sign(self.state, claims, 3600)}"}
+        return {"Authorization": f"Bearer {sign_development_token(self.state, claims, 3600)}"}
 
     def get(self, entity, query=None, **claims):
         path = "/v1/packs/" + quote(entity.replace(":", "/", 1))

@@ -11,7 +11,7 @@ from langgraph.graph import END, START, StateGraph
 from packhouse.client import Client, Report
 
 Messages = list[dict[str, str]]
-MOST_DRAFTS = 2
+MAX_DRAFTS = 2
 
 
 class State(TypedDict, total=False):
@@ -52,7 +52,7 @@ def build(packhouse: Client, model: Callable[[Messages], str]) -> Any:
         return {"answer": answer}
 
     def after_draft(state: State) -> str:
-        return "finish" if state["report"].ok or state["drafts"] == MOST_DRAFTS else "draft"
+        return "finish" if state["report"].ok or state["drafts"] == MAX_DRAFTS else "draft"
 
     graph = StateGraph(State)
     for node in (fetch, draft, finish):

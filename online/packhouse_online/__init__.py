@@ -6,21 +6,11 @@ from flask import Flask, Request
 from werkzeug.routing import MapAdapter
 
 from packhouse.reader import Reader
-from packhouse_online import (
-    decisions,
-    explorer,
-    openapi,
-    operations,
-    problems,
-    queries,
-    questions,
-    routes,
-    sessions,
-    traces,
-)
-from packhouse_online.auth import Gate
+from packhouse_online import explorer, monitoring, openapi, problems
+from packhouse_online.auth import Authenticator
+from packhouse_online.routes import decisions, packs, queries, questions, sessions, traces
 
-_PARTS = routes, questions, queries, decisions, traces, sessions
+_PARTS = packs, questions, queries, decisions, traces, sessions
 
 
 class _App(Flask):
@@ -34,9 +24,9 @@ def create_app(workspace: Path | str) -> Flask:
     reader = Reader(Path(workspace), thorough=True)
     problems.register(app)
     app.extensions["packhouse.reader"] = reader
-    gate = app.extensions["packhouse.gate"] = Gate(Path(workspace), reader)
-    for part in (*_PARTS, operations):
-        part.register(app, reader, gate)
+    authenticator = app.extensions["packhouse.gate"] = Authenticator(Path(workspace), reader)
+    for part in (*_PARTS, monitoring):
+        part.register(app, reader, authenticator)
     openapi.register(app)
     explorer.register(app)
     return app

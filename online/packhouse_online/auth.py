@@ -6,22 +6,22 @@ from pathlib import Path
 
 from flask import request
 
-from packhouse.access import issuers
-from packhouse.access.tokens import Verifier, configured_auth
 from packhouse.errors import ConfigError, RequestError
 from packhouse.reader import Caller, Reader
+from packhouse.serving import token_issuers
+from packhouse.serving.bearer_tokens import TokenVerifier, configured_auth
 
 log = logging.getLogger(__name__)
-_MOST_CALLERS = 50_000
+_MAX_CALLERS = 50_000
 _RECHECK_SECONDS = 300  # so that a key which the issuer has withdrawn stops working before its tokens expire
 
 
-class Gate:
+class Authenticator:
     """Verifying a token costs as much as the rest of a request, so each is remembered for a while."""
 
     def __init__(self, workspace: Path, reader: Reader) -> None:
         self._workspace, self._reader = workspace, reader
-        self._verifier = Verifier(reader.state, configured_auth(workspace))
+        self._verifier = TokenVerifier(reader.state, configured_auth(workspace))
         self._callers: dict[str, tuple[Caller, float]] = {}
         reader.on_switch.append(lambda _: self._read_auth())
 
@@ -45,9 +45,9 @@ class Gate:
         if scheme.lower() != "bearer" or not token.strip():
             raise RequestError(401, "Send a token: Authorization: Bearer JWT.")
         caller = Caller(self._verifier.claims(token.strip()))
-        if issuers.has_too_many_groups(caller.claims):
-            issuers.require_groups_unused(self._reader.release().manifest.plan.claims)
-        if len(callers) >= _MOST_CALLERS:
+        if token_issuers.has_too_many_groups(caller.claims):
+            token_issuers.require_groups_unused(self._reader.release().manifest.plan.claims)
+        if len(callers) >= _MAX_CALLERS:
             callers.clear()
         callers[authorization] = caller, min(float(caller.claims["exp"]), now + _RECHECK_SECONDS)
         return caller
@@ -59,4 +59,4 @@ class Gate:
             log.error("%s The earlier `auth` setting stays.", error)
         else:
             if auth != self._verifier.auth:
-                self._verifier, self._callers = Verifier(self._reader.state, auth), {}
+                self._verifier, self._callers = TokenVerifier(self._reader.state, auth), {}

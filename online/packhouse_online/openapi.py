@@ -10,9 +10,9 @@ from typing import Any, get_args, get_origin
 import msgspec
 from flask import Flask, Response
 
-from packhouse_online.api import Operation, operations
 from packhouse_online.problems import Problem
-from packhouse_online.wire import as_json
+from packhouse_online.request_io import as_json
+from packhouse_online.routing import Operation, operations
 
 Json = dict[str, Any]
 _VARIABLE = re.compile(r"<(?:(\w+)[^:>]*:)?(\w+)>")

@@ -31,9 +31,9 @@ def register(app: Flask) -> None:
         return _problem(error.code or 500, error.description or "", headers)
 
 
-def document(status: int, detail: str) -> bytes:
+def problem_document(status: int, detail: str) -> bytes:
     return msgspec.json.encode(Problem("about:blank", HTTPStatus(status).phrase, status, detail))
 
 
 def _problem(status: int, detail: str, headers: dict[str, str]) -> Response:
-    return Response(document(status, detail), status, headers, content_type="application/problem+json")
+    return Response(problem_document(status, detail), status, headers, content_type="application/problem+json")

@@ -17,19 +17,20 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.wsgi import impl
 
-from packhouse.reader import PATIENCE, Release
-from packhouse_online import lanes, operations
+from packhouse.reader.current_release import POLL_INTERVAL_SECONDS
+from packhouse.reader.open_release import OpenRelease
+from packhouse_online import monitoring, thread_pools
 
-MOST_CONNECTIONS = 4096
+MAX_CONNECTIONS = 4096
 
 
 def _load(make_app: Callable[[], Flask]) -> Flask:
     """Runs in each worker, just before granian wraps the app. It has no setting for how requests get their threads."""
     threading.Thread(target=_exit_with_server, name="server-watch", daemon=True).start()
-    impl.ThreadingWSGIApp = lanes.Lanes  # type: ignore[misc]
+    impl.ThreadingWSGIApp = thread_pools.Lanes  # type: ignore[misc]
     app = make_app()
     if reader := app.extensions.get("packhouse.reader"):
-        reader.patience = PATIENCE
+        reader.poll_interval = POLL_INTERVAL_SECONDS
         reader.on_switch.append(_settle)
     gc.freeze()  # what is loaded by now lives as long as the worker
     # Routing leaves a cycle for each request. Collecting them often keeps each pause short, and their memory in cache.
@@ -44,7 +45,7 @@ def _exit_with_server() -> None:
         os._exit(1)
 
 
-def _settle(release: Release) -> None:
+def _settle(release: OpenRelease) -> None:
     gc.collect()  # so that no cycle keeps the last release from being pruned
     release.graph.count([])  # live changes need the tokenizer, and all packs would wait while it loads
     with release.lock:  # or /readyz would pass, and the first pack would stop the worker for the whole backlog
@@ -56,7 +57,7 @@ def _logs() -> dict[str, Any]:
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"json": {"()": operations.JsonFormatter}},
+        "formatters": {"json": {"()": monitoring.JsonFormatter}},
         "handlers": {"json": {"class": "logging.StreamHandler", "formatter": "json"}},
         "root": {"handlers": ["json"], "level": "WARNING"},
         "loggers": {"packhouse": ours, "_granian": dict(ours)},
@@ -72,8 +73,8 @@ def run(make_app: Callable[[], Flask], host: str, port: int, workers: int) -> No
         interface=Interfaces.WSGI,
         workers=workers,
         blocking_threads=1,
-        backlog=MOST_CONNECTIONS,
-        backpressure=MOST_CONNECTIONS,
+        backlog=MAX_CONNECTIONS,
+        backpressure=MAX_CONNECTIONS,
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=10,
@@ -81,12 +82,12 @@ def run(make_app: Callable[[], Flask], host: str, port: int, workers: int) -> No
         log_dictconfig=_logs(),
     )
     with tempfile.TemporaryDirectory(prefix="packhouse-metrics-") as folder:
-        os.environ[operations.SHARED] = folder
+        os.environ[monitoring.SHARED] = folder
         server.serve(target_loader=partial(_load, make_app), wrap_loader=False)
 
 
 @contextmanager
-def beside(job: Callable[[], None]) -> Iterator[None]:
+def in_background_process(job: Callable[[], None]) -> Iterator[None]:
     """Run `job` in a process of its own, so that it takes no worker's GIL. It must be picklable."""
     process = multiprocessing.get_context("spawn").Process(target=_work, args=[job], daemon=True)
     process.start()

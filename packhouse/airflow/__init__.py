@@ -13,6 +13,6 @@ def __getattr__(name: str) -> Any:
     """The tasks' side of this package runs where Airflow may not be installed."""
     if name not in __all__:
         raise AttributeError(name)
-    from packhouse.airflow import wiring
+    from packhouse.airflow import dag_factory
 
-    return getattr(wiring, name)
+    return getattr(dag_factory, name)

@@ -8,9 +8,9 @@ from urllib.request import Request, urlopen
 import tenacity
 
 from packhouse.airflow.settings import Settings
-from packhouse.stages import ALERTED
-from packhouse.state import State
-from packhouse.templates import expand
+from packhouse.core.stages import ALERTED
+from packhouse.core.state_paths import StatePaths
+from packhouse.core.templates import expand_variables
 
 log = logging.getLogger(__name__)
 _LONGEST_PROBLEM = 3000
@@ -20,7 +20,7 @@ def send(stated: Settings, dag: str, task: str, run: str, problem: str) -> None:
     """The webhook's variable is read here, on the worker, so that the secret is in no parsed DAG."""
     if not stated.webhook:
         return
-    problem, reports = problem[:_LONGEST_PROBLEM], State.of(stated.root).reports
+    problem, reports = problem[:_LONGEST_PROBLEM], StatePaths.of(stated.root).reports
     body = {
         # Chat services read < > as mentions and links, and the problem may quote a key.
         "text": html.escape(f"{dag}.{task} failed. {problem}", quote=False),
@@ -33,7 +33,7 @@ def send(stated: Settings, dag: str, task: str, run: str, problem: str) -> None:
         "report": str(reports / "index.html"),
     }
     try:
-        _post(expand(stated.webhook), json.dumps(body).encode())
+        _post(expand_variables(stated.webhook), json.dumps(body).encode())
     except tenacity.RetryError as failed:  # its message may hold the address, which is often the secret
         log.error("The alert did not reach alerts.webhook: %s", type(failed.last_attempt.exception()).__name__)
         (reports / ALERTED).unlink(missing_ok=True)  # so that the next health check alerts again

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import yaml
 from croniter import croniter
 
-from packhouse.files import recall, store
-from packhouse.stages import OWNER, SCHEDULES
-from packhouse.state import State
-from packhouse.templates import expand
+from packhouse.core.files import load_cached, save_cached
+from packhouse.core.stages import DEFAULT_OWNER, DEFAULT_SCHEDULES
+from packhouse.core.state_paths import StatePaths
+from packhouse.core.templates import expand_variables
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,26 @@ def read(workspace: Path | str) -> Settings:
     try:
         return _parse(root)
     except Exception:
-        if kept := recall(_kept(root), dict):
+        if kept := load_cached(_kept(root), dict):
             return Settings(root, **kept)
         raise
 
 
-def keep(settings: Settings) -> None:
+def save_last_good(settings: Settings) -> None:
     file, stated = _kept(settings.root), {name: value for name, value in vars(settings).items() if name != "root"}
-    if file.parent.is_dir() and recall(file, dict) != stated:
-        store(file, stated)
+    if file.parent.is_dir() and load_cached(file, dict) != stated:
+        save_cached(file, stated)
 
 
 def _kept(root: Path) -> Path:
-    return State.of(root).folder / "schedules.json"
+    return StatePaths.of(root).folder / "schedules.json"
 
 
 def _parse(root: Path) -> Settings:
     given = yaml.load((root / "packhouse.yml").read_text(encoding="utf-8-sig"), yaml.BaseLoader)
-    stated, zone = given.get("schedules") or {}, expand(given.get("timezone", "UTC"))
-    schedules = {name: expand(stated.get(name, default)) for name, default in SCHEDULES.items()}
+    stated, zone = given.get("schedules") or {}, expand_variables(given.get("timezone", "UTC"))
+    schedules = {name: expand_variables(stated.get(name, default)) for name, default in DEFAULT_SCHEDULES.items()}
     for line in schedules.values():
         croniter(line, datetime.now(ZoneInfo(zone))).get_next()
-    name, owner = expand(given.get("name", root.name)), expand(stated.get("owner", OWNER))
+    name, owner = expand_variables(given.get("name", root.name)), expand_variables(stated.get("owner", DEFAULT_OWNER))
     return Settings(root, name, zone, owner, schedules, (given.get("alerts") or {}).get("webhook"))

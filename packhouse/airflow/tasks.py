@@ -7,53 +7,59 @@ from typing import Literal, cast
 
 import msgspec
 
-from packhouse import report, services, times
-from packhouse.agent import upkeep as agents
-from packhouse.build import backlog, build, relearning, upkeep
-from packhouse.check import refusal_reasons
+from packhouse.config import Workspace
+from packhouse.core import times
+from packhouse.core.stages import ALERTED, Stage
 from packhouse.errors import ConfigError, DataError, PackhouseError, Refused
-from packhouse.publish.first import require_first_build
+from packhouse.integrations import sync
+from packhouse.integrations.object_storage.ownership import require_latest
+from packhouse.pipeline import report
+from packhouse.pipeline.check import refusal_reasons
+from packhouse.pipeline.publish.first_build import require_first_build
+from packhouse.pipeline.report.run_log import HealthRun
+from packhouse.pipeline.runner import document_backlog, relearn_step
+from packhouse.pipeline.runner.build import build
+from packhouse.pipeline.upkeep import agent_state as agents
+from packhouse.pipeline.upkeep import releases
 from packhouse.release import manifest as stored
-from packhouse.report.runs import Checkup
-from packhouse.stages import ALERTED, Stage
-from packhouse.store.lineage import require_latest
-from packhouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
-class Ending(msgspec.Struct):
+class TaskResult(msgspec.Struct):
     status: Literal["done", "idle", "retry", "final", "known"]
     """With `idle`, what follows has nothing to do. A `known` failure has been alerted."""
     message: str = ""
 
 
-def perform(
+def run_task(
     root: Path, name: str, *, scheduled: bool = True, at: str | None = None, allow_loss: Collection[str] = ()
-) -> Ending:
+) -> TaskResult:
     try:
         workspace = Workspace.open(root)
         if name == "health":
             return _health(workspace)
         if name == "fold":
-            upkeep.fold_journal(workspace)
+            releases.fold_journal(workspace)
         elif name == "prune":
-            upkeep.prune_releases(workspace)
+            releases.prune_releases(workspace)
             if workspace.state.pointer.exists():
-                agents.upkeep(workspace)
+                agents.delete_expired(workspace)
         elif name == "relearn" and scheduled:
             return _nightly(workspace)
         elif name == "embed":
-            if not (workspace.config.documents and backlog.prepare(workspace)):
-                return Ending("idle", "No document has changed.")
+            if not (workspace.config.documents and document_backlog.prepare_documents(workspace)):
+                return TaskResult("idle", "No document has changed.")
         else:
             return _stage(workspace, cast("Stage", name), scheduled, at, allow_loss)
     except PackhouseError as error:
-        return Ending("final" if isinstance(error, ConfigError | DataError | Refused) else "retry", str(error))
-    return Ending("done")
+        return TaskResult("final" if isinstance(error, ConfigError | DataError | Refused) else "retry", str(error))
+    return TaskResult("done")
 
 
-def _stage(workspace: Workspace, name: Stage, scheduled: bool, at: str | None, allow_loss: Collection[str]) -> Ending:
+def _stage(
+    workspace: Workspace, name: Stage, scheduled: bool, at: str | None, allow_loss: Collection[str]
+) -> TaskResult:
     try:
         clock = times.parse(at, workspace.config.zone) if at else None
     except ValueError:
@@ -65,38 +71,38 @@ def _stage(workspace: Workspace, name: Stage, scheduled: bool, at: str | None, a
     for warning in () if outcome.unfinished else outcome.warnings:
         log.warning("Warning: %s", warning)
     if outcome.unfinished or outcome.published:
-        return Ending("done")
-    return Ending("idle", f"Nothing has changed. Release {outcome.release} is still live.")
+        return TaskResult("done")
+    return TaskResult("idle", f"Nothing has changed. Release {outcome.release} is still live.")
 
 
-def _nightly(workspace: Workspace) -> Ending:
+def _nightly(workspace: Workspace) -> TaskResult:
     try:
-        if workspace.config.causes and relearning.prepare(workspace):
-            return Ending("done")
-        return Ending("idle", "There are no `causes`, or no events that were not learned from.")
+        if workspace.config.causes and relearn_step.prepare_weights(workspace):
+            return TaskResult("done")
+        return TaskResult("idle", "There are no `causes`, or no events that were not learned from.")
     finally:  # a failed Spark job must not let sessions expire before their memories are extracted
         if workspace.state.pointer.exists():
-            agents.nightly(workspace)
+            agents.run_nightly(workspace)
 
 
-def _health(workspace: Workspace) -> Ending:
+def _health(workspace: Workspace) -> TaskResult:
     require_latest(workspace.state)
-    if not stored.current(workspace.state):
+    if not stored.read_pointer(workspace.state):
         require_first_build(workspace.state)
-        return Ending("idle", "Nothing is published yet.")
-    from packhouse.check.health import check_live
+        return TaskResult("idle", "Nothing is published yet.")
+    from packhouse.pipeline.check.health import check_live_release
 
-    behind = services.follow(workspace.config, workspace.state)
-    alerted, checkup = workspace.state.reports / ALERTED, check_live(workspace)
+    behind = sync.sync_services(workspace.config, workspace.state)
+    alerted, checkup = workspace.state.reports / ALERTED, check_live_release(workspace)
     before = set(alerted.read_text().splitlines()) if alerted.exists() else set()
     alerted.write_text("\n".join(failing := _failures(checkup) | behind.keys()))
     if not failing:
-        return Ending("done")
+        return TaskResult("done")
     reasons = [*refusal_reasons(checkup.results), *behind.values()]
     message = "\n".join([f"Release {checkup.release} is unwell.", *(f"- {reason}" for reason in reasons)])
-    return Ending("known" if failing <= before else "final", message)
+    return TaskResult("known" if failing <= before else "final", message)
 
 
-def _failures(checkup: Checkup) -> set[str]:
+def _failures(checkup: HealthRun) -> set[str]:
     failing = {result.description for result in checkup.results if result.stops and result.problems}
-    return failing | {report.runs.series(reading) for reading in checkup.readings if reading.breached}
+    return failing | {report.run_log.series_name(reading) for reading in checkup.readings if reading.breached}

@@ -21,7 +21,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except Exception as raised:
-            from packhouse.publish.failures import explain
+            from packhouse.pipeline.publish.failures import explain
 
             error = explain(raised) or raised
             if not isinstance(error, PackhouseError | OSError):

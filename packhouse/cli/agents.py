@@ -18,10 +18,10 @@ from packhouse.errors import ConfigError, PackhouseError, RequestError
 def trace(identifier: str, root: Path, whole: bool, as_json: bool) -> None:
     """Print the pack that a trace stands for, as its caller got it and may still see it."""
     from packhouse.reader import Reader
-    from packhouse.traces import replay
+    from packhouse.serving.traces import replay
 
     live, traces = Reader(root).release(), []
-    names = replay.of_session(live, identifier) if whole else [identifier]
+    names = replay.traces_of_session(live, identifier) if whole else [identifier]
     for name in names:
         try:
             traces.append(replay.replay(live, replay.caller_of(live, name), name).body())
@@ -47,15 +47,15 @@ def trace(identifier: str, root: Path, whole: bool, as_json: bool) -> None:
 @json_option
 def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> None:
     """List the answers that wait for review, or close some of them."""
-    from packhouse.agent import feedback as given
     from packhouse.reader import Reader
+    from packhouse.serving.agent_state import feedback as given
 
     journal = Reader(root).release().journal
     if action == "close":
         if not keys:
             raise ConfigError("Name the answers to close. `packhouse feedback` lists them.")
         given.close(journal, list(keys))
-    print_rows(given.waiting(journal), as_json, "No answer is waiting.")
+    print_rows(given.flagged_answers(journal), as_json, "No answer is waiting.")
 
 
 @click.command()
@@ -63,8 +63,8 @@ def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> N
 @json_option
 def usage(root: Path, as_json: bool) -> None:
     """Print the share of served fragments that answers cited, by source, slot and intent, and jumps in pack size."""
-    from packhouse.agent.usage import usage as measure
-    from packhouse.workspace import Workspace
+    from packhouse.config import Workspace
+    from packhouse.pipeline.report.usage import compute_usage as measure
 
     measured = measure(Workspace.open(root))
     if as_json:
@@ -79,10 +79,10 @@ def usage(root: Path, as_json: bool) -> None:
 @json_option
 def learn(root: Path, as_json: bool) -> None:
     """Do the nightly work for agents: extract memories if that is on, relearn fusion weights, delete what expired."""
-    from packhouse.agent.upkeep import nightly
-    from packhouse.workspace import Workspace
+    from packhouse.config import Workspace
+    from packhouse.pipeline.upkeep.agent_state import run_nightly
 
-    print_rows(nightly(Workspace.open(root)), as_json, "No feedback cites a passage yet, so no weight was tried.")
+    print_rows(run_nightly(Workspace.open(root)), as_json, "No feedback cites a passage yet, so no weight was tried.")
 
 
 @click.command()

@@ -50,8 +50,8 @@ at_option = click.option(
 budget_option = click.option("--budget", type=click.IntRange(1), help="The most tokens that the text may take.")
 
 
-def instant(text: str | None, zone: tzinfo) -> int | None:
-    from packhouse import times
+def parse_time(text: str | None, zone: tzinfo) -> int | None:
+    from packhouse.core import times
 
     try:
         return None if text is None else times.parse(text, zone)
@@ -60,7 +60,7 @@ def instant(text: str | None, zone: tzinfo) -> int | None:
 
 
 def print_json(value: object) -> None:
-    from packhouse.exact import encode
+    from packhouse.core.decimal_json import encode
 
     click.echo(encode(value))
 
@@ -69,7 +69,7 @@ def print_rows(rows: Sequence[Any], as_json: bool, when_empty: str) -> None:
     """Structs or dicts, as a JSON array or as aligned columns."""
     import msgspec
 
-    from packhouse.exact import encode
+    from packhouse.core.decimal_json import encode
 
     if as_json:
         return print_json(rows)

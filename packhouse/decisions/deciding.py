@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from packhouse import ids, times
-from packhouse.decisions import log, rulebook
-from packhouse.decisions.evaluation import Failure
-from packhouse.decisions.facts import Fact, Facts, Row, Standing
-from packhouse.decisions.rulebook import Decision, Outcome, Rulebook, Stated
+from packhouse.core import ids, times
+from packhouse.core.cel.evaluation import Failure
+from packhouse.core.json_limits import check_json
+from packhouse.decisions import decision_log
+from packhouse.decisions.rule_inputs import EntityRow, Fact, RuleContext, RuleInputs
 from packhouse.errors import RequestError, suggest
-from packhouse.limits import check_json
+from packhouse.release import rulebook
+from packhouse.release.rulebook import Decision, Outcome, PolicyDetails, Rulebook
 
 if TYPE_CHECKING:
-    from packhouse.reader import Caller, Release
+    from packhouse.reader import Caller
+    from packhouse.reader.open_release import OpenRelease
 
 SIMULATE = "scope:decisions:simulate"
-LARGEST_INPUTS = 64 * 2**10
+MAX_INPUT_BYTES = 64 * 2**10
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -27,7 +29,7 @@ class Verdict(msgspec.Struct, frozen=True):
     entity: str | None
     outcome: str
     reason: str
-    policies: list[Stated]
+    policies: list[PolicyDetails]
     evidence: list[Fact]
     simulated: bool
     release: str
@@ -36,16 +38,16 @@ class Verdict(msgspec.Struct, frozen=True):
     """To which an outcome can be reported. None where the decision was not logged."""
 
 
-def rulebook_of(release: Release) -> Rulebook:
+def rulebook_of(release: OpenRelease) -> Rulebook:
     return release.part(_read)
 
 
-def _read(release: Release) -> Rulebook:
+def _read(release: OpenRelease) -> Rulebook:
     return rulebook.read(release.folder)
 
 
 def decide(
-    release: Release,
+    release: OpenRelease,
     caller: Caller,
     name: str,
     entity: str | None = None,
@@ -56,20 +58,19 @@ def decide(
 ) -> Verdict:
     """Runs the decision or entitlement `name`. It takes the release's lock, and lets go of it before it asks OPA."""
     inputs = inputs or {}
-    check_json(inputs, LARGEST_INPUTS, "`inputs`")
-    with release.lock:
-        view = release.view(caller, as_of)
-        standing = Standing(rulebook_of(release), view, caller.claims)
-        book = standing.book
-        if as_of is not None and SIMULATE not in standing.labels:
+    check_json(inputs, MAX_INPUT_BYTES, "`inputs`")
+    with release.view(caller, as_of) as view:
+        rule_context = RuleContext(rulebook_of(release), view, caller.claims)
+        book = rule_context.book
+        if as_of is not None and SIMULATE not in rule_context.labels:
             raise RequestError(403, "A decision with as_of needs the scope decisions:simulate.")
         decision = book.decisions.get(name)
-        if decision is None or not standing.passes(decision.guard):
-            offered = [one.name for one in book.decisions.values() if standing.passes(one.guard)]
+        if decision is None or not rule_context.passes(decision.guard):
+            offered = [one.name for one in book.decisions.values() if rule_context.passes(one.guard)]
             raise RequestError(404, f"There is no such decision. {suggest(name[:100], offered)}")
-        row = _subject(standing, decision, entity)
-        facts = Facts(standing, decision.subjects, row, inputs)
-        ruled, failure = (decision.unknown, None) if decision.opa else run(decision, facts)
+        row = _subject(rule_context, decision, entity)
+        facts = RuleInputs(rule_context, decision.subjects, row, inputs)
+        ruled, failure = (decision.unknown, None) if decision.opa else evaluate_rules(decision, facts)
         outcome, reason = ruled.outcome, _explain(failure) if failure else ruled.reason
         evidence = [owner.fact(column) for (_, column), owner in facts.read.items()]
         is_incomplete = False
@@ -89,11 +90,15 @@ def decide(
         outcome, reason = opa.ask(decision.opa, question)
     # A candidate's folder lies elsewhere, and what a build's checks ask of it is no real decision.
     simulated, published = as_of is not None, release.folder.parent == release.state.releases
-    trace = log.note(release, caller, name, entity, outcome) if logged and published and not simulated else None
+    trace = (
+        decision_log.log_decision(release, caller, name, entity, outcome)
+        if logged and published and not simulated
+        else None
+    )
     return Verdict(name, entity, outcome, reason, policies, evidence, simulated, release.manifest.id, now, trace)
 
 
-def run(decision: Decision, facts: Facts) -> tuple[Outcome, Failure | None]:
+def evaluate_rules(decision: Decision, facts: RuleInputs) -> tuple[Outcome, Failure | None]:
     """Finds the first rule that holds. One that cannot be evaluated ends the search: it may be there to block."""
     for rule in decision.rules:
         assert rule.when
@@ -111,7 +116,7 @@ def _explain(failure: Failure) -> str:
     return f"Not available: {', '.join(dict.fromkeys(map(str, failure.missing)))}"
 
 
-def _subject(standing: Standing, decision: Decision, entity: str | None) -> Row | None:
+def _subject(rule_context: RuleContext, decision: Decision, entity: str | None) -> EntityRow | None:
     wanted = decision.subjects.entity
     if wanted is None:
         if entity is not None:
@@ -119,4 +124,4 @@ def _subject(standing: Standing, decision: Decision, entity: str | None) -> Row 
         return None
     if entity is None or ids.type_of(entity) != wanted:
         raise RequestError(400, f"{decision.name} needs an entity such as {wanted}:KEY.")
-    return Row(standing.view, standing.view.require(entity), entity)
+    return EntityRow(rule_context.view, rule_context.view.require(entity), entity)

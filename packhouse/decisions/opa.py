@@ -11,8 +11,8 @@ from typing import Any, Literal
 import httpx
 import msgspec
 
-from packhouse.decisions.rulebook import OpaServer
-from packhouse.exact import encode
+from packhouse.core.decimal_json import encode
+from packhouse.release.rulebook import OpaServer
 
 log = logging.getLogger(__name__)
 Grant = Literal["allow", "deny", "needs_approval"]

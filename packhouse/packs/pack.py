@@ -4,12 +4,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from packhouse import times
-from packhouse.decisions.audiences import trust_of
-from packhouse.decisions.facts import Standing
-from packhouse.packs import glue
-from packhouse.packs.budget import Fitted, fit
-from packhouse.packs.walk import Findings
+from packhouse.core import times
+from packhouse.decisions.rule_inputs import RuleContext
+from packhouse.packs import markup
+from packhouse.packs.budget import FittedFragments, fit_to_budget
+from packhouse.packs.graph_walk import PackItems
+from packhouse.packs.trust_filter import trust_of
 from packhouse.release.plan import SLOTS, Slot
 
 Status = Literal["ok", "insufficient", "degraded"]
@@ -25,7 +25,7 @@ class Via(msgspec.Struct, gc=False):
     end: str = msgspec.field(name="to")
 
 
-class Cited(msgspec.Struct, omit_defaults=True, gc=False):
+class CitedFragment(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     mark: int
     """The number that the text form cites it by."""
@@ -51,32 +51,32 @@ class Pack(msgspec.Struct):
     anchors: list[str]
     tokens: int
     omitted: dict[str, int]
-    fragments: list[Cited]
+    fragments: list[CitedFragment]
 
 
-class Opening(NamedTuple):
+class Preamble(NamedTuple):
     """What the text form starts with."""
 
     text: str
     tokens: int
 
 
-NO_OPENING = Opening("", 0)
+NO_PREAMBLE = Preamble("", 0)
 
 
-class Assembly:
+class AssembledPack:
     """The fragments that fit the budget, numbered in the order in which they are read."""
 
     def __init__(
-        self, standing: Standing, findings: Findings, budget: int | None, status: Status, opening: Opening
+        self, rule_context: RuleContext, findings: PackItems, budget: int | None, status: Status, opening: Preamble
     ) -> None:
-        self.standing, self.view, self.opening = standing, standing.view, opening
+        self.rule_context, self.view, self.opening = rule_context, rule_context.view, opening
         self.findings, self.status = findings, status
         self.fitted = self._fit(budget)
         self.kept = self.fitted.kept
 
-    def _fit(self, budget: int | None) -> Fitted:
-        fitted = fit(self.view, self.findings, budget, self.opening.tokens)
+    def _fit(self, budget: int | None) -> FittedFragments:
+        fitted = fit_to_budget(self.view, self.findings, budget, self.opening.tokens)
         fitted.kept.sort(key=lambda found: _SLOT_PLACES[found.slot])
         for mark, found in enumerate(fitted.kept, 1):
             found.mark = mark
@@ -97,9 +97,9 @@ class Assembly:
         ways, parts, slot = self.view.graph.plan.ways, [], None
         for found in self.kept:
             if found.slot != slot:
-                parts.append(glue.HEADINGS[slot := found.slot])
-            links = "".join([glue.link(ways[way], other.mark) for other, way in found.links])
-            parts.append(f"[{found.mark}]{links}{glue.flags(found.stale, found.overdue)} {found.fragment.text}\n")
+                parts.append(markup.HEADINGS[slot := found.slot])
+            links = "".join([markup.link(ways[way], other.mark) for other, way in found.links])
+            parts.append(f"[{found.mark}]{links}{markup.flags(found.stale, found.overdue)} {found.fragment.text}\n")
         return "".join(parts) + self.fitted.note
 
     def pack(self) -> Pack:
@@ -109,11 +109,11 @@ class Assembly:
             fragment, via = found.fragment, []
             for other, number in found.links:
                 if (way := ways[number]).outward:
-                    via.append(Via(glue.link_name(way), other.fragment.id, fragment.id))
+                    via.append(Via(markup.link_name(way), other.fragment.id, fragment.id))
                 else:
                     via.append(Via(way.name, fragment.id, other.fragment.id))
             fragments.append(
-                Cited(
+                CitedFragment(
                     fragment.id,
                     found.mark,
                     found.slot,

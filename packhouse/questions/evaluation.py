@@ -9,15 +9,16 @@ from statistics import fmean
 
 import msgspec
 
-from packhouse import ids
+from packhouse.core import ids
 from packhouse.errors import DataError, RequestError
 from packhouse.questions.answering import ask
-from packhouse.questions.cases import Case
-from packhouse.questions.retrieval import DEPTH, Question, retrieved
-from packhouse.reader import Caller, Release
+from packhouse.questions.question_sets import QuestionCase
+from packhouse.questions.retrieval import DEPTH, Question, retrieve
+from packhouse.reader import Caller
+from packhouse.reader.open_release import OpenRelease
+from packhouse.reader.search import Channel, Hit
+from packhouse.reader.search.similarity_scale import Matrix
 from packhouse.release.fragments import Fragment
-from packhouse.search import Channel, Hit
-from packhouse.search.space import Matrix
 
 log = logging.getLogger(__name__)
 _NDCG_DEPTH, _SHORT_DEPTH = 10, 5
@@ -55,7 +56,7 @@ class Evaluation(msgspec.Struct):
     misses: list[Miss]
 
 
-def evaluate(release: Release, caller: Caller, cases: Sequence[Case]) -> Evaluation:
+def evaluate(release: OpenRelease, caller: Caller, cases: Sequence[QuestionCase]) -> Evaluation:
     """`caller` asks the questions that have no `claims` of their own."""
     result, measured = Evaluation(release.manifest.id, [], 0, 0, 0, 0, []), defaultdict(list)
     for number, case in enumerate(cases, 1):
@@ -76,7 +77,9 @@ def evaluate(release: Release, caller: Caller, cases: Sequence[Case]) -> Evaluat
             continue
         result.answerable += 1
         result.answerable_refused += refused
-        if prose := {name: grade for name, grade in grades.items() if case.by_key or name.startswith(ids.PROSE)}:
+        if prose := {
+            name: grade for name, grade in grades.items() if case.by_key or name.startswith(ids.TEXT_ID_TYPES)
+        }:
             for channel, fragments in lists.items():
                 cost = sum(fragment.tokens for fragment in fragments[:_NDCG_DEPTH])
                 measured[channel].append((*_measure(_found(fragments, prose), prose), cost))
@@ -89,10 +92,12 @@ def evaluate(release: Release, caller: Caller, cases: Sequence[Case]) -> Evaluat
     return result
 
 
-def _rankings(release: Release, caller: Caller, question: Question, vector: Matrix | None) -> dict[str, list[Fragment]]:
+def _rankings(
+    release: OpenRelease, caller: Caller, question: Question, vector: Matrix | None
+) -> dict[str, list[Fragment]]:
     """By channel."""
     channels: list[Channel] = ["keywords"] if vector is None else ["keywords", "vectors"]
-    with retrieved(release, caller, question, vector) as retrieval:
+    with retrieve(release, caller, question, vector) as retrieval:
         view, ranked = retrieval.view, retrieval.ranked
 
         def passages(hits: Sequence[Hit]) -> list[Fragment]:

@@ -2,45 +2,47 @@
 
 import msgspec
 
-from packhouse import ids
-from packhouse.packs.view import View
-from packhouse.packs.walk import Findings, Found
-from packhouse.questions.anchors import Names
-from packhouse.questions.shelf import Shelf, Visible
-from packhouse.reader import Release
+from packhouse.core import ids
+from packhouse.packs.graph_walk import PackItem, PackItems
+from packhouse.questions.document_catalog import DocumentCatalog, Visible
+from packhouse.questions.entity_names import EntityNames
+from packhouse.reader.graph_view import GraphView
+from packhouse.reader.open_release import OpenRelease
 from packhouse.release.plan import Slot
 
 _MOST = 5
 
 
-def entities_in_passage(view: View, node: int) -> list[int]:
+def entities_in_passage(view: GraphView, node: int) -> list[int]:
     groups = view.graph.groups(node)
     return list(dict.fromkeys(item for _, rows in groups for item in view.entities(rows, _MOST)[0]))
 
 
-def add_references(release: Release, view: View, findings: Findings, found: Found, visible: Visible | None) -> None:
+def add_references(
+    release: OpenRelease, view: GraphView, findings: PackItems, found: PackItem, visible: Visible | None
+) -> None:
     """Without `visible`, only entities are added. A document is stood for by its opening passage."""
-    shelf, graph = release.part(Shelf), view.graph
+    catalog, graph = release.part(DocumentCatalog), view.graph
     if found.slot == "facts":
         text = _free_text(view, found)
-        nodes = [named.nodes[0] for named in release.part(Names).in_text(view, text) if len(named.nodes) == 1]
-        titles = [] if visible is None else shelf.titles_in_text(text, visible)
+        nodes = [named.nodes[0] for named in release.part(EntityNames).in_text(view, text) if len(named.nodes) == 1]
+        titles = [] if visible is None else catalog.titles_in_text(text, visible)
     else:
         nodes = entities_in_passage(view, found.node)
-        titles = [] if visible is None else shelf.titles_in_passage(found.node - graph.first_passage, visible)
+        titles = [] if visible is None else catalog.titles_in_passage(found.node - graph.first_passage, visible)
     targets = [(node, True) for node in nodes[:_MOST]]
     if visible is not None and graph.plan.budget["evidence"]:
-        targets += [(graph.first_passage + int(shelf.bearers(title, visible)[0]), False) for title in titles[:_MOST]]
+        targets += [(graph.first_passage + int(catalog.bearers(title, visible)[0]), False) for title in titles[:_MOST]]
     present, way = {one.node for one in findings.anchors + findings.others}, graph.plan.way("evidence", "REFERENCES")
     for place, (node, is_entity) in enumerate(targets):
         if node not in present:
             present.add(node)
             rank = found.rank[0] + 1, place
             slot: Slot = "facts" if is_entity else "evidence"
-            findings.others.append(Found(slot, view.fragment(node), rank, [(found, way)], node))
+            findings.others.append(PackItem(slot, view.fragment(node), rank, [(found, way)], node))
 
 
-def _free_text(view: View, found: Found) -> str:
+def _free_text(view: GraphView, found: PackItem) -> str:
     """An entity's own words, as they are now. They hold no key, no name of its own and no restricted value."""
     plan = view.graph.plan.types[ids.type_of(found.fragment.id)]
     data = msgspec.json.decode(found.fragment.data)

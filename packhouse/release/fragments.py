@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Secret(msgspec.Struct, array_like=True, gc=False):
+class RestrictedValue(msgspec.Struct, array_like=True, gc=False):
     """A restricted value, and where it goes in place of `***` for a caller who may see it."""
 
     guard: int
@@ -32,7 +32,7 @@ class Fragment(msgspec.Struct, array_like=True, omit_defaults=True):
     """JSON."""
     tokens: int = 0
     """Of the text as a line of a pack: after a space and before a line break."""
-    secrets: tuple[Secret, ...] = ()
+    secrets: tuple[RestrictedValue, ...] = ()
     shorter: int = -1
     """The fragment that sums this one up."""
 
@@ -46,7 +46,7 @@ class Step(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     attributes: dict[str, str | None] = {}
 
 
-class Rate(msgspec.Struct):
+class CauseRate(msgspec.Struct):
     """A CAUSES weight, as packs show it."""
 
     log: str
@@ -64,6 +64,6 @@ class Rate(msgspec.Struct):
     fragment: Fragment
 
 
-pack = msgspec.msgpack.Encoder().encode
-unpack_fragment = msgspec.msgpack.Decoder(Fragment).decode
-unpack_step = msgspec.msgpack.Decoder(Step).decode
+encode = msgspec.msgpack.Encoder().encode
+decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
+decode_step = msgspec.msgpack.Decoder(Step).decode

@@ -11,41 +11,44 @@ from typing import Any
 import msgspec
 from numpy.typing import NDArray
 
-from packhouse.access.audiences import Audiences
-from packhouse.release import columns
-from packhouse.release.fragments import Fragment, Rate, Step, unpack_fragment, unpack_step
+from packhouse.release import mapped_arrays
+from packhouse.release.audiences import Audiences
+from packhouse.release.fragments import CauseRate, Fragment, Step, decode_fragment, decode_step
 from packhouse.release.manifest import Manifest
 
 Rows = NDArray[Any]
-ITEM, GUARD, BORN, DIED = range(4)
+ITEM, GUARD, VALID_FROM, VALID_TO = range(4)
 
 
-class Graph:
+class StoredGraph:
     def __init__(self, release: Path, manifest: Manifest) -> None:
         folder = self.folder = release / "graph"
         self.manifest, self.plan = manifest, manifest.plan
         self.audiences = Audiences(release / "audiences")
         self.stale_after: dict[str, int] = {}
         """By origin, the moment from which its facts are late. The pointer says, since no new release may come."""
-        self.ids = columns.Keys(folder, "ids")
+        self.ids = mapped_arrays.MappedHashIndex(folder, "ids")
         self.first_passage = len(self.ids)
-        self.rules = columns.numbers(folder, "rules")
+        self.rules = mapped_arrays.open_integers(folder, "rules")
         """Each node's audience today. It governs the node's history too."""
-        self.present_rules = columns.numbers(folder, "present_rules")
+        self.present_rules = mapped_arrays.open_integers(folder, "present_rules")
         """The same, but nobody for an entity that does not exist today."""
-        self.passages: Rows = columns.array(folder, "passages")
+        self.passages: Rows = mapped_arrays.open_array(folder, "passages")
         """A row for each passage, as packs link to it. The guard of one in an archive is nobody."""
-        self._secret_rules = columns.array(folder, "secret_rules")
-        self._first_versions = columns.numbers(folder, "first_versions")
-        self._born, self._died = columns.numbers(folder, "born"), columns.numbers(folder, "died")
-        self._fragments = columns.Strings(folder, "fragments")
-        self._steps = columns.Strings(folder, "steps")
-        self._first_groups = columns.numbers(folder, "first_groups")
-        self._groups = columns.array(folder, "groups")
-        self._rows = columns.array(folder, "rows")
-        self.rates: dict[tuple[str, str], list[Rate]] = defaultdict(list)
+        self._secret_rules = mapped_arrays.open_array(folder, "secret_rules")
+        self._first_versions = mapped_arrays.open_integers(folder, "first_versions")
+        self._born, self._died = (
+            mapped_arrays.open_integers(folder, "born"),
+            mapped_arrays.open_integers(folder, "died"),
+        )
+        self._fragments = mapped_arrays.MappedStrings(folder, "fragments")
+        self._steps = mapped_arrays.MappedStrings(folder, "steps")
+        self._first_groups = mapped_arrays.open_integers(folder, "first_groups")
+        self._groups = mapped_arrays.open_array(folder, "groups")
+        self._rows = mapped_arrays.open_array(folder, "rows")
+        self.rates: dict[tuple[str, str], list[CauseRate]] = defaultdict(list)
         """By log and cause."""
-        for rate in msgspec.msgpack.decode((folder / "rates.msgpack").read_bytes(), type=list[Rate]):
+        for rate in msgspec.msgpack.decode((folder / "rates.msgpack").read_bytes(), type=list[CauseRate]):
             self.rates[rate.log, rate.cause].append(rate)
 
     def find(self, entity: str) -> int | None:
@@ -65,21 +68,21 @@ class Graph:
 
     def fragment(self, node: int, at: int) -> Fragment | None:
         version, ends = self._version(node, at), self._fragments.offsets
-        return None if version < 0 else unpack_fragment(self._fragments.content[ends[version] : ends[version + 1]])
+        return None if version < 0 else decode_fragment(self._fragments.content[ends[version] : ends[version + 1]])
 
     def is_live_only(self, entity: str) -> bool:
         """Whether live events alone have made it."""
         return False
 
     def summary(self, fragment: Fragment) -> Fragment | None:
-        return None if fragment.shorter < 0 else unpack_fragment(self._fragments.raw(fragment.shorter))
+        return None if fragment.shorter < 0 else decode_fragment(self._fragments.raw(fragment.shorter))
 
     def secret_rules(self, node: int) -> list[int]:
         numbers: list[int] = self._secret_rules[node].tolist()
         return numbers
 
     def step(self, item: int) -> Step:
-        return unpack_step(self._steps.raw(item))
+        return decode_step(self._steps.raw(item))
 
     def _version(self, node: int, at: int) -> int:
         """-1 where the node has none then. The newest comes first."""

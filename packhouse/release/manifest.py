@@ -6,14 +6,14 @@ from typing import TypeVar
 
 import msgspec
 
-from packhouse import files
+from packhouse.core import files
+from packhouse.core.state_paths import StatePaths
 from packhouse.errors import PackhouseError, Refused
 from packhouse.release.plan import Plan
-from packhouse.state import State
 
 FORMAT = 1
 FILE = "manifest.json"
-POLICY = "policy:"
+POLICY_PREFIX = "policy:"
 """What a policy's name is prefixed with among the changes that wait."""
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 
@@ -22,11 +22,11 @@ class DamagedFile(PackhouseError):
     """A stored file is missing, or is not what was written."""
 
 
-class Format(msgspec.Struct):
+class FormatHeader(msgspec.Struct):
     format: int
 
 
-class Glue(msgspec.Struct, frozen=True):
+class MarkupTokens(msgspec.Struct, frozen=True):
     """Tokens of the text that the reader puts between fragments, so that it needs no tokenizer."""
 
     mark: int
@@ -64,7 +64,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     journal_position: int
     """Entries up to here are folded in."""
     plan: Plan
-    glue: Glue
+    glue: MarkupTokens
     tokenizer: str
     encoder: str | None
     counts: dict[str, int]
@@ -80,7 +80,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return self.at if self.restore_to is None else self.restore_to
 
 
-class Arrival(msgspec.Struct, frozen=True):
+class LoadedSource(msgspec.Struct, frozen=True):
     """The content of a source or collection that history holds."""
 
     digest: str
@@ -92,7 +92,7 @@ class Arrival(msgspec.Struct, frozen=True):
     """Of a source: the columns that agents may get without the mapping naming them. None in what 0.2.0 stored."""
 
 
-class Waiting(msgspec.Struct, frozen=True):
+class PendingChange(msgspec.Struct, frozen=True):
     """A change to a cold source, a cold collection or a policy that is not live."""
 
     digest: str
@@ -110,7 +110,7 @@ class Waiting(msgspec.Struct, frozen=True):
         return ", ".join(said(count, *name.split()) for name, count in self.changes.items())
 
 
-class Standing(msgspec.Struct, kw_only=True):
+class BuildState(msgspec.Struct, kw_only=True):
     """What a candidate works out as it is built, and hands to the pointer when it is published."""
 
     format: int = FORMAT
@@ -121,9 +121,9 @@ class Standing(msgspec.Struct, kw_only=True):
     """False where the weights were carried over from an earlier build's events."""
     causes: str = ""
     """A digest of the rules that the weights were learned under."""
-    arrivals: dict[str, Arrival] = {}
+    arrivals: dict[str, LoadedSource] = {}
     """By the keys of the plan's `origins`, as are `waiting` and `stale_after`."""
-    waiting: dict[str, Waiting] = {}
+    waiting: dict[str, PendingChange] = {}
     policies: dict[str, list[tuple[str, str]]] = {}
     """The approved versions of each."""
     canary: Canary | None = None
@@ -134,7 +134,7 @@ class Standing(msgspec.Struct, kw_only=True):
     """When the sources were last read and found to be live. Only a workspace on a schedule has it."""
 
 
-class Pointer(Standing, kw_only=True):
+class Pointer(BuildState, kw_only=True):
     """Replacing this one file commits a build's history and its release together."""
 
     release: str
@@ -160,7 +160,7 @@ class Pointer(Standing, kw_only=True):
 def read(path: Path, kind: type[Stored]) -> Stored:
     try:
         content = path.read_bytes()
-        if (found := msgspec.json.decode(content, type=Format).format) > FORMAT:
+        if (found := msgspec.json.decode(content, type=FormatHeader).format) > FORMAT:
             raise PackhouseError(f"{path} has format {found}, and this Packhouse reads {FORMAT}. Upgrade it.")
         return msgspec.json.decode(content, type=kind)
     except (OSError, msgspec.DecodeError) as error:
@@ -168,15 +168,15 @@ def read(path: Path, kind: type[Stored]) -> Stored:
 
 
 def write(path: Path, value: msgspec.Struct) -> None:
-    files.write(path, msgspec.json.format(msgspec.json.encode(value)))
+    files.write_atomically(path, msgspec.json.format(msgspec.json.encode(value)))
 
 
-def first_pointer(state: State) -> Path:
+def first_pointer(state: StatePaths) -> Path:
     """Where the pointer of a workspace's first build waits while its files are moved into place."""
     return state.folder / "first.json"
 
 
-def current(state: State) -> Pointer | None:
+def read_pointer(state: StatePaths) -> Pointer | None:
     """None where nothing has been published here. Stored history without a pointer is an error."""
     if not state.pointer.exists():
         if not any(state.history.glob("*.duckdb")) or first_pointer(state).exists():
@@ -192,13 +192,13 @@ def current(state: State) -> Pointer | None:
         raise Refused(f"{error}. Run `packhouse recover` to restore the pointer.") from None
 
 
-def required(state: State) -> Pointer:
-    if pointer := current(state):
+def require_pointer(state: StatePaths) -> Pointer:
+    if pointer := read_pointer(state):
         return pointer
     raise PackhouseError(f"Nothing is published in {state.folder.parent} yet. Run `packhouse build`.")
 
 
-def manifest_of(state: State, release: str) -> Manifest:
+def read_manifest(state: StatePaths, release: str) -> Manifest:
     return read(state.releases / release / FILE, Manifest)
 
 
@@ -210,9 +210,13 @@ def checksum(path: Path) -> int:
     return crc
 
 
-def verify(folder: Path, manifest: Manifest, *, content: bool) -> None:
+def verify_files(folder: Path, manifest: Manifest, *, content: bool) -> None:
     """Sizes are free to check. Checking the content reads the whole release."""
     for name, (size, crc) in manifest.files.items():
         path = folder / name
         if not path.is_file() or path.stat().st_size != size or (content and checksum(path) != crc):
             raise PackhouseError(f"Release {manifest.id} is damaged: {name} is not as it was published.")
+
+
+def release_id(number: int) -> str:
+    return f"r{number:06}"

@@ -1,6 +1,7 @@
 """The mapping once it is resolved against the sources' real columns. dbt, the compiler and the reader all follow it."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from math import exp
 from typing import Literal
@@ -8,9 +9,10 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from packhouse.access.rules import Guard, Template
-from packhouse.templates import placeholders
-from packhouse.times import HOUR
+from packhouse.core.access_rules import RuleTemplate, RuleTemplates
+from packhouse.core.name_matching import normalise_name
+from packhouse.core.templates import fill, placeholders
+from packhouse.core.times import HOUR
 
 Kind = Literal["text", "integer", "decimal", "boolean", "date", "timestamp", "nested"]
 Slot = Literal["facts", "process", "evidence", "archive"]
@@ -36,7 +38,7 @@ class Origin(msgspec.Struct, frozen=True):
         return self.ttl is not None and age > self.ttl
 
 
-class End(msgspec.Struct, frozen=True):
+class RelationEnd(msgspec.Struct, frozen=True):
     type: str
     key: tuple[str, ...]
 
@@ -55,9 +57,9 @@ class TypePlan(msgspec.Struct, frozen=True):
     names: tuple[str, ...]
     """Templates of the names that any caller who sees the entity may know it by."""
     updated_at: str | None
-    guard: Guard
+    guard: RuleTemplates
     like: str | None
-    secrets: tuple[Guard, ...]
+    secrets: tuple[RuleTemplates, ...]
     """The distinct rules of the restricted fields."""
     secret_of: dict[str, int]
     """For each restricted field, and under '' for a label made from one, its place in `secrets`."""
@@ -77,15 +79,20 @@ class TypePlan(msgspec.Struct, frozen=True):
     def open_columns(self) -> list[str]:
         return [column for column in self.columns if column not in self.hidden]
 
+    def names_of(self, entity: str, record: Mapping[str, object]) -> list[str]:
+        """An entity's key, label and aliases, in normal form."""
+        own = [entity[len(self.name) + 1 :], *(fill(name, record) for name in self.names)]
+        return [name for name in dict.fromkeys(map(normalise_name, own)) if name]
+
 
 class RelationPlan(msgspec.Struct, frozen=True):
     type: str
     source: str
     origin: str
     """Names the source and columns, so that an edge in history finds today's rule for them."""
-    start: End
-    end: End
-    guard: Guard
+    start: RelationEnd
+    end: RelationEnd
+    guard: RuleTemplates
     columns: tuple[str, ...]
     """What `guard` needs of the row."""
     held_at_start: bool
@@ -98,17 +105,17 @@ class StepPlan(msgspec.Struct, frozen=True):
     log: str
     source: str
     origin: str
-    entity: End
+    entity: RelationEnd
     activity: str
     """The activity itself, or with `named_by_column` the column that holds it."""
     named_by_column: bool
     time: str
-    guard: Guard
+    guard: RuleTemplates
     columns: tuple[str, ...]
     """What `guard` and the CAUSES splits need of the row."""
 
 
-class Way(msgspec.Struct, frozen=True):
+class LinkType(msgspec.Struct, frozen=True):
     """A kind of link that leaves a node."""
 
     slot: Slot
@@ -126,26 +133,26 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     clearances: tuple[str, ...]
     claims: tuple[str, ...]
     """The claims that some rule asks about."""
-    stated_rules: dict[str, Template]
+    stated_rules: dict[str, RuleTemplate]
     """Every rule of the mapping, by its key."""
-    always: Guard
+    always: RuleTemplates
     origins: dict[str, Origin]
     """By source, and by `doc:` and collection."""
     kinds: dict[str, dict[str, Kind]]
     """Each source's columns."""
     types: dict[str, TypePlan]
     """Each after the types whose rule it borrows."""
-    restricted: dict[str, Guard]
+    restricted: dict[str, RuleTemplates]
     """The rules of the restricted columns, by name alone."""
     relations: tuple[RelationPlan, ...]
     steps: tuple[StepPlan, ...]
-    collections: dict[str, Guard]
+    collections: dict[str, RuleTemplates]
     archives: tuple[str, ...]
-    rates: tuple[Guard, ...]
+    rates: tuple[RuleTemplates, ...]
     """The rule of each entry under `causes`."""
     named_rates: tuple[bool, ...]
     """Whether each of them names its pair."""
-    ways: tuple[Way, ...]
+    ways: tuple[LinkType, ...]
     mask: str | None
     """The `mask` setting as JSON, where it lists anything."""
     hops: int
@@ -206,11 +213,11 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         }
 
     @cached_property
-    def _guards(self) -> dict[tuple[str, str, str], Guard]:
+    def _guards(self) -> dict[tuple[str, str, str], RuleTemplates]:
         """What came from a live event must pass every rule of its kind."""
         parts = [("edge", plan.type, plan.origin, plan.guard) for plan in self.relations]
         parts += [("step", plan.log, plan.origin, plan.guard) for plan in self.steps]
-        guards: dict[tuple[str, str, str], Guard] = {}
+        guards: dict[tuple[str, str, str], RuleTemplates] = {}
         for kind, name, origin, guard in parts:
             for key in ((kind, name, origin), (kind, name, LIVE)):
                 guards[key] = tuple(dict.fromkeys(guards.get(key, ()) + guard))
@@ -255,13 +262,13 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         """Steps at one instant keep the order in which the mapping lists their columns."""
         return at, self.step_places.get((log, activity), len(self.steps)), activity
 
-    def edge_guard(self, relation: str, origin: str) -> Guard:
+    def edge_guard(self, relation: str, origin: str) -> RuleTemplates:
         return self._guard("edge", relation, origin)
 
-    def step_guard(self, log: str, origin: str) -> Guard:
+    def step_guard(self, log: str, origin: str) -> RuleTemplates:
         return self._guard("step", log, origin)
 
-    def _guard(self, kind: str, name: str, origin: str) -> Guard:
+    def _guard(self, kind: str, name: str, origin: str) -> RuleTemplates:
         """What came from columns that are no longer mapped must pass their rules, and every rule of its kind."""
         if (kind, name, origin) in self._guards:
             return self._guards[kind, name, origin]

@@ -1,5 +1,5 @@
 """Checking an answer against the pack that it was written from, with no language model."""
 
-from packhouse.verify.checking import verify
+from packhouse.verify.answer_check import verify
 
 __all__ = ["verify"]

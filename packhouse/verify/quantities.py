@@ -91,7 +91,7 @@ class Quantities(NamedTuple):
     numbers: list[Number]
 
 
-def read(text: str) -> Quantities:
+def read_quantities(text: str) -> Quantities:
     """`text` is in NFKC form. What one pattern takes is blanked for the next, so places stay as they are."""
     days, times = [], []
 
@@ -101,20 +101,20 @@ def read(text: str) -> Quantities:
         year, own = (int(given) if (given := parts.get(key)) else None for key in "yd")
         swapped = [(year, own, month)] if parts.get("either") and own else []
         days.append(Day(match[0].removesuffix("T"), ((year, month, own), *swapped)))
-        return blank(match)
+        return blank_out(match)
 
     def time(match: re.Match[str]) -> str:
         hour, half = int(match["h"]), "p" if match["late"] else (match["half"] or "").lower()
         hour = hour % 12 + 12 * (half == "p") if half else hour
         times.append(Time(match[0].strip(), hour, int(match["m"] or match["zh"] or 0)))
-        return blank(match)
+        return blank_out(match)
 
     for pattern in _DATES:
         text = pattern.sub(day, text)
-    return Quantities(days, times, list(_numbers(CODE.sub(blank, _TIME.sub(time, text)))))
+    return Quantities(days, times, list(_numbers(CODE.sub(blank_out, _TIME.sub(time, text)))))
 
 
-def blank(match: re.Match[str]) -> str:
+def blank_out(match: re.Match[str]) -> str:
     return "\0" * len(match[0])
 
 

@@ -99,20 +99,20 @@ def test_a_caller_gets_the_whole_datas_outcome_or_none_and_cannot_tell_what_is_h
     release, tally = Reader(site.root).release(), Counter()
     for (n, rule, is_composite, when), claims, as_of in product(cases, CALLERS, [None, AFTER]):
         caller, by_what_is_seen = Caller(claims | {"scope": "decisions:simulate"}), defaultdict(set)
-        view = release.view(caller, as_of)
-        for order in orders:
-            entity = f"Order{n}:{order['customer']}|{order['id']}" if is_composite else f"Order{n}:{order['id']}"
-            if view.find(entity) is None:
-                continue
-            own = [parcel for parcel in parcels if parcel["order"] == order["id"]]
-            whole = "unknown" if len(own) != 1 else "blocked" if CONDITIONS[when](own[0]) else "allowed"
-            verdict = decide(release, caller, f"change{n}", entity, as_of=as_of, logged=False)
-            assert verdict.outcome in (whole, "unknown"), (rule, claims, own)
-            seen = [(p["status"], p["depot"]) for p in own if view.find(f"Parcel{n}:{p['id']}") is not None]
-            evidence = tuple((fact.field, fact.value) for fact in verdict.evidence)
-            by_what_is_seen[order["customer"], *seen].add((verdict.outcome, verdict.reason, evidence))
-            tally[verdict.outcome, whole] += 1
-        assert all(len(answers) == 1 for answers in by_what_is_seen.values()), (rule, claims, as_of)
+        with release.view(caller, as_of) as view:
+            for order in orders:
+                entity = f"Order{n}:{order['customer']}|{order['id']}" if is_composite else f"Order{n}:{order['id']}"
+                if view.find(entity) is None:
+                    continue
+                own = [parcel for parcel in parcels if parcel["order"] == order["id"]]
+                whole = "unknown" if len(own) != 1 else "blocked" if CONDITIONS[when](own[0]) else "allowed"
+                verdict = decide(release, caller, f"change{n}", entity, as_of=as_of, logged=False)
+                assert verdict.outcome in (whole, "unknown"), (rule, claims, own)
+                seen = [(p["status"], p["depot"]) for p in own if view.find(f"Parcel{n}:{p['id']}") is not None]
+                evidence = tuple((fact.field, fact.value) for fact in verdict.evidence)
+                by_what_is_seen[order["customer"], *seen].add((verdict.outcome, verdict.reason, evidence))
+                tally[verdict.outcome, whole] += 1
+            assert all(len(answers) == 1 for answers in by_what_is_seen.values()), (rule, claims, as_of)
     assert min(tally["allowed", "allowed"], tally["blocked", "blocked"], tally["unknown", "allowed"]) > 100
 
 

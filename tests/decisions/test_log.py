@@ -6,16 +6,16 @@ import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
-from packhouse import times
-from packhouse.decisions import log
-from packhouse.decisions.selection import select
+from packhouse.config.agents import Traces
+from packhouse.core import times
+from packhouse.decisions import decision_log
 from packhouse.errors import ConfigError
-from packhouse.land import land
+from packhouse.pipeline.land import land
+from packhouse.pipeline.land.decision_selection import select_decisions
 from packhouse.release import manifest
-from packhouse.workspace.agents import Traces
-from tests.agent.callers import days_later, mark_erased
 from tests.decisions import desk
 from tests.decisions.desk import post
+from tests.serving.callers import days_later, mark_erased
 from tests.support import Site, make_workspace, until
 
 CONFIG = """
@@ -77,8 +77,8 @@ def report(site, trace, claims=ANN, **body):
 
 def logged(site, count):
     journal = site.journal()
-    until(lambda: len(list(log.read(journal))) >= count)
-    return list(log.read(journal))
+    until(lambda: len(list(decision_log.read(journal))) >= count)
+    return list(decision_log.read(journal))
 
 
 def test_decisions_and_their_outcomes_become_steps_and_a_weight_and_expire_without_a_refusal(site, monkeypatch):
@@ -103,7 +103,7 @@ def test_decisions_and_their_outcomes_become_steps_and_a_weight_and_expire_witho
     assert "screening suspect" in site.text("Order:1", **ANN)
     assert "suspect" not in site.text("Order:1", roles="support")
 
-    log.expire(site.journal(), Traces(feedback_ttl=timedelta(microseconds=1)))
+    decision_log.delete_expired(site.journal(), Traces(feedback_ttl=timedelta(microseconds=1)))
     assert site.build().published
     assert "timeline:rulings/Order:007" not in site.fragments("Order:007", **ANN)
 
@@ -137,9 +137,12 @@ def test_erasure_and_the_bound_reach_the_log(site, database, request):
     for key in "1234":
         assert report(site, decide(site, "refund", f"Order:{key}", amount=1)["trace"], outcome="failed") == 200
     logged(site, 4)
-    log.forget(journal := mark_erased(site, "Order:3"))
-    log.expire(journal, Traces(most=2))
-    assert [(one.entity, one.reported) for one in log.read(journal)] == [("Order:2", "failed"), ("Order:4", "failed")]
+    decision_log.delete_erased(journal := mark_erased(site, "Order:3"))
+    decision_log.delete_expired(journal, Traces(most=2))
+    assert [(one.entity, one.reported) for one in decision_log.read(journal)] == [
+        ("Order:2", "failed"),
+        ("Order:4", "failed"),
+    ]
     assert journal.query("select count(*) from decision_reports") == [(2,)]
 
 
@@ -150,7 +153,7 @@ def test_a_query_over_the_log_binds_while_it_is_empty(site):
     decide(site, "pick", LINE)
     logged(site, 1)
     rows = pq.read_table(land(site.workspace())["years"].file).to_pylist()
-    assert rows == [{"entity_type": "Line", "y": times.moment(times.now()).year}]
+    assert rows == [{"entity_type": "Line", "y": times.to_datetime(times.now()).year}]
 
 
 def test_new_decisions_do_not_end_a_rollback(site):
@@ -158,7 +161,7 @@ def test_new_decisions_do_not_end_a_rollback(site):
     decide(site, "refund", "Order:1", amount=1)
     logged(site, 1)
     state = site.state
-    pointer = manifest.required(state)
+    pointer = manifest.require_pointer(state)
     manifest.write(state.pointer, replace(pointer, restore_to=pointer.at))
     assert land(site.workspace())["decided"].digest == before
     manifest.write(state.pointer, pointer)
@@ -175,12 +178,12 @@ def test_new_decisions_do_not_end_a_rollback(site):
 )
 def test_a_wrong_selection_is_named(tmp_path, old, new, said):
     with pytest.raises(ConfigError, match=said):
-        select(make_workspace(tmp_path, CONFIG.replace(old, new)).config, "decided")
+        select_decisions(make_workspace(tmp_path, CONFIG.replace(old, new)).config, "decided")
 
 
 def test_by_default_a_decision_that_would_betray_something_narrower_is_left_out(tmp_path):
     config = desk.CONFIG.replace("sources:\n", "sources:\n  decided: {journal: decisions}\n")
-    taken = select(make_workspace(tmp_path, config).config, "decided")
+    taken = select_decisions(make_workspace(tmp_path, config).config, "decided")
     assert taken.decisions == [
         ("goodwill", "Order"),
         ("discount", "Region"),
@@ -190,7 +193,9 @@ def test_by_default_a_decision_that_would_betray_something_narrower_is_left_out(
     ]
     assert taken.withheld.keys() == {"address_change", "late_return", "screening", "audit", "taxi", "screened_taxi"}
     config = config.replace("restricted: {tier:", "restricted: {region: {any: [roles:sales]}, tier:")
-    assert select(make_workspace(tmp_path, config).config, "decided").withheld["goodwill"] == "Customer.region"
+    assert (
+        select_decisions(make_workspace(tmp_path, config).config, "decided").withheld["goodwill"] == "Customer.region"
+    )
 
 
 def test_no_rule_relies_on_a_fact_past_its_ttl(built):

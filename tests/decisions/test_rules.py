@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from packhouse.decisions.evaluation import Failure, evaluate
-from packhouse.decisions.expressions import parse
-from packhouse.decisions.typecheck import check_rules
-from packhouse.decisions.values import to_rule_value
+from packhouse.core.cel.evaluation import Failure, evaluate
+from packhouse.core.cel.expressions import parse
+from packhouse.core.cel.values import to_rule_value
 from packhouse.errors import ConfigError
+from packhouse.pipeline.compile.rule_types import check_rules
 from packhouse.reader import Reader
 from tests.decisions.desk import CONFIG
 from tests.support import make_workspace

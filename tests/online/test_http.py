@@ -3,8 +3,8 @@ import time
 import jwt
 import pytest
 
-from packhouse.access.tokens import sign
-from packhouse.state import State
+from packhouse.core.state_paths import StatePaths
+from packhouse.serving.bearer_tokens import sign_development_token
 from tests.store import CONFIG, FILES
 from tests.support import SUPPORT, Site, imported, until
 
@@ -29,9 +29,9 @@ def test_a_token_that_is_not_this_workspaces_own_is_refused(built_store, tmp_pat
     state, claims = built_store.state, {"roles": "support"}
     own = {"iss": "packhouse", "aud": "packhouse", **claims}
     tokens = {
-        "expired": sign(state, claims, -5),
-        "other workspace": sign(State.of(tmp_path), claims, 60),
-        "other audience": sign(state, claims | {"aud": "billing"}, 60),
+        "expired": sign_development_token(state, claims, -5),
+        "other workspace": sign_development_token(StatePaths.of(tmp_path), claims, 60),
+        "other audience": sign_development_token(state, claims | {"aud": "billing"}, 60),
         "unsigned": jwt.encode(own | {"exp": time.time() + 60}, None, "none"),
         "without expiry": jwt.encode(own, state.key.read_text()),
         "garbage": "a.b.é",
@@ -50,7 +50,7 @@ def test_a_remembered_token_still_expires(built_store):
 
     for seconds in (1, 2, 4, 16, 64):  # the shortest life in which this machine gets an answer
         expiry = int(time.time()) + seconds
-        token = sign(built_store.state, {"roles": "support", "exp": expiry}, 0)
+        token = sign_development_token(built_store.state, {"roles": "support", "exp": expiry}, 0)
         if remembered := status() == 200:
             break
     until(lambda: time.time() > expiry, 120)

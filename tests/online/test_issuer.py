@@ -7,8 +7,8 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from packhouse.access import issuers, tokens
 from packhouse.errors import ConfigError
+from packhouse.serving import bearer_tokens, token_issuers
 from tests.mocking import mock_server
 from tests.support import event
 
@@ -20,7 +20,7 @@ KEYS = {
 
 @pytest.fixture
 def issuer(store, monkeypatch):
-    monkeypatch.setattr(tokens, "REFETCH_SECONDS", 200)  # so that no pause ends by itself on a slow machine
+    monkeypatch.setattr(bearer_tokens, "REFETCH_SECONDS", 200)  # so that no pause ends by itself on a slow machine
     store.published, store.fetches, store.failing = dict(KEYS), 0, False
 
     def publish(*_):
@@ -78,10 +78,10 @@ def test_a_new_key_is_picked_up_and_a_withdrawn_one_stops_working(issuer, wait):
     lasting = {"exp": int(time.time()) + 86_400}
     assert [status(issuer, **lasting), status(issuer, "ec")] == [200, 401]
     issuer.published = {"ec": KEYS["ec"]}
-    wait(tokens.KEYS_SECONDS + 1)
+    wait(bearer_tokens.KEY_CACHE_SECONDS + 1)
     assert [status(issuer, **lasting), status(issuer, "ec")] == [401, 200]
     issuer.published = dict(KEYS)
-    wait(tokens.REFETCH_SECONDS + 1)
+    wait(bearer_tokens.REFETCH_SECONDS + 1)
     assert status(issuer) == 200
 
 
@@ -89,7 +89,7 @@ def test_a_new_key_is_picked_up_and_a_withdrawn_one_stops_working(issuer, wait):
 def test_unknown_key_ids_cause_one_fetch_at_a_time_and_known_keys_keep_working(issuer, wait, failing):
     assert status(issuer) == 200
     issuer.failing = failing
-    wait(tokens.REFETCH_SECONDS + 1)
+    wait(bearer_tokens.REFETCH_SECONDS + 1)
     assert {status(issuer, "ec", kid=f"unknown-{n}") for n in range(50)} == {503 if failing else 401}
     assert (status(issuer, "ec"), issuer.fetches) == (200, 2)
 
@@ -98,7 +98,7 @@ def test_an_issuer_that_is_down_is_asked_again_only_after_a_pause(issuer, wait):
     issuer.failing = True
     assert ({status(issuer, "ec") for _ in range(20)}, issuer.fetches) == ({503}, 1)
     issuer.failing = False
-    wait(tokens.REFETCH_SECONDS + 1)
+    wait(bearer_tokens.REFETCH_SECONDS + 1)
     assert status(issuer) == 200
 
 
@@ -121,7 +121,7 @@ def test_a_scope_counts_wherever_its_issuer_puts_it(issuer):
     assert sent(scp=["openid", "events:write"]) == 200  # Okta
     assert sent(scope="openid packhouse/events:write") == 200  # Cognito
     assert {sent(), sent(scp="events:writer"), sent(scope="billing/events:write"), sent(scp={"a": 1})} == {403}
-    assert "scope" not in issuers.with_scopes({"roles": ["admin"]})
+    assert "scope" not in token_issuers.with_scopes({"roles": ["admin"]})
 
 
 def test_the_issuers_clock_may_run_a_little_ahead(issuer):

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from packhouse import times
-from tests.agent.callers import agent, refused
+from packhouse.core import times
+from tests.serving.callers import agent, refused
 from tests.store import CONFIG, FILES
 from tests.support import Site
 

@@ -11,11 +11,11 @@ import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 from msgspec.structs import replace
 
-from packhouse import mcp, times
-from packhouse.reader import Caller, Reader
-from packhouse.traces import tickets
-from tests.agent.callers import agent
+from packhouse import mcp
+from packhouse.core import times
+from packhouse.reader import Caller, Reader, trace_tokens
 from tests.online.twins import ANN, STAFF, twin
+from tests.serving.callers import agent
 
 # In a call, a list is a choice, a tuple is a JSON array, and None leaves the key out.
 HERS = ["Order:1", "Order:2", "Order:6", "Customer:ann", "Item:i1", "Item:i4", "Item:i5"]
@@ -181,7 +181,7 @@ class Visit:
         trace = self.known["OWN"] = match[0]
         if trace.startswith("decision."):
             return trace.rpartition(".")[0]
-        return repr(replace(tickets.unchecked(trace), position=None, caller=None))
+        return repr(replace(trace_tokens.decode_unverified(trace), position=None, caller=None))
 
 
 @pytest.fixture(scope="module", params=["none", pytest.param("{}", marks=pytest.mark.slow, id="vectors")])
@@ -235,4 +235,4 @@ def test_what_is_hidden_changes_no_answer(visits, way, calls, seed):
 
 def test_a_trace_does_not_tell_how_many_events_others_have_sent(visits):
     ann, position = agent(visits[0].site, **ANN), Reader(visits[0].site.root).release().journal.position()
-    assert tickets.unchecked(ann.pack("Order:1").trace).position != position
+    assert trace_tokens.decode_unverified(ann.pack("Order:1").trace).position != position

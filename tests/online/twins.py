@@ -1,6 +1,6 @@
 """Two workspaces that differ only in what `ANN` may not see: rows, fields, edges, steps, documents, rules and state."""
 
-from tests.agent.callers import agent, mark_erased
+from tests.serving.callers import agent, mark_erased
 from tests.support import Site, event
 
 ANN = {"sub": "ann", "org": "a", "customer": "ann", "roles": "buyer", "scope": "events:write decisions:simulate"}

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from packhouse.errors import ConfigError
-from packhouse.land import land
-from packhouse.model.planning import make_plan
+from packhouse.pipeline.land import land
+from packhouse.pipeline.model.resolve_mapping import make_plan
 from tests.support import Site, make_workspace
 
 FILES = {

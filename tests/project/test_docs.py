@@ -11,9 +11,8 @@ from ruamel.yaml import YAML
 from werkzeug.serving import make_server
 
 from docs.generate import FOLDER
-from packhouse import example
-from packhouse.cli import main
-from packhouse.workspace.config import Config
+from packhouse.cli import example, main
+from packhouse.config.schema import Config
 from packhouse_online import create_app
 from tests.support import REPOSITORY, Site
 

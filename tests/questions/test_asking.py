@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packhouse.questions.intents import route
+from packhouse.questions.intents import route_question
 from tests.questions.office import CLAIMS, ids
 from tests.support import count_tokens, event
 
@@ -31,11 +31,13 @@ EVERYONE = {"roles": ["staff", "hr"], "team": ["red", "blue"]}
     ],
 )
 def test_intents_are_told_by_their_wording(query, intent):
-    assert route(query, []).intent == intent
+    assert route_question(query, []).intent == intent
 
 
 def test_an_exact_code_leans_on_keywords():
-    assert route("error E4012", []).keyword_weight > 0.8 > route("how do I sign in", []).keyword_weight
+    assert (
+        route_question("error E4012", []).keyword_weight > 0.8 > route_question("how do I sign in", []).keyword_weight
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from packhouse import example
+from packhouse.cli import example
 from tests.questions.office import Office, ids
 from tests.support import DATA, SUPPORT, needs_data
 

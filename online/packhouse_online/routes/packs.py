@@ -1,0 +1,69 @@
+"""The routes for packs by id, live events and health. Each is a few lines over `packhouse.reader`."""
+
+from typing import Any, Literal
+
+import msgspec
+from flask import Flask
+
+from packhouse.reader import Caller, Reader
+from packhouse.reader.live.admission import Receipt
+from packhouse.reader.trace_tokens import PackRequest
+from packhouse.serving.pack_by_id import answer_by_id
+from packhouse_online.auth import Authenticator
+from packhouse_online.request_io import Budget, Format, PackResponse, as_pack
+from packhouse_online.routing import Api
+
+
+class PackParameters(msgspec.Struct):
+    budget: Budget | None = None
+    as_of: str | None = None
+    format: Format = "json"
+    audience: str | None = None
+    identity: bool = False
+    """Whether the text form opens with the identity block."""
+
+
+class Events(msgspec.Struct, forbid_unknown_fields=True):
+    events: list[Any]
+
+
+class Receipts(msgspec.Struct):
+    results: list[Receipt]
+
+
+class Health(msgspec.Struct, omit_defaults=True):
+    status: Literal["ok", "ready", "degraded"]
+    release: str | None = None
+    lost: list[str] = []
+    stops_in: float | None = None
+
+
+def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
+    api = Api(app, authenticator)
+
+    @api("GET", "/v1/packs/<type_name>/<rest:key>")
+    def pack(who: Caller, type_name: str, key: str, query: PackParameters) -> PackResponse:
+        """An entity's pack."""
+        identity = query.identity and query.format == "text"
+        request = PackRequest("pack", f"{type_name}:{key}", query.budget, query.audience, identity)
+        assembly, trace = answer_by_id(reader.release(), who, request, query.as_of)
+        return as_pack(assembly, query.format, trace=trace)
+
+    @api("POST", "/v1/events", largest_mib=64)
+    def events(who: Caller, body: Events) -> Receipts:
+        """Apply live changes, each `{id, entity, at, set}`. It needs the scope `events:write`."""
+        return Receipts(reader.submit(who, body.events))
+
+    @api("GET", "/healthz")
+    def health() -> Health:
+        """Whether the process answers."""
+        return Health("ok")
+
+    @api("GET", "/readyz")
+    def readiness() -> Health:
+        """Whether a release is served, and which."""
+        release = reader.release()
+        release.journal.after(release.graph.position)  # 503 once the grace has run out
+        lost = release.journal.lost()
+        stops_in = round(release.journal.grace - max(lost.values()), 1) if lost else None
+        return Health("degraded" if reader.problem or lost else "ready", release.manifest.id, list(lost), stops_in)

@@ -1,1 +1,0 @@
-"""Who may see what. The stages and the reader both decide it here."""

@@ -1,0 +1,150 @@
+"""`packhouse.yml` as a whole."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from packhouse.config import cross_checks, decisions, questions
+from packhouse.config.access import Access, Auth
+from packhouse.config.agents import AgentSettings
+from packhouse.config.causes import CauseRule, Spark
+from packhouse.config.decisions import Decision, Entitlement, Inference
+from packhouse.config.documents import Collection, Mask, Summaries
+from packhouse.config.field_types import Name, Section, config_error
+from packhouse.config.graph import Entity, EventLog, Live, Relation, key_of
+from packhouse.config.hosting import Hosting
+from packhouse.config.impact import Impact
+from packhouse.config.operations import Alerts, Gates, Quality, Schedules, Sla
+from packhouse.config.packs import Packs, Releases
+from packhouse.config.policies import Policy
+from packhouse.config.prompts import Audience, Prompt, RequiredClause
+from packhouse.config.questions import Glossary, Intent, Term
+from packhouse.config.search import Embedding, Search
+from packhouse.config.services import Services
+from packhouse.config.sources import Provenance, Source
+from packhouse.core.templates import placeholders
+from packhouse.errors import suggest
+
+Role = Literal["key", "time", "value"]
+
+
+class ColumnUse(NamedTuple):
+    """A column that the mapping names. A `key` is compared as text, and a `time` must hold instants."""
+
+    column: str
+    role: Role
+    where: str
+
+
+class Config(Section, Hosting, Services, AgentSettings):
+    # The keys that a reader loads by themselves are inherited.
+    name: str = "packhouse"
+    """What the workspace is called."""
+    timezone: str = "UTC"
+    """The zone of timestamps that carry no offset."""
+    access: Access
+    auth: Auth | None = None
+    sources: dict[Name, Source] = Field(default_factory=dict)
+    entities: dict[Name, Entity] = Field(default_factory=dict)
+    relations: tuple[Relation, ...] = ()
+    events: dict[Name, EventLog] = Field(default_factory=dict)
+    documents: dict[Name, Collection] = Field(default_factory=dict)
+    mask: Mask = Mask()
+    summaries: Summaries = Summaries()
+    causes: tuple[CauseRule, ...] = ()
+    spark: Spark = Spark()
+    packs: Packs = Packs()
+    embedding: Embedding = Embedding()
+    search: Search = Search()
+    live: Live = Live()
+    releases: Releases = Releases()
+    terms: dict[str, Term] = Field(default_factory=dict)
+    """Words with a meaning of your own. A pack that uses one carries its definition."""
+    glossaries: dict[Name, Glossary] = Field(default_factory=dict)
+    """Terms that come from a source."""
+    intents: dict[Name, Intent] = Field(default_factory=dict)
+    """Kinds of question of your own, or settings for the built-in ones."""
+    policies: tuple[Policy, ...] = ()
+    decisions: dict[Name, Decision] = Field(default_factory=dict)
+    entitlements: dict[Name, Entitlement] = Field(default_factory=dict)
+    inferences: dict[Name, Inference] = Field(default_factory=dict)
+    impact: Impact | None = None
+    prompt: Prompt = Prompt()
+    audiences: dict[Name, Audience] = Field(default_factory=dict)
+    required_clauses: dict[Name, RequiredClause] = Field(default_factory=dict)
+    schedules: Schedules = Schedules()
+    alerts: Alerts = Alerts()
+    sla: Sla = Sla()
+    quality: Quality = Quality()
+    gates: Gates = Gates()
+
+    @field_validator("timezone")
+    @classmethod
+    def _know_the_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            near = suggest(name, (zone for zone in available_timezones() if "/" in zone)) if "/" in name else ""
+            hint = near if near.endswith("?") else "Write UTC, or a place such as Asia/Shanghai, not an offset."
+            raise config_error(f"unknown time zone. {hint}") from None
+        return name
+
+    @model_validator(mode="after")
+    def _resolve_names(self) -> Self:
+        for part in (cross_checks, questions, decisions):
+            part.check(self)
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def provenance(self, collection: str) -> Provenance:
+        """A collection's own settings, over those of the source that it is read from."""
+        own = self.documents[collection]
+        stated = {name: getattr(own, name) for name in own.model_fields_set & Provenance.model_fields.keys()}
+        return self.sources[own.source].model_copy(update=stated) if own.source else own
+
+    def uses(self, source: str) -> list[ColumnUse]:
+        """Every place where the mapping names a column of `source`."""
+        return [
+            ColumnUse(column, role, where)
+            for used, role, where, columns in self._mapped_columns()
+            if used == source
+            for column in columns
+            if column
+        ]
+
+    def _mapped_columns(self) -> Iterator[tuple[str | None, Role, str, Iterable[str | None]]]:
+        for name, entity in self.entities.items():
+            at, source = f"entities.{name}", entity.source
+            yield source, "key", f"{at}.key", entity.key or ()
+            yield source, "key", f"{at}.access", self.access.columns(entity.access)
+            yield source, "time", f"{at}.updated_at", [entity.updated_at]
+            yield source, "time", f"{at}.time", [entity.time]
+            yield source, "value", f"{at}.descriptions", entity.descriptions
+            yield source, "value", f"{at}.label", placeholders(entity.label or "")
+            yield source, "value", f"{at}.aliases", [name for alias in entity.aliases for name in placeholders(alias)]
+            yield source, "value", f"{at}.states", entity.states
+            yield source, "value", f"{at}.fields", entity.fields or ()
+            yield source, "value", f"{at}.restricted", entity.restricted
+            yield source, "value", f"{at}.evidence", entity.evidence.columns
+            for column, rule in entity.restricted.items():
+                yield source, "key", f"{at}.restricted.{column}", rule.columns
+        for index, relation in enumerate(self.relations):
+            yield relation.source, "key", f"relations[{index}].from", key_of(relation.start)
+            yield relation.source, "key", f"relations[{index}].to", key_of(relation.end)
+        for name, log in self.events.items():
+            yield log.source, "key", f"events.{name}.entity", key_of(log.entity)
+            yield log.source, "key", f"events.{name}.activity", [log.activity]
+            yield log.source, "time", f"events.{name}", [log.time, *log.columns.values()]
+        for name, where, columns in decisions.entity_columns(self):
+            yield self.entities[name].source, "value", where, columns
+        for index, cause in enumerate(self.causes):
+            yield self.events[cause.events].source, "key", f"causes[{index}].by", [cause.by]
+        for name, collection in self.documents.items():
+            at = f"glossaries.{name}" if name in self.glossaries else f"documents.{name}"
+            yield collection.source, "key", at, collection.columns
+            yield collection.source, "key", f"{at}.access", self.access.columns(collection.access)

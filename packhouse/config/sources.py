@@ -1,0 +1,157 @@
+"""The `sources` key."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from packhouse.config.access import Rule
+from packhouse.config.field_types import (
+    Duration,
+    Encoding,
+    Section,
+    Texts,
+    Token,
+    Trust,
+    config_error,
+    matching_pattern,
+)
+from packhouse.config.services import Neo4jServer
+
+TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
+_Function = Annotated[str, matching_pattern(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
+_ORIGINS = ("path", "delta", "url", "python", "sql", "prometheus", "neo4j", "journal")
+_SQL_NAMES = {"string": "text", "varchar": "text", "int": "integer", "bigint": "integer", "double": "float"}
+_SQL_NAMES |= {"number": "decimal", "numeric": "decimal", "bool": "boolean"}
+_SQL_NAMES |= {"datetime": "timestamp", "timestamptz": "timestamp"}
+
+
+def _usual_name(given: object) -> str:
+    return _SQL_NAMES.get(name := str(given).lower(), name)
+
+
+def _delimiter(given: str) -> str:
+    if given in ("tab", r"\t"):
+        return "\t"
+    if not re.fullmatch(r'[^"\r\n]', given):
+        raise config_error('write one character in quotes, such as ";", or the word tab')
+    return given
+
+
+class Provenance(Section):
+    """How far, and for how long, the facts of a source or collection can be relied on."""
+
+    trust: Trust = "entered"
+    """How the records came to be: `reviewed` by a person, `entered` in a system, or `extracted` by a program."""
+    base_freshness: float = Field(1.0, gt=0, le=1)
+    """The freshness of a fact that was updated just now."""
+    decay_per_hour: float = Field(0.0, ge=0)
+    """λ in freshness = base × exp(−λ × hours since the update)."""
+    ttl: Duration | None = None
+    """A fact not updated for this long is marked stale."""
+    refresh: Literal["hot", "warm", "cold"] = "warm"
+    """`hot`: live events keep it current. `warm`: each snapshot does. `cold`: a change waits for `approve`."""
+    max_age: Duration | None = None
+    """How long it may go without new data before an alert is raised and its facts are marked stale."""
+
+
+class Prometheus(Section):
+    url: SecretStr
+    """The server, such as `http://prometheus:9090`. It may hold a user and a password."""
+    queries: dict[str, str] = Field(min_length=1)
+    """Each column, and the PromQL instant query that fills it. Series with the same labels share a row."""
+    token: Token | None = None
+    """A bearer token."""
+    timeout: Duration = timedelta(seconds=30)
+    """For each query."""
+
+
+class Cypher(Neo4jServer):
+    query: str = Field(min_length=1)
+    """A query that returns properties. Each name after `AS` is a column."""
+
+
+class Source(Provenance):
+    path: str | None = None
+    """A file or a glob, relative to the workspace: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB."""
+    delta: str | None = None
+    """The folder of a Delta table, relative to the workspace. Its latest version is read."""
+    url: SecretStr | None = None
+    """A database server, as a SQLAlchemy URL such as `postgresql://user:password@host/shop`."""
+    python: _Function | None = None
+    """A function that yields Arrow tables or batches, as `module:function`. The module may lie in the workspace."""
+    sql: str | None = None
+    """A DuckDB query over other sources."""
+    prometheus: Prometheus | None = None
+    """Current metrics from a Prometheus server."""
+    neo4j: Cypher | None = None
+    """The rows of a Cypher query."""
+    journal: Literal["decisions"] | None = None
+    """The readers' log of decisions and their reported outcomes."""
+    decisions: Texts = ()
+    """Of `journal`: the decisions to take. By default, those that read nothing narrower than their entity."""
+    access: Rule | None = None
+    """Of `sql` or `journal`: who may see its rows. It replaces the row rules of the sources that it reads."""
+    reveals: dict[str, Rule] = Field(default_factory=dict)
+    """Of `sql`: for a restricted `source.column` that it joins, filters or counts by, who may see the result."""
+    table: str | None = None
+    """The table or view of a database, the sheet of a workbook, or the key of a JSON file that holds the rows."""
+    types: dict[str, Annotated[TypeName, BeforeValidator(_usual_name)]] = Field(default_factory=dict)
+    """Column types, where inference would be wrong."""
+    encoding: Encoding = "utf-8"
+    """The encoding of a text file, such as `gbk`, `windows-1252` or `utf-16`."""
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
+    """The character between the cells of a CSV file. By default, whichever of comma, semicolon, tab and `|` fits."""
+    header_line: int | None = Field(None, ge=1)
+    """The line or row that holds the column names. By default, the first one below any title."""
+    header: Texts = ()
+    """The column names of a CSV file or a sheet that has no header. With `header_line`, they replace that line's."""
+    table_end: Literal["next_header", "blank_row", "last_row"] | None = None
+    """Where the table ends, if a sheet or a CSV file has more below it. By default, a second table stops the build."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the values leave it open, as `1,234` does."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, where the values leave it open, as `01/02/2024` does."""
+    century_start: int | None = Field(None, ge=1000, le=9900)
+    """The earliest year that a two-digit year can mean. By default 1969, and the years 45 to 68 stop the build."""
+    nulls: Texts = ("NULL", "null", "\\N")
+    """What a CSV file or a workbook writes for a missing value, besides an empty cell."""
+    bad_rows: Literal["stop", "set_aside"] = "stop"
+    """Whether a row that cannot be parsed stops the build, or is left out with a warning."""
+    last_line_break: Literal["as_before", "required", "optional"] = "as_before"
+    """Whether a CSV or JSON Lines file must end in a line break, which shows that it is not cut off."""
+    max_loss: float = Field(0.2, ge=0, le=1)
+    """The share of its rows that it may lose between two builds without `--allow-loss`. 1 for a `journal`."""
+
+    @property
+    def origin(self) -> str:
+        """The key that says where the rows are."""
+        return next(key for key in _ORIGINS if getattr(self, key))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _let_the_log_expire(cls, given: Any) -> Any:
+        return {"max_loss": 1} | given if isinstance(given, dict) and given.get("journal") else given
+
+    @model_validator(mode="after")
+    def _have_one_origin(self) -> Self:
+        if sum(bool(getattr(self, key)) for key in _ORIGINS) != 1:
+            raise config_error("give exactly one of " + ", ".join(f"`{key}`" for key in _ORIGINS))
+        if self.decisions and not self.journal:
+            raise config_error("this applies only to `journal: decisions`", "decisions")
+        if self.access and not (self.sql or self.journal):
+            raise config_error(
+                "this applies only to `sql` and `journal`. State the rule on each type or collection", "access"
+            )
+        if self.reveals and not self.sql:
+            raise config_error("this applies only to `sql`", "reveals")
+        if self.path and "://" in self.path:
+            raise config_error("this is for local files. Give a database server as `url`", "path")
+        if self.delta and "://" in self.delta:
+            raise config_error("this is for a local folder. Mount the table, or read it in a `python` source", "delta")
+        if self.url and not self.table:
+            raise config_error("a source with a `url` needs a `table`")
+        if self.table and not (self.path or self.url):
+            raise config_error("this applies only to a database or a workbook", "table")
+        return self

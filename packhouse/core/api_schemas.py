@@ -1,0 +1,195 @@
+"""What agents send and get back. The routes, the MCP tools and the client share these, so it imports only msgspec.
+
+The journal stores many of them: a field may be added with a default, and none may change its meaning.
+"""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from packhouse.core.retrieval_log import RetrievalLog
+
+Line = Annotated[str, Meta(min_length=1, max_length=2000)]
+Label = Annotated[str, Meta(min_length=1, max_length=200)]
+Prose = Annotated[str, Meta(min_length=1, max_length=20_000)]
+Number = Annotated[int, Meta(ge=1, le=10**9)]
+TraceId = Annotated[str, Meta(min_length=1, max_length=8000)]
+
+
+class SessionChange(Struct, forbid_unknown_fields=True):
+    """A field that is left out stays. `facts` and `preferences` merge by key, and null removes a key."""
+
+    goal: Line | UnsetType | None = UNSET
+    plan: list[Line] | Line | UnsetType | None = UNSET
+    step: Line | int | UnsetType | None = UNSET
+    facts: dict[Label, Any] | UnsetType = UNSET
+    todos: list[Line] | UnsetType = UNSET
+    preferences: dict[Label, Any] | UnsetType = UNSET
+
+
+class Task(Struct):
+    goal: str | None = None
+    plan: list[str] | str | None = None
+    step: str | int | None = None
+    facts: dict[str, Any] = {}
+    """What has been confirmed."""
+    todos: list[str] = []
+    preferences: dict[str, Any] = {}
+
+
+class Session(Task, kw_only=True):
+    id: str
+    version: int
+    """The ETag is this in quotes. Only a PATCH raises it."""
+    updated_at: str
+    expires_at: str
+
+
+class Revision(Struct):
+    version: int
+    at: str
+    change: dict[str, Any]
+
+
+class NewTurn(Struct, forbid_unknown_fields=True):
+    role: Literal["user", "assistant"]
+    content: Prose
+    rejects: Annotated[list[Number], Meta(max_length=100)] = []
+    """The numbers of earlier turns, such as a plan, that this one turns down. They drop out of packs."""
+
+
+class Turn(Struct):
+    number: int
+    role: str
+    content: str
+    at: str
+    rejected: bool = False
+
+
+class NewToolCall(Struct, forbid_unknown_fields=True):
+    name: Label
+    arguments: dict[str, Any] = {}
+    result: Any = None
+    status: Literal["ok", "error", "pending"] = "ok"
+    supersedes: Annotated[list[Number], Meta(max_length=100)] = []
+    """Earlier calls that drop out of packs. One with the same name and arguments does so by itself."""
+
+
+class ToolCall(Struct):
+    number: int
+    name: str
+    arguments: dict[str, Any]
+    status: str
+    short: str
+    """The result as packs show it."""
+    at: str
+    superseded: bool = False
+    result: Any = None
+    """Whole. A list of calls leaves it out."""
+
+
+class NewMemory(Struct, forbid_unknown_fields=True):
+    fact: Annotated[str, Meta(min_length=1, max_length=500)]
+    importance: Annotated[int, Meta(ge=1, le=10)]
+    scene: Label = "general"
+    subject: Label | None = None
+    """What the fact is about, such as `invoice format`. It supersedes an older one with this subject and scene."""
+
+
+class Memory(Struct):
+    id: str
+    fact: str
+    scene: str
+    importance: int
+    subject: str | None
+    updated_at: str
+    uses: int = 0
+    status: Literal["active", "superseded", "archived"] = "active"
+    other_scene: bool = False
+    """Whether it was recalled from another scene than the one asked for."""
+
+
+class Remembered(Struct):
+    status: Literal["kept", "merged", "dropped"]
+    memory: Memory | None
+
+
+class NewMilestone(Struct, forbid_unknown_fields=True):
+    topic: Label
+    text: Line
+    trace: TraceId
+    """Of the pack that `text` was written from. The text is verified against it, and takes its access."""
+
+
+class Milestone(Struct):
+    id: str
+    topic: str
+    text: str
+    author: str
+    cited: list[str]
+    at: str
+
+
+class Claim(Struct, forbid_unknown_fields=True):
+    trace: TraceId
+    answer: str
+    question: str = ""
+    """What it states counts as given. A trace does not hold it."""
+
+
+class Flag(Struct, frozen=True):
+    kind: Literal["citation", "entity", "number", "date", "clause", "limit", "decision"]
+    text: str
+    """The words of the answer, or the name of the rule that it ignores."""
+    detail: str
+
+
+class Report(Struct):
+    ok: bool
+    flags: list[Flag]
+    cited: list[str]
+    """The ids of the pack's fragments that the answer cites."""
+
+
+class Replayed(Struct):
+    """A trace but for its pack, which the reader writes and the client reads with types of their own."""
+
+    trace: str
+    kind: str
+    at: str
+    release: str
+    exact: bool
+    """False where access has narrowed since. The pack is then of the same time, as the caller may see it today."""
+    text: str
+    record: RetrievalLog | None
+    """For a question: its intent, anchors and candidates, and why each was dropped."""
+
+
+class Affected(Struct, gc=False):
+    id: str
+    hops: int
+    score: float
+    path: tuple[str, ...]
+    """A shortest one, from the anchor to this entity."""
+    criticality: float | None
+    """None where it is empty or hidden."""
+
+
+class Feedback(Struct, forbid_unknown_fields=True):
+    trace: TraceId
+    cited: Annotated[list[str | int], Meta(max_length=999)] = []
+    """The ids or marks of the fragments that the answer used."""
+    rating: Annotated[int, Meta(ge=1, le=5)] | None = None
+    problem: Literal["wrong_content", "wrong_focus"] | None = None
+    """Whether what the pack said was wrong, or it was about the wrong thing."""
+    outcome: Literal["resolved", "escalated", "abandoned", "failed"] | None = None
+    answer: Prose | None = None
+    reference: Prose | None = None
+    """What `answer` should have said. The two are compared, and neither is stored."""
+
+
+class Noted(Struct):
+    served: int
+    cited: int
+    queued: bool
+    """Whether it now waits for review."""

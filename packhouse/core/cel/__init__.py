@@ -1,0 +1,1 @@
+"""Parsing and evaluating the CEL conditions of decisions, entitlements and inferences."""

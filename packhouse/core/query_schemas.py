@@ -1,0 +1,96 @@
+"""A query, its answer and the schema, as the reader and the client both type them."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+# They are checked in planning, because a decoder's error would not list the valid ones.
+OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "in", "contains", "missing", "present")
+AGGREGATES = ("count", "count_distinct", "sum", "avg", "min", "max")
+MAX_ROWS = 1000
+MAX_CLAUSES = 32
+MAX_SELECTED = 200
+PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
+
+
+class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    field: PathText
+    """A path: up to four relations and then a field or `id`, joined by dots."""
+    op: Annotated[str, Meta(extra_json_schema={"enum": list(OPERATORS)})]
+    value: Any = None
+    """A list for `in`. Left out for `missing` and `present`."""
+
+
+class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    op: Annotated[str, Meta(extra_json_schema={"enum": list(AGGREGATES)})]
+    field: PathText | None = None
+    """Only `count` works without one."""
+
+
+class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    type: PathText
+    where: Annotated[list[Condition], Meta(max_length=MAX_CLAUSES)] = []
+    """All must hold."""
+    select: Annotated[list[PathText], Meta(max_length=MAX_SELECTED)] = []
+    group_by: Annotated[list[PathText], Meta(max_length=8)] = []
+    measures: Annotated[list[Measure], Meta(max_length=MAX_CLAUSES)] = []
+    order_by: Annotated[list[PathText], Meta(max_length=8)] = []
+    """Paths or names of measures. A leading `-` means descending."""
+    limit: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 50
+    cursor: str | None = None
+    as_of: str | None = None
+    format: Literal["json", "text"] = "json"
+
+
+class QueryAnswer(Struct):
+    rows: list[dict[str, Any]]
+    total: int
+    """The number of rows on all pages together."""
+    cursor: str | None
+    """Send the same query with it for the next page. Null on the last page."""
+    trace: str
+    computed: str
+    """What was computed, over how many rows, in words."""
+    sources: list[str]
+    stale: list[str]
+    """The sources that are late, or that gave a row which is past its `ttl`."""
+    release: str
+    as_of: str
+
+
+class FieldSchema(Struct, omit_defaults=True):
+    name: str
+    kind: str
+    description: str = ""
+    restricted: bool = False
+    """Whether it may be missing on an entity because the caller may not see it there."""
+
+
+class RelationSchema(Struct):
+    name: str
+    """As it is written in a path from this type."""
+    to: str
+    many: bool
+
+
+class TypeSchema(Struct, omit_defaults=True):
+    name: str
+    fields: list[FieldSchema]
+    relations: list[RelationSchema]
+    description: str = ""
+    time: str | None = None
+    """The field that says when an entity happened."""
+
+
+class DecisionSchema(Struct):
+    name: str
+    entity: str | None
+    inputs: list[str]
+
+
+class Schema(Struct):
+    types: list[TypeSchema]
+    collections: list[str]
+    decisions: list[DecisionSchema]
+    timezone: str

@@ -1,0 +1,45 @@
+"""Where things lie inside a workspace's `.packhouse` folder."""
+
+from pathlib import Path
+from typing import Self
+
+
+class StatePaths:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.pointer = folder / "current.json"
+        """Names the live release and the history that belongs to it."""
+        self.releases = folder / "releases"
+        self.history = folder / "history"
+        self.candidate = folder / "candidate"
+        """The build in progress. Nothing in it counts until the pointer moves."""
+        self.landed = folder / "landed"
+        """The latest copy of each source and of the documents, as Parquet."""
+        self.cache = folder / "cache"
+        """Work that can be done again: vectors, parsed files, token counts."""
+        self.encoders = folder / "encoders"
+        """Query encoders, shared between releases."""
+        self.reports = folder / "reports"
+        """The analysts' page, the Data Docs and the log of runs."""
+        self.airflow = folder / "airflow"
+        """The home of `packhouse airflow`."""
+        self.journal = folder / "journal.sqlite"
+        self.journal_identity = folder / "journal.id"
+        """Tells the journal that the releases were built on from any other."""
+        self.sent = folder / "sent"
+        """Says what the store was last given."""
+        self.mirrored = folder / "mirrored"
+        """Only a mirror of the store has it. Its time stamp is when the copy was last known to be current."""
+        self.key = folder / "key"
+        """What `packhouse token` signs with."""
+        self.lock = folder / "lock"
+
+    @classmethod
+    def of(cls, workspace: Path) -> Self:
+        return cls(workspace.resolve() / ".packhouse")
+
+    def create(self) -> None:
+        """History and releases hold every caller's data, so the folder is closed to other users and to git."""
+        if not self.folder.is_dir():
+            self.folder.mkdir(mode=0o750, exist_ok=True)
+            (self.folder / ".gitignore").write_text("*\n")

@@ -1,6 +1,0 @@
-"""The batch side of search: embedding passages and writing a release's index."""
-
-from packhouse.embed.index import IndexBuilt, write_index
-from packhouse.embed.vectors import Embedded, embed, prune_vectors, searchable_text
-
-__all__ = ["Embedded", "IndexBuilt", "embed", "prune_vectors", "searchable_text", "write_index"]

@@ -1,0 +1,132 @@
+"""The pack for "what breaks if this goes?": the blast radius, with owners, contracts, clauses and metrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from packhouse.core.api_schemas import Affected
+from packhouse.packs.assemble import assemble_pack
+from packhouse.packs.budget import FittedFragments, budget_too_small, set_costs
+from packhouse.packs.graph_walk import PackItem, PackItems
+from packhouse.packs.impact import yaml_text
+from packhouse.packs.impact.blast_radius import CONFIGURED, DependantSearch, ImpactLimits, impact_settings
+from packhouse.packs.markup import MAX_FRAGMENTS
+from packhouse.packs.pack import AssembledPack, Pack
+from packhouse.reader import Caller
+from packhouse.reader.graph_view import GraphView
+from packhouse.reader.live.live_graph import LiveGraph
+from packhouse.reader.open_release import OpenRelease
+from packhouse.release.rulebook import ImpactSettings
+
+_BATCH = 10
+"""So many affected entities are listed before any is enriched, so that a small budget buys some of both."""
+
+
+@dataclass(slots=True)
+class _Dependants(PackItems):
+    affected: dict[PackItem, Affected] = field(default_factory=dict)
+
+
+def impact_pack(
+    release: OpenRelease,
+    caller: Caller,
+    view: GraphView,
+    anchors: Sequence[int],
+    budget: int | None,
+    *,
+    bounds: ImpactLimits = CONFIGURED,
+    audience: str | None = None,
+    identity: bool = False,
+) -> AssembledPack:
+    findings = _find(release, view, impact_settings(release, bounds), anchors)
+    return assemble_pack(release, caller, view, findings, budget, audience=audience, identity=identity, form=_AsYaml)
+
+
+def _find(release: OpenRelease, view: GraphView, settings: ImpactSettings, anchors: Sequence[int]) -> _Dependants:
+    seen = {node: PackItem("facts", view.fragment(node), (0, 0), [], node) for node in anchors}
+    findings, reach = _Dependants(list(seen.values())), DependantSearch(release, view, settings, anchors)
+    reached = reach.best(MAX_FRAGMENTS)
+    findings.omitted["facts"] += reach.count - len(reached)
+    for place, one in enumerate(reached):
+        found = seen[one.node] = PackItem("facts", view.fragment(one.node), (1 + place // _BATCH, 0), [], one.node)
+        findings.affected[found] = one.affected
+        findings.others.append(found)
+    for one in reached:
+        if one.parent in seen:
+            seen[one.node].links.append((seen[one.parent], one.way))
+    ways = view.graph.plan.ways
+    enriching = {n for n, way in enumerate(ways) if way.slot == "facts" and way.name in settings.enrich}
+    evidence = {n for n, way in enumerate(ways) if way.name == "EVIDENCED_BY" and view.graph.plan.budget["evidence"]}
+    mentions = {view.graph.plan.way("evidence", "REFERENCES", outward=False)} if evidence else set()
+    for owner in [*findings.anchors, *findings.affected]:
+        for found in _add(view, findings, seen, owner, enriching):
+            _add(view, findings, seen, found, evidence)
+        _add(view, findings, seen, owner, evidence | mentions if owner in findings.anchors else evidence)
+    return findings
+
+
+def _add(
+    view: GraphView, findings: PackItems, seen: dict[int, PackItem], owner: PackItem, ways: set[int]
+) -> list[PackItem]:
+    """Links what these ways lead to, and gives what is new."""
+    plan, new = view.graph.plan, []
+    for number, rows in view.graph.groups(owner.node):
+        if number not in ways:
+            continue
+        way = plan.ways[number]
+        is_entity = way.slot == "facts"
+        nodes, more = view.entities(rows, plan.fan_out) if is_entity else view.passages(rows, plan.passages)
+        findings.omitted[way.slot] += 0 if way.searched else more
+        for node in nodes:
+            if node not in seen:
+                rank = max(1, owner.rank[0]), 2 if is_entity else 4
+                new.append(seen.setdefault(node, PackItem(way.slot, view.fragment(node), rank, [], node)))
+            if seen[node].rank[1]:  # an anchor or an affected entity keeps to its own path
+                seen[node].links.append((owner, number))
+    findings.others += new
+    return new
+
+
+class _AsYaml(AssembledPack):
+    def _fit(self, budget: int | None) -> FittedFragments:
+        """The longest run of the best that fits. Each trial counts the whole text, as the marks are part of it."""
+        findings, plan = self.findings, self.view.graph.plan
+        budget = budget or plan.whole_budget()
+        ranked = findings.anchors + sorted(findings.others, key=lambda found: found.rank)
+        set_costs(self.view, ranked)
+        fits, too_many = len(findings.anchors), min(len(ranked), MAX_FRAGMENTS, budget) + 1
+        while too_many - fits > 1:
+            middle = (fits + too_many) // 2
+            fits, too_many = (middle, too_many) if self._try(ranked, middle).tokens <= budget else (fits, middle)
+        # With all of them in, the line on what was left out goes, so all may fit where one fewer does not.
+        if len(ranked) > MAX_FRAGMENTS or (fitted := self._try(ranked, len(ranked))).tokens > budget:
+            fitted = self._try(ranked, fits)
+        if fitted.tokens > budget:
+            raise budget_too_small(fitted.tokens - self.opening.tokens, self.opening.tokens, budget)
+        for found in fitted.kept:
+            found.links = [link for link in found.links if link[0].mark]
+        return fitted
+
+    def _try(self, ranked: list[PackItem], length: int) -> FittedFragments:
+        assert isinstance(self.findings, _Dependants)
+        assert isinstance(self.view.graph, LiveGraph)
+        sections = yaml_text.sections(ranked[:length], self.findings.anchors, self.findings.affected)
+        omitted = dict(self.findings.omitted)
+        for found in ranked[length:]:
+            found.mark = 0
+            omitted[found.slot] += 1
+        kept = [found for section in sections.values() for found in section]
+        for mark, found in enumerate(kept, 1):
+            found.mark = mark
+        self._text = yaml_text.document(self.view.graph.plan, sections, self.findings.affected, omitted)
+        return FittedFragments(kept, self.opening.tokens + self.view.graph.count([self._text])[0], omitted, "")
+
+    def body(self) -> str:
+        return self._text
+
+    def pack(self) -> Pack:
+        assert isinstance(self.findings, _Dependants)
+        pack = super().pack()
+        for found, cited in zip(self.kept, pack.fragments, strict=True):
+            if affected := self.findings.affected.get(found):
+                cited.impact = {"hops": affected.hops, "score": affected.score, "path": affected.path}
+        return pack

@@ -1,0 +1,60 @@
+"""The text between fragments: headings, citation marks, links and flags."""
+
+from functools import lru_cache
+
+from packhouse.release.manifest import MarkupTokens
+from packhouse.release.plan import SLOTS, LinkType, Plan
+from packhouse.release.rendering import Count
+from packhouse.release.token_counter import words
+
+MAX_FRAGMENTS = 999
+HEADINGS = {slot: f"{slot.title()}:\n" for slot in SLOTS}
+_words = lru_cache(4096)(words)
+
+
+def link_name(way: LinkType) -> str:
+    return "TIMELINE" if way.slot == "process" and not way.searched else way.name
+
+
+def link(way: LinkType, mark: int | str) -> str:
+    """A triple with this fragment as its missing end: `([1] PLACED_BY)`, or against the arrow `(ITEM_OF [1])`."""
+    return f" ([{mark}] {link_name(way)})" if way.outward else f" ({way.name} [{mark}])"
+
+
+def flags(stale: bool, overdue: bool) -> str:
+    return (" stale:" if stale else "") + (" overdue:" if overdue else "")
+
+
+def number_text(number: int) -> str:
+    return str(number) if number <= MAX_FRAGMENTS else f"{MAX_FRAGMENTS}+"
+
+
+def earlier_steps_note(number: int) -> str:
+    return f" {number_text(number)} earlier;"
+
+
+def timeline_source(source: str) -> str:
+    return f" ({source})\n"
+
+
+def left_out_note(omitted: dict[str, int]) -> str:
+    return "Left out: " + ", ".join(f"{number_text(count)} {slot}" for slot, count in omitted.items() if count) + "\n"
+
+
+def tokens(glue: MarkupTokens, text: str) -> int:
+    return sum(map(glue.words.__getitem__, _words(text)))
+
+
+def count_markup_tokens(plan: Plan, count: Count) -> MarkupTokens:
+    marks = range(1, MAX_FRAGMENTS + 1)
+    texts = [*HEADINGS.values(), flags(True, True), left_out_note(dict.fromkeys(SLOTS, 1))]
+    texts += [left_out_note({slot: 1}) for slot in SLOTS]
+    texts += [earlier_steps_note(number) for number in (*marks, MAX_FRAGMENTS + 1)]
+    texts += [timeline_source(step.source) for step in plan.steps]
+    vocabulary = sorted({word for text in texts for word in words(text)})
+    return MarkupTokens(
+        mark=max(count([f"[{mark}]" for mark in marks])),
+        links=tuple(max(count([link(way, mark) for mark in marks])) for way in plan.ways),
+        note=count([left_out_note(dict.fromkeys(SLOTS[:3], MAX_FRAGMENTS + 1))])[0],
+        words=dict(zip(vocabulary, count(vocabulary), strict=True)),
+    )

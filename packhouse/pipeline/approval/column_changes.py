@@ -1,0 +1,35 @@
+"""What the pointer remembers of the sources' columns: which are accepted, and which wait for approval."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from packhouse.config.schema import Config
+from packhouse.pipeline.land import LandedSource, new_columns
+from packhouse.release.manifest import LoadedSource, PendingChange, Pointer
+
+
+def with_columns(
+    config: Config, arrivals: Mapping[str, LoadedSource], landed: Mapping[str, LandedSource]
+) -> dict[str, LoadedSource]:
+    return dict(arrivals) | {
+        name: replace(arrivals[name], columns=source.columns, accepted=new_columns.accepted_from_now(config, source))
+        for name, source in landed.items()
+    }
+
+
+def pending_columns(
+    config: Config, base: Pointer | None, landed: Mapping[str, LandedSource], clock: int
+) -> dict[str, PendingChange]:
+    found = {}
+    for source, column, _ in new_columns.waiting(config, landed):
+        name, content = new_columns.waiting_name(source.name, column), new_columns.fingerprint(source, column)
+        earlier = base.waiting.get(name) if base else None
+        found[name] = (
+            earlier if earlier and earlier.digest == content else PendingChange(content, clock, {"column added": 1})
+        )
+    return found
+
+
+def any_approved(base: Pointer) -> bool:
+    return any(one.approved_at for name, one in base.waiting.items() if name.startswith(new_columns.COLUMN))

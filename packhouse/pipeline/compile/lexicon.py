@@ -1,0 +1,96 @@
+"""What questions are answered with: the names of entities, documents and terms, and who mentions which title."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from packhouse.core import name_matching
+from packhouse.pipeline.compile.job import CompileJob
+from packhouse.pipeline.compile.links import ROW, to_matrix
+from packhouse.pipeline.documents import glossary
+from packhouse.release import mapped_arrays
+from packhouse.release.audiences import EVERYBODY
+from packhouse.release.lexicon import FOLDER, TAG_BITS, CustomIntent, Term
+
+_QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
+
+
+def save(job: CompileJob, passages: pa.Table, words: list[list[str]]) -> None:
+    """`words` holds the tokens of each passage's text."""
+    folder = job.release / FOLDER
+    ids, documents, titles, intents = (passages[n].to_pylist() for n in ("id", "document_id", "title", "intents"))
+    _save_names(job, folder)
+    numbers = {document: number for number, document in enumerate(dict.fromkeys(documents))}
+    owners = [numbers[document] for document in documents]
+    mapped_arrays.save_strings(folder, "documents", list(numbers))  # sorted, as the passages are
+    mapped_arrays.save(folder, "owners", owners, np.int32)
+    mapped_arrays.save(folder, "intents", [sum(TAG_BITS[tag] for tag in own) for own in intents], np.uint8)
+    mapped_arrays.save_strings(folder, "tags", passages["tags"])
+    terms = {place: title for place, title in enumerate(titles) if ids[place].startswith("term:")}
+    _save_titles(folder, ["" if place in terms else title for place, title in enumerate(titles)], owners, words)
+    defined = [Term(glossary.names_in(title), place) for place, title in terms.items()]
+    (folder / "terms.msgpack").write_bytes(msgspec.msgpack.encode(defined))
+    own = [CustomIntent(name, **dict(intent)) for name, intent in job.workspace.config.intents.items()]
+    (folder / "intents.json").write_bytes(msgspec.json.encode(own))
+
+
+def _save_names(job: CompileJob, folder: Path) -> None:
+    """A link row for each entity that has had the name, for the time that it had it."""
+    job.warehouse.execute(f"""
+        create temp table known_as as
+        select name, node as item, {EVERYBODY} as guard, min(born) as born, max(died) as died
+        from (
+            select node, born, died, unnest(string_split(decode(names), chr(10))) as name
+            from rendered where names != ''
+        )
+        group by name, node order by name, node
+    """)
+    counted = job.table("select name, count(*) as entities from known_as group by name order by name")
+    mapped_arrays.save_strings(folder, "names", counted["name"])
+    mapped_arrays.save(folder, "names.starts", np.append(0, np.cumsum(counted["entities"].to_numpy())), np.int64)
+    mapped_arrays.save(
+        folder, "names.rows", to_matrix(job.table("select * exclude (name) from known_as"), ROW), np.int64
+    )
+
+
+def _save_titles(folder: Path, titles: list[str], owners: list[int], words: list[list[str]]) -> None:
+    """Every mention is kept, also one inside a longer title: which of them counts depends on who is asking."""
+    forms = {title: _forms(title) for title in set(titles)}
+    bearers = defaultdict(list)
+    for place, title in enumerate(titles):
+        for name in forms[title]:
+            bearers[name].append(place)
+    numbers = {name: number for number, name in enumerate(sorted(bearers))}
+    known = name_matching.with_prefixes(numbers)
+    found = [
+        (place, numbers[mention.name], mention.start, mention.end)
+        for place, parts in enumerate(words if known else ())
+        for mention in name_matching.find_mentions(parts, known.get)
+    ]
+    mentions = np.array(found, np.int32).reshape(-1, 4)
+    titled = np.array([(number, p) for name, number in numbers.items() for p in bearers[name]], np.int32).reshape(-1, 2)
+    own = {(number, owners[place]) for number, place in titled.tolist()}
+    cited = sorted({(title, place) for place, title, _, _ in found if (title, owners[place]) not in own})
+    citers = np.array(cited, np.int32).reshape(-1, 2)
+    mapped_arrays.save_strings(folder, "titles", list(numbers))
+    _save_groups(folder, "titles", titled[:, 0], titled[:, 1], len(numbers))
+    by_passage = titled[np.argsort(titled[:, 1], kind="stable")]
+    _save_groups(folder, "own_titles", by_passage[:, 1], by_passage[:, 0], len(titles))
+    _save_groups(folder, "citers", citers[:, 0], citers[:, 1], len(numbers))
+    _save_groups(folder, "mentions", mentions[:, 0], mentions[:, 1:], len(titles))
+
+
+def _forms(title: str) -> list[str]:
+    """`Returns (2024)` is also cited as `Returns`."""
+    both = dict.fromkeys(map(name_matching.normalise_name, (title, _QUALIFIER.sub("", title))))
+    return [name for name in both if name_matching.is_distinctive(name)]
+
+
+def _save_groups(folder: Path, name: str, owners: ArrayLike, rows: ArrayLike, count: int) -> None:
+    mapped_arrays.save_offsets(folder, f"{name}.starts", owners, count)
+    mapped_arrays.save(folder, f"{name}.rows", rows, np.int32)

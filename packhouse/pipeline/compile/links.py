@@ -1,0 +1,119 @@
+"""Ranking each node's links, and writing them as groups of rows."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from packhouse.core.times import FOREVER
+from packhouse.pipeline.compile.job import CompileJob
+from packhouse.pipeline.compile.render_cache import render_with_cache
+from packhouse.pipeline.model import extract_times as extracts
+from packhouse.pipeline.model.warehouse import create_table
+from packhouse.reader.live.history_types import EXTRACT_TIMES_FILE
+from packhouse.release import fragments, mapped_arrays, rendering
+from packhouse.release.audiences import EVERYBODY
+from packhouse.release.plan import LIVE
+
+ROW = ["item", "guard", "born", "died"]
+_ROWS_IN_CACHE = 2**14
+
+
+class Links(NamedTuple):
+    groups: NDArray[np.int64]
+    """(node, way, start, stop). Several groups may share their rows."""
+    rows: NDArray[np.int64]
+
+
+def to_matrix(table: pa.Table, names: list[str]) -> NDArray[np.int64]:
+    result = np.empty((len(table), len(names)), np.int64)
+    start = 0
+    for batch in table.select(names).to_batches(_ROWS_IN_CACHE):
+        np.stack([column.to_numpy() for column in batch.columns], 1, out=result[start : start + len(batch)])
+        start += len(batch)
+    return result
+
+
+def group_links(table: pa.Table) -> Links:
+    """From rows that are sorted by `node`, `way` and rank."""
+    nodes, ways = table["node"].to_numpy(), table["way"].to_numpy()
+    starts = np.flatnonzero(np.diff(nodes, prepend=np.int32(-1)) | np.diff(ways, prepend=np.int32(-1)))
+    stops = np.append(starts, len(table))[1:]
+    return Links(np.column_stack([nodes[starts], ways[starts], starts, stops]), to_matrix(table, ROW))
+
+
+def timeline_steps(job: CompileJob) -> pa.Table:
+    places = [(*step, place) for step, place in job.plan.step_places.items()]
+    create_table(job.warehouse, "step_places", "log varchar, activity varchar, place integer", places)
+    return job.table(
+        f"""
+        select activity, happened_at, origin = '{LIVE}' as live, record, list_contains($2::varchar[], log) as dated,
+            unhex(md5(concat_ws(chr(0), $1, activity, happened_at, live, record, dated))) as key,
+            node, way, guard, valid_from as born, valid_to as died
+        from guarded_steps left join step_places using (log, activity)
+        order by node, way, happened_at desc, place desc nulls first, activity desc, born
+        """,
+        job.settings + job.plan.timezone,
+        job.plan.dated_logs,
+    )
+
+
+def timeline_links(job: CompileJob, table: pa.Table) -> Links:
+    """Renders and saves the `steps`."""
+
+    def render(rows: list[tuple[Any, ...]]) -> list[tuple[bytes, ...]]:
+        made = [
+            rendering.render_step(activity, at, live, msgspec.json.decode(record), job.plan.zone if dated else None)
+            for activity, at, live, record, dated in rows
+        ]
+        rendering.count_step_tokens(made, job.count)
+        return [(fragments.encode(step),) for step in made]
+
+    inputs = table.select(["key", "activity", "happened_at", "live", "record", "dated"])
+    packed, _ = render_with_cache(job.workspace.state.cache / "steps.arrow", inputs, ["step"], render)
+    mapped_arrays.save_strings(job.folder, "steps", packed["step"])
+    mapped_arrays.save(job.folder, "step_times", table["happened_at"].to_numpy(), np.int64)
+    job.counts["events"] = int((table["died"].to_numpy() == FOREVER).sum())
+    return group_links(table.append_column("item", pa.array(np.arange(len(table)))))
+
+
+def relation_links(job: CompileJob) -> Links:
+    """Most recent neighbour first. One with no time of update is as recent as its last step that anyone may see."""
+    job.counts["edges"] = job.table(f"select count(*) from links where valid_to = {FOREVER}")[0][0].as_py()
+    dated = [name for name, plan in job.plan.types.items() if plan.updated_at]
+    table = job.table(
+        f"""
+        with last_steps as (
+            select node, max(happened_at) as happened_at from guarded_steps
+            where guard = {EVERYBODY} and valid_to = {FOREVER} group by node
+        ),
+        recency as (
+            select node as item,
+                if(list_contains($1::varchar[], type) or open_live, open_at, coalesce(happened_at, open_at)) as recent
+            from latest left join last_steps using (node)
+        ),
+        directed as (
+            select start as node, way, "end" as item, guard, valid_from as born, valid_to as died from guarded_links
+            union all select "end", way + 1, start, guard, valid_from, valid_to from guarded_links
+        )
+        select directed.* from directed left join recency using (item)
+        order by node, way, recent desc nulls first, item, born
+        """,
+        dated,
+    )
+    return group_links(table)
+
+
+def save(job: CompileJob, parts: list[Links], nodes: int) -> None:
+    offsets = np.cumsum([0, *(len(part.rows) for part in parts)])
+    groups = np.concatenate(
+        [np.add(part.groups, (0, 0, offset, offset)) for part, offset in zip(parts, offsets, strict=False)]
+    )
+    groups = groups[np.argsort(groups[:, 0] * len(job.plan.ways) + groups[:, 1], kind="stable")]
+    mapped_arrays.save_offsets(job.folder, "first_groups", groups[:, 0], nodes)
+    mapped_arrays.save(job.folder, "groups", groups[:, 1:], np.int64)
+    mapped_arrays.save_concatenated(job.folder, "rows", [part.rows for part in parts], np.int64)
+    extract_times = extracts.of_edges(job.warehouse, job.plan)
+    (job.folder / EXTRACT_TIMES_FILE).write_bytes(msgspec.json.encode(extract_times))

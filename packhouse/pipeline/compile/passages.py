@@ -1,0 +1,120 @@
+"""Splitting the documents' history into passages, and rendering each with the summaries above it."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from packhouse.core import access_rules
+from packhouse.core.times import FOREVER
+from packhouse.pipeline.compile.job import CompileJob, for_each_distinct
+from packhouse.pipeline.documents import split
+from packhouse.release import canary_groups, fragments, rendering
+from packhouse.release.fragments import Fragment
+from packhouse.release.plan import LIVE
+
+_NUMBERED = re.compile(r"第|\d")  # the label of a clause, which its text opens with anyway
+_TWIN = "\0\0canary"  # keeps the two sides of a document apart while they are split, and sorts them together
+
+
+def read(job: CompileJob) -> pa.Table:
+    """A document that a canary changes comes twice, each time with all its history and for one group alone."""
+    versions = job.table(
+        """
+        with live as (select * exclude (source, batch, trust) from documents),
+        ended as (
+            select live.* replace (least(valid_to, since) as valid_to)
+            from live left join tried using (id, edition)
+            where id in (select id from tried) and valid_from < coalesce(since, $1)
+        ),
+        begun as (select * exclude (since), since as valid_from, $1 as valid_to from tried where text is not null),
+        ruled as (select id, any_value(record) as record from tried group by id),
+        sides as (
+            select *, if(id in (select id from tried), $2, '') as side from live
+            union all by name
+            select theirs.* replace (id || $4 as id, coalesce(ruled.record, theirs.record) as record), $3 as side
+            from (from ended union all by name from begun) as theirs inner join ruled using (id)
+        )
+        select * exclude (side), json_array(collection, record::json, side)::varchar as access
+        from sides where list_contains($5::varchar[], collection) order by id, edition, valid_from
+        """,
+        *(FOREVER, canary_groups.CONTROL, canary_groups.CANARY, _TWIN, list(job.plan.collections)),
+    )
+
+    def number(text: str) -> int:
+        collection, record, group = msgspec.json.decode(text)
+        audience = access_rules.audience_for_row(job.plan.collections[collection], record)
+        return job.audiences.number(canary_groups.limit_to_group(audience, group) if group else audience)
+
+    ruled = versions.append_column("rule", pa.array(for_each_distinct(versions["access"], number), pa.int32()))
+    passages = split(job.workspace, ruled.drop_columns("access"), job.count)
+    twins = pc.ends_with(passages["document_id"], _TWIN).to_numpy(zero_copy_only=False)
+    job.counts["twins"] = int((passages["died"].to_numpy()[twins] == FOREVER).sum())
+    for name in ("id", "document_id", "section_id"):
+        own = pc.replace_substring(passages[name], _TWIN, "")
+        passages = passages.set_column(passages.column_names.index(name), name, own)
+    return passages
+
+
+def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
+    """The passages' fragments, which are numbered from `first`, and after them their summaries."""
+    originals: list[Fragment] = []
+    summaries: list[Fragment] = []
+    sections: dict[tuple[str, str], int] = {}
+
+    def add_summary(fragment: Fragment) -> int:
+        summaries.append(fragment)
+        return first + len(passages) + len(summaries) - 1
+
+    rows = passages.to_pylist()
+    sources = _sources_of_sections(rows)
+    for row in rows:
+        shorter, section = -1, (row["section_id"], row["section_summary"])
+        if row["section_summary"]:
+            if section not in sections:
+                heading = f"{row['title']} (summary of a section)"
+                sections[section] = add_summary(_prose(row, row["section_id"], heading, row["section_summary"], -1))
+                summaries[-1].data = _derived_from(sources[section])
+            shorter = sections[section]
+        heading = " > ".join(filter(None, [row["title"], *row["headings"]]))
+        if row["summary"]:
+            shorter = add_summary(_prose(row, f"{row['id']}!summary", f"{heading} (summary)", row["summary"], shorter))
+            summaries[-1].data = _derived_from([row["id"]])
+        if row["headings"] and _NUMBERED.match(label := row["headings"][-1]) and row["text"].startswith(label):
+            heading = " > ".join(filter(None, [row["title"], *row["headings"][:-1]]))
+        originals.append(_prose(row, row["id"], heading, row["text"], shorter))
+        found = {name: row[name] for name in ("collection", "document", "title", "headings", "text")}
+        originals[-1].data = msgspec.json.encode(found)
+    rendering.count_fragment_tokens(originals + summaries, job.count)
+    return [fragments.encode(fragment) for fragment in originals + summaries]
+
+
+def _derived_from(ids: list[str]) -> bytes:
+    return msgspec.json.encode({"DERIVED_FROM": ids})
+
+
+def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[tuple[str, str], list[str]]:
+    """Versions with the same summary share its fragment, so it names only the passages that all of them have."""
+    sections: dict[tuple[str, str], dict[str, tuple[int, int]]] = defaultdict(dict)
+    for row in rows:
+        if row["section_summary"]:
+            spans = sections[row["section_id"], row["section_summary"]]
+            born, died = spans.get(row["id"], (row["born"], row["died"]))
+            spans[row["id"]] = min(born, row["born"]), max(died, row["died"])
+    result = {}
+    for section, spans in sections.items():
+        whole = min(born for born, _ in spans.values()), max(died for _, died in spans.values())
+        result[section] = [passage for passage, span in spans.items() if span == whole]
+    return result
+
+
+def _prose(row: dict[str, Any], identifier: str, heading: str, text: str, shorter: int) -> Fragment:
+    source, origin = f"{row['collection']}/{row['document']}", f"doc:{row['collection']}"
+    if row["document_id"].startswith("term:"):  # typed into packhouse.yml, so it has the default provenance
+        source, origin = row["collection"], LIVE
+    fragment = rendering.render_passage(identifier, heading, text, source, origin, row["updated_at"])
+    fragment.shorter = shorter
+    return fragment

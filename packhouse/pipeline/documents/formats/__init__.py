@@ -1,0 +1,1 @@
+"""One module for each document format. Each converts a file to Markdown."""

@@ -1,0 +1,66 @@
+"""Meaning that a format keeps in a font or a text style, written as plain characters."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Literal
+
+Position = Literal["normal", "superscript", "subscript"]
+UNREADABLE = "\ufffd"
+"""Stands for a character that could not be read. The build names every document that has one."""
+TICKED, UNTICKED = "☑", "☐"
+
+_SUPERSCRIPTS = str.maketrans("0123456789+-−=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ")
+_SUBSCRIPTS = str.maketrans("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")
+_CLEAR_AS_TYPED = re.compile(r"st|nd|rd|th|[*†‡§®™©°′″.,]*|\[.*\]")
+
+
+def _starting_at(code: int, characters: str) -> dict[int, str]:
+    return dict(enumerate(characters, code))
+
+
+_FONTS = {
+    "symbol": _starting_at(0x20, " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾")
+    | _starting_at(0x61, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼")
+    | _starting_at(0xA0, "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"),
+    "wingdings": {0x20: " ", 0x28: "☎", 0x2A: "✉", 0x76: "❖", 0x78: "☒", 0x9F: "•", 0xAB: "★", 0xD8: "➢"}
+    | _starting_at(0x4A, "☺😐☹")
+    | _starting_at(0x6C, "●○■☐☐☐☐⬧⧫◆")
+    | _starting_at(0xA7, "▪☐")
+    | _starting_at(0xDF, "←→↑↓")
+    | _starting_at(0xE7, "←→↑↓")
+    | _starting_at(0xEF, "⇦⇨⇧⇩")
+    | _starting_at(0xFB, "✗✓☒☑"),
+    "wingdings2": {0x20: " ", 0x2A: "☐", 0xA3: "☐"} | _starting_at(0x4F, "✗✓☒☑☒☒"),
+    "wingdings3": {0x20: " "},
+    "webdings": {0x20: " ", 0x61: "✓", 0x63: "☐", 0x72: "✗"},
+}
+
+
+def in_font(text: str, font: str) -> str:
+    """The characters that `text` shows. In the font Symbol, both `m` and the private code U+F06D show μ."""
+    table = _FONTS.get(re.sub(r"^\w{6}\+|-regular$|mt$|[ '\"]", "", font.lower()))
+    if table is None:
+        return text
+    return re.sub("[\x20-\xff\uf020-\uf0ff]", lambda code: table.get(ord(code[0]) & 0xFF, UNREADABLE), text)
+
+
+def raised_or_lowered(text: str, position: Position) -> str:
+    """Raised or lowered text that cannot be taken for part of its neighbour: 10⁵, H₂O, or x^(a+b)."""
+    core = text.strip()
+    if position == "normal" or _CLEAR_AS_TYPED.fullmatch(core):
+        return text
+    table, sign = (_SUPERSCRIPTS, "^") if position == "superscript" else (_SUBSCRIPTS, "_")
+    fits = all(ord(character) in table for character in core)
+    return text.replace(core, core.translate(table) if fits else f"{sign}({core})")
+
+
+def join_runs(runs: Iterable[tuple[str, Position]]) -> str:
+    """The text of neighbouring runs. One exponent may be stored as several of them."""
+    groups = groupby((run for run in runs if run[0]), key=lambda run: run[1])
+    return "".join(raised_or_lowered("".join(text for text, _ in group), position) for position, group in groups)
+
+
+def bullet(sign: str) -> str:
+    """A list item's marker. A tick, a cross or a box says something that a dot does not, so it stays."""
+    return f"- {sign}" if sign in set("✓✔✗✘☐☑☒") else "-"

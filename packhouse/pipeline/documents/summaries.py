@@ -1,0 +1,171 @@
+"""Extractive summaries: whole sentences of the source, each with the exceptions that bear on it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from packhouse.pipeline.documents.markup import HAN, plain_text
+from packhouse.pipeline.documents.tags import EXCEPTS, HAN_EXCEPTS, tags
+from packhouse.pipeline.documents.windows import sentences
+
+SHORTER = 0.7
+"""A summary is worth having only below this share of its source."""
+MIN_BYTES = 200
+SECTION_BYTES = 700
+
+_EXCEPTION = re.compile(
+    rf"\b(?!but (?:is |are )?not limited)(?:{EXCEPTS}|only|otherwise|although|nevertheless|regardless|nothing in"
+    r"|no longer|waived?|void|instead|cannot|can['’]t|not be (?:returned|refunded|exchanged|changed|cancell?ed))\b"
+    rf"|(?<!不)(?:{HAN_EXCEPTS})|除外|(?<![解删免消排扣清拆废开去])除[^。；]{{1,80}}?外"
+    r"|另有|否则|仅|只有|只能|只限|不能|无法|不可(?!抗)|可以不|无需|免除|免[予于]"
+)
+# An exception need not be worded as one, so whatever denies something is kept as well.
+_DENIES = re.compile(
+    r"\b(?:not(?! limited)|no|never|none|neither|nor|refuse[sd]?|reject(?:s|ed)?|den(?:y|ied)"
+    r"|decline[sd]?|forfeit\w*|prohibited|reserves? the right)\b|n['’]t\b"
+    r"|不(?!正当|同|动产|限于|[少低超高]|断|良|合格)|拒绝|禁止|无[权效须]|没有"
+)
+_EXCLUDES = re.compile(
+    r"\b(?:(?:not|never) (?:be )?(?:apply|applicable|cover(?:ed)?|eligible|qualify|accepted|available)|ineligible"
+    r"|exempt|(?:not|n['’]t|cannot) (?:be )?(?:apply|return|refund|exchang|chang|cancel)\w*"
+    r"|non-?(?:refundable|returnable)"
+    r"|(?:is|are) excluded|final sale|notwithstanding)\b|n['’]t (?:be )?(?:apply|return|refund|exchang|chang|cancel)"
+    r"|不适用|不在此限|不受.{1,20}限制|不(?:支持|予|能|可以?|得|接受).{0,6}(?:退|换|修改|取消|保修)|不参[与加]|不享受"
+)
+_OUTER_BOLD = re.compile(r"^\*\*(?=\w)|(?<=[.:!?。])\*\*$")
+"""Bold type that runs over several sentences leaves half of its marks in the first and the last."""
+_FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_REFERS_BACK = re.compile(
+    r"\W*(?:this|that|these|those|such|it|they|its|their|also|then|therefore|thus|so|and|or|if so|for example"
+    r"|in (?:that|this|such|these|addition)|additionally|further(?:more)?|similarly|likewise)\b"
+    r"|.{0,12}(?:前款|前项|上述|前述|前[两二三]款)|[该此其这]|同时|另外"
+)
+_POINTS_OUT = re.compile(r"\b(?:above|foregoing|preceding|section|article|clause)\b|本[章节条]|前条|上述|第.{1,6}条")
+_ITEM = re.compile(r"\s*(?:[-*+•|>]|\(?\w{1,3}[.)]\s|[（(]\w{1,3}[）)]|\d+、)")
+_TERM = re.compile(rf"[a-z]{{4,}}|(?=([{HAN}]{{2}}))")
+
+
+class _Unit(NamedTuple):
+    """Sentences that are kept or dropped together."""
+
+    text: str
+    excepts: bool
+
+
+def exception_sentences(text: str) -> list[str]:
+    """Each exception's own words: the sentence that makes it, with the list that it opens."""
+    found: list[str] = []
+    listing = False
+    for sentence in sentences(text):
+        listing = bool(found and _ITEM.match(sentence) and (listing or found[-1].rstrip().endswith((":", "："))))
+        if listing:
+            found.append(sentence)
+        elif match := _EXCEPTION.search(sentence.lower()) or _EXCLUDES.search(sentence.lower()):
+            # What is excepted follows `unless`, and comes before `are not covered` or 除外.
+            leads = re.match("unless|except|but|other than|provided|但|除[^外]", match[0])
+            found.append(sentence[match.start() :] if leads else sentence)
+    return found
+
+
+def byte_size(text: str) -> int:
+    """Bytes follow tokens closely enough in both languages, and cost nothing to count."""
+    return len(text.encode())
+
+
+def paragraph_summary(text: str) -> str:
+    """The sentences that say most, and every exception of the clause, as any of them may limit those."""
+    if byte_size(text) < MIN_BYTES:
+        return ""
+    summary = _join(_choose(_units(text), byte_size(text) // 3))
+    return summary if byte_size(summary) <= SHORTER * byte_size(text) else ""
+
+
+def section_summary(clauses: Sequence[tuple[str, str]]) -> str:
+    """The gist of the section's main clauses, given as heading and text, with every clause that may limit them."""
+    total = sum(byte_size(text) for _, text in clauses)
+    gists, rules, kept = [], [], set()
+    for index, (heading, text) in enumerate(clauses):
+        units = _units(text)
+        lists_exceptions = _EXCEPTION.search(heading.lower())
+        gists.append(with_heading(heading, _join(units if lists_exceptions else _choose(units, 0))))
+        rules.append(terms_of(_join(units[:1])))
+        if lists_exceptions or any(_limits_others(unit.text) for unit in units if unit.excepts):
+            kept.add(index)
+    spread = Counter(term for terms in rules for term in terms)
+    room = min(SECTION_BYTES, total // 3) - sum(byte_size(gists[index]) for index in kept)
+    free = [index for index, gist in enumerate(gists) if gist and index not in kept]
+    ranked = sorted(free, key=lambda at: -_weight(rules[at], spread) * (1.5 if at == 0 else 1))
+    for index in ranked:
+        # Exceptions alone are no summary, so the best rule is taken whatever the room.
+        if byte_size(gists[index]) <= room or index == ranked[0]:
+            kept.add(index)
+            room -= byte_size(gists[index])
+    summary = "\n".join(gists[index] for index in sorted(kept))
+    return summary if total >= MIN_BYTES and byte_size(summary) <= min(SHORTER * total, 3 * SECTION_BYTES) else ""
+
+
+def with_heading(heading: str, text: str) -> str:
+    """A clause taken out of its place keeps its heading, which may say whom it is for."""
+    return text if not text or plain_text(text[:200]).startswith(heading) else f"{heading}: {text}"
+
+
+def _limits_others(text: str) -> bool:
+    """`…, unless X` limits its own sentence. `X is not covered` and `unless section 2 says…` may limit any."""
+    return any(
+        _EXCLUDES.search(sentence) or (_EXCEPTION.search(sentence) and _POINTS_OUT.search(sentence, 8))
+        for sentence in sentences(text.lower())
+    )
+
+
+def _units(text: str) -> list[_Unit]:
+    """A list stays with the words that open it, and a sentence with the one that it leans on or limits."""
+    groups: list[list[str]] = []
+    in_list = False
+    for sentence in sentences(_FENCED.sub("", text)):
+        if not (words := _OUTER_BOLD.sub("", plain_text(sentence))):
+            continue
+        last = groups[-1][-1] if groups else ""
+        in_list = bool(_ITEM.match(sentence)) or (in_list and not last.endswith("\n"))
+        unfinished = last.rstrip().endswith((":", "：", ";", "；", "?", "？")) or byte_size(last) < 30
+        opening = words.lower().lstrip("*_ ")
+        leans = _REFERS_BACK.match(opening) or _EXCEPTION.match(opening)
+        words = re.sub(r"^\* ", "- ", words)
+        words += "\n" if sentence.rstrip(" \t").endswith("\n") else "" if words[-1] in "。！？" else " "
+        if groups and (in_list or unfinished or leans):
+            groups[-1].append(words)
+        else:
+            groups.append([words])
+    texts = ["".join(group) for group in groups]
+    return [_Unit(text, bool(_EXCEPTION.search(text.lower()) or _DENIES.search(text.lower()))) for text in texts]
+
+
+def _choose(units: list[_Unit], room: int) -> list[_Unit]:
+    terms = [terms_of(unit.text) for unit in units]
+    spread = Counter(term for found in terms for term in found)
+    kept = {index for index, unit in enumerate(units) if unit.excepts or index == 0}
+    room -= sum(byte_size(units[index].text) for index in kept)
+
+    def worth(index: int) -> float:
+        kinds = {tag.kind for tag in tags(units[index].text)}
+        return _weight(terms[index], spread) + 2 * len(kinds & {"duration", "amount"}) + ("action" in kinds)
+
+    fitting = [index for index, unit in enumerate(units) if index not in kept and byte_size(unit.text) <= room]
+    for index in sorted(fitting, key=worth, reverse=True):
+        if (cost := byte_size(units[index].text)) <= room:
+            kept.add(index)
+            room -= cost
+    return [units[index] for index in sorted(kept)]
+
+
+def terms_of(text: str) -> set[str]:
+    return {match[1] or match[0] for match in _TERM.finditer(text.lower())}
+
+
+def _weight(terms: set[str], spread: Counter[str]) -> float:
+    """How much of a sentence's wording the others share."""
+    return sum(spread[term] for term in terms) / (len(terms) + 4)
+
+
+def _join(units: list[_Unit]) -> str:
+    return "".join(unit.text for unit in units).strip()

@@ -1,0 +1,57 @@
+"""Which version of a document is in force when."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from packhouse.core.times import FOREVER
+
+
+class Version(NamedTuple):
+    """A row of the snapshot. The builds from `valid_from` until `valid_to` saw it."""
+
+    edition: str
+    effective_from: int | None
+    valid_from: int
+    valid_to: int
+
+
+class ValidInterval(NamedTuple):
+    born: int
+    died: int
+    version: int
+    """An index into the versions."""
+
+
+def valid_intervals(versions: Sequence[Version]) -> list[ValidInterval]:
+    """The spans of one document, in order and never overlapping.
+
+    The builds are replayed. Each one decides the whole future from the files that it saw, and rewrites the past only
+    for a date that no build saw before.
+    """
+    spans: list[ValidInterval] = []
+    dates_seen: set[tuple[str, int | None]] = set()
+    for build in sorted({at for one in versions for at in (one.valid_from, one.valid_to)} - {FOREVER}):
+        present = sorted(
+            (one.valid_from if one.effective_from is None else one.effective_from, one.edition, index)
+            for index, one in enumerate(versions)
+            if one.valid_from <= build < one.valid_to
+        )
+        holder = next((span.version for span in spans if span.born < build <= span.died), None)
+        spans = _clear(spans, build, FOREVER)
+        if present and present[0][0] > build and holder is not None:
+            # Only future texts are left. The old one stays if they replaced it, and not if it was just deleted.
+            replaced = any(versions[index].valid_from == build for _, _, index in present)
+            if replaced or versions[holder].valid_to < build:
+                spans.append(ValidInterval(build, present[0][0], holder))
+        for (start, edition, index), end in zip(present, [*(one[0] for one in present[1:]), FOREVER], strict=False):
+            if (edition, versions[index].effective_from) in dates_seen:
+                start = max(start, build)
+            dates_seen.add((edition, versions[index].effective_from))
+            if start < end:
+                spans = [*_clear(spans, start, end), ValidInterval(start, end, index)]
+    return sorted(spans)
+
+
+def _clear(spans: list[ValidInterval], start: int, end: int) -> list[ValidInterval]:
+    before = [ValidInterval(born, min(died, start), version) for born, died, version in spans if born < start]
+    return before + [ValidInterval(max(born, end), died, version) for born, died, version in spans if died > end]

@@ -1,0 +1,254 @@
+"""From tables to entities, relations and events."""
+
+import re
+from typing import Any
+
+from packhouse.core import ids
+from packhouse.core.sql_quoting import identifier, literal
+from packhouse.pipeline.init import embedded_entities, foreign_keys, naming, personal_data, primary_keys, table_kinds
+from packhouse.pipeline.init.draft_types import Column, Draft, DraftEntry, Table
+from packhouse.pipeline.init.naming import Phrases, UniqueNames, is_usable_in_config
+from packhouse.pipeline.init.table_kinds import EventLogColumns, LinkTableColumns
+from packhouse.pipeline.init.table_profiler import TableProfiler
+
+PRIVACY = {"any": ["roles:privacy"]}
+_MAX_EDGE_KINDS = 20
+_BUILT_IN_RELATIONS = ("CAUSES", "CONSTRAINS", "EVIDENCED_BY", "INFERS", "REFERENCES", "DERIVED_FROM", "SUPERSEDES")
+_NAME = Phrases("name title 名称 姓名 标题 名 全称 简称")
+_LABEL = Phrases(
+    "name title subject summary short_description full_name display_name company_name 名称 姓名 标题 主题 名字"
+)
+_FIRST, _LAST = Phrases("first_name firstname given_name"), Phrases("last_name lastname family_name surname")
+
+
+class Mapper:
+    def __init__(self, data: TableProfiler, draft: Draft, source_names: UniqueNames) -> None:
+        self._data, self._draft, self._source_names = data, draft, source_names
+        self._type_names, self._relation_names = UniqueNames(), UniqueNames(*_BUILT_IN_RELATIONS, "DECISION")
+        self._types: dict[Table, str] = {}
+        self._sourceless: dict[naming.Words, str] = {}
+        self._examples: list[tuple[int, str]] = []
+        """An id of each type, after how much its pack is likely to hold."""
+
+    def run(self) -> None:
+        data, tables = self._data, self._data.tables
+        self._find_keys()
+        if taken_out := [
+            one
+            for table in list(tables)
+            for one in embedded_entities.extract_embedded_entities(data, table, self._source_names)
+        ]:
+            self._draft.sources += taken_out
+            self._find_keys()
+        if len(tables) == 1 and tables[0].key and tables[0].key[0].is_id:  # `Jira.csv` holds what its key names
+            tables[0].noun = tables[0].key[0].stem or tables[0].noun
+        targets = {reference.target for table in tables for reference in table.references}
+        shaped = {
+            table: table_kinds.as_log(table) or table_kinds.as_link(table) for table in tables if table not in targets
+        }
+        things = [table for table in tables if not shaped.get(table)]
+        for table in things:
+            self._types[table] = self._type_names.take(naming.camel_case(table.noun), "Row")
+            table.key = table.key or primary_keys.composite_key(data, table)
+        for table in things:
+            foreign_keys.find_composite_references(data, table, things)
+        for table in tables:
+            if isinstance(shape := shaped.get(table), EventLogColumns):
+                self._log(table, shape)
+            elif isinstance(shape, LinkTableColumns):
+                self._link(table, shape)
+            else:
+                self._entity(table)
+        self._draft.example = max(self._examples, key=lambda example: example[0])[1] if self._examples else None
+
+    def _find_keys(self) -> None:
+        for table in self._data.tables:
+            table.references, table.doubts = [], []
+            for column in table.columns:
+                column.personal |= personal_data.is_personal(table, column)
+            table.key = primary_keys.declared_or_id_key(self._data, table)
+        for table in self._data.tables:
+            foreign_keys.add_declared_references(self._data, table)
+        foreign_keys.find_single_column_references(self._data)
+
+    def _entity(self, table: Table) -> None:
+        name, source, key = self._types[table], table.source, self._columns(table, table.key)
+        self._doubt_own_id(table)
+        if not table.key:
+            source, key = self._numbered(table)
+        settings: dict[str, Any] = {"source": source, "key": key}
+        if label := _label(table):
+            settings["label"] = label
+        codes = [c for c in table.columns if c.kind == "text" and c.is_id and not c.stem and c not in table.key]
+        if codes := [c for c in codes if not c.personal and not _is_unfit(c) and self._data.is_key(table, [c])]:
+            settings["aliases"] = [f"{{{column.name}}}" for column in codes]
+        times = table_kinds.event_time_columns(table)
+        if updated := [column for column in times if table_kinds.UPDATED.within(column.words)]:
+            settings["updated_at"] = updated[0].name
+        body = self._documents(table, source, key)
+        if body and isinstance(key, str) and not re.search("[{}]", key):
+            settings["evidence"] = {"documents": f"{table.source}/{{{key}}}"}
+        settings |= _fields(name, table, body)
+        self._doubt_personal_key(table, table.key)
+        free = [column for column in table.columns if not column.personal and not column.is_id]
+        self._draft.mask |= any(map(personal_data.mentions_people, free))
+        self._draft.entities.append(DraftEntry(name, settings, table.doubts))
+        for reference in table.references:
+            role = _role(reference.columns[0]) if len(reference.columns) == 1 else ()
+            ends = {name: key}, {self._types[reference.target]: self._columns(table, reference.columns)}
+            named = (*table.noun, *(role or reference.target.noun))
+            self._relation(named, self._unpacked(source, key, reference.columns[0]), *ends, [reference.doubt])
+        steps = UniqueNames()
+        columns = {steps.take(_activity(table, c), "dated"): c.name for c in times if c not in updated}
+        if columns:
+            log = {"source": source, "entity": {name: key}, "columns": columns}
+            self._draft.events.append(
+                DraftEntry(self._source_names.take(f"{naming.snake_case(table.noun)}_steps"), log)
+            )
+        incoming = sum(one.target is table for other in self._data.tables for one in other.references)
+        self._example(name, table, table.key, 2 * incoming + len(table.references) + len(columns))
+
+    def _doubt_own_id(self, table: Table) -> None:
+        own = [column for column in table.columns if column.can_identify and primary_keys.is_own_id(table, column)]
+        if own and len(table.key) != 1 and 0 < (count := self._data.clashes(table, own[:1])) <= table.rows / 5 + 1:
+            table.doubts.append(
+                f"{table.source}: {own[0].name!r} looks like the key, but {count:,} row(s) lack it or repeat it with "
+                "other values. If they are mistakes, mend them and make it the key."
+            )
+
+    def _doubt_personal_key(self, table: Table, key: list[Column]) -> None:
+        if exposed := [column for column in key if column.personal]:
+            table.doubts.append(f"{table.source}: {_listed(exposed)} seems personal, but a key cannot be hidden.")
+
+    def _numbered(self, table: Table) -> tuple[str, str]:
+        key = UniqueNames(*(naming.snake_case(naming.split(column.name)) for column in table.columns)).take(
+            "row_number"
+        )
+        query = f"select row_number() over () as {key}, * from {identifier(table.source)}"
+        table.doubts.append(f"{table.source} has no key, so its rows are numbered. Their ids change with their order.")
+        return self._query(f"{table.source}_numbered", query), key
+
+    def _unpacked(self, source: str, key: str | list[str], column: Column) -> str:
+        """The source that has this column: for an inner one, a query that takes it out."""
+        if not column.sql:
+            return source
+        keys = ", ".join(map(identifier, [key] if isinstance(key, str) else key))
+        query = f"select {keys}, {column.sql} as {identifier(column.name)} from {identifier(source)}"
+        return self._query(f"{source}_{column.name}", query)
+
+    def _query(self, wanted: str, sql: str) -> str:
+        """Add a source, and give its name."""
+        self._draft.sources.append(DraftEntry(name := self._source_names.take(wanted), {"sql": sql}))
+        return name
+
+    def _documents(self, table: Table, source: str, key: str | list[str]) -> Column | None:
+        if not (found := table_kinds.as_documents(table)):
+            return None
+        title, body = found
+        settings = {"source": source, "key": key, **({"title": title.name} if title else {}), "text": body.name}
+        self._draft.documents.append(DraftEntry(table.source, settings))
+        return body
+
+    def _log(self, table: Table, log: EventLogColumns) -> None:
+        reference = table.reference(log.case)
+        noun = log.case.stem[:1] if log.case.stem[:1] == ("case",) else log.case.stem or ("case",)
+        owner = self._end(table, log.case, noun)
+        settings = {"source": table.source, "entity": owner, "activity": log.activity.name, "time": log.time.name}
+        doubts = [reference.doubt] if reference and reference.doubt else []
+        if rest := [column for column in table.columns if column not in log and column not in table.key]:
+            doubts.append(f"{table.source} is taken as an event log, so packs do not show {_listed(rest)}.")
+        self._draft.events.append(DraftEntry(table.source, settings, doubts))
+
+    def _link(self, table: Table, link: LinkTableColumns) -> None:
+        start, end = (self._end(table, column, ("node",)) for column in (link.start, link.end))
+        doubts = [reference.doubt for reference in table.references]
+        kinds = self._data.distinct(table, link.kind, _MAX_EDGE_KINDS + 1) if link.kind else []
+        is_split = (
+            link.kind and len(kinds) <= _MAX_EDGE_KINDS and all(kind and is_usable_in_config(kind) for kind in kinds)
+        )
+        used = (link.start, link.end, link.kind if is_split else None)
+        if rest := [column for column in table.columns if column not in used and column.words != ("id",)]:
+            doubts.append(f"{table.source} is taken as a link table, so packs do not show {_listed(rest)}.")
+        if not (link.kind and is_split):
+            self._relation(table.noun, table.source, start, end, doubts)
+            return
+        for kind in kinds:
+            query = f"select * from {identifier(table.source)} where trim({identifier(link.kind.name)}) = "
+            source = self._query(f"{table.source}_{naming.snake_case(naming.split(kind))}", query + literal(kind))
+            self._relation(naming.split(kind), source, start, end, doubts)
+            doubts = []
+
+    def _end(self, table: Table, column: Column, noun: naming.Words) -> dict[str, str | list[str]]:
+        if reference := table.reference(column):
+            return {self._types[reference.target]: self._columns(table, [column])}
+        if noun not in self._sourceless:
+            name = self._sourceless[noun] = self._type_names.take(naming.camel_case(noun), "Case")
+            table.doubts = [f"No table describes a {name}, so it is known only by {column.name!r} in {table.source}."]
+            self._doubt_personal_key(table, [column])
+            self._draft.entities.append(DraftEntry(name, {}, table.doubts))
+            self._example(name, table, [column], 1)
+        return {self._sourceless[noun]: self._columns(table, [column])}
+
+    def _relation(self, named: naming.Words, source: str, start: object, end: object, doubts: list[str | None]) -> None:
+        name = self._relation_names.take(naming.snake_case(named).upper(), "RELATED")
+        settings = {"type": name, "source": source, "from": start, "to": end}
+        self._draft.relations.append(DraftEntry(name, settings, [doubt for doubt in doubts if doubt]))
+
+    def _columns(self, table: Table, key: list[Column]) -> str | list[str]:
+        """As the mapping names a key. One that is written `7.0` is also typed, so that it joins `7`."""
+        for column in key:
+            if column.kind == "whole":
+                table.found.settings.setdefault("types", {})[column.name] = "integer"
+        return key[0].name if len(key) == 1 else [column.name for column in key]
+
+    def _example(self, name: str, table: Table, key: list[Column], richness: int) -> None:
+        row = self._data.first(table, key) if key else {"": 1}
+        if entity := ids.entity_id(name, list(row), row):
+            self._examples.append((richness if entity.isprintable() else -1, entity))
+
+
+def _fields(name: str, table: Table, body: Column | None) -> dict[str, Any]:
+    """What packs show of a row, and to whom."""
+    settings: dict[str, Any] = {}
+    if unfit := [column for column in table.columns if column not in table.key and _is_unfit(column)]:
+        table.doubts.append(f"{name}: `fields` leaves out {_listed(unfit)}, as secret or binary.")
+    shown = [column for column in table.columns if column not in unfit and column is not body]
+    if shown != table.columns or table.is_trimmed:
+        shown = [column for column in shown if is_usable_in_config(column.name)]
+        settings["fields"] = [column.name for column in shown]
+    if hidden := [column for column in shown if column.personal and column not in table.key]:
+        settings["restricted"] = {column.name: PRIVACY for column in hidden}
+    return settings
+
+
+def _label(table: Table) -> str | None:
+    texts = [c for c in table.columns if c.kind == "text" and c.filled and not re.search("[{}]", c.name)]
+    texts = [column for column in texts if column not in table.key and not table.reference(column)]
+    first, last = (next((c for c in texts if c.words in names), None) for names in (_FIRST, _LAST))
+    if first and last:
+        return f"{{{first.name}}} {{{last.name}}}"
+    own = [c for c in texts if _NAME.end(c.words) and (cut := _NAME.cut(c.words)) and table.noun[-len(cut) :] == cut]
+    short = (column for column in texts if column.length < 120)
+    plain = [c for c in short if c.words in _LABEL or c.words == table.noun or c.name.lower() == "label"]
+    return next((f"{{{column.name}}}" for column in (*own, *plain)), None)
+
+
+def _role(column: Column) -> naming.Words:
+    """The stem as it is spelled: `reports_to`, not `report_to`."""
+    return tuple(word for word in naming.split(column.name) if naming.singular(word) in column.stem)
+
+
+def _activity(table: Table, column: Column) -> str:
+    """`order_approved_at` in `orders` is the step `approved`."""
+    said = naming.split(column.name)[column.prefix :][: len(naming.WHEN.cut(column.words))]
+    own = len(table.noun) if column.words[: len(table.noun)] == table.noun else 0
+    return naming.snake_case(said[own:] or said)
+
+
+def _is_unfit(column: Column) -> bool:
+    is_encoded = column.length > 120 and all(re.fullmatch(r"(data:\S+,)?[A-Za-z0-9+/=]+", v) for v in column.sample)
+    return column.kind == "binary" or is_encoded or personal_data.is_secret(column)
+
+
+def _listed(columns: list[Column]) -> str:
+    return ", ".join(repr(column.name) for column in columns)

@@ -1,0 +1,80 @@
+"""A draft as commented YAML."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from packhouse.pipeline.init.draft_types import Draft, DraftEntry
+
+ROLE = "staff"
+_WIDTH = 116
+_NOT_TEXT = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
+SECTIONS = {
+    "sources": "Where the rows are. A path starts at this folder.",
+    "entities": "The things that get a pack. A `restricted` field seemed personal, and shows as *** to other callers.",
+    "relations": "The edges that a pack follows. Rename each `type` to what it means, such as PLACED_BY.",
+    "events": "What happened to an entity, and when. Add `causes` to learn what usually follows what.",
+    "documents": "Text that packs cite and searches find.",
+}
+
+
+def render(draft: Draft, name: str, timezone: str | None) -> str:
+    lines = [
+        "# Drafted by `packhouse init`. Read each line marked CHECK, and then run `packhouse build`.",
+        f"name: {_flow(name)}",
+        f"timezone: {_flow(timezone or 'UTC')}  # of times that carry no offset",
+        "",
+        "# Nobody sees anything without this claim in their token. A type or collection can state its own `access`.",
+        "access:",
+        f'  default: {{any: ["roles:{ROLE}"]}}',
+    ]
+    for section, purpose in SECTIONS.items():
+        if entries := getattr(draft, section):
+            lines += ["", f"# {purpose}", f"{'' if any(entry.is_used for entry in entries) else '# '}{section}:"]
+            lines += [line for entry in entries for line in _entry(section, entry)]
+    if draft.mask:
+        lines += ["", "# Some free text holds such values.", "mask: [phone, email, national_id]"]
+    if draft.documents:
+        lines += ["", "# A first build downloads a model and embeds every passage. For keywords alone:"]
+        lines.append("# embedding: none")
+    return "\n".join(lines) + "\n"
+
+
+def printable(text: str) -> str:
+    """Names from the data must neither end a comment nor drive a terminal."""
+    return "".join(c if c.isprintable() else f"\\u{ord(c):04x}" if ord(c) < 2**16 else f"\\U{ord(c):08x}" for c in text)
+
+
+def _entry(section: str, entry: DraftEntry) -> Iterator[str]:
+    for doubt in entry.doubts:
+        wrapped = textwrap.wrap(f"CHECK: {printable(doubt)}", _WIDTH, break_long_words=False, break_on_hyphens=False)
+        yield from (f"  # {line}" for line in wrapped)
+    if entry.settings is None:
+        return
+    if section == "relations":
+        lines = [f"- {_flow(entry.settings)}"]
+    elif section == "sources" or not entry.settings:
+        lines = [f"{_flow(entry.name)}: {_flow(entry.settings)}"]
+    else:
+        lines = [f"{_flow(entry.name)}:"]
+        for key, value in entry.settings.items():
+            if key in ("restricted", "columns"):
+                lines += [f"  {key}:", *(f"    {_flow(name)}: {_flow(item)}" for name, item in value.items())]
+            else:
+                lines.append(f"  {key}: {_flow(value)}")
+    yield from (f"  {'' if entry.active else '# '}{line}" for line in lines)
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, bool | int):
+        return str(value).lower()
+    text = str(value)
+    if re.fullmatch(r"[^\W\d_][\w./-]*", text) and text.lower() not in _NOT_TEXT:
+        return text
+    if '"' in text and "'" not in text and text.isprintable():
+        return f"'{text}'"
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'

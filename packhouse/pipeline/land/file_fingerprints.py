@@ -1,0 +1,91 @@
+"""Finding a source's files, and telling whether they have changed, mostly without reading them."""
+
+import glob
+import os
+from pathlib import Path
+from time import time_ns
+
+import msgspec
+
+from packhouse.core.files import file_digest, file_signature
+from packhouse.errors import ConfigError, suggest
+from packhouse.pipeline.land import lake_tables
+from packhouse.pipeline.land.job import LandJob
+
+_COARSEST_CLOCK_NS = 2_000_000_000
+
+
+class Fingerprint(msgspec.Struct, frozen=True):
+    status: tuple[int, int, int, int]
+    digest: str
+    settled: bool
+    """Whether the file was so old when it was hashed that any later edit must show in its status."""
+
+
+def of_source(job: LandJob) -> list[str]:
+    """The files whose content decides what a source holds. For a Delta table, the last commit of its log."""
+    if job.source.delta:
+        if not (
+            log := [file for file in (job.delta_folder / lake_tables.DELTA_LOG).glob("[0-9]*.json") if file.is_file()]
+        ):
+            raise ConfigError(
+                f"{job.setting('delta')}: {job.source.delta} is no Delta table. Name the folder that holds "
+                f"{lake_tables.DELTA_LOG}."
+            )
+        return [os.path.relpath(max(log).resolve(), job.root.resolve())]  # a commit is never rewritten
+    return find_files(job.root, job.name, job.source.path) if job.source.path else []
+
+
+def matching(root: Path, pattern: str) -> list[str]:
+    """The files that a glob matches, in order, less those that a wildcard matched and that hold no data."""
+    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
+    parts = Path(pattern).parts
+    fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
+    return sorted(
+        file
+        for file in matches
+        if (root / file).is_file()
+        and not Path(file).name.startswith("~$")  # Office keeps such a lock file beside an open workbook
+        and not lake_tables.is_job_output(Path(*Path(file).parts[fixed:]))
+    )
+
+
+def find_files(root: Path, name: str, pattern: str) -> list[str]:
+    """The files that a source's `path` names, in order, each relative to the workspace if `path` is."""
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111 - a glob is not a path
+    if files := [pattern] if (root / pattern).is_file() else matching(root, pattern):
+        lake_tables.refuse_table_files(root, name, map(Path, files))
+        return files
+    path = root / pattern
+    if path.is_dir():
+        lake_tables.refuse_table_files(root, name, [path / "any.parquet"])
+        raise ConfigError(f"sources.{name}.path: {pattern} is a folder. Name its files, as in {Path(pattern)}/*.csv.")
+    near = suggest(path.name, (file.name for file in path.parent.glob("*")))
+    hint = near if near.endswith("?") else "A relative path starts at the workspace, and a variable is ${NAME}."
+    hint = "Write / between folders." if "\\" in pattern else hint
+    raise ConfigError(f"sources.{name}.path: no file matches {pattern}. {hint}")
+
+
+def take_fingerprints(root: Path, files: list[str], known: dict[str, Fingerprint]) -> dict[str, Fingerprint]:
+    """Stamp the files and the write-ahead logs beside them, hashing only those that `known` cannot vouch for."""
+    stamps = {}
+    for name in (file + suffix for file in files for suffix in ("", "-wal", ".wal")):
+        try:
+            size, _, changed, _ = now = file_signature(root / name)
+            if (old := known.get(name)) and old.settled and old.status == now:
+                stamps[name] = old
+            elif size or not name.endswith("wal"):
+                settled = time_ns() - changed > _COARSEST_CLOCK_NS
+                stamps[name] = Fingerprint(now, file_digest(root / name), settled)
+        except FileNotFoundError:
+            continue
+    return stamps
+
+
+def same_content(one: dict[str, Fingerprint], other: dict[str, Fingerprint]) -> bool:
+    return one.keys() == other.keys() and all(one[name].digest == other[name].digest for name in one)
+
+
+def is_untouched(before: dict[str, Fingerprint], after: dict[str, Fingerprint]) -> bool:
+    """Equal content is not enough: an export that writes the same bytes again is half written in between."""
+    return same_content(before, after) and all(before[name].status == after[name].status for name in before)

@@ -1,0 +1,54 @@
+"""Choosing the reader for a source, or for each of its files."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+
+from packhouse.errors import ConfigError
+from packhouse.pipeline.land.raw_table import RawTable
+
+_SUFFIXES = {
+    "delimited": (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ""),
+    "json": (".jsonl", ".ndjson", ".json"),
+    "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "parquet": (".parquet", ".pq"),
+    "sqlite": (".sqlite", ".sqlite3", ".db"),
+    "duckdb": (".duckdb", ".ddb"),
+}
+_SIGNATURES = {b"SQLite format 3\0": (0, "sqlite"), b"DUCK": (8, "duckdb"), b"PAR1\x15": (0, "parquet")}
+"""With the place where each stands. Both kinds of database are saved as `.db`."""
+
+_READERS = {
+    **{"delimited": "delimited:read", "json": "jsonlines:read", "workbook": "workbook:read"},
+    **{"parquet": "typed:read_parquet", "sqlite": "typed:read_sqlite", "duckdb": "typed:read_duckdb"},
+    **{"url": "server:read", "python": "function:read", "neo4j": "cypher:read"},
+    **{"prometheus": "prometheus:read", "journal": "journal:read", "delta": "delta:read"},
+}
+"""By name, so that each one's library is imported only when it is needed."""
+
+
+def format_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(16)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    named = next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    if suffix and named in ("delimited", "json"):
+        return named
+    return next((kind for mark, (at, kind) in _SIGNATURES.items() if start.startswith(mark, at)), named)
+
+
+def read(raw: RawTable, files: list[str]) -> None:
+    job = raw.job
+    if not job.source.path:
+        resolve_name(f"{__package__}.{_READERS[job.source.origin]}")(raw)
+        return
+    for file in files:
+        if (path := (job.root / file).resolve()) not in raw.snapshot.formats:
+            raw.snapshot.formats[path] = format_of(job.root / file)
+        if (kind := raw.snapshot.formats[path]) is None:
+            known = ", ".join(suffixes[0] for suffixes in _SUFFIXES.values())
+            raise ConfigError(f"{job.at(file)}: this kind of file is not known. Its name must end in one of {known}.")
+        if job.source.table and kind in ("delimited", "parquet"):
+            raise ConfigError(f"{job.setting('table')}: {file} holds only one table. Remove this key.")
+        raw.begin(file)
+        if (job.root / file).stat().st_size:
+            resolve_name(f"{__package__}.{_READERS[kind]}")(raw, file)

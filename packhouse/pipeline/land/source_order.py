@@ -1,0 +1,71 @@
+"""The order of the sources, and what sql sources imply for those that they read."""
+
+from graphlib import CycleError, TopologicalSorter
+
+import msgspec
+
+from packhouse.config.schema import Config
+from packhouse.core.headers import normalise_header
+from packhouse.errors import ConfigError
+from packhouse.pipeline.land import used_columns
+
+
+class SourceStep(msgspec.Struct):
+    inputs: list[str] = []
+    volatile: bool = False
+    """Whether the content can change with no sign of it, so that it is read at every build."""
+    passed_keys: list[str] = []
+    discreet: bool = False
+    columns: used_columns.Columns = None
+
+
+class LandPlan(msgspec.Struct, frozen=True):
+    recipe: str
+    steps: dict[str, SourceStep]
+
+
+def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> dict[str, SourceStep]:
+    """`columns` are those that the workspace uses other than through a query."""
+    steps, columns = _ordered(config), dict(columns)
+    read_by_queries = {source for step in steps.values() for source in step.inputs}
+    for name in reversed(steps):
+        source = config.sources[name]
+        if columns[name] == [] and name not in read_by_queries:
+            columns[name] = None  # nothing maps it yet, so it lands whole to be looked at
+        read = used_columns.by_query(source.sql, columns[name]) if source.sql else []
+        for parent in steps[name].inputs:
+            columns[parent] = used_columns.union(columns[parent], read)
+        if not (source.sql or source.journal):  # the lineage of these goes by their whole list of columns
+            steps[name].columns = columns[name]
+    return steps
+
+
+def _ordered(config: Config) -> dict[str, SourceStep]:
+    steps = {name: SourceStep(volatile=one.origin not in ("path", "delta")) for name, one in config.sources.items()}
+    if not any(source.sql for source in config.sources.values()):
+        return steps
+
+    from packhouse.pipeline.land.sql_analysis import Query
+
+    queries = {name: Query(name, source.sql) for name, source in config.sources.items() if source.sql}
+    for name, query in queries.items():
+        steps[name] = SourceStep(query.inputs(list(config.sources)), query.volatile)
+    try:
+        order = list(TopologicalSorter({name: step.inputs for name, step in steps.items()}).static_order())
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        raise ConfigError(
+            f"sources.{circle[0]}.sql: sources read each other in a circle: {' → '.join(circle)}. "
+            "Have one of them read a file or a table."
+        ) from None
+
+    restricted = {entity.source for entity in config.entities.values() if entity.restricted}
+    for name in filter(queries.__contains__, reversed(order)):
+        keys = {normalise_header(use.column) for use in config.uses(name) if use.role == "key"}
+        passed = queries[name].origins(keys.union(steps[name].passed_keys))
+        for source in steps[name].inputs:
+            steps[source].passed_keys = sorted(passed.union(steps[source].passed_keys))
+            steps[source].discreet |= name in restricted or steps[name].discreet
+    for name in order:
+        steps[name].discreet |= any(source in restricted or steps[source].discreet for source in steps[name].inputs)
+    return {name: steps[name] for name in order}

@@ -1,0 +1,201 @@
+"""Deciding which sources to read, in what order, and keeping the folder of landed files whole."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from packhouse.config import Workspace
+from packhouse.config.sources import Provenance
+from packhouse.core.files import digest, load_cached, remove_all_but, save_cached
+from packhouse.core.headers import normalise_header
+from packhouse.errors import DataError, PackhouseError
+from packhouse.pipeline.land import file_fingerprints, line_breaks, used_columns
+from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot, groups
+from packhouse.pipeline.land.decision_selection import select_decisions
+from packhouse.pipeline.land.file_fingerprints import Fingerprint
+from packhouse.pipeline.land.job import LandJob
+from packhouse.pipeline.land.landed_source import VERSION, LandedSource, LandingRecord
+from packhouse.pipeline.land.new_columns import NewColumns
+from packhouse.pipeline.land.source_order import LandPlan, SourceStep, order_sources
+from packhouse.release.manifest import read_pointer
+
+log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+_FILES_AT_ONCE = 2
+"""DuckDB reads a file of some tens of megabytes on one core."""
+_NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access", "reveals"}
+
+
+def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSource]:
+    """Land every source that has changed, each after those that it reads. The caller holds the build lock.
+
+    With `discreet`, no error or warning quotes a value.
+    """
+    workspace.state.create()
+    folder = workspace.state.landed / "sources"
+    folder.mkdir(parents=True, exist_ok=True)
+    steps = _plan(workspace, folder / "plan.json").steps
+    steps = {name: replace(step, discreet=step.discreet or discreet) for name, step in steps.items()}
+    endings = line_breaks.remembered(workspace.state)
+    jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
+    landed: dict[str, LandedSource] = {}
+    new_columns = NewColumns(workspace, {name: step.inputs for name, step in steps.items()})
+
+    def task(name: str) -> _Task:
+        job, step = jobs[name], steps[name]
+        if job.source.journal and (pointer := read_pointer(workspace.state)) and pointer.restore_to is not None:
+            step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
+        return _Task(job, step, new_columns.shown_to(name, landed), folder)
+
+    def refresh(names: list[str]) -> dict[str, LandedSource]:
+        try:
+            return _refresh([task(name) for name in names])
+        except OSError as error:
+            named = ", ".join(map(repr, names))
+            raise PackhouseError(f"Source {named} could not be landed: {error}. Mend that and build again.") from error
+
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for group in pool.map(refresh, groups({name: _places(job) for name, job in jobs.items() if job.source.path})):
+            landed |= group
+    for names in groups({name: _places(job) for name, job in jobs.items() if job.source.url}):
+        landed |= refresh(names)
+    for name in steps:
+        landed |= {} if name in landed else refresh([name])
+    line_breaks.remember(workspace.state, endings, landed)
+    keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
+    remove_all_but(folder, keep)
+    return new_columns.marked({name: landed[name] for name in steps})
+
+
+def _plan(workspace: Workspace, path: Path) -> LandPlan:
+    """Kept between runs, since loading the SQL parser takes longer than all the rest of a run with no change."""
+    config, columns = workspace.config, used_columns.by_workspace(workspace)
+    sources = [(name, one.sql, one.origin, config.uses(name)) for name, one in config.sources.items()]
+    recipe = digest(repr([VERSION, sources, columns]))
+    if (stored := load_cached(path, LandPlan)) is None or stored.recipe != recipe:
+        save_cached(path, stored := LandPlan(recipe, order_sources(config, columns)))
+    return stored
+
+
+def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks.LineBreaks) -> LandJob:
+    config, source = workspace.config, workspace.config.sources[name]
+    restricted = [
+        normalise_header(column) for one in config.entities.values() if one.source == name for column in one.restricted
+    ]
+    return LandJob(
+        name,
+        source,
+        workspace.root,
+        config.timezone,
+        uses=config.uses(name),
+        passed_keys=step.passed_keys,
+        restricted=restricted,
+        discreet=step.discreet,
+        decisions=select_decisions(config, name) if source.journal else None,
+        columns=None if step.columns is None else frozenset(step.columns),
+        line_breaks=endings,
+    )
+
+
+def _places(job: LandJob) -> set[object]:
+    """The files or the database that a source reads."""
+    if job.source.url:
+        from packhouse.pipeline.land.readers import database_server
+
+        return {database_server.database_of(job)}
+    return {(job.root / file).resolve() for file in file_fingerprints.of_source(job)}
+
+
+def _receipt_name(name: str) -> str:
+    return f"{digest(name)}.json"
+
+
+class _Task:
+    """The landing of one source, and what its last landing left."""
+
+    def __init__(self, job: LandJob, step: SourceStep, inputs: list[LandedSource], folder: Path) -> None:
+        self.job, self._step, self._inputs, self._folder = job, step, inputs, folder
+        self._receipt = folder / _receipt_name(job.name)
+        self._old = load_cached(self._receipt, LandingRecord)
+        self._recipe = digest(
+            job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
+            repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
+            repr([job.restricted, job.discreet, step.columns]),  # stored warnings may quote values
+            *(f"{one.name}:{one.digest}:{one.arranged_by}:{list(one.columns)}" for one in inputs),
+            *([repr(job.decisions)] if job.decisions else []),
+        )
+        self.files: list[str] = []
+        self.stamps = self._old.stamps if self._old else {}
+
+    def look(self, known: dict[str, Fingerprint]) -> bool:
+        """Stamp the files, and add them to `known`. Returns whether they are untouched since the last look."""
+        before, self.files = self.stamps, file_fingerprints.of_source(self.job)
+        self.stamps = file_fingerprints.take_fingerprints(self.job.root, self.files, before | known)
+        known.update(self.stamps)
+        return file_fingerprints.is_untouched(before, self.stamps)
+
+    def unchanged(self) -> LandedSource | None:
+        old = self._old
+        if old and old.recipe == self._recipe and not self._step.volatile:
+            file = self._folder / Path(old.landed.file).name  # the workspace may have moved
+            if (
+                file_fingerprints.same_content(old.stamps, self.stamps)
+                and file.is_file()
+                and file.stat().st_size == old.size
+            ):
+                return replace(old.landed, file=str(file))
+        return None
+
+    def read(self, snapshot: DatabaseSnapshot) -> LandedSource:
+        from packhouse.pipeline.land import land_source
+
+        log.info("Landing %s", self.job.name)
+        previous = self._old.landed if self._old else None
+        try:
+            landed = land_source.land_source(self.job, self.files, self._inputs, previous, self._folder, snapshot)
+        except FileNotFoundError:
+            raise DataError(f"{self.job.at()}: a file went missing while it was read. Build again.") from None
+        log.info("Landed %s: %s rows", self.job.name, f"{landed.rows:,}")
+        return landed
+
+    def record(self, landed: LandedSource, taken: dict[str, Fingerprint]) -> None:
+        receipt = LandingRecord(landed, Path(landed.file).stat().st_size, self._recipe, taken)
+        if receipt != self._old:
+            save_cached(self._receipt, receipt)
+
+
+def _dated(landed: LandedSource, taken: dict[str, Fingerprint]) -> LandedSource:
+    return replace(landed, modified_at=max((one.status[1] // 1000 for one in taken.values()), default=None))
+
+
+def _refresh(tasks: list[_Task]) -> dict[str, LandedSource]:
+    """Land sources that share a file or a database. Either they all come from one state of it, or none is kept."""
+    known: dict[str, Fingerprint] = {}
+    for task in tasks:
+        task.look(known)
+    reused = {task: landed for task in tasks if (landed := task.unchanged())}
+    for _ in range(_ATTEMPTS):
+        before = {task: task.stamps for task in tasks}
+        outcome: dict[_Task, LandedSource] | PackhouseError
+        with DatabaseSnapshot([task.job for task in tasks]) as snapshot:
+            try:
+                outcome = {task: reused.get(task) or task.read(snapshot) for task in tasks}
+            except PackhouseError as error:
+                outcome = error
+        touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.look(known)]
+        # One SQLite transaction sees one state, however busy the writers are, as does one version of a Delta table.
+        is_isolated = set(snapshot.formats.values()) == {"sqlite"} or tasks[0].job.source.delta
+        if not touched or (is_isolated and not reused):
+            if isinstance(outcome, PackhouseError):
+                raise outcome
+            for task, landed in outcome.items():
+                task.record(landed, before[task])
+            return {task.job.name: _dated(landed, before[task]) for task, landed in outcome.items()}
+        reused = {}
+    job = touched[0].job
+    raise PackhouseError(
+        f"{job.at()}: {job.source.path} changed each of the {_ATTEMPTS} times that it was read. Build again when the "
+        "export has finished, or have it write under another name and then rename."
+    )

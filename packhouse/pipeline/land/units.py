@@ -1,0 +1,25 @@
+"""Keeping €99 apart from $99, where a workbook stores both as 99 and shows the currency through the format."""
+
+import pyarrow as pa
+
+from packhouse.pipeline.land.raw_table import RawTable
+from packhouse.pipeline.land.readers.number_formats import is_currency
+
+
+def keep_apart(raw: RawTable) -> None:
+    """A column with one currency or unit stays numeric. One with several becomes text, as it would from a CSV file."""
+    for key, units in raw.units.items():
+        if len(units) < 2 or not raw.job.lands(key):
+            continue
+        column = raw.columns[key]
+        for unit, rows in units.items():
+            raw.db.register("marked", pa.table({"row": rows}))
+            spelled = f"$1 || {column.sql}" if is_currency(unit) else f"{column.sql} || ' ' || $1"
+            raw.db.execute(
+                f'update raw set {column.sql} = {spelled} where rowid in (select "row" from marked)', [unit]
+            ).fetchall()
+        column.holds = {"cell"}
+        raw.warnings.append(
+            f"{raw.job.at(f'column {column.header!r}')}: its cells are shown in {len(units)} different currencies or "
+            "units, so each keeps its own and the column is text. To compute with it, give the unit its own column."
+        )

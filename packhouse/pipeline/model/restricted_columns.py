@@ -1,0 +1,163 @@
+"""Whatever is built from a restricted column takes that column's rule, also through `sql` sources."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from packhouse.config.schema import Config
+from packhouse.core.access_rules import RuleTemplate, RuleTemplates
+from packhouse.core.headers import normalise_header
+from packhouse.core.templates import placeholders
+from packhouse.errors import ConfigError, suggest
+from packhouse.pipeline.land import LandedSource
+
+log = logging.getLogger(__name__)
+_UNFILLABLE = "row:{\0}"  # no column has this name, and a label with an empty column matches nobody
+_ByColumn = dict[str, RuleTemplates]
+"""Rules, by the `source.column` that each was stated for."""
+
+
+def without_row(guard: RuleTemplates) -> RuleTemplates:
+    """The rule where the row is not at hand: its `{column}` labels then match nobody."""
+
+    def fixed(labels: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(_UNFILLABLE if placeholders(label) else label for label in labels)
+
+    return tuple(RuleTemplate(fixed(rule.any), fixed(rule.all)) for rule in guard)
+
+
+def passed_on(
+    config: Config, landed: Mapping[str, LandedSource], source: str, query: str, *, unmixed: bool = False
+) -> dict[str, str]:
+    """Each column of `source` that the sql source `query` passes on unchanged, with its name there."""
+    from packhouse.pipeline.land import copied_columns  # the SQL parser is slow to load
+
+    result = landed[query]
+    read = {*chain(*result.lineage.values()), *result.chosen_by, *result.arranged_by}
+    # The query ran without the held columns that it did not ask for.
+    inputs = [
+        replace(one, columns={c: kind for c, kind in one.columns.items() if c not in one.held or (one.name, c) in read})
+        for one in (landed[name] for name in result.inputs)
+    ]
+    sql = config.sources[query].sql or ""
+    return copied_columns.copied_columns(sql, result, inputs, landed[source], unmixed=unmixed)
+
+
+def same_table(config: Config, landed: Mapping[str, LandedSource], source: str) -> dict[str, dict[str, str]]:
+    """The other sources that read the same file or table, each with its names for the columns of `source`."""
+
+    def place(name: str) -> object:
+        one = config.sources[name]
+        return one.path and PurePath(one.path), one.url, one.python, one.table and normalise_header(one.table)
+
+    found = {}
+    if config.sources[source].origin in ("path", "url", "python"):
+        for other in (name for name in config.sources if name != source and place(name) == place(source)):
+            theirs = {normalise_header(column): column for column in landed[other].columns}
+            found[other] = {
+                column: theirs[normalise_header(column)]
+                for column in landed[source].columns
+                if normalise_header(column) in theirs
+            }
+    return found
+
+
+def _joined(guards: Iterable[RuleTemplates]) -> RuleTemplates:
+    return tuple(dict.fromkeys(rule for guard in guards for rule in guard))
+
+
+class RestrictedColumns:
+    def __init__(self, config: Config, landed: Mapping[str, LandedSource]) -> None:
+        self._config, self._landed = config, landed
+        self._rows: dict[str, _ByColumn] = {}
+        self._stated: dict[tuple[str, str], RuleTemplates] = {}
+        for entity in config.entities.values():
+            for column, rule in entity.restricted.items():
+                self._add(entity.source or "", column, (rule.template,))
+        originals = [(origin, guard) for copy, guard in self._stated.items() for origin in self._originals(*copy)]
+        for (source, column), guard in originals:
+            self._add(source, column, without_row(tuple(rule for rule in guard if rule != RuleTemplate())))
+        stated = dict(self._stated)
+        for (source, column), guard in stated.items():
+            for other, names in same_table(config, landed, source).items():
+                if column in names and (other, names[column]) not in stated:
+                    self._add(other, names[column], without_row(guard))
+
+    def on(self, source: str | None, columns: Iterable[str | None]) -> RuleTemplates:
+        """The rules that a caller must pass to see something made from these columns."""
+        if source is None:
+            return ()
+        return _joined(guard for column in columns if column for guard in self._on(source, column).values())
+
+    def on_rows(self, source: str | None) -> RuleTemplates:
+        """The rules for knowing that a row is there, which `where salary > 90000` makes as telling as the salary."""
+        return _joined(self._on_rows(source).values()) if source else ()
+
+    def by_name(self) -> dict[str, RuleTemplates]:
+        """For what history holds from columns that are no longer mapped, whose source and row may be gone."""
+        names = sorted({column for _, column in self._stated})
+        stated = self._stated.items()
+        return {
+            name: without_row(tuple(r for (_, column), rules in stated if column == name for r in rules))
+            for name in names
+        }
+
+    def _add(self, source: str, column: str, guard: RuleTemplates) -> None:
+        if guard:
+            self._stated[source, column] = _joined([self._stated.get((source, column), ()), guard])
+
+    def _originals(self, source: str, column: str) -> Iterator[tuple[str, str]]:
+        """The columns with no rule that a query's column is a copy of. They hold the very values that it restricts."""
+        for parent in self._landed[source].inputs:
+            for original, copy in passed_on(self._config, self._landed, parent, source).items():
+                if copy == column and not self._on(parent, original):
+                    yield from list(self._originals(parent, original)) or [(parent, original)]
+
+    def _on(self, source: str, column: str) -> _ByColumn:
+        if (source, column) in self._stated:
+            return {f"{source}.{column}": self._stated[source, column]}
+        return _merged(self._on(*origin) for origin in self._landed[source].lineage.get(column, []))
+
+    def _on_rows(self, source: str) -> _ByColumn:
+        if source not in self._rows:
+            self._rows[source] = {}  # a decision may read a query over the log of decisions
+            self._rows[source] = self._choosing(source)
+        return self._rows[source]
+
+    def _choosing(self, source: str) -> _ByColumn:
+        """The restricted columns that decide which rows a source has, here or in a source that it reads."""
+        landed, reveals = self._landed[source], self._config.sources[source].reveals
+        own = [self._on(*origin) for origin in landed.chosen_by]
+        # The mapping may restrict only what the query computes from the column.
+        for column, origins in landed.lineage.items():
+            if origins and set(origins) <= set(landed.chosen_by) and (source, column) in self._stated:
+                names = [name for origin in origins for name in self._on(*origin)] or [".".join(origins[0])]
+                own.append(dict.fromkeys(names, self._stated[source, column]))
+        parents = [*landed.inputs, *(parent for origins in landed.lineage.values() for parent, _ in origins)]
+        found = _merged([*own, *map(self._on_rows, parents)])
+        for name, rule in reveals.items():
+            if name not in found:
+                raise ConfigError(
+                    f"sources.{source}.reveals: {name!r} is no restricted column that the query joins, filters or "
+                    f"counts by. {suggest(name, found) if found else 'Remove it.'}"
+                )
+            found[name] = () if rule.everyone else (rule.template,)
+        if named := [name for name in _merged(own) if name not in reveals]:
+            log.warning(
+                f"Source {source!r}: the restricted {', '.join(named)} chooses its rows, so whatever is built from "
+                f"them takes that rule too. To show them to others, state who under `sources.{source}.reveals`, as "
+                f"in {{{named[0]}: everyone}}."
+            )
+        return found
+
+
+def _merged(parts: Iterable[_ByColumn]) -> _ByColumn:
+    """For use in another source, where the rows of the columns are out of reach."""
+    found: _ByColumn = {}
+    for part in parts:
+        for name, guard in part.items():
+            found[name] = _joined([found.get(name, ()), without_row(guard)])
+    return found

@@ -1,0 +1,147 @@
+"""Publish: one pointer swap commits a candidate's history and release. Until then, nothing has changed."""
+
+import fcntl
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from packhouse.core.files import fsync, lock_if_free, remove_all_but, write_atomically
+from packhouse.core.state_paths import StatePaths
+from packhouse.errors import ConfigError, PackhouseError, Refused
+from packhouse.integrations.object_storage.ownership import require_latest
+from packhouse.integrations.object_storage.upload import upload_releases
+from packhouse.pipeline.publish.failures import explain
+from packhouse.release import manifest as stored
+from packhouse.release.manifest import Manifest, Pointer, release_id
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def build_lock(state: StatePaths) -> Iterator[None]:
+    """The kernel gives the lock up when its holder dies, so none is ever left behind."""
+    if state.mirrored.exists():
+        raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
+    state.create()
+    with state.lock.open("a") as lock:
+        if not lock_if_free(lock):
+            log.info("Waiting for another build of this workspace")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            yield
+        except Exception as error:
+            if explained := explain(error, state.folder):
+                raise explained from error
+            raise
+
+
+@contextmanager
+def publishing_lock(state: StatePaths, *, take_over: bool = False) -> Iterator[None]:
+    """Holds the build lock, for a copy of the workspace that is not behind its store.
+
+    The pointer moves only during a turn, so the end of each is when it is backed up and the store is updated.
+    """
+    with build_lock(state):
+        if (pointer := stored.read_pointer(state)) and names_other_history(state, pointer):
+            raise Refused(
+                f"{state.pointer} names the history file {pointer.history}, and {state.history} holds another, so "
+                "nothing was changed. Restore both from one backup, or run `packhouse recover`."
+            )
+        require_latest(state, remember=True, take_over=take_over)
+        try:
+            yield
+        except Exception:
+            _try_to_send(state)  # it may have failed after its commit
+            raise
+        back_up_pointer(state)
+        upload_releases(state)
+
+
+def names_other_history(state: StatePaths, pointer: Pointer) -> bool:
+    """As when only one of the two was restored. Pruning would then delete the history that is there."""
+    return not (state.history / pointer.history).exists() and any(state.history.glob("*.duckdb"))
+
+
+def pointer_backup(state: StatePaths) -> Path:
+    return state.folder / "pointer.backup"
+
+
+def back_up_pointer(state: StatePaths) -> None:
+    """Only the pointer knows of a rollback and of what was approved, so `packhouse recover` needs a copy."""
+    backup, pointer = pointer_backup(state), stored.read_pointer(state)
+    if not pointer or names_other_history(state, pointer):
+        return
+    if not backup.exists() or backup.read_bytes() != state.pointer.read_bytes():
+        write_atomically(backup, state.pointer.read_bytes())
+
+
+@contextmanager
+def try_publishing_lock(state: StatePaths) -> Iterator[bool]:
+    """A turn if nobody has one. Gives whether it was taken."""
+    with state.lock.open("a") as lock:
+        taken = lock_if_free(lock) and not state.mirrored.exists()
+        yield taken
+        if taken:
+            _try_to_send(state)
+
+
+def _try_to_send(state: StatePaths) -> None:
+    try:
+        back_up_pointer(state)
+        upload_releases(state)
+    except (PackhouseError, OSError) as error:
+        log.warning("%s", error)
+
+
+def commit(state: StatePaths, pointer: Pointer, release: Path, history: Path | None) -> None:
+    for path in (*release.rglob("*"), release, *([history] if history else [])):
+        fsync(path)
+    is_first = stored.read_pointer(state) is None
+    if is_first:  # tells the files of a first build that is killed here from those whose pointer was lost
+        stored.write(stored.first_pointer(state), pointer)
+    for source, target in ((release, state.releases / pointer.release), (history, state.history / pointer.history)):
+        if source:
+            target.parent.mkdir(exist_ok=True)
+            shutil.rmtree(target, ignore_errors=True)  # left by a build that was killed just before its swap
+            source.replace(target)
+            fsync(target.parent)
+    if is_first:
+        stored.first_pointer(state).replace(state.pointer)
+        fsync(state.folder)
+    else:
+        stored.write(state.pointer, pointer)
+    back_up_pointer(state)
+
+
+def published_releases(state: StatePaths, pointer: Pointer) -> list[Manifest]:
+    """Newest first. A folder with a number beyond the pointer's was never committed."""
+    manifests = []
+    numbers = [int(folder.name[1:]) for folder in state.releases.glob("r*") if folder.name[1:].isdecimal()]
+    for number in sorted((number for number in numbers if number <= pointer.number), reverse=True):
+        try:
+            manifests.append(stored.read_manifest(state, release_id(number)))
+        except PackhouseError as error:
+            log.warning("%s", error)
+    return manifests
+
+
+def find_release(state: StatePaths, pointer: Pointer, name: str) -> Manifest:
+    """`name` is a release's id or its number."""
+    manifests = {manifest.id: manifest for manifest in published_releases(state, pointer)}
+    name = release_id(int(name)) if name.isdecimal() else name
+    if name not in manifests:
+        raise ConfigError(f"There is no release {name!r}. Choose from: {', '.join(manifests)}.")
+    return manifests[name]
+
+
+def prune_releases(state: StatePaths, pointer: Pointer, keep: int, *, even_in_use: bool = False) -> None:
+    wanted = {pointer.release, pointer.newest, *(manifest.id for manifest in published_releases(state, pointer)[:keep])}
+    for folder in [folder for folder in state.releases.iterdir() if folder.is_dir() and folder.name not in wanted]:
+        with (folder / stored.FILE).open("a") as manifest:  # a reader holds a shared lock on each one that it has open
+            if lock_if_free(manifest) or even_in_use:
+                shutil.rmtree(folder.rename(folder.with_name(f"pruned-{folder.name[-20:]}")))
+    remove_all_but(state.history, {pointer.history})
+    left = published_releases(state, pointer)
+    remove_all_but(state.encoders, {name for manifest in left for name in (manifest.tokenizer, manifest.encoder)})

@@ -1,0 +1,82 @@
+"""A candidate's marts as a release, with its rules, its profile and its manifest."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from packhouse.core.files import code_digest, digest
+from packhouse.errors import PackhouseError
+from packhouse.packs import markup
+from packhouse.pipeline.approval import canary_copies
+from packhouse.pipeline.compile import compile_release, impact, reuse_rulebook, tokenizer
+from packhouse.pipeline.compile.job import CompileJob
+from packhouse.pipeline.compile.rulebook import compile_rulebook
+from packhouse.pipeline.model import dbt_inputs, weight_history
+from packhouse.pipeline.model import warehouse as house
+from packhouse.pipeline.report import write_profile
+from packhouse.release import manifest as stored
+from packhouse.release import rulebook
+from packhouse.release.manifest import Manifest, release_id
+from packhouse.release.token_counter import load_token_counter
+
+if TYPE_CHECKING:
+    from packhouse.pipeline.runner.candidate import Candidate
+
+
+def compile_candidate(candidate: "Candidate") -> Manifest:
+    workspace, plan, progress, release = candidate.workspace, candidate.plan, candidate.progress, candidate.release
+    counted_by = tokenizer.ensure_tokenizer(workspace)
+    with candidate.opened() as warehouse:
+        served = canary_copies.add_canary_view(warehouse, progress.canary, progress.restore_to)
+        job = CompileJob(
+            workspace, plan, warehouse, release, load_token_counter(counted_by), digest(code_digest(), counted_by.name)
+        )
+        encoder = compile_release(job, weight_history.latest_weights(warehouse))
+        if candidate.base and progress.rules_of:
+            newest, earlier = (candidate.state.releases / name for name in (candidate.base.newest, progress.rules_of))
+            reuse_rulebook.reuse_rulebook(newest, None if progress.restore_to is None else earlier, release)
+        else:
+            compile_rulebook(job, progress.tried_policies)
+        if settings := rulebook.read(release).impact:
+            impact.save(job, settings)
+        progress.embedded_texts = job.embedded_texts if progress.erased else []
+        first_build, access_changed_in = dbt_inputs.first_build(warehouse), _access_changed_in(candidate, warehouse)
+        write_profile.write(warehouse, plan, progress.changes, release)
+    job.counts["passages"] -= job.counts.pop("twins")  # the canary's copies
+    changes = Counter[str]()
+    for kind, _, change, count in progress.changes:
+        changes[f"{kind} {change}"] += count
+    files = sorted(path for path in release.rglob("*") if path.is_file())
+    manifest = Manifest(
+        id=release_id(candidate.number),
+        number=candidate.number,
+        at=progress.clock,
+        first_build=first_build,
+        restore_to=progress.restore_to,
+        access_changed_in=access_changed_in,
+        journal_position=progress.journal_position,
+        plan=plan,
+        glue=markup.count_markup_tokens(plan, job.count),
+        tokenizer=counted_by.name,
+        encoder=encoder,
+        counts=dict(sorted(job.counts.items())),  # threads fill it in any order
+        changes=dict(sorted(changes.items())),
+        files={path.relative_to(release).as_posix(): (path.stat().st_size, stored.checksum(path)) for path in files},
+        embedding=workspace.config.embedding.model_dump_json(),
+        canary=served,
+    )
+    stored.write(release / stored.FILE, manifest)
+    return manifest
+
+
+def _access_changed_in(candidate: "Candidate", warehouse: house.Connection) -> int:
+    """The end of a canary counts, and any change to one, so that no rollback brings it back as it was."""
+    base, progress = candidate.base, candidate.progress
+    by_data: int = house.fetch_value(warehouse, "select coalesce(max(changed_at), 0) from access_changes")
+    try:
+        before = stored.read_manifest(candidate.state, base.newest) if base else None
+    except PackhouseError:
+        before = None
+    if not (base and before) or progress.retracted or base.canary not in (None, progress.canary):
+        return candidate.number
+    same = before.plan.access == candidate.plan.access and by_data <= before.at
+    return before.access_changed_in if same else candidate.number

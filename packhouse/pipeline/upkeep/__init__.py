@@ -1,0 +1,1 @@
+"""Scheduled housekeeping: pruning releases, expiring agents' records, and relearning search weights."""

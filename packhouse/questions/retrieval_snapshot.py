@@ -1,0 +1,128 @@
+"""What a question found, as ids and numbers. Assembling it again needs neither the question nor a search."""
+
+from functools import cached_property
+from itertools import starmap
+from typing import NamedTuple
+
+import msgspec
+
+from packhouse.core import ids
+from packhouse.core.retrieval_log import RetrievalLog
+from packhouse.packs.graph_walk import PackItem, PackItems, reachable_items, walk
+from packhouse.packs.pack import Status
+from packhouse.questions.document_catalog import DocumentCatalog, Visible, summary_levels
+from packhouse.reader.graph_view import GraphView
+from packhouse.reader.open_release import OpenRelease
+from packhouse.release.graph import GUARD, ITEM
+from packhouse.release.plan import Slot
+
+
+class SnapshotLink(NamedTuple):
+    """Its way is given by name, since another release numbers ways anew."""
+
+    end: int
+    """The place of the other end among the items."""
+    slot: Slot
+    name: str
+    outward: bool
+    searched: bool
+
+
+class SnapshotItem(msgspec.Struct, array_like=True):
+    id: str
+    slot: Slot
+    rank: tuple[float, float]
+    links: list[SnapshotLink]
+
+
+class RetrievalSnapshot(msgspec.Struct):
+    status: Status
+    anchors: int
+    """How many of the items, from the first, are anchors."""
+    items: list[SnapshotItem]
+    omitted: dict[str, int]
+    as_impact: bool = False
+
+
+class StoredQuestion(msgspec.Struct):
+    """A row of the table `traces`."""
+
+    sketch: RetrievalSnapshot
+    record: RetrievalLog
+    digest: str = ""
+    """Of the pack's text."""
+
+
+def take_snapshot(view: GraphView, findings: PackItems, status: Status) -> RetrievalSnapshot:
+    """Take it before the findings are assembled, which changes them."""
+    everything, ways = findings.anchors + findings.others, view.graph.plan.ways
+    places = {found: place for place, found in enumerate(everything)}
+
+    def link(end: PackItem, number: int) -> SnapshotLink:
+        way = ways[number]
+        return SnapshotLink(places.get(end, -1), way.slot, way.name, way.outward, way.searched)
+
+    items = [SnapshotItem(one.fragment.id, one.slot, one.rank, list(starmap(link, one.links))) for one in everything]
+    return RetrievalSnapshot(status, len(findings.anchors), items, dict(findings.omitted))
+
+
+class NodeFinder:
+    """The node of an entity's or a passage's id, if the view shows it."""
+
+    def __init__(self, release: OpenRelease, view: GraphView) -> None:
+        self._catalog, self._view = release.part(DocumentCatalog), view
+        self._passages: dict[str, dict[str, int]] = {}
+
+    def node(self, identifier: str) -> int | None:
+        if not identifier.startswith(ids.TEXT_ID_TYPES):
+            return self._view.find(identifier)
+        return next(
+            (own[identifier] for own in map(self._of, ids.possible_document_ids(identifier)) if identifier in own), None
+        )
+
+    @cached_property
+    def _visible(self) -> Visible:
+        return self._view.searchable(archive=True)
+
+    def _of(self, document: str) -> dict[str, int]:
+        """A summary has the node of the first passage that it stands for."""
+        if document not in self._passages:
+            nodes = [
+                self._view.graph.first_passage + place for place in self._catalog.passages(document, self._visible)
+            ]
+            self._passages[document] = {
+                one.id: node for node in reversed(nodes) for one in summary_levels(self._view, node)
+            }
+        return self._passages[document]
+
+
+def is_linked(view: GraphView, start: int, way: int, end: int) -> bool:
+    """Whether the caller may see such an edge, of whatever time."""
+    rows = dict(view.graph.groups(start)).get(way)
+    return rows is not None and any(view.visibility_mask[guard] for guard in rows[rows[:, ITEM] == end, GUARD].tolist())
+
+
+def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnapshot) -> PackItems:
+    """Without what the view does not show, and what only that led to."""
+    finder = NodeFinder(release, view)
+    nodes = [None if item.slot == "process" else finder.node(item.id) for item in snapshot.items]
+    walked = walk(view, [node for node in nodes[: snapshot.anchors] if node is not None])
+    processes = {found.fragment.id: found for found in walked.others if found.slot == "process"}
+    made: dict[int, PackItem] = {}
+    for place, (item, node) in enumerate(zip(snapshot.items, nodes, strict=True)):
+        if node is not None:
+            made[place] = PackItem(item.slot, view.fragment(node), item.rank, [], node)
+        elif same := processes.get(item.id):
+            made[place] = PackItem(item.slot, same.fragment, item.rank, [], overdue=same.overdue)
+    numbers = view.graph.plan.way_numbers
+    for place, found in made.items():
+        for end, slot, name, outward, searched in snapshot.items[place].links:
+            if end in made and (way := numbers.get((slot, name, outward, searched))) is not None:
+                is_edge = slot == "facts" and name in view.graph.plan.relation_types
+                if not is_edge or is_linked(view, made[end].node, way, found.node):
+                    found.links.append((made[end], way))
+    roots = (found for place, found in made.items() if all(link.end < 0 for link in snapshot.items[place].links))
+    reached = reachable_items(roots, made.values())
+    anchors = [found for place, found in made.items() if place < snapshot.anchors]
+    others = [found for place, found in made.items() if place >= snapshot.anchors and found in reached]
+    return PackItems(anchors, others, dict(snapshot.omitted))

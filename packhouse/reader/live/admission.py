@@ -1,0 +1,225 @@
+"""Deciding what becomes of each event that is sent, and writing it to the journal."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from packhouse.core import access_rules, ids, times
+from packhouse.core.decimal_json import Record, decode_record, encode
+from packhouse.core.times import FOREVER
+from packhouse.errors import RequestError
+from packhouse.reader.journal.journal import Journal
+from packhouse.reader.live import events, review_queue, tenant_ids
+from packhouse.reader.live.entity_replay import apply_link_changes
+from packhouse.reader.live.entity_state import EntityState
+from packhouse.reader.live.graph_patch import changes_of
+from packhouse.reader.live.history_types import Edge, LiveChange, stamp
+from packhouse.reader.live.live_graph import LiveGraph
+from packhouse.reader.live.writers import ACCESS_SCOPE, NEEDS_ACCESS_SCOPE, OPERATOR, AccessCheck, Writer
+
+Status = Literal["applied", "duplicate", "stale", "queued", "rejected"]
+_REFUSED = "This entity cannot be changed with this token."
+
+
+class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str | None
+    status: Status
+    reason: str | None = None
+
+
+def admit_events(graph: LiveGraph, journal: Journal, writer: Writer, sent: Sequence[object]) -> list[Receipt]:
+    """Call it inside `journal.writing()`, with the graph caught up."""
+    tenant = "" if writer.labels is None else tenant_ids.tenant_prefix(graph.plan, writer.labels)
+    named = [name and tenant + name for name in map(events.id_of, sent)]
+    batch = Admission(graph, journal, writer, journal.known([name for name in named if name]))
+    receipts = []
+    for name, raw in zip(named, sent, strict=True):
+        try:
+            receipts.append(batch.take(events.parse(raw, name)))
+        except events.InvalidEvent as error:
+            receipts.append(Receipt(name, "rejected", str(error)))
+    blocked = batch.write()
+    for receipt in receipts if blocked or tenant else ():
+        if receipt.id in blocked and receipt.status != "duplicate":
+            receipt.status, receipt.reason = "queued", review_queue.TRANSITION
+        receipt.id = receipt.id and receipt.id.removeprefix(tenant)
+    return receipts
+
+
+def review_events(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, accept: bool) -> list[Receipt]:
+    """An event that was doubted is read again, since the mapping may have gained the field that it sets."""
+    batch, receipts = Admission(graph, journal, OPERATOR, set()), []
+    sent = {waiting.id: waiting.event for waiting in review_queue.queued_events(journal)}
+    for name in [tenant_ids.resolve_event_id(graph.plan, given, sent) or given for given in event_ids]:
+        if (closed := review_queue.close(journal, name)) is None:
+            raise RequestError(
+                400, f"No event {name!r} is waiting, so nothing was done. `packhouse review` lists them."
+            )
+        change, cause = closed
+        if accept:
+            try:
+                again = batch.read(events.parse(decode_record(sent[name]), name), [])
+            except events.InvalidEvent as error:
+                raise RequestError(400, f"Event {name!r} no longer fits, so nothing was done. {error}") from None
+            verdict = replace(again if cause == "doubt" else change, requires=None, since=again.since)
+            verdict.writer = change.writer
+        else:
+            verdict = LiveChange(name, change.entity, change.at, writer=OPERATOR.name)
+        if cause == "transition":  # it is in the journal already, so the verdict takes its place
+            verdict.id, verdict.cancels = review_queue.reviewed_id(name), name
+        if not accept and verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
+            batch.add(verdict)
+        receipts.append(Receipt(name, batch.add(verdict) if accept else "rejected"))
+    batch.write()
+    return receipts
+
+
+class Admission:
+    """One call's events. Each is judged with those before it taken into account."""
+
+    def __init__(self, graph: LiveGraph, journal: Journal, writer: Writer, known: set[str]) -> None:
+        self._graph, self._journal, self._writer, self._known = graph, journal, writer, known
+        labels = self._labels = writer.labels
+        self._access = None if labels is None or f"scope:{ACCESS_SCOPE}" in labels else AccessCheck(graph, labels)
+        self._plan, self._built_at = graph.plan, graph.manifest.at
+        self._clock = max(times.now(), self._built_at)
+        self._sourceless = {name for name, plan in self._plan.types.items() if not plan.source}
+        self._tenant_columns = set(access_rules.columns_of(self._plan.always))
+        self._admitted: list[LiveChange] = []
+        self._added: dict[str, list[LiveChange]] = {}
+        """The same, by entity."""
+        self._states: dict[str, EntityState] = {}
+        self._rivals: dict[Edge, list[LiveChange]] = {}
+
+    def read(self, event: events.Event, doubts: list[str]) -> LiveChange:
+        change = events.validate_event(self._plan, event, self._clock, doubts)
+        change.writer = self._writer.name
+        if self._graph.erased and any(map(self._graph.is_erased, change.entities)):
+            raise events.InvalidEvent(_REFUSED)
+        if change.at <= self._built_at:
+            change.since = self._built_at + 1
+        if change.requires:
+            change.followed_source = self._state(change.entity).source_allows(change)
+        if self._sourceless:
+            named = (end for end in self._named_by_fields(change) if ids.type_of(end) in self._sourceless)
+            change.names = tuple(end for end in named if not self._graph.is_erased(end))
+        return change
+
+    def take(self, event: events.Event) -> Receipt:
+        doubts: list[str] = []
+        change = self.read(event, doubts)
+        if event.id in self._known:
+            return Receipt(event.id, "duplicate")
+        if self._plan.always and self._labels is not None:
+            self._require_always(change, self._labels)
+        if self._access and not self._access.allows(change, event.set or (), self._state):
+            raise events.InvalidEvent(NEEDS_ACCESS_SCOPE)
+        self._known.add(event.id)
+        if doubts:
+            review_queue.add(self._journal, change, encode(event).decode(), "doubt", reason := " ".join(doubts))
+            return Receipt(event.id, "queued", reason)
+        status = self.add(change)
+        if status == "stale" and self._access and not all(map(self._access.reads_whole_row, change.entities)):
+            status = self._status_among_own_events(change)
+        return Receipt(event.id, status)
+
+    def _status_among_own_events(self, change: LiveChange) -> Status:
+        """The status that the change would have if only this writer had ever written to its entity.
+
+        So a receipt does not tell whether a hidden row exists, or when it changed. It is also the status that the
+        change would have had by arriving before the others' changes, which ends in the same state.
+        """
+
+        def own(changes: Sequence[LiveChange]) -> list[LiveChange]:
+            return [one for one in changes if one.writer == change.writer and not one.retracted_at]
+
+        if (edge := change.link or change.unlink) and max(own(self._rivals[edge]), key=stamp) is change:
+            return "applied"
+        if change.set is None and not change.delete:
+            return "stale"
+        state = EntityState(self._plan.types[ids.type_of(change.entity)], change.entity, self._graph.first_build)
+        for earlier in own([*self._graph.past(change.entity).changes, *self._added[change.entity][:-1]]):
+            state.change(earlier)
+        return "stale" if state.is_outranked(change) else "applied"
+
+    def add(self, change: LiveChange) -> Status:
+        """Whether its state allows it is left to `write`, which asks once for each entity."""
+        entity, shows = change.entity, bool(change.activity)
+        if edge := change.link or change.unlink:
+            if edge not in self._rivals:
+                self._rivals[edge] = changes_of(self._graph, edge)
+            self._rivals[edge].append(change)
+            extracted = self._graph.extract_times.get(edge.kind, {})
+            spans = apply_link_changes(
+                edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build, extracted
+            )
+            shows |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
+        if change.set is not None or change.delete:
+            is_latest = entity not in self._added and self._graph.is_latest(change)
+            shows |= is_latest or not self._state(entity).is_outranked(change)
+        if entity in self._states:
+            self._states[entity].change(change)
+        self._added.setdefault(entity, []).append(change)
+        self._admitted.append(change)
+        return "applied" if shows else "stale"
+
+    def write(self) -> set[str]:
+        """Gives the ids of the changes that their entity's state blocks."""
+        self._journal.append("change", [(change.id, encode(change).decode()) for change in self._admitted])
+        waiting: set[str] = set()
+        with_states = tuple(f"{name}:" for name, plan in self._plan.types.items() if plan.states)
+        for entity, added in self._added.items():
+            if entity.startswith(with_states):
+                blocked = self._graph.replay(entity).blocked_with(added)
+                review_queue.set_blocked(self._journal, entity, blocked)
+                waiting.update(change.id for change in blocked)
+        return waiting
+
+    def _state(self, entity: str) -> EntityState:
+        if entity not in self._states:
+            state = self._states[entity] = self._graph.replay(entity).state.copy()
+            for change in self._added.get(entity, ()):
+                state.change(change)
+        return self._states[entity]
+
+    def _row(self, entity: str) -> Record | None:
+        """Its last, also after a deletion."""
+        version = self._state(entity).version() or self._graph.replay(entity).last
+        return version.record if version else None
+
+    def _named_by_fields(self, change: LiveChange) -> list[str]:
+        """The far ends of the edges that the change makes by setting their columns, or by creating the row."""
+        relations = self._plan.own_relations[ids.type_of(change.entity)]
+        if change.set is None or not relations:
+            return []
+        state = self._state(change.entity)
+        row, exists = (self._row(change.entity) or state.key) | change.set, state.version()
+        ends = [end for relation in relations for end in (relation.start, relation.end)]
+        moved = [end for end in ends if not exists or not change.set.keys().isdisjoint(end.key)]
+        named = [ids.entity_id(end.type, end.key, row) for end in moved]
+        return [end for end in dict.fromkeys(named) if end and end != change.entity]
+
+    def _require_always(self, change: LiveChange, labels: frozenset[str]) -> None:
+        """It must hold before and after, so that no writer reaches into another tenant or moves a row there."""
+        for entity in {*change.entities, *self._named_by_fields(change)}:
+            state, row = self._state(entity), self._row(entity)
+            if not state.plan.source and self._tenant_columns:
+                allowed = row is None or any(self._passes(grant, labels) for grant in self._graph.audience_of(entity))
+            else:
+                rows = [row] if row else []
+                if entity == change.entity:
+                    rows.append((row or state.key) | (change.set or {}))
+                elif self._tenant_columns.issubset(state.plan.key):
+                    rows.append(state.key)  # so that the answer is the same whether or not another tenant has it
+                allowed = all(
+                    access_rules.admits(access_rules.audience_for_row(self._plan.always, one), labels) for one in rows
+                )
+            if not allowed:
+                raise events.InvalidEvent(_REFUSED)
+
+    def _passes(self, grant: frozenset[str], labels: frozenset[str]) -> bool:
+        """An entity with no row has its tenant only from the labels of `always` in the rule that it borrows."""
+        claims = {access_rules.claim_of(label) for rule in self._plan.always for label in rule.all}
+        return all(label in labels for label in grant if access_rules.claim_of(label) in claims)

@@ -1,0 +1,116 @@
+"""A release's links, with those that live changes have replaced."""
+
+import itertools
+from collections.abc import Sequence, Set
+from pathlib import Path
+
+import numpy as np
+
+from packhouse.core import access_rules
+from packhouse.reader.live.history_types import EdgeInterval, TimelineEvent
+from packhouse.release import mapped_arrays
+from packhouse.release.graph import ITEM, VALID_FROM, Rows, StoredGraph
+from packhouse.release.manifest import Manifest
+from packhouse.release.plan import LIVE
+
+Row = tuple[int, int, int, int]
+_TIME = 4
+_NO_ROWS = np.zeros((0, 4), np.int64)
+_COMPILED = "compiled"  # the origin of a link read back from the release, whose record is its guard's number
+
+
+class LiveLinks(StoredGraph):
+    def __init__(self, release: Path, manifest: Manifest) -> None:
+        super().__init__(release, manifest)
+        self._compiled_nodes = len(self.rules)
+        self._step_times = mapped_arrays.open_array(self.folder, "step_times")
+        self._links: dict[int, dict[int, dict[int, list[Row]]]] = {}
+        """By node, way and neighbour: the rows that replace the release's."""
+        self._timelines: dict[int, dict[int, Rows]] = {}
+        self._live_steps: dict[int, tuple[str, TimelineEvent]] = {}
+        """By their items, which are negative, and each with its log."""
+        self._step_items = itertools.count(-1, -1)
+        self._merged: dict[int, list[tuple[int, Rows]]] = {}
+        self.relinked: list[tuple[int, int, int, list[Row]]] = []
+        """Each replacement of an edge's rows, in order, as (node, way, neighbour, rows). Queries follow this log."""
+
+    def groups(self, node: int) -> list[tuple[int, Rows]]:
+        if node not in self._links and node not in self._timelines:
+            return StoredGraph.groups(self, node) if node < self._compiled_nodes else []
+        if node not in self._merged:
+            ways = {*self._compiled_groups(node), *self._links.get(node, ()), *self._timelines.get(node, ())}
+            self._merged[node] = [(way, self._rows_along(node, way)) for way in sorted(ways)]
+        return self._merged[node]
+
+    def _compiled_spans(self, start: int, relation: str, end: int) -> list[EdgeInterval]:
+        way = self.plan.way("facts", relation)
+        sides = (self._compiled_rows(start, way), end), (self._compiled_rows(end, way ^ 1), start)
+        compiled, other = min(sides, key=lambda side: len(side[0]))
+        rows = compiled[compiled[:, ITEM] == other].tolist()
+        return sorted(
+            (EdgeInterval(born, died, _COMPILED, {"": guard}) for _, guard, born, died in rows), key=lambda s: s[:2]
+        )
+
+    def _replace_spans(self, start: int, relation: str, end: int, spans: Sequence[EdgeInterval]) -> None:
+        way = self.plan.way("facts", relation)
+        guards = [self._guard(self.plan.edge_guard(relation, span.origin), span) for span in spans]
+        for node, direction, other in ((start, way, end), (end, way ^ 1, start)):
+            rows = [(other, guard, *span[:2]) for guard, span in zip(guards, spans, strict=True)]
+            self.relinked.append((node, direction, other, rows))
+            self._links.setdefault(node, {}).setdefault(direction, {})[other] = rows
+            self._merged.pop(node, None)
+
+    def _timeline(self, node: int, way: int) -> Rows:
+        """Its rows, the latest first, with when each step happened in a further column."""
+        if way in self._timelines.get(node, ()):
+            return self._timelines[node][way]
+        rows = self._compiled_rows(node, way)
+        return np.column_stack([rows, self._step_times[rows[:, ITEM]]])
+
+    def _steps_at(self, node: int, log: str, instants: Set[int]) -> list[TimelineEvent]:
+        rows, found = self._timeline(node, self.plan.way("process", log)), []
+        for item, guard, born, died, at in rows[np.isin(rows[:, _TIME], list(instants))].tolist():
+            if item < 0:
+                found.append(self._live_steps[item][1])
+            else:
+                step = StoredGraph.step(self, item)
+                origin = LIVE if step.live else _COMPILED
+                found.append(TimelineEvent(step.activity, at, born, died, origin, step.attributes | {"": guard}))
+        return found
+
+    def _replace_steps(self, node: int, log: str, steps: list[TimelineEvent], instants: Set[int] | None) -> None:
+        """All of the log's, or those at these instants."""
+        old, rows = self._timeline(node, way := self.plan.way("process", log)), []
+        gone = np.isin(old[:, _TIME], list(instants)) if instants else np.ones(len(old), bool)
+        for item in old[gone, ITEM].tolist():
+            self._live_steps.pop(item, None)
+        steps = sorted(steps, key=lambda step: self.plan.step_rank(log, step.activity, step.happened_at), reverse=True)
+        for step in steps:
+            self._live_steps[item := next(self._step_items)] = log, step
+            guard = self._guard(self.plan.step_guard(log, step.origin), step)
+            rows.append((item, guard, step.valid_from, step.valid_to, step.happened_at))
+        kept, new = old[~gone], np.array(rows, np.int64).reshape(-1, _TIME + 1)
+        merged = np.insert(kept, np.searchsorted(-kept[:, _TIME], -new[:, _TIME]), new, axis=0) if len(kept) else new
+        self._timelines.setdefault(node, {})[way] = merged
+        self._merged.pop(node, None)
+
+    def _guard(self, guard: access_rules.RuleTemplates, link: EdgeInterval | TimelineEvent) -> int:
+        if link.origin == _COMPILED:
+            return int(link.record[""])
+        return self.audiences.number(access_rules.audience_for_row(guard, link.record))
+
+    def _compiled_groups(self, node: int) -> dict[int, Rows]:
+        return dict(StoredGraph.groups(self, node)) if node < self._compiled_nodes else {}
+
+    def _compiled_rows(self, node: int, way: int) -> Rows:
+        return self._compiled_groups(node).get(way, _NO_ROWS)
+
+    def _rows_along(self, node: int, way: int) -> Rows:
+        if way in self._timelines.get(node, ()):
+            return self._timelines[node][way][:, :_TIME]
+        compiled = self._compiled_rows(node, way)
+        if not (patches := self._links.get(node, {}).get(way)):
+            return compiled
+        live = np.array([row for rows in patches.values() for row in rows], np.int64).reshape(-1, 4)
+        newest_first = live[np.lexsort((live[:, ITEM], -live[:, VALID_FROM]))]
+        return np.concatenate([newest_first, compiled[~np.isin(compiled[:, ITEM], list(patches))]])

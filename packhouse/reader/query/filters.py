@@ -1,0 +1,81 @@
+"""Finding the rows that a query's `where` holds for."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from packhouse.reader.query.arrays import factorize
+from packhouse.reader.query.catalog import Hop
+from packhouse.reader.query.planner import Filter, QueryPlan
+from packhouse.reader.query.snapshot import Column, QuerySnapshot
+from packhouse.reader.query.table_store import ID
+from packhouse.reader.query.values import Array
+from packhouse.release.query_tables import MISSING
+
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def matching_rows(snapshot: QuerySnapshot, plan: QueryPlan, start: Sequence[int] | None) -> Array:
+    """A condition on an id is followed back from that entity, so that the rest of the type is never read."""
+    name = plan.query.type
+    filters = sorted(plan.filters, key=lambda one: len(one.path.hops))
+    if start is not None:
+        rows = snapshot.find(name, start)
+    elif anchor := next((one for one in filters if one.path.field == ID and one.op in ("=", "in")), None):
+        filters.remove(anchor)
+        rows = snapshot.find(anchor.path.type, map(snapshot.view.graph.find, anchor.values))
+        for hop in reversed(anchor.path.hops):
+            _, reached = snapshot.follow(hop.reversed(), rows)
+            rows = reached if len(rows) == 1 else factorize(reached, snapshot.size(hop.start))[0]
+    else:
+        rows = snapshot.all_rows(name)
+    for one in filters:
+        rows = rows[_holds(snapshot, one, one.path.hops, rows)]
+    return rows
+
+
+def _holds(snapshot: QuerySnapshot, condition: Filter, hops: tuple[Hop, ...], rows: Array) -> Array:
+    """For each row, whether one of the entities that the hops lead to fits. Each of those is tested once."""
+    if not hops:
+        return _fits(snapshot.read(condition.path, rows), condition)
+    places, reached = snapshot.follow(hops[0], rows)
+    distinct, which = factorize(reached, snapshot.size(hops[0].end))
+    # A path that leads nowhere has a missing value.
+    holds = np.full(len(rows), condition.op == "missing")
+    holds[places] = False
+    holds[places[_holds(snapshot, condition, hops[1:], distinct)[which]]] = True
+    return holds
+
+
+def _fits(column: Column, condition: Filter) -> Array:
+    (codes, dictionary), op, values = column, condition.op, condition.values
+    if op in ("missing", "present"):
+        return np.asarray(codes == MISSING if op == "missing" else codes != MISSING)
+    if op == "contains":
+        wanted, (used, which) = values[0].casefold(), factorize(codes, len(dictionary))
+        found = [code != MISSING and wanted in dictionary.value(code).casefold() for code in used.tolist()]
+        return np.array(found, np.bool_)[which]
+    located, listed = list(map(dictionary.locate, values)), set(values)
+    fits: Array
+    if op in _TESTS:
+        place, is_stored = located[0]
+        bound = place + (is_stored and op in ("<=", ">"))
+        fits = codes >= bound if op in (">", ">=") else (codes < bound) & (codes != MISSING)
+    else:
+        fits = np.isin(codes, [place for place, is_stored in located if is_stored])
+        fits = ~fits & (codes != MISSING) if op == "!=" else fits
+    if added := dictionary.added_among(codes):
+        places, distinct, which = added
+        found = [
+            _TESTS[op](value, values[0]) if op in _TESTS else (value in listed) != (op == "!=")
+            for value in map(dictionary.value, distinct)
+        ]
+        fits[places] = np.array(found)[which]
+    return fits

@@ -1,0 +1,198 @@
+"""The tables and edges as one caller sees them at one moment. All that a query reads comes through here.
+
+A snapshot is made with the release's lock held, and read without it. An entity is named by its row: a place in its
+type's stored table, or past the table's end for one that live events have changed. Only visible rows are given out.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from packhouse.core.times import LATEST
+from packhouse.reader.graph_view import GraphView
+from packhouse.reader.live.live_graph import LiveGraph
+from packhouse.reader.query.arrays import factorize, look_up, matches, spread
+from packhouse.reader.query.catalog import Hop, Path
+from packhouse.reader.query.live_changes import NODE_BITS, LiveChanges
+from packhouse.reader.query.table_store import ID, store_of
+from packhouse.reader.query.values import Array, Dictionary, Integers, periods
+from packhouse.release.graph import GUARD, ITEM, VALID_FROM, VALID_TO
+from packhouse.release.query_tables import MISSING
+
+
+class Column(NamedTuple):
+    codes: Array
+    dictionary: Dictionary
+
+
+def live_changes(view: GraphView, types: set[str], most: int | None = None) -> LiveChanges | int:
+    """The changes that a snapshot of these types needs, or else how many still wait after `most` were read."""
+    assert isinstance(view.graph, LiveGraph)
+    changes = store_of(view.graph).changes(view.at)
+    return changes.advance(view.graph, types, most) or changes
+
+
+class QuerySnapshot:
+    def __init__(self, view: GraphView, types: set[str], hops: Iterable[Hop]) -> None:
+        store, changes = store_of(view.graph), live_changes(view, types)
+        assert isinstance(changes, LiveChanges)
+        self.view, self.tables, self._arrays = view, store.tables, store.graph_arrays
+        self._changed = {name: changes.rows(name) for name in types}
+        self._relinked = {way: changes.edges(way) for hop in hops for way in (hop.way, hop.way ^ 1)}
+        self._sees = np.frombuffer(view.graph.audiences.visibility_mask(view.labels), np.bool_)
+        self._rules = self._arrays["present_rules" if view.at == LATEST else "rules"]
+
+    def size(self, name: str) -> int:
+        """Every row of the type is below it."""
+        changed = self._changed[name]
+        return self.tables[name].size + (len(changed.nodes) if changed else 0)
+
+    def all_rows(self, name: str) -> Array:
+        table, changed, at = self.tables[name], self._changed[name], self.view.at
+        visible = self._sees.take(self._rules[table.first : table.first + table.count])
+        if changed:
+            visible[changed.nodes[: changed.nodes.searchsorted(table.first + table.count)] - table.first] = False
+        if at != LATEST:
+            versions = table.versions
+            visible = visible[versions["node"] - table.first] & (versions["valid_from"] <= at)
+            visible &= at < versions["valid_to"]
+        rows = visible.nonzero()[0]
+        if changed:
+            return np.concatenate([rows, table.size + self._sees[changed.audiences[:, 0]].nonzero()[0]])
+        return rows
+
+    def rows_of(self, name: str, nodes: Array) -> Array:
+        """Each node's row, or -1 where it is hidden, missing or of another type."""
+        table, changed, at = self.tables[name], self._changed[name], self.view.at
+        rows = np.subtract(nodes, table.first, dtype=np.int64)
+        if len(self._rules):
+            rows[(rows.view(np.uint64) >= table.count) | ~self._sees.take(self._rules.take(nodes, mode="clip"))] = -1
+        else:
+            rows[:] = -1
+        if at != LATEST:
+            starts, ends = table.versions["valid_from"], table.versions["valid_to"]
+            places = (rows >= 0).nonzero()[0]
+            places = places[(at < starts[rows[places]]) | (ends[rows[places]] <= at)]
+            rows[places] = -1
+            owners, earlier = matches(table.versions["node"][table.count :], nodes[places].astype(np.int32))
+            earlier += table.count
+            holds = (starts[earlier] <= at) & (at < ends[earlier])
+            rows[places[owners[holds]]] = earlier[holds]
+        if changed:
+            places, own = look_up(changed.nodes, nodes)
+            rows[places] = np.where(self._sees[changed.audiences[own, 0]], table.size + own, -1)
+        return rows
+
+    def find(self, name: str, nodes: Iterable[int | None]) -> Array:
+        """The rows of those that are visible and of this type, each once."""
+        rows = self.rows_of(name, np.array(sorted({node for node in nodes if node is not None}), np.int64))
+        return rows[rows >= 0]
+
+    def nodes(self, name: str, rows: Array) -> Array:
+        nodes, live, own = self._stored(name, self.tables[name].versions["node"], rows)
+        if changed := self._changed[name]:
+            nodes[live] = changed.nodes[own]
+        return nodes
+
+    def follow(self, hop: Hop, rows: Array) -> tuple[Array, Array]:
+        """Each visible edge from these rows to a visible entity: its place in `rows`, in order, and the row reached."""
+        nodes = self.nodes(hop.start, rows)
+        places, others = self._stored_edges(hop, nodes)
+        if relinked := self._relinked[hop.way]:
+            starts = nodes.astype(np.int64) << NODE_BITS
+            replaced, _ = look_up(relinked.pairs, starts[places] + others)
+            owners, own = spread(*relinked.pairs.searchsorted([starts, starts + (1 << NODE_BITS)]))
+            seen = self._sees[relinked.audiences[own]]
+            places = np.concatenate([np.delete(places, replaced), owners[seen]])
+            others = np.concatenate([np.delete(others, replaced), relinked.pairs[own[seen]] % (1 << NODE_BITS)])
+            order = places.argsort(kind="stable")
+            places, others = places[order], others[order]
+        reached = self.rows_of(hop.end, others)
+        return (places, reached) if (kept := reached >= 0).all() else (places[kept], reached[kept])
+
+    def _stored_edges(self, hop: Hop, nodes: Array) -> tuple[Array, Array]:
+        table, at = self.tables[hop.start], self.view.at
+        if self._changed[hop.start] and len(stored := (nodes < table.first + table.count).nonzero()[0]) < len(nodes):
+            places, others = self._stored_edges(hop, nodes[stored])
+            return stored[places], others
+        if at == LATEST and (sole := table.neighbours.get(hop.way)):
+            own = np.subtract(nodes, table.first, dtype=np.int64)
+            places = self._sees.take(sole[1].take(own)).nonzero()[0]
+            return places, sole[0].take(own if len(places) == len(own) else own[places])
+        firsts, groups = self._arrays["first_groups"], self._arrays["groups"]
+        places, own = spread(firsts[nodes], firsts[nodes + 1])
+        along = groups[own, 0] == hop.way
+        places, ranges = places[along], groups[own[along]]
+        owners, own = spread(ranges[:, 1], ranges[:, 2])
+        edges = self._arrays["rows"].take(own, axis=0)
+        seen = (edges[:, VALID_FROM] <= at) & (at < edges[:, VALID_TO]) & self._sees[edges[:, GUARD]]
+        return places[owners[seen]], edges[seen, ITEM]
+
+    def read(self, path: Path, rows: Array) -> Column:
+        """The path's last field. It is missing for the row -1, and wherever the caller may not see it."""
+        table, changed = self.tables[path.type], self._changed[path.type]
+        if path.hops and rows.min(initial=0) < 0:
+            found = self.read(path, rows[present := rows >= 0])
+            codes = np.full(len(rows), MISSING)
+            codes[present] = found.codes
+            return Column(codes, found.dictionary)
+        codes, live, own = self._stored(
+            path.type, table.versions["node"] if path.field == ID else table.codes[path.field], rows
+        )
+        if path.field == ID:
+            codes -= table.first
+        if changed and len(live):
+            codes = codes.astype(np.int64)
+            codes[live] = [table.live_code(row, path.field) for row in changed.rows[own]]
+        if path.field != ID and (secret := table.stored.fields[path.field].secret) is not None:
+            codes[~self.may_read(path.type, secret, rows)] = MISSING
+        column = Column(codes, table.dictionaries[path.field])
+        return self._by_period(column, path) if path.is_period else column
+
+    def may_read(self, name: str, secret: int, rows: Array) -> Array:
+        """For each row, whether the caller passes this rule among the type's `secrets`."""
+        nodes, live, own = self._stored(name, self.tables[name].versions["node"], rows)
+        rules = self._arrays["secret_rules"]
+        audiences = rules[nodes, secret] if len(rules) else np.zeros(len(rows), np.int32)
+        if changed := self._changed[name]:
+            audiences[live] = changed.audiences[own, 1 + secret]
+        return self._sees.take(audiences)
+
+    def updates(self, name: str, rows: Array) -> tuple[Array, Array]:
+        """When each row last changed as far as the caller can tell, and whether a live event changed it."""
+        table, changed = self.tables[name], self._changed[name]
+
+        def read(time: str, flag: str, *, whole: bool) -> tuple[Array, Array]:
+            instants, live, own = self._stored(name, table.versions[time], rows)
+            flags = self._stored(name, table.versions[flag], rows)[0]
+            for place, row in zip(live.tolist(), changed.rows[own] if changed else (), strict=True):
+                version = row.version
+                instants[place], flags[place] = (not whole and version.open) or (version.updated_at, version.live)
+            return instants, flags
+
+        instants, flags = read("updated_at", "live", whole=True)
+        if table.plan.all_hidden is None:
+            return instants, flags
+        sees_all, opened = self.may_read(name, table.plan.all_hidden, rows), read("open_at", "open_live", whole=False)
+        return np.where(sees_all, instants, opened[0]), np.where(sees_all, flags, opened[1])
+
+    def _stored(self, name: str, array: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """The array's item for each row. Then, for the caller to fill in: where the live rows are, and which."""
+        if not self._changed[name]:
+            return array.take(rows), rows[:0], rows[:0]
+        live = (rows >= len(array)).nonzero()[0]
+        taken = array.take(rows, mode="clip") if len(array) else np.zeros(len(rows), array.dtype)
+        return taken, live, rows[live] - len(array)
+
+    def _by_period(self, column: Column, path: Path) -> Column:
+        dictionary = column.dictionary
+        assert isinstance(dictionary.stored, Integers)
+        used, which = factorize(column.codes, len(dictionary))
+        stored, added = used[(used >= 0) & (used < dictionary.size)], used[used >= dictionary.size].tolist()
+        moments = np.append(dictionary.stored.array[stored], np.array(list(map(dictionary.value, added)), np.int64))
+        found = periods(moments, dictionary.kind, path.kind, self.view.graph.plan.zone)
+        first = found.min(initial=0)
+        distinct, codes = factorize(found - first, found.max(initial=0) - first + 1)
+        codes = np.concatenate([used[used == MISSING], codes])
+        return Column(codes.take(which), Dictionary(path.kind, Integers(distinct + first)))

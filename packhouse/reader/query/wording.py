@@ -1,0 +1,110 @@
+"""A result in words: what was computed, from which sources, and each row as a cited line."""
+
+from typing import Any
+
+from packhouse.core import times
+from packhouse.core.query_schemas import Measure
+from packhouse.reader.query.engine import Result
+from packhouse.reader.query.planner import Filter
+from packhouse.reader.query.table_store import ID
+from packhouse.reader.query.values import present
+from packhouse.release.rendering import citation, format_value, quote_if_needed
+
+_MEASURES = {
+    "count": "number of values of",
+    "count_distinct": "number of distinct",
+    "sum": "sum of",
+    "avg": "average of",
+    "min": "lowest",
+    "max": "highest",
+}
+_OPERATORS = {"in": "is one of", "missing": "is missing", "present": "is present"}
+_LISTED = 10
+
+
+def describe(result: Result) -> str:
+    """One or two sentences that say what was computed, over how many rows, and how much of it is shown."""
+    plan, query, matched = result.plan, result.plan.query, len(result.matched)
+    text = f"{matched} {query.type} {'row' if matched == 1 else 'rows'} that this caller can see"
+    if plan.filters:
+        conditions = (_condition(given.field, one) for given, one in zip(query.where, plan.filters, strict=True))
+        text += f", where {' and '.join(conditions)}"
+    if result.snapshot.view.at != times.LATEST:
+        text += f", as of {times.rfc3339(result.snapshot.view.at)}"
+    if query.group_by:
+        text += f", grouped by {' and '.join(map(quote_if_needed, query.group_by))}"
+    if query.order_by:
+        order = plan.order[: len(query.order_by)]
+        text += ", ordered by " + ", then ".join(
+            quote_if_needed(one.name) + " descending" * one.descending for one in order
+        )
+    text = f"Computed {', '.join(map(_measure, query.measures))} over {text}." if query.measures else f"Found {text}."
+    unit, first, shown = "groups" if plan.is_grouped else "rows", result.page.skipped + 1, len(result.rows)
+    if shown < result.total:
+        part = f"{first} to {first + shown - 1}" if shown else "none"
+        return f"{text} Showing {part} of {result.total} {unit}."
+    return f"{text} Groups: {result.total}, all shown." if query.group_by else text
+
+
+def _measure(measure: Measure) -> str:
+    meaning = f"{_MEASURES[measure.op]} {quote_if_needed(measure.field)}" if measure.field else "number of rows"
+    return f"{quote_if_needed(measure.name)} ({meaning})"
+
+
+def _condition(written: str, condition: Filter) -> str:
+    path, op, values = condition
+    listed = ", ".join(
+        format_value(value if op == "contains" else present(value, path.kind)) for value in values[:_LISTED]
+    )
+    if op == "in":
+        listed = f"({listed}{f' and {len(values) - _LISTED} more' if len(values) > _LISTED else ''})"
+    some = "some " if any(hop.many for hop in path.hops) else ""
+    return f"{some}{quote_if_needed(written)} {_OPERATORS.get(op, op)} {listed}".rstrip()
+
+
+def sources(result: Result) -> list[str]:
+    """Those of the types that were read, the queried one first."""
+    names = [result.plan.query.type, *sorted(result.plan.types)]
+    return list(dict.fromkeys(result.snapshot.tables[name].source for name in names))
+
+
+def stale_sources(result: Result) -> list[str]:
+    """Those that are late, and the queried type's where a matching row is past its `ttl`."""
+    view, names = result.snapshot.view, sources(result)
+    stale = [name for name in names if view.clock > view.stale_after.get(name, view.clock)]
+    if names[0] not in stale and (origin := view.graph.plan.origins[names[0]]).ttl and len(result.matched):
+        oldest = result.snapshot.updates(result.plan.query.type, result.matched)[0].min()
+        stale += [names[0]] if origin.has_expired(view.clock - int(oldest)) else []
+    return stale
+
+
+def summary_line(result: Result) -> str:
+    stale = stale_sources(result)
+    warning = f" Stale: {', '.join(map(quote_if_needed, stale))}." if stale else ""
+    cited = citation(", ".join(map(quote_if_needed, sources(result))), times.rfc3339(result.snapshot.view.clock))
+    return describe(result) + warning + cited
+
+
+def row_lines(result: Result) -> list[tuple[str, int]]:
+    """Each row's text, and the time that it is cited to. A group is cited by the summary line."""
+    if result.plan.is_grouped:
+        return [(_pairs(row), result.snapshot.view.clock) for row in result.rows]
+    name, source = result.plan.query.type, sources(result)[0]
+    instants, flags = result.snapshot.updates(name, result.matched[result.page.places])
+    lines = []
+    for row, at, live in zip(result.rows, instants.tolist(), flags.tolist(), strict=True):
+        fields = _pairs({key: value for key, value in row.items() if key != ID and value is not None})
+        text = f"{name}:{quote_if_needed(row[ID][len(name) + 1 :])} {fields}".rstrip()
+        lines.append((text + citation(f"{source}+live" if live else source, times.rfc3339(at)), at))
+    return lines
+
+
+def _pairs(row: dict[str, Any]) -> str:
+    return " ".join(f"{quote_if_needed(key)}={format_value(value)}" for key, value in row.items())
+
+
+def as_text(result: Result) -> str:
+    """The summary has the mark [1], and the rows follow from [2]."""
+    lines = [summary_line(result), *(text for text, _ in row_lines(result))]
+    more = f"Next page: cursor={result.page.cursor}\n" if result.page.cursor else ""
+    return "".join(f"[{mark}] {line}\n" for mark, line in enumerate(lines, 1)) + more

@@ -1,0 +1,1 @@
+"""Asking Elasticsearch for candidate passages. Indexing them is in `packhouse.integrations.elasticsearch`."""

@@ -1,0 +1,102 @@
+"""A pack for a question, with its trace, and with the caller's session and memories."""
+
+import secrets
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from packhouse.core.api_schemas import Label
+from packhouse.core.files import digest
+from packhouse.errors import RequestError
+from packhouse.packs.pack import Pack
+from packhouse.prompt.messages import Messages, messages
+from packhouse.questions.answering import Ambiguity, Answer, ask
+from packhouse.questions.retrieval import Question
+from packhouse.questions.retrieval_snapshot import StoredQuestion
+from packhouse.reader import Caller
+from packhouse.reader.open_release import OpenRelease, check_query
+from packhouse.reader.trace_tokens import MAX_BUDGET, PackRequest
+from packhouse.serving.agent_state import state_summary
+from packhouse.serving.agent_state.agent_store import AgentStore
+from packhouse.serving.agent_state.memories import memories_of
+from packhouse.serving.agent_state.sessions import SessionStore
+from packhouse.serving.pack_by_id import trace_of_pack
+
+_STATE_SHARES = (0.5, 0.25)
+"""The most of the budget that the state takes, and the most where the anchor needs the rest."""
+
+
+class QuestionRequest(Question, frozen=True):
+    session: Label | None = None
+    """Adds its state, latest messages and summary, and lets a follow-up use its anchors."""
+    scene: Label | None = None
+    """Adds the caller's memories, from this scene first. A session adds them too."""
+
+
+class QuestionPack(Pack):
+    intent: str
+    ambiguous: list[Ambiguity]
+    state: str | msgspec.UnsetType = msgspec.UNSET
+    """The session and memories, as the text form has them after the fragments. `tokens` counts them."""
+
+
+@dataclass(slots=True)
+class QuestionResult:
+    answer: Answer
+    trace: str
+    state: str = ""
+    state_tokens: int = 0
+
+    def text(self) -> str:
+        return self.answer.assembly.text() + state_summary.as_block(self.state)
+
+    def messages(self, question: str) -> Messages:
+        prompt = messages(self.answer.assembly, question, self.state)
+        prompt.trace, prompt.tokens = self.trace, prompt.tokens + self.state_tokens
+        return prompt
+
+    def body(self) -> QuestionPack:
+        pack = self.answer.assembly.pack()
+        pack.trace, pack.tokens = self.trace, pack.tokens + self.state_tokens
+        intent, state = self.answer.record.intent, self.state or msgspec.UNSET
+        return QuestionPack(**asdict(pack), intent=intent, ambiguous=self.answer.ambiguous, state=state)
+
+
+def answer_question(release: OpenRelease, caller: Caller, asking: QuestionRequest) -> QuestionResult:
+    if asking.budget:
+        asking = replace(asking, budget=min(asking.budget, MAX_BUDGET))
+    if asking.session is None and asking.scene is None:
+        return _traced(release, caller, asking, [])
+    check_query(asking.query)
+    agent_store = AgentStore(release, caller)
+    session = None if asking.session is None else SessionStore(agent_store, asking.session)
+    lines = state_summary.state_lines(session, memories_of(agent_store).recall(asking.query, asking.scene))
+    budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
+    earlier = session.anchors() if session else []
+    for share in _STATE_SHARES:
+        state, tokens = (
+            state_summary.fit_state_lines(lines, int(budget * share), release.graph.count) if lines else ("", 0)
+        )
+        try:
+            answered = _traced(release, caller, replace(asking, budget=budget - tokens), earlier)
+        except RequestError as error:
+            if error.status != 422 or not tokens:
+                raise
+            refusal = RequestError(422, f"{error} The working state takes the other {tokens}.")
+            continue
+        if session:
+            session.keep_anchors(answered.answer.record.anchors)
+        return QuestionResult(answered.answer, answered.trace, state, tokens)
+    raise refusal
+
+
+def _traced(release: OpenRelease, caller: Caller, asking: QuestionRequest, earlier: list[str]) -> QuestionResult:
+    answer = ask(release, caller, asking, earlier=earlier)
+    key = secrets.token_hex(8)
+    request = PackRequest("question", key, asking.budget, asking.audience, asking.identity)
+    trace = trace_of_pack(release, caller, answer.assembly, request, answer.position)
+    session = asking.session and release.journal.keyed_hash(asking.session)
+    body = msgspec.json.encode(StoredQuestion(answer.sketch, answer.record, digest(answer.assembly.text())))
+    release.recorder.question(key, trace, release.owner(caller), session, body)
+    return QuestionResult(answer, trace)

@@ -1,0 +1,111 @@
+import base64
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+
+from packhouse.pipeline.report import chart_layout
+from packhouse.pipeline.report.release_profile import Link, Profile
+from tests.serving.browser import browser, needs_chromium
+from tests.support import Site, holds
+
+MARKUP = "<img src=x onerror=alert(1)></li><b id=injected>"
+FORMULA = "=HYPERLINK(1)"
+OWN_SUITE = """
+    source: customers
+    expectations: [{type: expect_column_values_to_not_be_null, kwargs: {column: phone}, severity: warning}]
+"""
+
+
+def page(site):
+    return Path(site.cli("report").stdout.splitlines()[-1])
+
+
+def parsed(site):
+    return BeautifulSoup(page(site).read_text(), "lxml")
+
+
+def words(soup, name):
+    return " ".join(soup.find(id=name).get_text(" ").split())
+
+
+@pytest.fixture(scope="module")
+def refused(built_store, tmp_path_factory):
+    site = built_store.copy(tmp_path_factory.mktemp("refused"))
+    site.write({"expectations/phones.yml": OWN_SUITE})
+    site.edit("customers.csv", "cy,Cy", f"{FORMULA},F,\nzed,Z,\n{MARKUP},A,1\n{MARKUP},B,1\ncy,Cy")
+    assert site.cli("build").exit_code == 1
+    return site
+
+
+@needs_chromium
+def test_in_chromium_the_page_says_why_a_build_was_refused_and_data_stays_text(refused, tmp_path):
+    with browser(page(refused).as_uri(), tmp_path) as shown:
+        soup = BeautifulSoup(shown.run("document.documentElement.outerHTML"), "lxml")
+    assert "r000001" in words(soup, "live") and "12 entities, 9 edges" in words(soup, "live")
+    assert "Healthy" in words(soup, "health") and "Refused" in words(soup, "last")
+    assert f"Customer:{MARKUP}" in words(soup, "stopped") and "Add a column" in words(soup, "stopped")
+    assert not soup.select("img, script, link, iframe, [src], #injected")
+    assert {text.get_text() for text in soup.select("#picture text")} >= {"Order", "PLACED_BY 5", "ITEM_OF 4"}
+    for link in (anchor["href"] for anchor in soup.select("a:not(#export)")):
+        assert soup.select(link) if link.startswith("#") else (page(refused).parent / link).is_file()
+
+
+def test_the_csv_holds_the_failing_keys_as_text(refused):
+    content = base64.b64decode(parsed(refused).find(id="export")["href"].partition(",")[2]).decode("utf-8-sig")
+    keys = [row["key"] for row in csv.DictReader(io.StringIO(content))]
+    assert keys == [f"Customer:{MARKUP}", f"'{FORMULA}", "zed", "cy"]
+
+
+def test_the_data_docs_are_those_of_great_expectations_and_hold_no_row(refused):
+    docs = (page(refused).parent / "data-docs/data.html").read_text()
+    assert "Great Expectations Version" in docs and "No key is repeated" in docs and "default-src 'none'" in docs
+    assert "onerror=alert" not in docs and "zed" not in docs.split()
+
+
+def test_what_was_not_measured_is_no_data(refused):
+    soup = parsed(refused)
+    for name in ("fresh", "causes", "retrieval", "usage"):
+        assert "No data" in words(soup, name) and "%" not in words(soup, name)
+
+
+def test_an_erased_id_leaves_the_report_and_does_not_come_back(refused, tmp_path):
+    site = refused.copy(tmp_path)
+    reports = site.root / ".packhouse/reports"
+    assert holds(reports, "onerror")
+    site.json("erase", f"Customer:{MARKUP}", "--yes")
+    assert not holds(reports, "onerror")
+    site.edit("customers.csv", "A,1", "A,")
+    assert site.build().published
+    assert not holds(reports, "onerror") and holds(reports, FORMULA)
+
+
+def test_a_key_from_a_restricted_column_is_hidden(store):
+    store.edit("packhouse.yml", "fields: [status, total]", 'restricted: {customer: {any: ["roles:privacy"]}}')
+    store.edit("orders.csv", "5,cy", "5,whistleblower")
+    assert "such as ***" in store.build().warnings[0]
+    assert holds(page(store).parent, "Customer:***") and not holds(page(store).parent, "whistleblower")
+
+
+def test_a_source_that_cannot_be_read_is_reported_before_anything_is_live(tmp_path):
+    site = Site(tmp_path, "access: {default: everyone}\nsources: {orders: {path: gone.csv}}")
+    result = site.cli("build")
+    assert result.exit_code != 0 and str(page(site)) in result.stderr
+    soup = parsed(site)
+    assert "gone.csv" in words(soup, "stopped") and "Nothing is published" in words(soup, "live")
+
+
+@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=20))
+def test_every_type_is_drawn_inside_the_picture_and_clear_of_the_others(pairs):
+    types = {"类" * number + "T": 1 for number in range(12)}
+    links = [Link("R", list(types)[start], list(types)[end], 1) for start, end in pairs]
+    picture = chart_layout.lay_out_graph(Profile(types, links))
+    assert len(picture.boxes) == 12 and len(picture.arrows) == len(links)
+    for box in picture.boxes:
+        assert box.width / 2 <= box.x <= picture.width - box.width / 2 and 0 < box.y < picture.height
+        beside = [other for other in picture.boxes if other.y == box.y and other is not box]
+        assert all(abs(other.x - box.x) > (other.width + box.width) / 2 for other in beside)
