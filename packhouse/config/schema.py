@@ -93,8 +93,9 @@ class Config(Section, Hosting, Services, AgentSettings):
 
     @model_validator(mode="after")
     def _resolve_names(self) -> Self:
-        for part in (cross_checks, questions, decisions):
-            part.check(self)
+        cross_checks.check_references(self)
+        questions.check_question_names(self)
+        decisions.check_rule_names(self)
         return self
 
     @property
