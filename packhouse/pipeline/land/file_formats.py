@@ -18,12 +18,20 @@ _SIGNATURES = {b"SQLite format 3\0": (0, "sqlite"), b"DUCK": (8, "duckdb"), b"PA
 """With the place where each stands. Both kinds of database are saved as `.db`."""
 
 _READERS = {
-    **{"delimited": "delimited:read", "json": "jsonlines:read", "workbook": "workbook:read"},
-    **{"parquet": "typed:read_parquet", "sqlite": "typed:read_sqlite", "duckdb": "typed:read_duckdb"},
-    **{"url": "server:read", "python": "function:read", "neo4j": "cypher:read"},
-    **{"prometheus": "prometheus:read", "journal": "journal:read", "delta": "delta:read"},
+    "delimited": "csv:read",
+    "json": "json:read",
+    "workbook": "workbook:read",
+    "parquet": "typed_files:read_parquet",
+    "sqlite": "typed_files:read_sqlite",
+    "duckdb": "typed_files:read_duckdb",
+    "url": "database_server:read",
+    "python": "python_function:read",
+    "neo4j": "cypher:read",
+    "prometheus": "prometheus:read",
+    "journal": "decision_log:read",
+    "delta": "delta:read",
 }
-"""By name, so that each one's library is imported only when it is needed."""
+"""For each file format and source kind, its `module:function` in `readers`. A library is imported only when needed."""
 
 
 def format_of(path: Path) -> str | None:
@@ -39,7 +47,7 @@ def format_of(path: Path) -> str | None:
 def read(raw: RawTable, files: list[str]) -> None:
     job = raw.job
     if not job.source.path:
-        resolve_name(f"{__package__}.{_READERS[job.source.origin]}")(raw)
+        resolve_name(f"{__package__}.readers.{_READERS[job.source.origin]}")(raw)
         return
     for file in files:
         if (path := (job.root / file).resolve()) not in raw.snapshot.formats:
@@ -51,4 +59,4 @@ def read(raw: RawTable, files: list[str]) -> None:
             raise ConfigError(f"{job.setting('table')}: {file} holds only one table. Remove this key.")
         raw.begin(file)
         if (job.root / file).stat().st_size:
-            resolve_name(f"{__package__}.{_READERS[kind]}")(raw, file)
+            resolve_name(f"{__package__}.readers.{_READERS[kind]}")(raw, file)

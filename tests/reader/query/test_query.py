@@ -3,7 +3,6 @@
 import asyncio
 import json
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +15,7 @@ from packhouse.reader.query.engine import evaluate
 from packhouse.reader.query.snapshot import QuerySnapshot
 from packhouse.serving import query_answer
 from tests.serving.callers import agent, mark_erased, refused
-from tests.support import Site, event
+from tests.support import REPOSITORY, Site, event
 
 CONFIG = """
 embedding: none
@@ -306,7 +305,7 @@ def test_the_commands_and_tools_give_the_same(built):
 
 
 def test_a_release_with_no_columns_says_to_build_once(tmp_path):
-    site = Site.unpacked(Path(__file__).parent.parent / "project" / "stored" / "format-1.tar.xz", tmp_path)
+    site = Site.unpacked(REPOSITORY / "tests/project/stored/format-1.tar.xz", tmp_path)
     query = {"type": "Order", "select": ["total"]} | where("id", "=", "Order:5")
     with refused(409, "Run `packhouse build` once"):
         agent(site).query(query)

@@ -124,7 +124,8 @@ def test_the_reader_imports_no_batch_library_and_loads_the_encoder_late(root, sh
 
 
 def test_a_build_with_nothing_new_imports_no_torch(root, shop):
-    script = "import pathlib; from tests.search.corpus import *; indexed(pathlib.Path(sys.argv[1]), SHOP, name='again')"
+    call = "indexed(pathlib.Path(sys.argv[1]), SHOP, name='again')"
+    script = f"import pathlib; from tests.reader.search.corpus import *; {call}"
     assert "torch" not in imported(script, root)
 
 

@@ -110,6 +110,6 @@ def test_an_index_of_another_analyser_is_refused(tmp_path):
 def test_keywords_alone_need_no_model_library(tmp_path):
     script = """
         import pathlib
-        from tests.search.corpus import *
+        from tests.reader.search.corpus import *
         assert found(indexed(pathlib.Path(sys.argv[1]), SHOP, KEYWORDS_ONLY), "customs") == [2]"""
     assert not {"torch", "onnxruntime"} & imported(script, tmp_path)
