@@ -1,10 +1,11 @@
 """Following links from the anchors to everything that might go in their pack."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
+from packhouse.core import times
 from packhouse.packs import timelines
 from packhouse.reader.graph_view import GraphView
 from packhouse.release.fragments import Fragment
@@ -29,6 +30,13 @@ class PackItem(msgspec.Struct, eq=False):
     """The tokens of its mark and flags."""
     mark: int = 0
     """Not 0 once it is in the pack."""
+    list_sizes: dict[int, int] | None = None
+    """By link type, how many neighbours the caller can see. A pack that shows fewer reports a cut list."""
+
+    def set_list_size(self, way: int, total: int) -> None:
+        if self.list_sizes is None:
+            self.list_sizes = {}
+        self.list_sizes[way] = total
 
 
 @dataclass(slots=True)
@@ -37,16 +45,36 @@ class PackItems:
     others: list[PackItem] = field(default_factory=list)
     omitted: dict[str, int] = field(default_factory=lambda: dict.fromkeys(SLOTS, 0))
     """What the caller could see beyond the caps."""
+    unresolved: list[str] = field(default_factory=list)
+    """The parts of a question that named something and found nothing."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences that the text form states before the fragments. They count against the budget and are never cut."""
 
 
-def walk(view: GraphView, anchors: Sequence[int]) -> PackItems:
-    """Breadth first. A node is expanded once, where it is first reached."""
+Chooser = Callable[[PackItem, int, list[int]], Sequence[int] | None]
+"""Takes an entity, a link type and all the visible neighbours along it, newest first. Returns the neighbours to take,
+in order and with no further cap, or None to leave the choice to the walk. An empty list skips the relation."""
+
+
+def computed_item(view: GraphView, identifier: str, text: str, source: str, data: bytes) -> PackItem:
+    """Makes a fact from one line of text that was worked out for this request. It gets room before any neighbour.
+
+    `text` must be escaped already and end in its citation. `source` is a key of the plan's `origins`.
+    """
+    fragment = Fragment(identifier, text, source, source, view.clock, times.rfc3339(view.clock), data)
+    fragment.tokens = view.graph.count([f" {text}\n"])[0]
+    return PackItem("facts", fragment, (-1, 0), [])
+
+
+def walk(view: GraphView, anchors: Sequence[int], choose: Chooser | None = None, hops: int | None = None) -> PackItems:
+    """Collects what links lead to from the anchors, breadth first. An entity is expanded where it is first reached."""
     plan = view.graph.plan
     ways, groups = plan.ways, view.graph.groups
     seen = {node: PackItem("facts", view.fragment(node), (0, 0), [], node) for node in anchors}
     findings = PackItems(list(seen.values()))
     frontier = [(found, -1) for found in findings.anchors]
-    hops, fan_out, others, omitted = plan.hops, plan.fan_out, findings.others, findings.omitted
+    hops = plan.hops if hops is None else hops
+    fan_out, others, omitted = plan.fan_out, findings.others, findings.omitted
     for hop in range(max(hops, min(hops, 1) + 1)):
         reached = []
         for parent, barred in frontier:
@@ -55,9 +83,17 @@ def walk(view: GraphView, anchors: Sequence[int]) -> PackItems:
                 if way.slot != "facts":
                     if hop <= 1 and plan.budget[way.slot]:
                         _attach(view, findings, seen, parent, number, rows, hop)
-                elif number != barred and hop < hops:
-                    nodes, more = view.entities(rows, fan_out)
-                    omitted["facts"] += more
+                elif hop < hops:
+                    visible = view.entities(rows, len(rows))[0] if choose else []
+                    if choose and visible and (chosen := choose(parent, number, visible)) is not None:
+                        nodes, more = list(chosen), len(visible) - len(chosen)
+                    elif number == barred:
+                        continue
+                    else:
+                        nodes, more = view.entities(rows, fan_out)
+                    if nodes:
+                        parent.set_list_size(number, len(nodes) + more)
+                        omitted["facts"] += more
                     for place, node in enumerate(nodes):
                         if (found := seen.get(node)) is None:
                             found = PackItem("facts", view.fragment(node), (hop + 1, place), [(parent, number)], node)

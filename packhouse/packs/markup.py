@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from packhouse.release.manifest import MarkupTokens
 from packhouse.release.plan import SLOTS, LinkType, Plan
-from packhouse.release.rendering import Count
+from packhouse.release.rendering import Count, escape_text, quote_text
 from packhouse.release.token_counter import words
 
 MAX_FRAGMENTS = 999
@@ -23,6 +23,12 @@ def link(way: LinkType, mark: int | str) -> str:
 
 def flags(stale: bool, overdue: bool) -> str:
     return (" stale:" if stale else "") + (" overdue:" if overdue else "")
+
+
+def notes(unresolved: list[str], sentences: list[str]) -> str:
+    """Writes the lines that a pack opens with. Each note stays on one line, whatever it quotes."""
+    lines = [f"Nothing was found for: {', '.join(map(quote_text, unresolved))}\n"] if unresolved else []
+    return "".join(lines + [f"Note: {escape_text(' '.join(sentence.split()))}\n" for sentence in sentences])
 
 
 def number_text(number: int) -> str:

@@ -8,6 +8,7 @@ from packhouse.core import times
 from packhouse.decisions.rule_inputs import RuleContext
 from packhouse.packs import markup
 from packhouse.packs.budget import FittedFragments, fit_to_budget
+from packhouse.packs.cut_lists import CutList, cut_lists
 from packhouse.packs.graph_walk import PackItems
 from packhouse.packs.trust_filter import trust_of
 from packhouse.release.plan import SLOTS, Slot
@@ -52,6 +53,12 @@ class Pack(msgspec.Struct):
     tokens: int
     omitted: dict[str, int]
     fragments: list[CitedFragment]
+    lists: list[CutList]
+    """Each list of which the pack shows only a part."""
+    unresolved: list[str]
+    """The parts of a question that named something and found nothing."""
+    notes: list[str]
+    """What the text form says about the pack as a whole, such as a wording that was not understood."""
 
 
 class Preamble(NamedTuple):
@@ -76,7 +83,9 @@ class AssembledPack:
         self.kept = self.fitted.kept
 
     def _fit(self, budget: int | None) -> FittedFragments:
-        fitted = fit_to_budget(self.view, self.findings, budget, self.opening.tokens)
+        notes = markup.notes(self.findings.unresolved, self.findings.notes)
+        taken = self.opening.tokens + (self.view.graph.count([notes])[0] if notes else 0)
+        fitted = fit_to_budget(self.view, self.findings, budget, taken)
         fitted.kept.sort(key=lambda found: _SLOT_PLACES[found.slot])
         for mark, found in enumerate(fitted.kept, 1):
             found.mark = mark
@@ -90,11 +99,19 @@ class AssembledPack:
         origins = {found.fragment.origin for found in self.findings.anchors + self.findings.others}
         return sorted(name for name in origins if clock > deadlines.get(name, clock))
 
+    @property
+    def lists(self) -> list[CutList]:
+        return cut_lists(self.view.graph.plan, self.kept)
+
     def text(self) -> str:
         return self.opening.text + self.body()
 
     def body(self) -> str:
-        ways, parts, slot = self.view.graph.plan.ways, [], None
+        ways, parts, slot = (
+            self.view.graph.plan.ways,
+            [markup.notes(self.findings.unresolved, self.findings.notes)],
+            None,
+        )
         for found in self.kept:
             if found.slot != slot:
                 parts.append(markup.HEADINGS[slot := found.slot])
@@ -130,4 +147,6 @@ class AssembledPack:
             )
         anchors = [found.fragment.id for found in self.findings.anchors]
         release, as_of = self.view.graph.manifest.id, times.rfc3339(self.view.clock)
-        return Pack(release, None, as_of, self.status, anchors, self.fitted.tokens, self.fitted.omitted, fragments)
+        tokens, omitted = self.fitted.tokens, self.fitted.omitted
+        about = self.lists, self.findings.unresolved, self.findings.notes
+        return Pack(release, None, as_of, self.status, anchors, tokens, omitted, fragments, *about)
