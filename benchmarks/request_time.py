@@ -22,7 +22,8 @@ from packhouse.packs.graph_walk import walk
 from packhouse.reader import Reader
 from packhouse.release import rendering
 from packhouse.release.manifest import read_manifest, require_pointer
-from packhouse_online.auth import Authenticator
+from packhouse.serving.authentication import Authenticator
+from packhouse_online.request_io import authorization
 
 FIELDS = "b.id, b.record, b.updated_at, b.ways, b.degrees, b.steps"
 VISIBLE = "(b.open OR (b.staff AND $staff) OR b.region = $region OR b.customer = $customer)"
@@ -169,6 +170,8 @@ def create_app(root: Path) -> Flask:
 
     @app.get("/v1/packs/<type_name>/<key>")
     def pack(type_name: str, key: str):
-        return app.response_class(encode(assembler.pack(authenticator.caller(), f"{type_name}:{key}").pack()))
+        return app.response_class(
+            encode(assembler.pack(authenticator.authenticate(authorization()), f"{type_name}:{key}").pack())
+        )
 
     return app

@@ -15,23 +15,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from packhouse.core import api_schemas, ids
+from packhouse.core import api_schemas
 from packhouse.core.decimal_json import decode, encode
 from packhouse.core.query_schemas import Query
-from packhouse.decisions import deciding
 from packhouse.errors import RequestError, suggest
 from packhouse.reader import Caller, Reader
-from packhouse.reader.query import wording
 from packhouse.reader.trace_tokens import PackRequest
 from packhouse.release.owners import DEVELOPER
-from packhouse.serving import caller_schema, pack_by_id, query_answer
-from packhouse.serving.agent_state import feedback, memories
-from packhouse.serving.agent_state.agent_store import AgentStore
-from packhouse.serving.agent_state.sessions import SessionStore
+from packhouse.serving import api
+from packhouse.serving.authentication import Authenticator
 from packhouse.serving.bearer_tokens import configured_auth
-from packhouse.serving.question_pack import QuestionRequest, answer_question
-from packhouse.serving.traces import replay
-from packhouse_online.auth import Authenticator
 
 Shape = TypeVar("Shape")
 Trace = Annotated[str, Field(description="The trace that came with the pack, copied exactly.")]
@@ -70,7 +63,7 @@ def serve_stdio(root: Path, claims: dict[str, Any], token: str) -> None:
     authenticator, fixed = Authenticator(root, reader), Caller(DEVELOPER | claims)
 
     def caller() -> Caller:
-        return authenticator.bearer_of(f"Bearer {token}") if token else fixed
+        return authenticator.authenticate(f"Bearer {token}") if token else fixed
 
     reader.release()
     caller()  # so that a bad token is said at the start
@@ -85,14 +78,14 @@ def serve_http(root: Path, port: int) -> None:
     class Verifier:
         async def verify_token(self, token: str) -> AccessToken | None:
             try:
-                await anyio.to_thread.run_sync(authenticator.bearer_of, f"Bearer {token}")
+                await anyio.to_thread.run_sync(authenticator.authenticate, f"Bearer {token}")
             except RequestError:
                 return None
             return AccessToken(token=token, client_id="packhouse", scopes=[])
 
     def caller() -> Caller:
         access = get_access_token()
-        return authenticator.bearer_of(f"Bearer {access.token}" if access else "")
+        return authenticator.authenticate(f"Bearer {access.token}" if access else "")
 
     issuer = auth.issuer if auth and auth.issuer.startswith("https://") else f"http://127.0.0.1:{port}"
     settings = AuthSettings.model_validate({"issuer_url": issuer, "resource_server_url": None})
@@ -137,8 +130,10 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Get the cited facts, history, rules and passages that answer a question, or what breaks if a thing goes.
         With the status `insufficient`, the material is not there: say so, and do not guess."""
-        asking = _shaped(QuestionRequest, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of)
-        found = answer_question(reader.release(), caller(), asking)
+        asking = _shaped(
+            api.QuestionRequest, query=question, session=session, anchors=anchors, budget=budget, as_of=as_of
+        )
+        found = api.ask(reader.release(), caller(), asking)
         answer = found.answer
         return _pack(found.text(), trace=found.trace, status=answer.assembly.status, ambiguous=answer.ambiguous)
 
@@ -150,17 +145,17 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Get the pack of an entity whose id you know, or open up a document, summary or timeline by its id."""
         release = reader.release()
-        request = PackRequest("pack" if ids.type_of(id) in release.manifest.plan.types else "expand", id, budget)
-        assembly, trace = pack_by_id.answer_by_id(release, caller(), request, as_of)
+        request = PackRequest(api.pack_kind(release, id), id, budget)
+        assembly, trace = api.get_pack(release, caller(), request, as_of)
         return _pack(assembly.text(), trace=trace, status=assembly.status)
 
     @server.tool(annotations=_READS)
     def get_schema() -> CallToolResult:
         """List the entity types with their fields and relations, the document collections and the decisions that you
         can use. Call it before you write a query."""
-        found = caller_schema.schema_for_caller(reader.release(), caller())
+        found = api.get_schema(reader.release(), caller())
         return CallToolResult(
-            content=[TextContent(text=caller_schema.as_text(found))], structured_content=msgspec.to_builtins(found)
+            content=[TextContent(text=api.schema_text(found))], structured_content=msgspec.to_builtins(found)
         )
 
     @server.tool(annotations=_READS)
@@ -179,26 +174,31 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         for Type:key, after up to four relations, joined by dots: RELATION.RELATION.field."""
         clauses = {"where": where, "select": select, "group_by": group_by, "measures": measures, "order_by": order_by}
         given = _shaped(Query, type=type, limit=limit, cursor=cursor, as_of=as_of, **clauses)
-        result, trace = query_answer.answer(reader.release(), caller(), given)
-        return _pack(wording.as_text(result), trace=trace, total=result.total, cursor=result.page.cursor)
+        answered = api.run_query(reader.release(), caller(), given)
+        return _pack(
+            api.query_text(answered),
+            trace=answered.trace,
+            total=answered.result.total,
+            cursor=answered.result.page.cursor,
+        )
 
     @server.tool(annotations=_READS)
     def decide(name: str, entity: str | None = None, inputs: dict[str, Any] | None = None) -> CallToolResult:
         """Ask the company's rules whether an action is allowed now. `name` is a decision, such as one that a pack
         shows, `entity` the id that it is about, and `inputs` values such as an amount. Obey the outcome."""
-        return _result(deciding.decide(reader.release(), caller(), name, entity, decode(encode(inputs))))
+        return _result(api.decide(reader.release(), caller(), name, entity, decode(encode(inputs))))
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False))
     def send_events(events: list[dict[str, Any]]) -> CallToolResult:
         """Report changes that have happened, each as {id, entity, at, set: {field: value}}, with a unique id and an
         RFC 3339 time. They show in packs at once. The caller needs the scope events:write."""
-        return _result({"results": reader.submit(caller(), decode(encode(events)))})
+        return _result({"results": api.send_events(reader, caller(), decode(encode(events)))})
 
     @server.tool(annotations=_READS)
     def verify_answer(trace: Trace, answer: str, question: str = "") -> CallToolResult:
         """Check a draft against its pack. It flags made-up citations, entities, numbers and dates, missing required
         clauses, and limits or decisions that the draft ignores. Mend each flag before you reply."""
-        return _result(replay.verify_traced_answer(reader.release(), caller(), trace, answer, question))
+        return _result(api.verify_answer(reader.release(), caller(), trace, answer, question))
 
     @server.tool(annotations=_WRITES)
     def give_feedback(
@@ -210,12 +210,12 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Once a task ends, say which fragments of a pack helped, and how it went."""
         given = _shaped(api_schemas.Feedback, trace=trace, cited=cited, rating=rating, problem=problem, outcome=outcome)
-        return _result(feedback.record_feedback(AgentStore(reader.release(), caller()), given))
+        return _result(api.give_feedback(reader.release(), caller(), given))
 
     @server.tool(annotations=_READS)
     def replay_trace(trace: Trace) -> CallToolResult:
         """See an earlier pack as it was then."""
-        replayed = replay.replay(reader.release(), caller(), trace)
+        replayed = api.replay_trace(reader.release(), caller(), trace)
         return _pack(replayed.assembly.text(), trace=trace, exact=replayed.exact)
 
     @server.tool(annotations=_WRITES)
@@ -232,8 +232,9 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
         """Start or update the working state of a task. What you leave out stays. ask then includes it."""
         state = {"goal": goal, "plan": plan, "step": step, "facts": facts, "todos": todos}
         change = _shaped(api_schemas.SessionChange, preferences=preferences, **state)
-        own = SessionStore(AgentStore(reader.release(), caller()), session)
-        return _result(own.change(change, None if version is None else str(version)))
+        return _result(
+            api.update_session(reader.release(), caller(), session, change, None if version is None else str(version))
+        )
 
     @server.tool(annotations=_WRITES)
     def remember(
@@ -244,6 +245,6 @@ def tools(reader: Reader, caller: Callable[[], Caller], **options: Any) -> MCPSe
     ) -> CallToolResult:
         """Keep a fact about this caller for later tasks. ask recalls it, given a session."""
         given = _shaped(api_schemas.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
-        return _result(memories.remember(AgentStore(reader.release(), caller()), given))
+        return _result(api.remember(reader.release(), caller(), given))
 
     return server

@@ -6,8 +6,8 @@ from flask import Flask, Request
 from werkzeug.routing import MapAdapter
 
 from packhouse.reader import Reader
+from packhouse.serving.authentication import Authenticator
 from packhouse_online import explorer, monitoring, openapi, problems
-from packhouse_online.auth import Authenticator
 from packhouse_online.routes import decisions, packs, queries, questions, sessions, traces
 
 _PARTS = packs, questions, queries, decisions, traces, sessions

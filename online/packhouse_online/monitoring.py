@@ -25,7 +25,8 @@ from flask import Flask, Response, request
 from packhouse.core.access_rules import labels_of
 from packhouse.errors import RequestError
 from packhouse.reader import Reader
-from packhouse_online.auth import Authenticator
+from packhouse.serving.authentication import Authenticator
+from packhouse_online.request_io import authorization
 
 log = logging.getLogger("packhouse.online")
 SHARED = "PACKHOUSE_METRICS_DIR"
@@ -167,6 +168,6 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
     @app.get("/metrics")
     def metrics() -> Response:
         """The counts are of every caller's requests, so they are the operator's."""
-        is_operator = "scope:metrics:read" in labels_of(authenticator.caller().claims, ())
+        is_operator = "scope:metrics:read" in labels_of(authenticator.authenticate(authorization()).claims, ())
         lines = [*(_histogram(meter.totals()) if is_operator else ()), *_gauges(reader), ""]
         return Response("\n".join(lines), content_type="text/plain; version=0.0.4; charset=utf-8")

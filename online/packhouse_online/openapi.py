@@ -1,4 +1,4 @@
-"""The OpenAPI document, from the routes' own types."""
+"""Builds the OpenAPI document from the routes' type annotations."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,9 @@ def register(app: Flask) -> None:
 
 
 def _document(listed: Sequence[Operation]) -> Json:
-    shapes = list(dict.fromkeys([Problem, *(s for one in listed for s in (one.query, one.body, *one.answers) if s)]))
+    shapes = list(
+        dict.fromkeys([Problem, *(s for one in listed for s in (one.query, one.body, *one.response_types) if s)])
+    )
     references, components = msgspec.json.schema_components(
         list(map(_describable, shapes)), schema_hook=lambda _: {"title": "Any"}, ref_template=_REFERENCE
     )
@@ -50,7 +52,7 @@ def _document(listed: Sequence[Operation]) -> Json:
 
 @cache
 def _describable(shape: Any) -> Any:
-    """msgspec cannot describe a default that is raw JSON, so a type that holds one gets a twin that takes any value."""
+    """msgspec cannot describe a default that is raw JSON, so copy such a type with `Any` for that field."""
     if get_origin(shape) is list:
         return list[_describable(get_args(shape)[0])]  # type: ignore[misc]
     if not (isinstance(shape, type) and issubclass(shape, msgspec.Struct)):
@@ -75,8 +77,8 @@ def _operation(one: Operation, schemas: dict[Any, Json], components: Json) -> Js
         parameters.append({"name": name, "in": "query", "schema": present})
     headers = (name.replace("_", "-").title() for name in one.headers)
     parameters += [{"name": name, "in": "header", "schema": {"type": "string"}} for name in headers]
-    content: Json = {"text/plain": {"schema": {"type": "string"}}} if str in one.answers else {}
-    if forms := [schemas[shape] for shape in one.answers if shape not in (str, NoneType)]:
+    content: Json = {"text/plain": {"schema": {"type": "string"}}} if str in one.response_types else {}
+    if forms := [schemas[shape] for shape in one.response_types if shape not in (str, NoneType)]:
         content = {"application/json": {"schema": {"anyOf": forms} if len(forms) > 1 else forms[0]}} | content
     problem = {"description": "Why not", "content": {"application/problem+json": {"schema": schemas[Problem]}}}
     done = {"description": "Done"} | ({"content": content} if content else {})

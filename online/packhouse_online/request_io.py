@@ -1,4 +1,4 @@
-"""Reading a request's parameters and body, and writing an answer."""
+"""Parses a request's parameters and body, and builds responses."""
 
 from collections.abc import Mapping
 from decimal import InvalidOperation
@@ -10,33 +10,38 @@ from werkzeug.routing import BaseConverter
 
 from packhouse.core.decimal_json import decoder, encode
 from packhouse.errors import RequestError, suggest
-from packhouse.packs.pack import AssembledPack, Pack
-from packhouse.prompt.messages import Messages, messages
 from packhouse.reader.graph_view import GraphView
+from packhouse.serving import api
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 Budget = Annotated[int, msgspec.Meta(ge=1)]
 Format = Literal["json", "text", "messages"]
-PackResponse = Annotated[Response, Pack, Messages, str]
+PackResponse = Annotated[Response, api.Pack, api.Messages, str]
 
 
 class RestOfPath(BaseConverter):
-    """The rest of the path, whatever it holds: a key may start with a slash, or hold a line break."""
+    """Matches the rest of the path, whatever it holds: a key may start with a slash or contain a line break."""
 
     regex = r"(?s:.+)"
     part_isolating = False
 
 
 class ReadyResponse(Response):
-    """A body that is ready, and headers with no address in them. A server sends a list in one go."""
+    """A response that skips werkzeug's header rewriting and streaming, which a complete body does not need."""
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> list[bytes]:
         start_response(self.status, self.headers.to_wsgi_list())
         return [] if environ["REQUEST_METHOD"] == "HEAD" else cast("list[bytes]", self.response)
 
 
+def authorization() -> str:
+    """Return the current request's `Authorization` header, or an empty string."""
+    header: str = request.environ.get("HTTP_AUTHORIZATION", "")
+    return header
+
+
 def read_parameters(shape: type[Shape]) -> Shape:
-    """A misspelt `as_of` must not quietly give today's answer, so an unknown parameter is an error."""
+    """Parse the query string. An unknown parameter is an error, or a misspelt `as_of` would give today's answer."""
     if not request.query_string:
         return shape()
     given: Mapping[str, str] = request.args.to_dict()
@@ -50,6 +55,7 @@ def read_parameters(shape: type[Shape]) -> Shape:
 
 
 def read_body(shape: type[Shape]) -> Shape:
+    """Parse the JSON body, keeping decimals exact."""
     try:
         return cast(Shape, decoder(shape)(request.get_data()))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -62,15 +68,19 @@ def as_json(value: object, status: int = 200) -> Response:
     return ReadyResponse(encode(value), status, content_type="application/json")
 
 
-def as_pack(assembly: AssembledPack, form: Format, *, trace: str) -> Response:
+def as_pack(pack: api.TracedPack, form: Format) -> Response:
+    """Respond with a pack in the requested format."""
     if form == "text":
-        return as_text(assembly.view, assembly.text(), trace)
-    answer = assembly.pack() if form == "json" else messages(assembly)
-    answer.trace = trace
-    return as_json(answer)
+        return as_text(pack.assembly.view, pack.text(), pack.trace, pack.assembly.status)
+    return as_json(pack.body() if form == "json" else pack.messages())
 
 
-def as_text(view: GraphView, text: str, trace: str) -> Response:
-    release = view.graph.manifest.id
-    headers = {"Packhouse-Release": release, "Packhouse-Trace": trace, "X-Content-Type-Options": "nosniff"}
+def as_text(view: GraphView, text: str, trace: str, status: str = "ok") -> Response:
+    """Respond with plain text, and put its release, trace and status in headers."""
+    headers = {
+        "Packhouse-Release": view.graph.manifest.id,
+        "Packhouse-Trace": trace,
+        "Packhouse-Status": status,
+        "X-Content-Type-Options": "nosniff",
+    }
     return ReadyResponse(text, headers=headers, content_type="text/plain; charset=utf-8")

@@ -82,7 +82,7 @@ class Lanes(ThreadingWSGIApp):
         path, authenticator = scope["PATH_INFO"], self._authenticator
         is_pack = path.startswith("/v1/packs/")
         if (
-            is_pack and (authenticator is None or authenticator.knows(scope.get("HTTP_AUTHORIZATION", "")))
+            is_pack and (authenticator is None or authenticator.is_cached(scope.get("HTTP_AUTHORIZATION", "")))
         ) or path == "/healthz":
             self._answer(proto, scope)
         elif scope["REQUEST_METHOD"] == "GET":

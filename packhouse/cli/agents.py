@@ -13,26 +13,26 @@ from packhouse.errors import ConfigError, PackhouseError, RequestError
 @click.command()
 @click.argument("identifier", metavar="ID")
 @workspace_option
-@click.option("--session", "whole", is_flag=True, help="ID is a session's: replay each of its questions.")
+@click.option("--session", "is_session", is_flag=True, help="ID is a session's: replay each of its questions.")
 @json_option
-def trace(identifier: str, root: Path, whole: bool, as_json: bool) -> None:
+def trace(identifier: str, root: Path, is_session: bool, as_json: bool) -> None:
     """Print the pack that a trace stands for, as its caller got it and may still see it."""
     from packhouse.reader import Reader
-    from packhouse.serving.traces import replay
+    from packhouse.serving import api
 
-    live, traces = Reader(root).release(), []
-    names = replay.traces_of_session(live, identifier) if whole else [identifier]
+    release, traces = Reader(root).release(), []
+    names = api.list_all_session_traces(release, identifier) if is_session else [identifier]
     for name in names:
         try:
-            traces.append(replay.replay(live, replay.caller_of(live, name), name).body())
+            traces.append(api.replay_any_trace(release, name).body())
         except RequestError as error:
-            if not whole:
+            if not is_session:
                 raise
             click.echo(f"{name}: {error}", err=True)
     if not traces:
         raise PackhouseError(f"The session {identifier!r} has no trace that can be replayed.")
     if as_json:
-        print_json(traces if whole else traces[0])
+        print_json(traces if is_session else traces[0])
         return
     for one in traces:
         narrowed = "" if one.exact else ". Access has narrowed, so this is not the text as it was"
@@ -48,14 +48,14 @@ def trace(identifier: str, root: Path, whole: bool, as_json: bool) -> None:
 def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> None:
     """List the answers that wait for review, or close some of them."""
     from packhouse.reader import Reader
-    from packhouse.serving.agent_state import feedback as given
+    from packhouse.serving import api
 
-    journal = Reader(root).release().journal
+    release = Reader(root).release()
     if action == "close":
         if not keys:
             raise ConfigError("Name the answers to close. `packhouse feedback` lists them.")
-        given.close(journal, list(keys))
-    print_rows(given.flagged_answers(journal), as_json, "No answer is waiting.")
+        api.close_flagged_answers(release, keys)
+    print_rows(api.list_flagged_answers(release), as_json, "No answer is waiting.")
 
 
 @click.command()
@@ -64,9 +64,9 @@ def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> N
 def usage(root: Path, as_json: bool) -> None:
     """Print the share of served fragments that answers cited, by source, slot and intent, and jumps in pack size."""
     from packhouse.config import Workspace
-    from packhouse.pipeline.report.usage import compute_usage as measure
+    from packhouse.pipeline.report.usage import compute_usage
 
-    measured = measure(Workspace.open(root))
+    measured = compute_usage(Workspace.open(root))
     if as_json:
         print_json(measured)
         return

@@ -54,11 +54,11 @@ def _inputs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict
 @json_option
 def decide(root: Path, claims: dict[str, Any], as_json: bool, **asked: Any) -> None:
     """Print the outcome of a decision or entitlement, with the policies and facts that it used."""
-    from packhouse.decisions import deciding
     from packhouse.reader import Caller, Reader
     from packhouse.release.rendering import format_value, quote_if_needed
+    from packhouse.serving import api
 
-    verdict = deciding.decide(Reader(root).release(), Caller(claims), **asked, logged=False)
+    verdict = api.decide(Reader(root).release(), Caller(claims), **asked, logged=False)
     if as_json:
         print_json(verdict)
         return
@@ -81,8 +81,8 @@ def decide(root: Path, claims: dict[str, Any], as_json: bool, **asked: Any) -> N
 @messages_option
 def impact(entity: str, limit: int | None, as_pack: bool, **given: Any) -> None:
     """Print what depends on an entity, with the score of each and the path to it."""
-    from packhouse.packs.impact.blast_radius import ImpactLimits, blast_radius
     from packhouse.reader import Caller, Reader
+    from packhouse.serving import api
 
     if math.isnan(given["threshold"] or 0):
         raise click.BadParameter("write a number", param_hint="--threshold")
@@ -92,8 +92,8 @@ def impact(entity: str, limit: int | None, as_pack: bool, **given: Any) -> None:
         print_pack("impact", entity, **given)
         return
     release, caller = Reader(given["root"]).release(), Caller(given["claims"])
-    bounds = ImpactLimits(max_hops=given["max_hops"], threshold=given["threshold"])
-    radius = blast_radius(release, caller, entity, as_of=given["as_of"], bounds=bounds, limit=limit)
+    bounds = api.ImpactLimits(max_hops=given["max_hops"], threshold=given["threshold"])
+    radius = api.list_dependants(release, caller, entity, bounds, limit, given["as_of"])
     if given["as_json"]:
         print_json(radius)
         return
@@ -114,14 +114,22 @@ def impact(entity: str, limit: int | None, as_pack: bool, **given: Any) -> None:
 @budget_option
 @as_of_option
 @json_option
-def verify(answer: str, root: Path, claims: dict[str, Any], question: str, as_json: bool, **of_pack: Any) -> None:
+def verify(
+    entity: str,
+    answer: str,
+    root: Path,
+    claims: dict[str, Any],
+    question: str,
+    budget: int | None,
+    as_of: str | None,
+    as_json: bool,
+) -> None:
     """Check an answer against an entity's pack. The exit status is 1 if anything is flagged."""
-    from packhouse.packs.assemble import entity_pack
     from packhouse.reader import Caller, Reader
-    from packhouse.verify import verify as check
+    from packhouse.serving import api
 
     release = Reader(root).release()
-    report = check(entity_pack(release, Caller(claims), **of_pack), answer, release, question)
+    report = api.verify_against_entity(release, Caller(claims), entity, answer, question, budget=budget, as_of=as_of)
     if as_json:
         print_json(report)
     else:

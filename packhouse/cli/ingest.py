@@ -83,9 +83,6 @@ def ingest(
 def events(entity: str, root: Path, as_json: bool) -> None:
     """List an entity's live events, oldest first: who sent each, and what it changed. Values are left out."""
     from packhouse.reader import Reader
-    from packhouse.reader.live.audit import events_of
+    from packhouse.serving import api
 
-    release = Reader(root).release()
-    with release.lock:
-        release.graph.catch_up()
-        print_rows(events_of(release.graph, entity), as_json, f"{entity} has no live events.")
+    print_rows(api.list_entity_events(Reader(root).release(), entity), as_json, f"{entity} has no live events.")

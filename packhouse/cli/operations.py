@@ -148,18 +148,17 @@ def erase(identifier: str, root: Path, yes: bool, as_json: bool) -> None:
 def review(verdict: str, event_ids: tuple[str, ...], root: Path, as_json: bool) -> None:
     """List the live events that wait for a person, or accept or reject some of them."""
     from packhouse.reader import Reader
-    from packhouse.reader.live import review_queue
-    from packhouse.serving.agent_state import feedback
+    from packhouse.serving import api
 
     reader = Reader(root)
     if verdict == "list":
-        print_rows(review_queue.queued_events(journal := reader.release().journal), as_json, "No event is waiting.")
-        if doubted := feedback.flagged_answers(journal):
-            click.echo(f"Poor answers that wait for review: {len(doubted)}. `packhouse feedback` lists them.", err=True)
+        print_rows(api.list_queued_events(reader.release()), as_json, "No event is waiting.")
+        if flagged := api.list_flagged_answers(reader.release()):
+            click.echo(f"Poor answers that wait for review: {len(flagged)}. `packhouse feedback` lists them.", err=True)
     elif not event_ids:
         raise ConfigError(f"Name the events to {verdict}. `packhouse review` lists them.")
     else:
-        print_rows(reader.review(event_ids, accept=verdict == "accept"), as_json, "")
+        print_rows(api.review_events(reader, event_ids, accept=verdict == "accept"), as_json, "")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""The packs that are asked for by id, without a server."""
+"""Commands that print a pack by its id."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +16,7 @@ messages_option = click.option("--messages", "as_messages", is_flag=True, help="
 
 
 def pack_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Those of every command that prints a pack."""
+    """Add the options that every command which prints a pack takes."""
     for option in (json_option, audience_option, as_of_option, budget_option, claims_option, workspace_option):
         command = option(command)
     return command
@@ -31,23 +31,20 @@ def print_pack(
     as_json: bool,
     as_messages: bool = False,
     identity: bool = False,
-    **asked: Any,
+    **request_fields: Any,
 ) -> None:
-    """`asked` are the other fields of a `Request`."""
-    from packhouse.prompt.messages import messages
+    """Print a pack as text, JSON or messages. `request_fields` are the other fields of a `PackRequest`."""
     from packhouse.reader import Caller, Reader
     from packhouse.reader.trace_tokens import PackRequest
-    from packhouse.serving.pack_by_id import answer_by_id
+    from packhouse.serving import api
 
     as_text = not (as_json or as_messages)
-    request = PackRequest(kind, subject, identity=identity and as_text, **asked)
-    assembly, trace = answer_by_id(Reader(root).release(), Caller(claims), request, as_of)
+    request = PackRequest(kind, subject, identity=identity and as_text, **request_fields)
+    pack = api.get_pack(Reader(root).release(), Caller(claims), request, as_of)
     if as_text:
-        click.echo(assembly.text(), nl=False)
+        click.echo(pack.text(), nl=False)
     else:
-        whole = messages(assembly) if as_messages else assembly.pack()
-        whole.trace = trace
-        print_json(whole)
+        print_json(pack.messages() if as_messages else pack.body())
 
 
 @click.command()

@@ -24,19 +24,18 @@ def query(text: str, root: Path, claims: dict[str, Any], as_of: str | None, curs
     from packhouse.core import query_schemas
     from packhouse.core.decimal_json import decoder
     from packhouse.reader import Caller, Reader
-    from packhouse.reader.query import wording
-    from packhouse.serving.query_answer import answer
+    from packhouse.serving import api
 
     try:
         given = decoder(query_schemas.Query)(sys.stdin.buffer.read() if text == "-" else text)
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise ConfigError(f'Bad query: {error}. Give JSON such as {{"type": "Order", "limit": 5}}.') from None
     given = replace(given, as_of=as_of or given.as_of, cursor=cursor or given.cursor)
-    answered = answer(Reader(root).release(), Caller(claims), given)
+    answered = api.run_query(Reader(root).release(), Caller(claims), given)
     if as_json:
         print_json(answered.body())
     else:
-        click.echo(wording.as_text(answered.result), nl=False)
+        click.echo(api.query_text(answered), nl=False)
 
 
 @click.command()
@@ -46,10 +45,10 @@ def query(text: str, root: Path, claims: dict[str, Any], as_of: str | None, curs
 def schema(root: Path, claims: dict[str, Any], as_json: bool) -> None:
     """Print the types, fields, relations, collections and decisions that a caller with these claims can use."""
     from packhouse.reader import Caller, Reader
-    from packhouse.serving import caller_schema as usable
+    from packhouse.serving import api
 
-    found = usable.schema_for_caller(Reader(root).release(), Caller(claims))
+    found = api.get_schema(Reader(root).release(), Caller(claims))
     if as_json:
         print_json(found)
     else:
-        click.echo(usable.as_text(found), nl=False)
+        click.echo(api.schema_text(found), nl=False)

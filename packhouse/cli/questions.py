@@ -30,18 +30,18 @@ def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, ex
     """Print the pack for a question, as a caller with these claims gets it."""
     from packhouse.reader import Caller, Reader
     from packhouse.release.owners import DEVELOPER
-    from packhouse.serving.question_pack import QuestionRequest, answer_question
+    from packhouse.serving import api
 
     question["identity"] &= not (as_json or as_messages)
-    asking = QuestionRequest(**question)
-    caller = Caller(DEVELOPER | claims if asking.session or asking.scene else claims)
-    found = answer_question(Reader(root).release(), caller, asking)
+    request = api.QuestionRequest(**question)
+    caller = Caller(DEVELOPER | claims if request.session or request.scene else claims)
+    found = api.ask(Reader(root).release(), caller, request)
     answer = found.answer
     if explain or (as_json and not as_messages):
         print_json(answer.record if explain else found.body())
         return
     if as_messages:
-        print_json(found.messages(asking.query))
+        print_json(found.messages(request.query))
     else:
         click.echo(found.text(), nl=False)
     if answer.assembly.status == "insufficient":
@@ -61,11 +61,10 @@ def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, ex
 @json_option
 def search(root: Path, claims: dict[str, Any], k: int, as_json: bool, **question: Any) -> None:
     """Print the passages that best match a text."""
-    from packhouse.questions import passage_search
-    from packhouse.questions.retrieval import Question
     from packhouse.reader import Caller, Reader
+    from packhouse.serving import api
 
-    found = passage_search.search(Reader(root).release(), Caller(claims), Question(**question), k)
+    found = api.search(Reader(root).release(), Caller(claims), api.Question(**question), k)
     if as_json:
         print_json(found)
         return
@@ -82,11 +81,10 @@ def search(root: Path, claims: dict[str, Any], k: int, as_json: bool, **question
 @json_option
 def evaluate(questions: Path, root: Path, claims: dict[str, Any], as_json: bool) -> None:
     """Score a BEIR folder, or a YAML, JSON or JSONL file of questions with the fragments expected."""
-    from packhouse.questions import evaluation
-    from packhouse.questions.question_sets import read_cases
     from packhouse.reader import Caller, Reader
+    from packhouse.serving import api
 
-    result = evaluation.evaluate(Reader(root).release(), Caller(claims), read_cases(questions))
+    result = api.evaluate(Reader(root).release(), Caller(claims), questions)
     if as_json:
         print_json(result)
         return

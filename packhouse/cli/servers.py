@@ -136,10 +136,10 @@ def demo(root: Path, port: int, serving: bool) -> None:
     """Build the bundled example shop, print a pack and a curl line, and serve."""
     from packhouse.cli import example
     from packhouse.config import Workspace
-    from packhouse.packs.assemble import entity_pack
     from packhouse.pipeline.runner.build import build
     from packhouse.reader import Caller, Reader
-    from packhouse.serving import bearer_tokens
+    from packhouse.reader.trace_tokens import PackRequest
+    from packhouse.serving import api, bearer_tokens
 
     if serving:
         _require_free("127.0.0.1", port)
@@ -147,7 +147,7 @@ def demo(root: Path, port: int, serving: bool) -> None:
     workspace = Workspace.open(root)
     print_build_result(build(workspace))
     click.echo(f"\nThe workspace is {workspace.root}. This is the pack of {example.ANCHOR} for a support agent:\n")
-    click.echo(entity_pack(Reader(root).release(), Caller(example.CLAIMS), example.ANCHOR).text())
+    click.echo(api.get_pack(Reader(root).release(), Caller(example.CLAIMS), PackRequest("pack", example.ANCHOR)).text())
     header = f"Authorization: Bearer {bearer_tokens.sign_development_token(workspace.state, example.CLAIMS, 12 * 3600)}"
     url = f"http://127.0.0.1:{port}/v1/packs/{example.ANCHOR.replace(':', '/')}?format=text"
     click.echo(shlex.join(["curl", "-H", header, url]) + "\n")

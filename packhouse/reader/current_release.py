@@ -100,16 +100,14 @@ class Reader:
             )
         receipts = []
         for start in range(0, len(events), _EVENTS_AT_ONCE):
-            with release.journal.writing(), release.lock:
-                release.graph.catch_up()
+            with release.journal.writing(), release.latest_graph() as graph:
                 receipts += admission.admit_events(
-                    release.graph, release.journal, sender, events[start : start + _EVENTS_AT_ONCE]
+                    graph, release.journal, sender, events[start : start + _EVENTS_AT_ONCE]
                 )
         time.sleep(POLL_INTERVAL_SECONDS)
         return receipts
 
     def review(self, event_ids: Sequence[str], *, accept: bool) -> list[admission.Receipt]:
         release = self.release()
-        with release.journal.writing(), release.lock:
-            release.graph.catch_up()
-            return admission.review_events(release.graph, release.journal, event_ids, accept=accept)
+        with release.journal.writing(), release.latest_graph() as graph:
+            return admission.review_events(graph, release.journal, event_ids, accept=accept)

@@ -93,6 +93,13 @@ class OpenRelease:
                 view = GraphView(self.graph, labels, self._instant(as_of), times.now())
             yield view
 
+    @contextmanager
+    def latest_graph(self) -> Iterator[LiveGraph]:
+        """Lock the graph and apply every live change in the journal. No access rule is applied: `view` does that."""
+        with self.lock:
+            self.graph.catch_up()
+            yield self.graph
+
     def pinned(self, now: int, as_of: int | None, stale_after: dict[str, int] | None = None) -> "OpenRelease":
         """The same release, whose views have this clock and take in no further changes."""
         pinned = copy.copy(self)

@@ -1,4 +1,4 @@
-"""The routes for packs by id, live events and health. Each is a few lines over `packhouse.reader`."""
+"""The routes for packs by id, live events and health."""
 
 from typing import Any, Literal
 
@@ -6,12 +6,11 @@ import msgspec
 from flask import Flask
 
 from packhouse.reader import Caller, Reader
-from packhouse.reader.live.admission import Receipt
 from packhouse.reader.trace_tokens import PackRequest
-from packhouse.serving.pack_by_id import answer_by_id
-from packhouse_online.auth import Authenticator
+from packhouse.serving import api
+from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import Budget, Format, PackResponse, as_pack
-from packhouse_online.routing import Api
+from packhouse_online.routing import RouteDecorator
 
 
 class PackParameters(msgspec.Struct):
@@ -28,7 +27,7 @@ class Events(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Receipts(msgspec.Struct):
-    results: list[Receipt]
+    results: list[api.Receipt]
 
 
 class Health(msgspec.Struct, omit_defaults=True):
@@ -39,27 +38,26 @@ class Health(msgspec.Struct, omit_defaults=True):
 
 
 def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
-    api = Api(app, authenticator)
+    route = RouteDecorator(app, authenticator)
 
-    @api("GET", "/v1/packs/<type_name>/<rest:key>")
-    def pack(who: Caller, type_name: str, key: str, query: PackParameters) -> PackResponse:
+    @route("GET", "/v1/packs/<type_name>/<rest:key>")
+    def pack(caller: Caller, type_name: str, key: str, query: PackParameters) -> PackResponse:
         """An entity's pack."""
         identity = query.identity and query.format == "text"
         request = PackRequest("pack", f"{type_name}:{key}", query.budget, query.audience, identity)
-        assembly, trace = answer_by_id(reader.release(), who, request, query.as_of)
-        return as_pack(assembly, query.format, trace=trace)
+        return as_pack(api.get_pack(reader.release(), caller, request, query.as_of), query.format)
 
-    @api("POST", "/v1/events", largest_mib=64)
-    def events(who: Caller, body: Events) -> Receipts:
+    @route("POST", "/v1/events", max_body_mib=64)
+    def events(caller: Caller, body: Events) -> Receipts:
         """Apply live changes, each `{id, entity, at, set}`. It needs the scope `events:write`."""
-        return Receipts(reader.submit(who, body.events))
+        return Receipts(api.send_events(reader, caller, body.events))
 
-    @api("GET", "/healthz")
+    @route("GET", "/healthz")
     def health() -> Health:
         """Whether the process answers."""
         return Health("ok")
 
-    @api("GET", "/readyz")
+    @route("GET", "/readyz")
     def readiness() -> Health:
         """Whether a release is served, and which."""
         release = reader.release()

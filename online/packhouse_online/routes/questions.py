@@ -1,4 +1,4 @@
-"""The routes for questions. Each is a few lines over `packhouse.questions`."""
+"""The routes for questions, search and expanding a fragment."""
 
 from typing import Annotated
 
@@ -6,19 +6,15 @@ import msgspec
 from flask import Flask, Response
 from msgspec.structs import replace
 
-from packhouse.prompt.messages import Messages
-from packhouse.questions.passage_search import Results, search
-from packhouse.questions.retrieval import Question
 from packhouse.reader import Caller, Reader
 from packhouse.reader.trace_tokens import PackRequest
-from packhouse.serving.pack_by_id import answer_by_id
-from packhouse.serving.question_pack import QuestionPack, QuestionRequest, answer_question
-from packhouse_online.auth import Authenticator
+from packhouse.serving import api
+from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import Budget, Format, PackResponse, as_json, as_pack, as_text
-from packhouse_online.routing import Api
+from packhouse_online.routing import RouteDecorator
 
 
-class ContextBody(QuestionRequest, frozen=True):
+class ContextBody(api.QuestionRequest, frozen=True):
     format: Format = "json"
 
 
@@ -44,15 +40,15 @@ class ContextParameters(msgspec.Struct):
 
 
 def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
-    api = Api(app, authenticator)
+    route = RouteDecorator(app, authenticator)
 
-    @api("POST", "/v1/context")
+    @route("POST", "/v1/context")
     def ask(
-        who: Caller, query: ContextParameters, body: ContextBody
-    ) -> Annotated[Response, QuestionPack, Messages, str]:
+        caller: Caller, query: ContextParameters, body: ContextBody
+    ) -> Annotated[Response, api.QuestionPack, api.Messages, str]:
         """A pack for a question."""
         form = query.format or body.format
-        found = answer_question(reader.release(), who, replace(body, identity=body.identity and form == "text"))
+        found = api.ask(reader.release(), caller, replace(body, identity=body.identity and form == "text"))
         assembly = found.answer.assembly
         if form == "text":
             response = as_text(assembly.view, found.text(), found.trace)
@@ -61,16 +57,15 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
         response.headers["Packhouse-Status"] = assembly.status
         return response
 
-    @api("GET", "/v1/expand")
-    def expand(who: Caller, query: ExpandParameters) -> PackResponse:
+    @route("GET", "/v1/expand")
+    def expand(caller: Caller, query: ExpandParameters) -> PackResponse:
         """What lies one level below a fragment, such as the text behind a summary."""
         request = PackRequest("expand", query.id, query.budget, query.audience)
-        assembly, trace = answer_by_id(reader.release(), who, request, query.as_of)
-        return as_pack(assembly, query.format, trace=trace)
+        return as_pack(api.get_pack(reader.release(), caller, request, query.as_of), query.format)
 
-    @api("GET", "/v1/search")
-    def passages(who: Caller, query: SearchParameters) -> Results:
+    @route("GET", "/v1/search")
+    def passages(caller: Caller, query: SearchParameters) -> api.Results:
         """The best `k` passages."""
         tags = tuple(query.tags.replace(",", " ").split())
-        question = Question(query.q, as_of=query.as_of, archive=query.archive, tags=tags)
-        return search(reader.release(), who, question, query.k)
+        question = api.Question(query.q, as_of=query.as_of, archive=query.archive, tags=tags)
+        return api.search(reader.release(), caller, question, query.k)

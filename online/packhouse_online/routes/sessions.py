@@ -7,14 +7,10 @@ from flask import Flask, Response
 
 from packhouse.core import api_schemas
 from packhouse.reader import Caller, Reader
-from packhouse.reader.open_release import check_query
-from packhouse.serving.agent_state.agent_store import AgentStore
-from packhouse.serving.agent_state.boards import Board
-from packhouse.serving.agent_state.memories import memories_of, remember
-from packhouse.serving.agent_state.sessions import SessionStore
-from packhouse_online.auth import Authenticator
+from packhouse.serving import api
+from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import as_json
-from packhouse_online.routing import Api
+from packhouse_online.routing import RouteDecorator
 
 Versioned = Annotated[Response, api_schemas.Session]
 
@@ -36,87 +32,83 @@ def _versioned(session: api_schemas.Session) -> Response:
 
 
 def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
-    api = Api(app, authenticator)
+    route = RouteDecorator(app, authenticator)
 
-    def agent_store(who: Caller) -> AgentStore:
-        return AgentStore(reader.release(), who)
-
-    @api("GET", "/v1/sessions/<name>")
-    def session(who: Caller, name: str) -> Versioned:
+    @route("GET", "/v1/sessions/<name>")
+    def session(caller: Caller, name: str) -> Versioned:
         """The working state, with its version as the `ETag`."""
-        return _versioned(SessionStore(agent_store(who), name).read())
+        return _versioned(api.get_session(reader.release(), caller, name))
 
-    @api("PATCH", "/v1/sessions/<name>")
+    @route("PATCH", "/v1/sessions/<name>")
     def change_session(
-        who: Caller, name: str, body: api_schemas.SessionChange, if_match: str | None, if_none_match: str | None
+        caller: Caller, name: str, body: api_schemas.SessionChange, if_match: str | None, if_none_match: str | None
     ) -> Versioned:
         """Change the working state, or make the session. A condition that fails gives 412."""
-        return _versioned(SessionStore(agent_store(who), name).change(body, if_match, if_none_match))
+        return _versioned(api.update_session(reader.release(), caller, name, body, if_match, if_none_match))
 
-    @api("DELETE", "/v1/sessions/<name>", 204)
-    def delete_session(who: Caller, name: str) -> None:
+    @route("DELETE", "/v1/sessions/<name>", 204)
+    def delete_session(caller: Caller, name: str) -> None:
         """Delete a session with its turns and tool calls."""
-        SessionStore(agent_store(who), name).delete()
+        api.delete_session(reader.release(), caller, name)
 
-    @api("GET", "/v1/sessions/<name>/history")
-    def history(who: Caller, name: str) -> list[api_schemas.Revision]:
+    @route("GET", "/v1/sessions/<name>/history")
+    def history(caller: Caller, name: str) -> list[api_schemas.Revision]:
         """The changes to the working state, oldest first."""
-        return SessionStore(agent_store(who), name).history()
+        return api.list_revisions(reader.release(), caller, name)
 
-    @api("POST", "/v1/sessions/<name>/turns", 201)
-    def add_turn(who: Caller, name: str, body: api_schemas.NewTurn) -> api_schemas.Turn:
+    @route("POST", "/v1/sessions/<name>/turns", 201)
+    def add_turn(caller: Caller, name: str, body: api_schemas.NewTurn) -> api_schemas.Turn:
         """Add a message."""
-        return SessionStore(agent_store(who), name).add_turn(body)
+        return api.add_turn(reader.release(), caller, name, body)
 
-    @api("GET", "/v1/sessions/<name>/turns")
-    def turns(who: Caller, name: str, query: TurnParameters) -> list[api_schemas.Turn]:
+    @route("GET", "/v1/sessions/<name>/turns")
+    def turns(caller: Caller, name: str, query: TurnParameters) -> list[api_schemas.Turn]:
         """The messages, oldest first."""
-        return SessionStore(agent_store(who), name).turns(query.after)
+        return api.list_turns(reader.release(), caller, name, query.after)
 
-    @api("POST", "/v1/sessions/<name>/tools", 201)
-    def add_tool_call(who: Caller, name: str, body: api_schemas.NewToolCall) -> api_schemas.ToolCall:
+    @route("POST", "/v1/sessions/<name>/tools", 201)
+    def add_tool_call(caller: Caller, name: str, body: api_schemas.NewToolCall) -> api_schemas.ToolCall:
         """Store a tool call whole. Packs show it short."""
-        return SessionStore(agent_store(who), name).add_call(body)
+        return api.add_tool_call(reader.release(), caller, name, body)
 
-    @api("GET", "/v1/sessions/<name>/tools")
-    def tool_calls(who: Caller, name: str) -> list[api_schemas.ToolCall]:
+    @route("GET", "/v1/sessions/<name>/tools")
+    def tool_calls(caller: Caller, name: str) -> list[api_schemas.ToolCall]:
         """The tool calls, with their short results."""
-        return SessionStore(agent_store(who), name).calls()
+        return api.list_tool_calls(reader.release(), caller, name)
 
-    @api("GET", "/v1/sessions/<name>/tools/<int(max=1000000000):number>")
-    def tool_call(who: Caller, name: str, number: int) -> api_schemas.ToolCall:
+    @route("GET", "/v1/sessions/<name>/tools/<int(max=1000000000):number>")
+    def tool_call(caller: Caller, name: str, number: int) -> api_schemas.ToolCall:
         """A tool call with its whole result."""
-        return SessionStore(agent_store(who), name).call(number)
+        return api.get_tool_call(reader.release(), caller, name, number)
 
-    @api("GET", "/v1/sessions/<name>/traces")
-    def session_traces(who: Caller, name: str) -> list[str]:
+    @route("GET", "/v1/sessions/<name>/traces")
+    def session_traces(caller: Caller, name: str) -> list[str]:
         """The traces of the session's questions, oldest first."""
-        return SessionStore(agent_store(who), name).traces()
+        return api.list_session_traces(reader.release(), caller, name)
 
-    @api("POST", "/v1/memories")
-    def add_memory(who: Caller, body: api_schemas.NewMemory) -> api_schemas.Remembered:
+    @route("POST", "/v1/memories")
+    def add_memory(caller: Caller, body: api_schemas.NewMemory) -> api_schemas.Remembered:
         """Remember one fact. A repeat merges, and one of little importance is dropped."""
-        return remember(agent_store(who), body)
+        return api.remember(reader.release(), caller, body)
 
-    @api("GET", "/v1/memories")
-    def memories(who: Caller, query: MemoryParameters) -> list[api_schemas.Memory]:
+    @route("GET", "/v1/memories")
+    def memories(caller: Caller, query: MemoryParameters) -> list[api_schemas.Memory]:
         """The caller's memories, or with `q` the best three for that text."""
         if query.q is None:
-            return memories_of(agent_store(who)).listed(query.scene, inactive=query.inactive)
-        check_query(query.q)
-        return memories_of(agent_store(who)).recall(query.q, query.scene)
+            return api.list_memories(reader.release(), caller, query.scene, inactive=query.inactive)
+        return api.recall(reader.release(), caller, query.q, query.scene)
 
-    @api("DELETE", "/v1/memories/<key>", 204)
-    def delete_memory(who: Caller, key: str) -> None:
+    @route("DELETE", "/v1/memories/<key>", 204)
+    def delete_memory(caller: Caller, key: str) -> None:
         """Delete a memory."""
-        memories_of(agent_store(who)).delete(key)
+        api.forget(reader.release(), caller, key)
 
-    @api("POST", "/v1/boards/<board>/<task>", 201)
-    def post_milestone(who: Caller, board: str, task: str, body: api_schemas.NewMilestone) -> api_schemas.Milestone:
+    @route("POST", "/v1/boards/<board>/<task>", 201)
+    def post_milestone(caller: Caller, board: str, task: str, body: api_schemas.NewMilestone) -> api_schemas.Milestone:
         """Post a milestone. One that does not hold against its trace's pack gives 422."""
-        return Board(agent_store(who), board, task).post(body)
+        return api.post_milestone(reader.release(), caller, board, task, body)
 
-    @api("GET", "/v1/boards/<board>/<task>")
-    def milestones(who: Caller, board: str, task: str) -> list[api_schemas.Milestone]:
+    @route("GET", "/v1/boards/<board>/<task>")
+    def milestones(caller: Caller, board: str, task: str) -> list[api_schemas.Milestone]:
         """The slice of a task's board that the caller's roles read."""
-        return Board(agent_store(who), board, task).read()
+        return api.list_milestones(reader.release(), caller, board, task)

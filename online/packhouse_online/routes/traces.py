@@ -4,27 +4,25 @@ from flask import Flask
 
 from packhouse.core import api_schemas
 from packhouse.reader import Caller, Reader
-from packhouse.serving.agent_state import feedback
-from packhouse.serving.agent_state.agent_store import AgentStore
-from packhouse.serving.traces.replay import Trace, replay, verify_traced_answer
-from packhouse_online.auth import Authenticator
-from packhouse_online.routing import Api
+from packhouse.serving import api
+from packhouse.serving.authentication import Authenticator
+from packhouse_online.routing import RouteDecorator
 
 
 def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
-    api = Api(app, authenticator)
+    route = RouteDecorator(app, authenticator)
 
-    @api("GET", "/v1/traces/<trace>")
-    def replayed(who: Caller, trace: str) -> Trace:
+    @route("GET", "/v1/traces/<trace>")
+    def replayed(caller: Caller, trace: str) -> api.Trace:
         """Replay one of the caller's packs under today's access. Once its release is pruned, it gives 410."""
-        return replay(reader.release(), who, trace).body()
+        return api.replay_trace(reader.release(), caller, trace).body()
 
-    @api("POST", "/v1/verify")
-    def verify(who: Caller, body: api_schemas.Claim) -> api_schemas.Report:
+    @route("POST", "/v1/verify")
+    def verify(caller: Caller, body: api_schemas.Claim) -> api_schemas.Report:
         """Check an answer against the pack that it was written from."""
-        return verify_traced_answer(reader.release(), who, body.trace, body.answer, body.question)
+        return api.verify_answer(reader.release(), caller, body.trace, body.answer, body.question)
 
-    @api("POST", "/v1/feedback")
-    def give_feedback(who: Caller, body: api_schemas.Feedback) -> api_schemas.Noted:
+    @route("POST", "/v1/feedback")
+    def give_feedback(caller: Caller, body: api_schemas.Feedback) -> api_schemas.Noted:
         """Record the fragments cited, a rating and an outcome."""
-        return feedback.record_feedback(AgentStore(reader.release(), who), body)
+        return api.give_feedback(reader.release(), caller, body)

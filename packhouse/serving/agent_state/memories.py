@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from math import log
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
-from packhouse.config.agents import Memories as Settings
 from packhouse.core import name_matching, times
 from packhouse.core.api_schemas import Memory, NewMemory, Remembered
 from packhouse.core.files import digest
@@ -18,6 +18,9 @@ from packhouse.reader.search.analyser import analyse, words_and_bigrams
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.serving.agent_state.agent_store import AgentStore
 from packhouse.serving.agent_state.record_store import RecordGroup, StoredRecord
+
+if TYPE_CHECKING:  # importing pydantic would slow the start of every command that reads
+    from packhouse.config.agents import Memories as Settings
 
 FOLDER = "memories"
 MAX_MEMORIES = 2000
@@ -34,7 +37,7 @@ class StoredMemory(msgspec.Struct):
 
 
 class Memories:
-    def __init__(self, folder: RecordGroup, settings: Settings) -> None:
+    def __init__(self, folder: RecordGroup, settings: "Settings") -> None:
         self._folder, self._settings = folder, settings
 
     def add(self, given: NewMemory, subjects: set[str]) -> Remembered:

@@ -1,10 +1,8 @@
-"""From a request's bearer token to its caller."""
+"""Turns a request's `Authorization` header into a verified caller."""
 
 import logging
 import time
 from pathlib import Path
-
-from flask import request
 
 from packhouse.errors import ConfigError, RequestError
 from packhouse.reader import Caller, Reader
@@ -17,28 +15,26 @@ _RECHECK_SECONDS = 300  # so that a key which the issuer has withdrawn stops wor
 
 
 class Authenticator:
-    """Verifying a token costs as much as the rest of a request, so each is remembered for a while."""
+    """Verifies bearer tokens and caches the result, because a verification costs as much as the rest of a request."""
 
     def __init__(self, workspace: Path, reader: Reader) -> None:
         self._workspace, self._reader = workspace, reader
         self._verifier = TokenVerifier(reader.state, configured_auth(workspace))
         self._callers: dict[str, tuple[Caller, float]] = {}
-        reader.on_switch.append(lambda _: self._read_auth())
+        reader.on_switch.append(lambda _: self._reload_settings())
 
-    def caller(self) -> Caller:
-        return self.bearer_of(request.environ.get("HTTP_AUTHORIZATION", ""))
+    def is_cached(self, authorization: str) -> bool:
+        """Tell whether `authenticate` would succeed at once, with no keys to fetch and no release to open."""
+        return self._reader.is_current() and self._cached_caller(authorization) is not None
 
-    def knows(self, authorization: str) -> bool:
-        """Whether the caller is let in with no keys to fetch and no release to open."""
-        return self._reader.is_current() and self._remembered(authorization) is not None
-
-    def _remembered(self, authorization: str) -> Caller | None:
+    def _cached_caller(self, authorization: str) -> Caller | None:
         known = self._callers.get(authorization)
         return known[0] if known and time.time() < known[1] else None
 
-    def bearer_of(self, authorization: str) -> Caller:
+    def authenticate(self, authorization: str) -> Caller:
+        """Return the header's caller. Raise 401 for a bad token, 403 if it lacks its groups, or 503 with no keys."""
         self._reader.refresh()
-        if caller := self._remembered(authorization):
+        if caller := self._cached_caller(authorization):
             return caller
         callers, now = self._callers, time.time()
         scheme, _, token = authorization.partition(" ")
@@ -52,7 +48,7 @@ class Authenticator:
         callers[authorization] = caller, min(float(caller.claims["exp"]), now + _RECHECK_SECONDS)
         return caller
 
-    def _read_auth(self) -> None:
+    def _reload_settings(self) -> None:
         try:
             auth = configured_auth(self._workspace)
         except ConfigError as error:
