@@ -23,7 +23,7 @@ from packhouse.questions.retrieval import Question, Retrieval, retrieve
 from packhouse.questions.retrieval_snapshot import RetrievalSnapshot, take_snapshot
 from packhouse.questions.selection import CONSIDERED, focus_on_types, has_answer, select_passages
 from packhouse.reader import Caller
-from packhouse.reader.open_release import OpenRelease, check_query
+from packhouse.reader.open_release import OpenRelease
 from packhouse.reader.search.analyser import analyse
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.reader.search.similarity_scale import Matrix
@@ -57,18 +57,11 @@ def ask(
     earlier: Sequence[str] = (),
 ) -> Answer:
     """`vector` is the query's, for a caller that has it already. `earlier` are the anchors of a follow-up."""
-    follows = bool(earlier) and not question.anchors
-    if follows:
-        question = replace(question, anchors=_followed(release, caller, question, earlier))
-    with retrieve(release, caller, question, vector) as retrieval:
+    with retrieve(release, caller, question, vector, earlier) as retrieval:
         view, intent, position = retrieval.view, retrieval.route.intent, release.graph.position
         budget, audience, identity = question.budget, question.audience, question.identity
         assemble = partial(assemble_pack, release, caller, view, audience=audience, identity=identity)
-        ambiguous = [
-            Ambiguity(named.name, [view.graph.id_of(node) for node in named.nodes[:_MAX_LISTED]])
-            for named in retrieval.named
-            if len(named.nodes) > 1
-        ]
+        ambiguous = [Ambiguity(one.name, one.ids[:_MAX_LISTED]) for one in retrieval.resolution.ambiguous]
         if intent == "small_talk":
             snapshot = take_snapshot(view, PackItems([]), "insufficient")
             return Answer(assemble(PackItems([]), budget, "insufficient"), [], RetrievalLog(intent), snapshot, position)
@@ -82,7 +75,7 @@ def ask(
             return Answer(assembly, ambiguous, record, snapshot, position)
 
         status, dropped = _gather(release, retrieval, question.query)
-        if follows and retrieval.findings.anchors and _REFERS_BACK.search(question.query):
+        if any(one.how == "follow-up" for one in retrieval.resolution.anchors) and _REFERS_BACK.search(question.query):
             status = "ok"
         if retrieval.degraded and status == "ok":  # `insufficient` matters more to an agent
             status = "degraded"
@@ -90,15 +83,6 @@ def ask(
         snapshot = take_snapshot(view, retrieval.findings, status)
         assembly = assemble(retrieval.findings, budget, status)
         return Answer(assembly, ambiguous, _record(retrieval, assembly, offered, dropped), snapshot, position)
-
-
-def _followed(release: OpenRelease, caller: Caller, question: Question, earlier: Sequence[str]) -> tuple[str, ...]:
-    """A question that names an entity has moved on, unless the name is ambiguous and one of these bears it."""
-    check_query(question.query)
-    with release.view(caller, question.as_of) as view:
-        visible = {entity: node for entity in earlier if (node := view.find(entity)) is not None}
-        named = release.part(EntityNames).in_text(view, question.query, at_hand=set(visible.values()))
-    return tuple(entity for entity, node in visible.items() if not named or any(node in one.nodes for one in named))
 
 
 def _with_dependants(release: OpenRelease, retrieval: Retrieval) -> list[PackItem]:
@@ -116,7 +100,7 @@ def _gather(release: OpenRelease, retrieval: Retrieval, query: str) -> tuple[Sta
         name for name, words in release.part(EntityNames).type_words.items() if any(word in text for word in words)
     }
     findings = retrieval.findings = focus_on_types(retrieval.findings, asked)
-    sufficient = has_answer(release.index, retrieval, query)
+    sufficient = has_answer(release.index, retrieval)
     dropped = select_passages(retrieval, query, sufficient, release.index.pins.min_evidence)
     passages = [found for found in findings.others if found.slot in ("evidence", "archive")]
     for found in passages[:_REFERRING_PASSAGES] if sufficient else ():
@@ -124,7 +108,8 @@ def _gather(release: OpenRelease, retrieval: Retrieval, query: str) -> tuple[Sta
     everyday = view.searchable() if findings.anchors else None
     for anchor in findings.anchors:
         add_references(release, view, findings, anchor, everyday)
-    answered = bool(sufficient or retrieval.named or _is_about_the_page(retrieval, query))
+    is_about_caller = any(one.how == "caller" for one in retrieval.resolution.anchors)
+    answered = bool(sufficient or retrieval.named or is_about_caller or _is_about_the_page(retrieval, query))
     if answered or retrieval.route.intent == "definition":
         answered |= release.part(Glossary).add_asked(view, findings, query)
     return "ok" if answered else "insufficient", dropped

@@ -1,23 +1,27 @@
 """The steps that a question and a search share: route, recall, anchor and rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import msgspec
 
 from packhouse.errors import RequestError, suggest
-from packhouse.packs.graph_walk import PackItems, walk
+from packhouse.packs.graph_walk import PackItems
 from packhouse.questions.document_catalog import DocumentCatalog, Visible
-from packhouse.questions.entity_names import EntityNames, NameMatch
+from packhouse.questions.entity_resolution import Resolution, resolve_entities
 from packhouse.questions.intents import IntentRoute, route_question
 from packhouse.questions.learned_weights import learned_intents
+from packhouse.questions.neighbour_ranking import walk_by_question
 from packhouse.questions.ranking import RankedPassage, rank_passages
 from packhouse.reader import Caller
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease, check_query
 from packhouse.reader.search import Hit
+from packhouse.reader.search.analyser import analyse
+from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.reader.search.similarity_scale import Matrix
 from packhouse.release.lexicon import TAG_BITS
 
@@ -48,17 +52,27 @@ class Retrieval:
     visible: Visible
     hits: list[Hit]
     """The index's own, before links, trust and freshness."""
-    named: list[NameMatch]
+    resolution: Resolution
+    given: list[int]
+    """The entities among the request's `anchors`."""
+    wordings: list[str]
+    """What was searched for: the question, and the question without the names in it."""
     findings: PackItems
     """The anchors, and what their links lead to."""
     ranked: list[RankedPassage]
     degraded: bool
     """Whether the hits were found without Elasticsearch, which should have been asked."""
 
+    @property
+    def named(self) -> set[int]:
+        """The entities that the question's own words name, or may name."""
+        certain = {one.node for one in self.resolution.anchors if one.how in ("id", "name")}
+        return certain.union(*(one.nodes for one in self.resolution.ambiguous))
+
 
 @contextmanager
 def retrieve(
-    release: OpenRelease, caller: Caller, question: Question, vector: Matrix | None = None
+    release: OpenRelease, caller: Caller, question: Question, vector: Matrix | None = None, earlier: Sequence[str] = ()
 ) -> Iterator[Retrieval]:
     """The release's lock is held inside the block, but not while the query is embedded and searched."""
     _check(question)
@@ -66,21 +80,44 @@ def retrieve(
     with release.view(caller, question.as_of) as first:
         catalog = release.part(DocumentCatalog)
         visible, position = _searchable(first, catalog, question, routed), release.graph.position
-    found = release.index.search(question.query, visible, DEPTH, keyword_weight=routed.keyword_weight, vector=vector)
-    hits = list(found)
+        given, open_passages = _given(first, catalog, question.anchors)
+        resolution = resolve_entities(release, caller, first, question.query, earlier, given=given)
+    search = partial(release.index.search, keyword_weight=routed.keyword_weight)
+    found = search(question.query, visible, DEPTH, vector=vector)
+    hits, wordings = list(found), [question.query]
+    if hits and (rest := _without_names(question.query, resolution)):  # a name draws the search away from the rules
+        hits = _merged(hits, search(rest, visible, DEPTH))
+        wordings.append(rest)
     with release.view(caller, question.as_of) as view:
         view.clock = first.clock
         if release.graph.position != position:  # an erasure may have arrived meanwhile
             visible = _searchable(view, catalog, question, routed)
             hits = [hit for hit in hits if visible[hit.passage]]
-        given, open_passages = _given(view, catalog, question.anchors)
-        named = release.part(EntityNames).in_text(view, question.query, at_hand=given)
-        nodes = [*given, *(node for one in named for node in one.nodes[:MAX_CANDIDATES])]
-        findings = walk(view, list(dict.fromkeys(nodes))[:MAX_ANCHORS])
+            given, open_passages = _given(view, catalog, question.anchors)
+            resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
+        nodes = [*given, *(one.node for one in resolution.anchors)]
+        nodes += [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
+        findings = walk_by_question(view, list(dict.fromkeys(nodes))[:MAX_ANCHORS], question.query)
+        findings.unresolved, findings.notes = [one.text for one in resolution.unresolved], list(resolution.notes)
         linked = (one for one in findings.others if one.slot == "evidence")
         distances = {one.node - view.graph.first_passage: int(one.rank[0]) + 1 for one in linked}
         ranked = rank_passages(view, catalog, visible, question.query, routed.intent, hits, distances | open_passages)
-        yield Retrieval(view, routed, visible, hits, named, findings, ranked, found.degraded)
+        yield Retrieval(view, routed, visible, hits, resolution, given, wordings, findings, ranked, found.degraded)
+
+
+def _without_names(query: str, resolution: Resolution) -> str:
+    """Gives the rest of a question that has names in it, if that still asks for something."""
+    spans = [one.span for one in resolution.anchors if one.how in ("id", "name")]
+    spans += [one.span for one in resolution.ambiguous]
+    named = {place for span in spans for place in range(*span)}
+    rest = "".join(character for place, character in enumerate(query) if place not in named)
+    return rest if named and len(set(analyse(rest)) - FUNCTION_WORDS) > 1 else ""
+
+
+def _merged(first: Iterable[Hit], second: Iterable[Hit]) -> list[Hit]:
+    """Keeps each passage's hit with more evidence."""
+    best = {hit.passage: hit for hit in sorted([*first, *second], key=lambda hit: hit.evidence)}
+    return sorted(best.values(), key=lambda hit: -hit.score)[:DEPTH]
 
 
 def _check(question: Question) -> None:

@@ -1,10 +1,10 @@
 """What a question found, as ids and numbers. Assembling it again needs neither the question nor a search."""
 
 from functools import cached_property
-from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from packhouse.core import ids
 from packhouse.core.retrieval_log import RetrievalLog
@@ -33,6 +33,8 @@ class SnapshotItem(msgspec.Struct, array_like=True):
     slot: Slot
     rank: tuple[float, float]
     links: list[SnapshotLink]
+    list_sizes: list[SnapshotLink] = []
+    """The `end` of each is the number of visible neighbours along that link type."""
 
 
 class RetrievalSnapshot(msgspec.Struct):
@@ -42,6 +44,8 @@ class RetrievalSnapshot(msgspec.Struct):
     items: list[SnapshotItem]
     omitted: dict[str, int]
     as_impact: bool = False
+    unresolved: list[str] = []
+    notes: list[str] = []
 
 
 class StoredQuestion(msgspec.Struct):
@@ -58,12 +62,23 @@ def take_snapshot(view: GraphView, findings: PackItems, status: Status) -> Retri
     everything, ways = findings.anchors + findings.others, view.graph.plan.ways
     places = {found: place for place, found in enumerate(everything)}
 
-    def link(end: PackItem, number: int) -> SnapshotLink:
+    def link(end: int, number: int) -> SnapshotLink:
         way = ways[number]
-        return SnapshotLink(places.get(end, -1), way.slot, way.name, way.outward, way.searched)
+        return SnapshotLink(end, way.slot, way.name, way.outward, way.searched)
 
-    items = [SnapshotItem(one.fragment.id, one.slot, one.rank, list(starmap(link, one.links))) for one in everything]
-    return RetrievalSnapshot(status, len(findings.anchors), items, dict(findings.omitted))
+    def item(found: PackItem) -> SnapshotItem:
+        links = [link(places.get(end, -1), number) for end, number in found.links]
+        sizes = [link(size, number) for number, size in (found.list_sizes or {}).items()]
+        return SnapshotItem(found.fragment.id, found.slot, found.rank, links, sizes)
+
+    items, about = list(map(item, everything)), (list(findings.unresolved), list(findings.notes))
+    return RetrievalSnapshot(status, len(findings.anchors), items, dict(findings.omitted), False, *about)
+
+
+def without_counts(snapshot: RetrievalSnapshot) -> RetrievalSnapshot:
+    """Removes what could tell of entities that the caller may no longer see: counts, and notes that name some."""
+    items = [replace(item, list_sizes=[]) for item in snapshot.items]
+    return replace(snapshot, items=items, omitted=dict.fromkeys(snapshot.omitted, 0), notes=[])
 
 
 class NodeFinder:
@@ -106,7 +121,8 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
     """Without what the view does not show, and what only that led to."""
     finder = NodeFinder(release, view)
     nodes = [None if item.slot == "process" else finder.node(item.id) for item in snapshot.items]
-    walked = walk(view, [node for node in nodes[: snapshot.anchors] if node is not None])
+    subjects = {nodes[link.end] for item in snapshot.items if item.slot == "process" for link in item.links}
+    walked = walk(view, [node for node in subjects if node is not None], hops=0)
     processes = {found.fragment.id: found for found in walked.others if found.slot == "process"}
     made: dict[int, PackItem] = {}
     for place, (item, node) in enumerate(zip(snapshot.items, nodes, strict=True)):
@@ -116,6 +132,9 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
             made[place] = PackItem(item.slot, same.fragment, item.rank, [], overdue=same.overdue)
     numbers = view.graph.plan.way_numbers
     for place, found in made.items():
+        for size, slot, name, outward, searched in snapshot.items[place].list_sizes:
+            if (way := numbers.get((slot, name, outward, searched))) is not None:
+                found.set_list_size(way, size)
         for end, slot, name, outward, searched in snapshot.items[place].links:
             if end in made and (way := numbers.get((slot, name, outward, searched))) is not None:
                 is_edge = slot == "facts" and name in view.graph.plan.relation_types
@@ -125,4 +144,4 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
     reached = reachable_items(roots, made.values())
     anchors = [found for place, found in made.items() if place < snapshot.anchors]
     others = [found for place, found in made.items() if place >= snapshot.anchors and found in reached]
-    return PackItems(anchors, others, dict(snapshot.omitted))
+    return PackItems(anchors, others, dict(snapshot.omitted), list(snapshot.unresolved), list(snapshot.notes))

@@ -1,6 +1,7 @@
 """Which of the linked entities and ranked passages go in a question's pack."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 from math import log2
 
@@ -26,11 +27,12 @@ _CHANGES_MEANING = re.compile(
 )
 
 
-def has_answer(index: SearchIndex, retrieval: Retrieval, query: str) -> bool:
+def has_answer(index: SearchIndex, retrieval: Retrieval) -> bool:
     """Among more passages, one is likelier to be near by chance, so a hit with few of the query's words needs more."""
     doublings = log2(max(1, int(retrieval.visible.sum()) / _MANY_PASSAGES)) if index.pins.model else 0
     needed = index.pins.min_evidence + min(_MAX_MARGIN, _MARGIN * doublings)
-    return index.sufficient(query, [hit for hit in retrieval.hits if hit.evidence >= needed or hit.keywords >= _WORDED])
+    hits = [hit for hit in retrieval.hits if hit.evidence >= needed or hit.keywords >= _WORDED]
+    return any(index.sufficient(wording, hits) for wording in retrieval.wordings)
 
 
 def focus_on_types(findings: PackItems, asked: set[str]) -> PackItems:
@@ -41,13 +43,13 @@ def focus_on_types(findings: PackItems, asked: set[str]) -> PackItems:
         hops, place = found.rank
         is_asked = found.slot == "facts" and ids.type_of(found.fragment.id) in asked
         if (is_asked or found.slot == "process") and hops and found.links[0][0] in first:
-            found.rank = hops - 0.5, place
+            found.rank = min(found.rank, (hops - 0.5, place))
             first.add(found)
         if found.slot == "facts" and hops > 1 and place >= _FEW and not is_asked and found not in linked_from:
             findings.omitted["facts"] += 1
         else:
             kept.append(found)
-    return PackItems(findings.anchors, kept, findings.omitted)
+    return replace(findings, others=kept)
 
 
 def select_passages(retrieval: Retrieval, query: str, sufficient: bool, min_evidence: float) -> dict[str, DropReason]:
@@ -97,12 +99,12 @@ def _objection(
     if not candidate.score or candidate.score < _SHARE_OF_BEST * retrieval.ranked[0].score:
         return "weak"
     # Reciprocal ranks hardly fall, so the score alone would let anything in.
-    needed = min_evidence if retrieval.named else min_evidence / 2
+    needed = min_evidence if retrieval.named and len(retrieval.wordings) == 1 else min_evidence / 2
     if candidate.distance is None and not candidate.lift and candidate.hit and candidate.hit.evidence < needed:
         return "weak"
     if candidate.distance is None and retrieval.named:
         # Asked about one supplier, another supplier's contract is worse than nothing.
-        graph, anchors = retrieval.view.graph, {node for named in retrieval.named for node in named.nodes}
+        graph, anchors = retrieval.view.graph, retrieval.named
         mentioned = set(entities_in_passage(retrieval.view, graph.first_passage + candidate.place))
         types = {ids.type_of(graph.id_of(node)) for node in anchors}
         if not mentioned & anchors and any(ids.type_of(graph.id_of(node)) in types for node in mentioned):

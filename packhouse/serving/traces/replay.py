@@ -9,7 +9,6 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from packhouse.core import ids, times
 from packhouse.core.api_schemas import Replayed, Report
@@ -19,7 +18,13 @@ from packhouse.errors import PackhouseError, RequestError
 from packhouse.packs.assemble import assemble_pack
 from packhouse.packs.impact.pack import impact_pack
 from packhouse.packs.pack import AssembledPack, Pack
-from packhouse.questions.retrieval_snapshot import NodeFinder, RetrievalSnapshot, StoredQuestion, restore_items
+from packhouse.questions.retrieval_snapshot import (
+    NodeFinder,
+    RetrievalSnapshot,
+    StoredQuestion,
+    restore_items,
+    without_counts,
+)
 from packhouse.reader import Caller, trace_tokens, trace_writer
 from packhouse.reader.agent_settings import settings_of
 from packhouse.reader.open_release import OpenRelease
@@ -100,7 +105,7 @@ def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
                 )
     with live.lock:
         live.graph.catch_up()
-        snapshot = replace(asked.sketch, omitted=dict.fromkeys(asked.sketch.omitted, 0)) if asked else None
+        snapshot = without_counts(asked.sketch) if asked else None
         clock = trace_token.issued_at if trace_token.as_of is None else trace_token.as_of
         assembly = _assemble(live.pinned(trace_token.issued_at, clock), caller, trace_token, snapshot)
         return ReplayedPack(trace, trace_token, live, assembly, False, _visible(live, caller, trace_token, asked), None)
