@@ -24,6 +24,8 @@ def check_references(config: Config) -> None:
     for source, path in _source_names(config):
         require_known(source, config.sources, "source", path)
     _check_keys(config)
+    for name in config.caller:
+        require_known(name, config.entities, "entity type", ("caller", name))
     for index, cause in enumerate(config.causes):
         require_known(cause.events, config.events, "event log", ("causes", index, "events"))
     for name, entity in config.entities.items():

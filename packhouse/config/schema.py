@@ -1,7 +1,7 @@
 """`packhouse.yml` as a whole."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -46,6 +46,8 @@ class Config(Section, Hosting, Services, AgentSettings):
     """The zone of timestamps that carry no offset."""
     access: Access
     auth: Auth | None = None
+    caller: dict[Name, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    """Who "my" and "me" are: for a type, the claim that holds the caller's own key, as in `{Customer: customer_id}`."""
     sources: dict[Name, Source] = Field(default_factory=dict)
     entities: dict[Name, Entity] = Field(default_factory=dict)
     relations: tuple[Relation, ...] = ()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from packhouse.questions.caller_entity import caller_entities, first_person
 from packhouse.questions.entity_names import EntityNames
 from packhouse.reader import Caller
 from packhouse.reader.graph_view import GraphView
@@ -71,6 +72,11 @@ def resolve_entities(
             resolution.ambiguous.append(AmbiguousName(match.name, span, match.nodes[:20], ids[:20], len(ids)))
         else:
             resolution.anchors.append(Anchor(match.nodes[0], ids[0], span, "name"))
+    if span := first_person(text):
+        named = {anchor.node for anchor in resolution.anchors}
+        own = [node for node in caller_entities(caller, view) if node not in named]
+        resolution.anchors += [Anchor(node, view.graph.id_of(node), span, "caller") for node in own]
+        resolution.anchors.sort(key=lambda anchor: anchor.span)
     if previous and not (given or resolution.anchors or resolution.ambiguous):
         resolution.anchors = [Anchor(node, entity, (0, 0), "follow-up") for node, entity in previous.items()]
         resolution.notes.append(f"Read as a follow-up about {', '.join(previous.values())}.")

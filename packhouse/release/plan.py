@@ -74,6 +74,8 @@ class TypePlan(msgspec.Struct, frozen=True):
     """The restricted ones among `columns`."""
     all_hidden: int | None = None
     """The place in `secrets` of the rule for seeing them all."""
+    restricted_names: tuple[str, ...] = ()
+    """Templates of the label and aliases that use a restricted column."""
 
     @property
     def open_columns(self) -> list[str]:
@@ -161,6 +163,8 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     passages: int
     budget: dict[Slot, int]
     min_confidence: float
+    caller: dict[str, str] = {}
+    """By type, the claim that holds the key of the caller's own entity."""
 
     @cached_property
     def way_numbers(self) -> dict[tuple[Slot, str, bool, bool], int]:

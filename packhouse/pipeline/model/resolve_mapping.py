@@ -82,6 +82,7 @@ class _Planner:
             timeline_steps=config.packs.steps,
             passages=config.packs.passages,
             min_confidence=config.live.min_confidence,
+            caller=config.caller,
             budget={slot: getattr(config.packs.budget, slot) for slot in SLOTS},
         )
 
@@ -161,6 +162,7 @@ class _Planner:
             ),
             label=entity.label,
             names=tuple(name for name in names if not self.restricted.on(source, placeholders(name))),
+            restricted_names=tuple(name for name in names if self.restricted.on(source, placeholders(name))),
             updated_at=entity.updated_at,
             guard=guard,
             like=like,
