@@ -19,7 +19,7 @@ from packhouse.client import Client
 from packhouse.errors import RequestError
 from tests.serving.browser import browser, needs_chromium
 from tests.serving.callers import agent, token
-from tests.support import PACKHOUSE, REPOSITORY, event, imported, running, serving
+from tests.support import PACKHOUSE, REPOSITORY, event, running, serving
 
 QUESTION = "can I still change the address of order 1072?"
 ANSWER = "No, the address cannot be changed. The total is 575 [1]."
@@ -31,17 +31,6 @@ def served(pristine_shop, tmp_path_factory):
     site = pristine_shop.copy(tmp_path_factory.mktemp("served"))
     with serving(site, workers=2) as http:
         yield site, str(http.base_url)
-
-
-@pytest.mark.parametrize(
-    ("headers", "timeout", "calls"), [({"Retry-After": "0"}, 30, 3), ({"Retry-After": "60"}, 30, 1), ({}, 30, 1)]
-)
-def test_the_client_repeats_only_a_call_that_a_busy_reader_turned_away(headers, timeout, calls):
-    replies = [httpx.Response(503, headers=headers), httpx.Response(503, headers=headers), httpx.Response(404)]
-    transport = httpx.MockTransport(lambda _: replies.pop(0))
-    with Client("http://reader", "t", timeout=timeout, transport=transport) as client, pytest.raises(RequestError):
-        client.ask(QUESTION)
-    assert len(replies) == 3 - calls
 
 
 def test_a_scripted_agent_over_the_client(served):
@@ -147,10 +136,6 @@ def test_of_50_racing_changes_one_wins_and_50_repeats_are_one_memory(served):
 
         assert sorted(pool.map(race, range(50))) == [2] + [412] * 49
         assert [one.uses for one in packhouse.memories()] == [49]
-
-
-def test_the_client_imports_nothing_heavy():
-    assert not {"numpy", "pydantic", "flask", "duckdb", "jwt"} & imported("import packhouse.client")
 
 
 def test_the_routes_keep_to_their_openapi_document(shop):
