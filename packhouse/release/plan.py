@@ -15,6 +15,8 @@ from packhouse.core.templates import fill, placeholders
 from packhouse.core.times import HOUR
 
 Kind = Literal["text", "integer", "decimal", "boolean", "date", "timestamp", "nested"]
+MATCHED_KINDS: frozenset[Kind] = frozenset({"text", "integer", "date"})
+"""The kinds whose values have one spelling as text, in SQL and in Python, so that rows can be matched by them."""
 Slot = Literal["facts", "process", "evidence", "archive"]
 SLOTS: tuple[Slot, ...] = ("facts", "process", "evidence", "archive")
 LIVE = "live"
@@ -117,6 +119,35 @@ class StepPlan(msgspec.Struct, frozen=True):
     """What `guard` and the CAUSES splits need of the row."""
 
 
+class SharedRuleColumn(msgspec.Struct, frozen=True):
+    """A column of one type that is also read by the access rule of another type or of a collection."""
+
+    original: str
+    """The type whose live events can change the column."""
+    column: str
+    copy: str
+    """The other type, or `doc:` and the collection."""
+    copy_column: str
+    join: tuple[str, ...]
+    """The original's columns that identify its copies. With none, every copy that has the same value counts."""
+    copy_join: tuple[str, ...]
+    """Their names in the copy."""
+    comparable: bool
+    """Whether the column is of one of `MATCHED_KINDS`."""
+    outlives_original: bool
+    """Whether one copy is made from several originals, as an order is from its lines. Deleting one leaves it open."""
+
+    @property
+    def is_document(self) -> bool:
+        return self.copy.startswith("doc:")
+
+    def columns_of(self, type_name: str) -> tuple[str, ...]:
+        """List the columns that a type has to store for this, as the original or as the copy."""
+        if type_name == self.original:
+            return self.column, *self.join
+        return self.copy_join if type_name == self.copy else ()
+
+
 class LinkType(msgspec.Struct, frozen=True):
     """A kind of link that leaves a node."""
 
@@ -165,6 +196,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     min_confidence: float
     caller: dict[str, str] = {}
     """By type, the claim that holds the key of the caller's own entity."""
+    shared_rule_columns: tuple[SharedRuleColumn, ...] = ()
 
     @cached_property
     def way_numbers(self) -> dict[tuple[Slot, str, bool, bool], int]:
@@ -209,6 +241,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
             name: frozenset(plan.columns).difference(
                 plan.access_columns,
                 plan.states,
+                self.columns_shared_by(name),
                 *map(placeholders, plan.names),
                 *((*r.start.key, *r.end.key, *r.columns) for r in self.own_relations[name]),
                 *((step.time, step.activity, *step.columns) for step in self.own_steps[name]),
@@ -250,6 +283,10 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         plan = self.types[type_name]
         borrowing = [r for r in self.own_relations[type_name] if r.type == plan.like]
         return [*plan.access_columns, *(column for r in borrowing for column in (*r.start.key, *r.end.key))]
+
+    def columns_shared_by(self, type_name: str) -> set[str]:
+        """A type's columns that bear on who may see another copy of its row, or that tie it to one."""
+        return {column for shared in self.shared_rule_columns for column in shared.columns_of(type_name)}
 
     def made_from(self, source: str) -> list[str]:
         """The source itself, and every source and collection that depends on it."""

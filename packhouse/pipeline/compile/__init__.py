@@ -21,6 +21,7 @@ from packhouse.pipeline.compile import (
     links,
     passages,
     query_tables,
+    row_copies,
 )
 from packhouse.pipeline.compile.job import CompileJob
 from packhouse.pipeline.embed import searchable_text, write_index
@@ -71,6 +72,7 @@ def compile_release(job: CompileJob, weights: pa.Table) -> str | None:
         links.save(job, parts, first_passage + len(texts))
         _save_nodes(job, versions, texts, rows, rules)
         _save_seals(job, texts)
+        row_copies.save(job, texts, first_passage)
         filing.result()
     return encoder
 

@@ -16,16 +16,23 @@ _Copies = dict[str, set[str]]
 
 
 def copied_columns(
-    sql: str, result: LandedSource, inputs: list[LandedSource], source: LandedSource, *, unmixed: bool
+    sql: str,
+    result: LandedSource,
+    inputs: list[LandedSource],
+    source: LandedSource,
+    *,
+    unmixed: bool,
+    joined: bool = False,
 ) -> dict[str, str]:
     """Each column of `source` that `result` has a copy of, with its name there.
 
     With `unmixed`, the copy must also speak for its whole row: no value in a row comes from a row of `source` with
-    another value in that column, as after a self-join, or a window over all rows.
+    another value in that column, as after a self-join, or a window over all rows. With `joined`, a column
+    that a join condition makes equal to a copy counts as one too.
     """
     try:
         tracer = Tracer(sql, inputs, len(result.columns))
-        copies = _Finder(tracer, source.name.lower(), unmixed).of_query(tracer.root) or {}
+        copies = _Finder(tracer, source.name.lower(), unmixed, joined).of_query(tracer.root) or {}
     except NOT_TRACED:
         return {}
     own = {name.lower(): name for name in source.columns}
@@ -40,8 +47,8 @@ def copied_columns(
 class _Finder:
     """Its methods give None for what does not read the source at all."""
 
-    def __init__(self, tracer: Tracer, source: str, unmixed: bool) -> None:
-        self._scopes, self._source, self._unmixed = tracer.scopes, source, unmixed
+    def __init__(self, tracer: Tracer, source: str, unmixed: bool, joined: bool) -> None:
+        self._scopes, self._source, self._unmixed, self._joined = tracer.scopes, source, unmixed, joined
         self._columns = [column for table, column in tracer.known if table == source]
 
     def of_query(self, query: Any) -> _Copies | None:
@@ -82,7 +89,16 @@ class _Finder:
                 return set().union(*map(copied, value.iter_expressions()))
             return reading.get(value.table, {}).get(value.name.lower(), set()) if type(value) is exp.Column else set()
 
-        found = {select.output_name.lower(): copied(select.unalias()) for select in query.selects}
+        def equal_to(value: Any) -> list[Any]:
+            return [
+                value,
+                *(other for pair in _joined_pairs(query) if self._joined and value in pair for other in pair),
+            ]
+
+        found = {
+            select.output_name.lower(): set().union(*map(copied, equal_to(select.unalias())))
+            for select in query.selects
+        }
         for window in (node for select in query.selects for node in select.find_all(exp.Window) if self._unmixed):
             within = set().union(*map(copied, window.args.get("partition_by") or ()))
             found = {name: columns & within for name, columns in found.items()}
@@ -99,7 +115,11 @@ class _Finder:
 
 def _is_join_column(value: exp.Coalesce, query: exp.Select) -> bool:
     """Whether the join makes its parts equal, as with the column of `using`, which sqlglot spells out like this."""
+    return set(value.iter_expressions()) in _joined_pairs(query)
+
+
+def _joined_pairs(query: exp.Select) -> list[set[Any]]:
+    """The two sides of each `=` that the query's joins require."""
     conditions = [on for join in query.args.get("joins") or () if (on := join.args.get("on"))]
     terms = [term for on in conditions for term in (on.flatten() if isinstance(on, exp.And) else [on])]
-    parts = set(value.iter_expressions())
-    return any(isinstance(term, exp.EQ) and {term.left, term.right} == parts for term in terms)
+    return [{term.left, term.right} for term in terms if isinstance(term, exp.EQ)]

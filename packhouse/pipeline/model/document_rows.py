@@ -1,4 +1,4 @@
-"""Giving the documents of a collection the columns that fill a rule which it took over from its source's rows."""
+"""Add to each document the columns of its source row that fill an inherited rule, or that tie it to an entity."""
 
 from collections.abc import Mapping
 
@@ -26,15 +26,19 @@ def add_rule_columns(
         source, key = landed[collection.source], collection.key or ()
         columns = [column for column in columns_of(plan.collections[name]) if column in source.columns]
         if set(columns) <= set(config.access.columns(collection.access)):
+            columns = []
+        joins = (one.copy_join for one in plan.shared_rule_columns if one.copy == f"doc:{name}")
+        columns += sorted({column for join in joins for column in join if (column,) != key})
+        if not columns:
             continue
         wanted = list(dict.fromkeys([*key, *columns]))
         table = pq.read_table(source.file, columns=wanted).cast(pa.schema((one, pa.large_string()) for one in wanted))
-        found: dict[str, dict[str, str]] = {}
+        found: dict[str, dict[str, str | None]] = {}
         for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist()):  # ids are made in Python
             document = str(ids.entity_id("", key, row))[1:]
             earlier = found.get(document, row)
             found[document] = {
-                column: row[column] for column in columns if row[column] and row[column] == earlier.get(column)
+                column: (row[column] or None) if row[column] == earlier[column] else None for column in columns
             }
         records += [(name, document, encode(record).decode()) for document, record in found.items()]
     if records:
@@ -43,6 +47,6 @@ def add_rule_columns(
         )
         warehouse.execute(f"""
             create or replace view inputs.documents as
-            select documents.* replace (coalesce(row_record, record) as record)
+            select documents.* replace (coalesce(json_merge_patch(record, row_record)::varchar, record) as record)
             from {parquet(file)} as documents left join inputs.document_rows using (collection, document)
         """)

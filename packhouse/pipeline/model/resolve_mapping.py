@@ -1,6 +1,6 @@
 """Resolving `packhouse.yml` against the columns that the sources really have."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 import duckdb
@@ -18,6 +18,7 @@ from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.land.new_columns import shown_columns
 from packhouse.pipeline.model.restricted_columns import RestrictedColumns, without_row
 from packhouse.pipeline.model.row_rules import RowRules, collection_key
+from packhouse.pipeline.model.shared_rule_columns import find_shared_rule_columns
 from packhouse.release.plan import (
     LIVE,
     SLOTS,
@@ -50,6 +51,14 @@ class _Planner:
         config = self.config
         types = {name: self._type(name) for name in cross_checks.types_in_like_order(config)}
         collections = {name: self._collection(name) for name in config.documents}
+        shared = tuple(
+            find_shared_rule_columns(
+                config, self.landed, self.kinds, types, collections, self.restricted, self._varying
+            )
+        )
+        for name, plan in types.items():
+            if missing := {column for one in shared for column in one.columns_of(name)} - plan.columns.keys():
+                types[name] = self._type(name, missing)
         rates = tuple(
             self._guard(cause.access) + self.restricted.on(config.events[cause.events].source, [cause.by])
             for cause in config.causes
@@ -83,6 +92,7 @@ class _Planner:
             passages=config.packs.passages,
             min_confidence=config.live.min_confidence,
             caller=config.caller,
+            shared_rule_columns=shared,
             budget={slot: getattr(config.packs.budget, slot) for slot in SLOTS},
         )
 
@@ -99,7 +109,7 @@ class _Planner:
         first, *more = carried if carried and rule.everyone else (rule.template, *carried)
         return (first, *self.always, *more)
 
-    def _type(self, name: str) -> TypePlan:
+    def _type(self, name: str, also_kept: Iterable[str] = ()) -> TypePlan:
         entity = self.config.entities[name]
         source, key = entity.source, entity.key or ()
         kinds = self.kinds[source] if source else {}
@@ -124,6 +134,7 @@ class _Planner:
         names = [name for name in (entity.label, *entity.aliases) if name]
         kept = {
             *key,
+            *also_kept,
             *fields,
             *entity.states,
             *self._decided_on(name),

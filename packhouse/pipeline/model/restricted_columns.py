@@ -30,7 +30,13 @@ def without_row(guard: RuleTemplates) -> RuleTemplates:
 
 
 def passed_on(
-    config: Config, landed: Mapping[str, LandedSource], source: str, query: str, *, unmixed: bool = False
+    config: Config,
+    landed: Mapping[str, LandedSource],
+    source: str,
+    query: str,
+    *,
+    unmixed: bool = False,
+    joined: bool = False,
 ) -> dict[str, str]:
     """Each column of `source` that the sql source `query` passes on unchanged, with its name there."""
     from packhouse.pipeline.land import copied_columns  # the SQL parser is slow to load
@@ -43,7 +49,7 @@ def passed_on(
         for one in (landed[name] for name in result.inputs)
     ]
     sql = config.sources[query].sql or ""
-    return copied_columns.copied_columns(sql, result, inputs, landed[source], unmixed=unmixed)
+    return copied_columns.copied_columns(sql, result, inputs, landed[source], unmixed=unmixed, joined=joined)
 
 
 def same_table(config: Config, landed: Mapping[str, LandedSource], source: str) -> dict[str, dict[str, str]]:

@@ -110,6 +110,15 @@ class EntityState:
     def _is_live(self, column: str) -> bool:
         return column in self._live and self._live[column][0][0] > self._field_clocks.get(column, LONG_AGO)
 
+    def set_at(self, column: str) -> int | None:
+        """The time of the live event that gave the column its current value. None if the source did."""
+        return self._live[column][0][0] if self._is_live(column) else None
+
+    def deleted_at(self) -> int | None:
+        """The time of the live event that deleted the entity. None if it exists, or if its source has dropped it."""
+        is_dropped = self._delivery is not None and self._row is None
+        return None if self._deleted == _NEVER or is_dropped or self.version() else self._deleted[0]
+
     def is_outranked(self, change: LiveChange) -> bool:
         """Whether something newer hides all that it sets or deletes.
 

@@ -30,6 +30,7 @@ from packhouse.reader.live.history_types import (
     stamp,
 )
 from packhouse.reader.live.links import LiveLinks
+from packhouse.reader.live.row_copies import RowCopies, narrowed
 from packhouse.release import mapped_arrays, rendering
 from packhouse.release.audiences import NOBODY
 from packhouse.release.fragments import Fragment, Step
@@ -61,7 +62,11 @@ class LiveGraph(LiveLinks):
         """The keyed hashes of all erasures, folded in or not."""
         self.revised: list[int] = []
         """A node for each change to its row or its audience, in order. Queries follow this log."""
+        self._compiled_rules = self.rules
+        self._copies = RowCopies(self.plan, self.folder) if self.plan.shared_rule_columns else None
         self._erase(journal.erasures())
+        if self._copies:
+            self._rule(set(self._copies.overridden))
 
     def catch_up(self, until: int | None = None) -> None:
         entries = self._journal.after(self.position)
@@ -249,7 +254,7 @@ class LiveGraph(LiveLinks):
     def _rule(self, nodes: set[int]) -> None:
         """Work out these entities' audiences again, and those of whatever borrows from one that changed."""
         by_type = defaultdict(set)
-        for node in nodes:
+        for node in nodes | self._update_copies(nodes):
             by_type[ids.type_of(self.id_of(node))].add(node)
         for name, plan in self.plan.types.items():  # lenders come first
             borrowers = [(one.name, one.like) for one in self.plan.types.values() if one.like and one is not plan]
@@ -259,21 +264,40 @@ class LiveGraph(LiveLinks):
                         related = self._related(node, relation, 0)
                         by_type[borrower].update(n for n in related if ids.type_of(self.id_of(n)) == borrower)
 
+    def _update_copies(self, nodes: set[int]) -> set[int]:
+        """Update the audiences of the passages made from these entities' rows. Return the entities made from them."""
+        if not (copies := self._copies):
+            return set()
+        affected: set[int] = set()
+        for node in nodes:
+            if copies.is_original(ids.type_of(entity := self.id_of(node))):
+                self._changed.setdefault(node, [])
+                affected |= copies.update(self.replay(entity))
+        passages = {node for node in affected if self.first_passage <= node < self._compiled_nodes}
+        for node in passages - self._erased_nodes:
+            audience = copies.passage_audience(node, self.audiences[self._compiled_rules[node]])
+            self._set_rule(node, self.audiences.number(audience), present=True)
+        return affected - passages
+
     def _rule_one(self, node: int, plan: TypePlan) -> bool:
         """Gives whether its audience changed."""
         before = self.rules[node], self.present_rules[node]
         self._changed.setdefault(node, [])
-        last = None if node in self._erased_nodes else self.replay(self.id_of(node)).last
+        replay = self.replay(self.id_of(node))
+        last = None if node in self._erased_nodes else replay.last
         record, end = (last.record, last.valid_to) if last else ({}, 0)
-        audience = access_rules.audience_for_row(plan.guard, record) if last else access_rules.NO_ONE
+        new_values = self._copies.new_values(node, replay, record) if self._copies and last else {}
+
+        def allowed_by(rules: access_rules.RuleTemplates) -> access_rules.Audience:
+            return narrowed(access_rules.audience_for_row(rules, record), rules, record, new_values)
+
+        audience = allowed_by(plan.guard) if last else access_rules.NO_ONE
         if plan.like:
             lent = {self.rules[other] for other in self._related(node, plan.like, end) if self._last_end(other) >= end}
             audience = access_rules.inherited_audience(audience, (self.audiences[number] for number in lent))
         self._set_rule(node, self.audiences.number(audience), present=end == FOREVER)
         if plan.secrets:
-            self._live_secret_rules[node] = [
-                self.audiences.number(access_rules.audience_for_row(g, record)) for g in plan.secrets
-            ]
+            self._live_secret_rules[node] = [self.audiences.number(allowed_by(rules)) for rules in plan.secrets]
         return before != (self.rules[node], self.present_rules[node])
 
     def _related(self, node: int, relation: str, until: int) -> list[int]:

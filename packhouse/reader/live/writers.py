@@ -1,6 +1,7 @@
 """Who sent an event, and which changes that writer may make without gaining or giving access."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from packhouse.core import access_rules, ids
@@ -49,7 +50,8 @@ def rule_columns(plan: Plan, type_name: str) -> set[str]:
     relations, steps = plan.own_relations[type_name], plan.own_steps[type_name]
     guards = [rule for r in relations for rule in r.guard] + [rule for step in steps for rule in step.guard]
     lending = (column for r in relations if lends_access(plan, r) for column in (*r.start.key, *r.end.key))
-    return {*plan.types[type_name].access_columns, *access_rules.columns_of(guards), *lending}
+    shared = plan.columns_shared_by(type_name)
+    return {*plan.types[type_name].access_columns, *access_rules.columns_of(guards), *lending, *shared}
 
 
 class AccessCheck:
@@ -76,7 +78,22 @@ class AccessCheck:
             affected.append(change.entity)
         if change.set:
             affected += self._new_borrowers(change, state)
-        return all(map(self.reads_whole_row, affected))
+        return all(map(self.reads_whole_row, affected)) and self._reads_copies(change, columns, state)
+
+    def _reads_copies(self, change: LiveChange, columns: Collection[str], state: EntityState) -> bool:
+        """Whether the writer passes the rules that other copies of the row fill from the columns that it changes.
+
+        Otherwise a previous owner could reopen a document by undoing the event that closed it.
+        """
+        for shared in self._plan.shared_rule_columns:
+            is_changed = change.delete or any(column in columns for column in (shared.column, *shared.join))
+            if shared.original == state.plan.name and is_changed and shared.column not in state.plan.access_columns:
+                last, name = self._graph.replay(change.entity).last, shared.copy.removeprefix("doc:")
+                copy = None if shared.is_document else self._plan.types[name]
+                rules = (*copy.guard, *chain(*copy.secrets)) if copy else self._plan.collections[name]
+                if not self._passes(rules, {shared.copy_column: last and last.record.get(shared.column)}):
+                    return False
+        return True
 
     def reads_whole_row(self, entity: str) -> bool:
         """A deleted entity counts by its last row. One that never had a row counts if it would be readable with any."""
