@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+__version__ = "0.3.0"
+
 # Set on import, because each library reads its switch when it is first imported.
 os.environ.update(
     DO_NOT_TRACK="1",

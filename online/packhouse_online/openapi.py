@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import version
 from types import NoneType
 from typing import Any, get_args, get_origin
 
 import msgspec
 from flask import Flask, Response
 
+from packhouse import __version__
 from packhouse_online.problems import Problem
 from packhouse_online.request_io import as_json
 from packhouse_online.routing import Operation, operations
@@ -44,7 +44,7 @@ def _document(listed: Sequence[Operation]) -> Json:
     bearer = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Packhouse", "version": version("packhouse")},
+        "info": {"title": "Packhouse", "version": __version__},
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"bearer": bearer}},
     }

@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 
 import click
 
+from packhouse import __version__
 from packhouse.cli.options import workspace_option
 from packhouse.errors import PackhouseError, RequestError
 
@@ -33,7 +34,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="packhouse")
+@click.version_option(__version__)
 @workspace_option
 def main(root: object) -> None:
     """Cited, budgeted, permission-aware context packs for AI agents."""

@@ -1,6 +1,7 @@
 """Commands for those who run agents: traces, feedback and the MCP server."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -85,21 +86,59 @@ def learn(root: Path, as_json: bool) -> None:
     print_rows(run_nightly(Workspace.open(root)), as_json, "No feedback cites a passage yet, so no weight was tried.")
 
 
+def _public_url(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    if given and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~-]+)*/?", given, re.ASCII):
+        raise click.BadParameter("write an address such as https://agents.example.com/mcp")
+    return given and given.rstrip("/")
+
+
+def _scopes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in given):  # the characters that RFC 6749 allows
+        raise click.BadParameter("give each scope its own --scope, in ASCII with no space or quote")
+    return given
+
+
 @click.command()
 @workspace_option
 @claims_option
-@click.option("--http", "over_http", is_flag=True, help="Serve streamable HTTP on 127.0.0.1 in place of stdio.")
+@click.option("--http", "over_http", is_flag=True, help="Serve streamable HTTP at /mcp in place of stdio.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="With --http: the address to listen on.")
 @click.option("--port", default=8001, show_default=True, type=click.IntRange(1, 65535), help="With --http.")
-def mcp(root: Path, claims: dict[str, Any], over_http: bool, port: int) -> None:
+@click.option(
+    "--url",
+    "public_url",
+    metavar="URL",
+    callback=_public_url,
+    help="With --http: the address that hosts use, if a proxy changes the path or sends no X-Forwarded headers.",
+)
+@click.option(
+    "--scope",
+    "scopes",
+    multiple=True,
+    metavar="SCOPE",
+    callback=_scopes,
+    help="With --http: a scope that a host should ask the issuer for when it signs in.",
+)
+def mcp(
+    root: Path,
+    claims: dict[str, Any],
+    over_http: bool,
+    host: str,
+    port: int,
+    public_url: str | None,
+    scopes: tuple[str, ...],
+) -> None:
     """Serve MCP. On stdio the caller is given by --claim or PACKHOUSE_TOKEN, and over HTTP by each bearer token."""
     token = os.environ.get("PACKHOUSE_TOKEN", "")
     if over_http and claims:
         raise ConfigError("Over HTTP each request brings its own token, so --claim does not apply.")
     if not over_http and bool(claims) == bool(token):
         raise ConfigError("Say who the caller is: give either --claim NAME=VALUE or a token in PACKHOUSE_TOKEN.")
-    from packhouse import mcp as server
+    if not over_http and (public_url or scopes):
+        raise ConfigError("--url and --scope apply only with --http.")
+    from packhouse.mcp import transports
 
     if over_http:
-        server.serve_http(root, port)
+        transports.serve_http(root, host, port, public_url, scopes)
     else:
-        server.serve_stdio(root, claims, token)
+        transports.serve_stdio(root, claims, token)

@@ -26,11 +26,13 @@ from packhouse.reader.live.admission import Receipt
 from packhouse.reader.open_release import OpenRelease, check_query
 from packhouse.reader.query import wording
 from packhouse.reader.trace_tokens import PackRequest
-from packhouse.serving import caller_schema, query_answer
+from packhouse.release.owners import DEVELOPER
+from packhouse.serving import caller_examples, caller_schema, query_answer
 from packhouse.serving.agent_state import feedback, memories
 from packhouse.serving.agent_state.agent_store import AgentStore
 from packhouse.serving.agent_state.boards import Board
 from packhouse.serving.agent_state.sessions import SessionStore
+from packhouse.serving.caller_examples import Examples
 from packhouse.serving.pack_by_id import TracedPack, answer_by_id
 from packhouse.serving.query_answer import Answered
 from packhouse.serving.question_pack import QuestionPack, QuestionRequest, QuestionResult, answer_question
@@ -39,13 +41,19 @@ from packhouse.serving.traces.replay import ReplayedPack, Trace
 from packhouse.verify import verify
 
 __all__ = [
+    "DEVELOPER",
     "BlastRadius",
+    "Caller",
+    "Examples",
     "ImpactLimits",
     "Messages",
+    "OpenRelease",
     "Pack",
+    "PackRequest",
     "Question",
     "QuestionPack",
     "QuestionRequest",
+    "Reader",
     "Receipt",
     "Results",
     "Trace",
@@ -96,6 +104,11 @@ def get_schema(release: OpenRelease, caller: Caller) -> Schema:
 def schema_text(schema: Schema) -> str:
     """Format a schema for a person or a model to read."""
     return caller_schema.as_text(schema)
+
+
+def get_examples(release: OpenRelease, caller: Caller) -> Examples:
+    """Pick an entity, a query and a decision that the caller can use, to show how calls are written."""
+    return caller_examples.examples_for_caller(release, caller)
 
 
 def run_query(release: OpenRelease, caller: Caller, query: Query) -> Answered:

@@ -4,6 +4,7 @@ import logging
 import time
 from pathlib import Path
 
+from packhouse.config.access import Auth
 from packhouse.errors import ConfigError, RequestError
 from packhouse.reader import Caller, Reader
 from packhouse.serving import token_issuers
@@ -22,6 +23,11 @@ class Authenticator:
         self._verifier = TokenVerifier(reader.state, configured_auth(workspace))
         self._callers: dict[str, tuple[Caller, float]] = {}
         reader.on_switch.append(lambda _: self._reload_settings())
+
+    @property
+    def auth(self) -> Auth | None:
+        """The `auth` setting that is in force, or None where the workspace signs its own tokens."""
+        return self._verifier.auth
 
     def is_cached(self, authorization: str) -> bool:
         """Tell whether `authenticate` would succeed at once, with no keys to fetch and no release to open."""

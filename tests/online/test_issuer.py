@@ -6,8 +6,10 @@ import time
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from starlette.testclient import TestClient
 
 from packhouse.errors import ConfigError
+from packhouse.mcp.transports import create_http_app
 from packhouse.serving import bearer_tokens, token_issuers
 from tests.mocking import mock_server
 from tests.support import event
@@ -145,6 +147,48 @@ def test_groups_that_did_not_fit_in_the_token_are_named_where_a_rule_reads_them(
         response = issuer.client.get("/v1/packs/Order/1", headers=bearer(**claims))
         assert response.status_code == 403 and "in too many" in response.text
     assert status(issuer) == 200
+
+
+LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+METADATA = "/.well-known/oauth-protected-resource"
+
+
+def mcp_host(site, *options):
+    """An MCP host that reaches the server through a proxy, under a public name."""
+    headers = {"X-Forwarded-Proto": "https", "Accept": "application/json, text/event-stream"}
+    return TestClient(create_http_app(site.root, *options), "http://agents.example", headers=headers)
+
+
+@pytest.mark.parametrize(
+    ("public_url", "origin", "path"),
+    [(None, "https://agents.example", "/mcp"), ("https://gw.example/crm/mcp", "https://gw.example", "/crm/mcp")],
+)
+def test_an_mcp_host_behind_a_proxy_finds_the_issuer_and_is_let_in(issuer, public_url, origin, path):
+    with mcp_host(issuer, public_url, ["api://packs/use"]) as host:
+        refusal = host.post("/mcp", json=LIST_TOOLS)
+        challenge = f'Bearer realm="packhouse", resource_metadata="{origin}{METADATA}{path}", scope="api://packs/use"'
+        assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, challenge)
+        found = host.get(METADATA + path).json()
+        assert (found["resource"], found["authorization_servers"]) == (origin + path, ["local"])
+        assert host.post("/mcp", json=LIST_TOOLS, headers=bearer()).json()["result"]["tools"]
+        expired = host.post("/mcp", json=LIST_TOOLS, headers=bearer(exp=1))
+        assert 'error="invalid_token"' in expired.headers["WWW-Authenticate"] and "has expired" in expired.text
+        assert host.post("/mcp", json=LIST_TOOLS, headers=bearer() | {"Origin": "https://x.example"}).status_code == 403
+        garbled = host.post("/mcp", headers={"X-Forwarded-Host": 'a", zebra="'})
+        assert "zebra" not in garbled.headers["WWW-Authenticate"]
+
+
+def test_over_mcp_an_outage_of_the_key_server_is_503_and_missing_groups_are_403(issuer):
+    issuer.edit("packhouse.yml", "roles:privacy", "groups:privacy")
+    issuer.build()
+    with mcp_host(issuer) as host:
+        answer = host.post("/mcp", json=LIST_TOOLS, headers=bearer(hasgroups=True))
+        assert (answer.status_code, "in too many" in answer.text) == (403, True)
+    issuer.failing = True
+    with mcp_host(issuer) as host:
+        answer = host.post("/mcp", json=LIST_TOOLS, headers=bearer())
+        assert (answer.status_code, "keys cannot be fetched" in answer.text) == (503, True)
+        assert "WWW-Authenticate" not in answer.headers
 
 
 def test_a_key_file_that_was_cut_short_is_refused(store):

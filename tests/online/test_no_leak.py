@@ -11,8 +11,8 @@ import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 from msgspec.structs import replace
 
-from packhouse import mcp
 from packhouse.core import times
+from packhouse.mcp.tools import create_server
 from packhouse.reader import Caller, Reader, trace_tokens
 from tests.online.twins import ANN, STAFF, twin
 from tests.serving.callers import agent
@@ -125,6 +125,10 @@ TOOLS = {
     "replay_trace": {"trace": TRACE},
     "update_session": {"session": "s", "goal": TEXT, "version": [None, None, 1]},
     "remember": MEMORY,
+    "recall": {"text": [None, TEXT]},
+    "forget": {"id": ["MEMORY", "THEIR_MEMORY"]},
+    "search": {"text": TEXT, "limit": [1, 10], "as_of": FORM["as_of"]},
+    "impact": FORM | {"id": ENTITY, "max_hops": [None, 1]},
 }
 _WITH_PACKS = {"pack", "impact", "ask", "expand", "decision", "get_pack", "decide", "query"}
 _TRACE = re.compile(r"decision\.\w+\.\w+|(?<![\w-])mA[\w-]{54,}")
@@ -143,7 +147,7 @@ class Visit:
 
     def __init__(self, site, theirs):
         self.site, self.headers = site, site.headers(**ANN)
-        self.server = mcp.tools(Reader(site.root), lambda: Caller({"iss": "packhouse", **ANN}))
+        self.server = create_server(Reader(site.root), lambda: Caller({"iss": "packhouse", **ANN}))
         # A vector's last bits can depend on which texts were embedded beside it, and a score is rounded after that.
         self.leeway = 2e-4 if Reader(site.root).release().index.pins.model else 0
         self.known = theirs | {"OWN": "none", "MEMORY": "none"}
@@ -217,6 +221,12 @@ def comparable(answer, leeway):
 def test_every_route_and_tool_has_its_calls_here(visits):
     routes, tools = visits[0].site.client.application.view_functions, asyncio.run(visits[0].server.list_tools())
     assert (set(routes), {tool.name for tool in tools}) == (set(ROUTES), set(TOOLS))
+
+
+def test_what_is_hidden_changes_no_example_in_the_tool_list(visits):
+    one, other = (asyncio.run(visit.server.list_tools()) for visit in visits)
+    assert one == other
+    assert sum("Example: " in tool.description for tool in one) == 4
 
 
 @pytest.mark.parametrize("seed", [1, 2])

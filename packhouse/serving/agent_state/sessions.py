@@ -42,7 +42,7 @@ class SessionStore:
 
     def head(self) -> StoredRecord[SessionHeader]:
         if (head := self.folder.get("head", "", SessionHeader)) is None:
-            raise RequestError(404, "There is no such session. A PATCH makes one.")
+            raise RequestError(404, "There is no such session. Updating a session creates it.")
         return head
 
     def read(self) -> Session:

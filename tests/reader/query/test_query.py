@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from packhouse import mcp
 from packhouse.core.query_schemas import Measure, Query
 from packhouse.errors import ConfigError
+from packhouse.mcp.tools import create_server
 from packhouse.reader import Caller, Reader
 from packhouse.reader.query import joins, wording
 from packhouse.reader.query.engine import evaluate
@@ -299,7 +299,7 @@ def test_the_commands_and_tools_give_the_same(built):
     assert built.cli("query", "{").exit_code == 2
     listed = built.cli("schema", "--claim=customer=ann").stdout
     assert 'total (number) "Before tax"' in listed
-    server = mcp.tools(Reader(built.root), lambda: Caller({"iss": "packhouse", "sub": "ann", "customer": "ann"}))
+    server = create_server(Reader(built.root), lambda: Caller({"iss": "packhouse", "sub": "ann", "customer": "ann"}))
     assert asyncio.run(server.call_tool("get_schema", {})).content[0].text == listed
     assert "spent=0.3 n=2" in asyncio.run(server.call_tool("query", SPENT)).content[0].text
 
