@@ -71,6 +71,7 @@ def require_known_relation(config: Config, type_name: str, relation: str, path: 
 
 
 def _source_names(config: Config) -> Iterator[tuple[str, KeyPath]]:
+    yield from ((one.parent, ("sources", name, "nested")) for name, one in config.sources.items() if one.parent)
     for key in ("entities", "events", "documents"):
         yield from ((part.source, (key, name, "source")) for name, part in getattr(config, key).items() if part.source)
     for index, relation in enumerate(config.relations):

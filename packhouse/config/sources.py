@@ -21,7 +21,8 @@ from packhouse.config.services import Neo4jServer
 
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
 _Function = Annotated[str, matching_pattern(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
-_ORIGINS = ("path", "delta", "url", "python", "sql", "prometheus", "neo4j", "journal")
+_ColumnOfSource = Annotated[str, matching_pattern(r"[^.]+\..+", "write this as source.column, such as orders.items")]
+_ORIGINS = ("path", "delta", "url", "python", "sql", "nested", "prometheus", "neo4j", "journal")
 _SQL_NAMES = {"string": "text", "varchar": "text", "int": "integer", "bigint": "integer", "double": "float"}
 _SQL_NAMES |= {"number": "decimal", "numeric": "decimal", "bool": "boolean"}
 _SQL_NAMES |= {"datetime": "timestamp", "timestamptz": "timestamp"}
@@ -83,6 +84,12 @@ class Source(Provenance):
     """A function that yields Arrow tables or batches, as `module:function`. The module may lie in the workspace."""
     sql: str | None = None
     """A DuckDB query over other sources."""
+    nested: _ColumnOfSource | None = None
+    """A list or an object keyed by id inside another source's rows, as `source.column`. Each element is a row."""
+    keep: Texts = ()
+    """Of `nested`: more columns of the parent row to copy. Its types' keys and access columns are always copied."""
+    flatten: Texts = ()
+    """Columns of objects to replace with a column for each member, so that `address` gives `address_city`."""
     prometheus: Prometheus | None = None
     """Current metrics from a Prometheus server."""
     neo4j: Cypher | None = None
@@ -129,6 +136,15 @@ class Source(Provenance):
         """The key that says where the rows are."""
         return next(key for key in _ORIGINS if getattr(self, key))
 
+    @property
+    def parent(self) -> str | None:
+        """The source that `nested` reads."""
+        return self.nested and self.nested.partition(".")[0]
+
+    @property
+    def nested_column(self) -> str:
+        return (self.nested or "").partition(".")[2]
+
     @model_validator(mode="before")
     @classmethod
     def _let_the_log_expire(cls, given: Any) -> Any:
@@ -144,6 +160,10 @@ class Source(Provenance):
             raise config_error(
                 "this applies only to `sql` and `journal`. State the rule on each type or collection", "access"
             )
+        if self.keep and not self.nested:
+            raise config_error("this applies only to `nested`", "keep")
+        if self.flatten and (self.sql or self.journal):
+            raise config_error("this does not apply to `sql` or `journal`. Select the members in a query", "flatten")
         if self.reveals and not self.sql:
             raise config_error("this applies only to `sql`", "reveals")
         if self.path and "://" in self.path:

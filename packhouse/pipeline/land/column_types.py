@@ -141,7 +141,7 @@ def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
     if holds == {"cell"} and are_integers(text):  # as most keys are, which spares the scans below
         return f"{text}::bigint"
     if "nested" in holds:
-        advice = "Take it apart in a sql source, with unnest."
+        advice = "Take it apart with `flatten`, or in a `nested` source."
         raw.refuse(
             column, column.matches("(?s)[[{].*"), f"is a list or an object, and {where} needs one value. {advice}"
         )
@@ -189,7 +189,8 @@ def _inferred(raw: RawTable, column: RawColumn) -> str:
     if holds == {"bytes"}:
         return f"unhex({text})"
     if holds == {"nested"}:
-        return _as_nested(raw, column)
+        is_split = normalise_header(column.header) in raw.job.split_columns  # as JSON, it keeps its exact numbers
+        return f"{text}::json" if is_split else _as_nested(raw, column)
     if "float" in holds and holds <= {"float", "number"}:
         return f"{text}::double"
     if not raw.any(column, f"not {column.is_placeholder}"):

@@ -38,13 +38,19 @@ class LandJob:
     """Folded names of the columns to land, or None for all."""
     line_breaks: dict[str, bool] = field(default_factory=dict)
     """For the digest of each file's name in the last delivery: whether the file ended in a line break."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """Of a nested source: the parent's columns to copy, each with its name here."""
+    split_columns: list[str] = field(default_factory=list)
+    """Folded names of the columns that nested sources take apart."""
 
     @property
     def delta_folder(self) -> Path:
         return self.root / Path(self.source.delta or "").expanduser()
 
     def lands(self, header: str) -> bool:
-        return self.columns is None or normalise_header(header) in self.columns
+        if self.columns is None or normalise_header(header) in self.columns:
+            return True
+        return normalise_header(header) in map(normalise_header, self.source.flatten)
 
     @cached_property
     def named(self) -> list[ColumnUse]:

@@ -55,8 +55,17 @@ def land_source(
 
                 outputs = sql_query.read(raw, inputs)
                 return lineage.with_lineage(_write(raw, resolve_column_types(raw, known), folder), job, outputs, inputs)
-            file_formats.read(raw, files)
+            if job.source.nested or job.source.flatten:
+                from packhouse.pipeline.land import nested_values  # it loads pyarrow, which a CSV file does without
+            if job.source.nested:
+                nested_values.read_elements(raw, inputs[0])
+            else:
+                file_formats.read(raw, files)
+            if job.source.flatten:
+                nested_values.flatten(raw)
             landed = _write(raw, resolve_column_types(raw, known), folder)
+            if job.source.nested:
+                return nested_values.with_lineage(landed, job, inputs[0])
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         said = str(error).splitlines()[0]
         raise PackhouseError(f"{job.at()} could not be landed: {said}. Mend that and build again.") from None

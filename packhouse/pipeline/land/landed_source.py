@@ -24,7 +24,9 @@ class LandedSource(msgspec.Struct, frozen=True):
     arranged_by: list[tuple[str, str]] = []
     """Of a sql source: those that decide only the order of the rows, or how often one is repeated."""
     inputs: list[str] = []
-    """Of a sql source: the sources that it reads."""
+    """Of a sql or nested source: the sources that it reads."""
+    kept: dict[str, str] = {}
+    """Of a nested source: the parent's columns that it has a copy of, each with its name here."""
     warnings: list[str] = []
     seconds: list[str] = []
     """The names given to columns whose header had come once before."""

@@ -14,6 +14,7 @@ from packhouse.config.schema import Config
 from packhouse.core.files import digest
 from packhouse.core.headers import normalise_header
 from packhouse.pipeline.land.landed_source import LandedSource
+from packhouse.pipeline.land.nested_sources import split_columns
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer
 
@@ -36,7 +37,9 @@ def fingerprint(source: LandedSource, column: str) -> str:
 def shown_columns(config: Config, type_name: str, source: LandedSource) -> list[str]:
     """The fields of a type that lists none."""
     named = {use.column for use in config.uses(source.name) if use.where.startswith(f"entities.{type_name}.")}
-    return [column for column in source.columns if column not in source.held or column in named]
+    split = split_columns(config, source.name)  # their values are shown as rows of their own, under their own rules
+    shown = (column for column in source.columns if normalise_header(column) not in split)
+    return [column for column in shown if column not in source.held or column in named]
 
 
 def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tuple[LandedSource, str, list[str]]]:
@@ -45,11 +48,12 @@ def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tupl
     def places(source: str, column: str) -> Iterator[str]:
         for name, entity in config.entities.items():
             takes_all = entity.source == source and entity.fields is None
+            takes_all &= normalise_header(column) not in split_columns(config, source)
             if takes_all and normalise_header(column) not in map(
                 normalise_header, shown_columns(config, name, landed[source])
             ):
                 yield name
-        for query in (one.name for one in landed.values() if source in one.inputs):
+        for query in (one.name for one in landed.values() if source in one.inputs and config.sources[one.name].sql):
             mentions = _mentions(config.sources[query].sql)
             if normalise_header(column) in mentions.excluded:
                 continue
@@ -58,9 +62,18 @@ def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tupl
             elif mentions.has_star:
                 yield from places(query, column)
 
+    def naming(source: LandedSource, column: str) -> Iterator[str]:
+        """Where a column that is named goes without its new members."""
+        if normalise_header(column) in source.accepted:
+            uses = (use for use in config.uses(source.name) if normalise_header(use.column) == normalise_header(column))
+            yield from (use.where.split(".")[1] for use in uses if use.where.startswith("entities."))
+            for query in (one for one in landed.values() if source.name in one.inputs):
+                if any((source.name, column) in origins for origins in query.lineage.values()):
+                    yield f"the source {query.name}"
+
     for source in (one for one in landed.values() if not config.sources[one.name].sql):
         for column in source.held:
-            if found := list(dict.fromkeys(places(source.name, column))):
+            if found := list(dict.fromkeys([*places(source.name, column), *naming(source, column)])):
                 yield source, column, found
 
 
@@ -75,7 +88,7 @@ class NewColumns:
     def shown_to(self, query: str, landed: Mapping[str, LandedSource]) -> list[LandedSource]:
         """The inputs of a source, without the held columns that neither it nor anything built on it names."""
         inputs = [self._mark(name, landed) for name in self._inputs[query]]
-        if not any(one.held for one in inputs):
+        if self._config.sources[query].nested or not any(one.held for one in inputs):
             return inputs
         # A name that an accepted column has already goes on meaning that one.
         known = {normalise_header(column) for one in inputs for column in one.columns if column not in one.held}
@@ -107,12 +120,16 @@ class NewColumns:
 
     def _wanted(self, source: str) -> set[str]:
         """The names that a query may be asking its inputs for."""
-        mentions = _mentions(self._config.sources[source].sql)
+        settings = self._config.sources[source]
+        if settings.nested:
+            return set(map(normalise_header, [settings.nested_column, *settings.keep]))
+        mentions = _mentions(settings.sql)
         if not (mentions.has_star or mentions.takes_whole_rows):
             return mentions.unqualified
         later = {normalise_header(use.column) for use in self._config.uses(source)}
         for query in (name for name, inputs in self._inputs.items() if source in inputs):
-            qualified = _mentions(self._config.sources[query].sql).qualified
+            sql = self._config.sources[query].sql
+            qualified = _mentions(sql).qualified if sql else set()
             later |= self._wanted(query) | {column for table, column in qualified if table == source.lower()}
         return mentions.unqualified | (later - mentions.aliases)
 
@@ -151,7 +168,13 @@ class NewColumns:
             elif not accepted >= _names(column, kind):
                 held.append(column)
         warnings = [*source.warnings, *_changes(source, types, held)]
-        return replace(source, held=held, accepted=sorted(accepted), warnings=warnings)
+        source = replace(source, held=held, accepted=sorted(accepted), warnings=warnings)
+        split = split_columns(self._config, source.name)  # their members are held back as columns of the child
+        if grown := [column for column in held if normalise_header(column) in accepted.difference(split)]:
+            from packhouse.pipeline.land.new_members import without_new_members  # it loads DuckDB
+
+            return without_new_members(source, grown)
+        return source
 
     def _accepted_before(self, source: LandedSource) -> Iterable[str]:
         pointer, present = self._pointer, [*source.columns, *source.unused]
@@ -200,7 +223,7 @@ def _changes(source: LandedSource, before: Mapping[str, str], held: list[str]) -
                 new_kind = now[normalise_header(column)]
                 yield f"{at} was {_family(kind)} and is now {_family(new_kind)}. `types` can fix its type."
             elif gained := _names(column, now[normalise_header(column)]) - _names(column, kind):
-                yield f"{at} has gained {', '.join(sorted(gained))}. Where the mapping names it, agents get that too."
+                yield f"{at} has gained {', '.join(sorted(gained))}."
         elif normalise_header(column) not in map(normalise_header, source.unused):
             alike = [repr(other) for other in new if _family(source.columns[other]) == _family(kind)]
             yield f"{at} is gone" + (f", and may have been renamed to {' or '.join(alike)}." if alike else ".")

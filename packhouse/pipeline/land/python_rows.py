@@ -73,6 +73,14 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
+def as_text(values: Sequence[Any], strings: Content = "text") -> tuple[pa.Array, frozenset[Content]]:
+    """Write the values as text, and say what kinds of value they were."""
+    kinds = {kind: _KINDS.get(kind, (strings, str)) for kind in set(map(type, values)) - {type(None)}}
+    if kinds.keys() - {str}:
+        values = [None if value is None else kinds[type(value)][1](value) for value in values]
+    return pa.array(values, pa.large_string()), frozenset(content for content, _ in kinds.values())
+
+
 def add_rows(raw: RawTable, headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     add_columns(raw, headers, [[] for _ in headers])  # a table with no rows still has columns
     for batch in batches(rows):
@@ -90,17 +98,14 @@ def add_columns(
     for index, (header, values) in enumerate(zip(headers, columns, strict=True)):
         if strings != "cell" and not raw.job.lands(header):  # a sheet's footer is told by all of its cells
             values = [None] * len(values)
-        kinds = {kind: _KINDS.get(kind, (strings, str)) for kind in set(map(type, values)) - {type(None)}}
-        if kinds.keys() - {str}:
-            try:
-                values = [None if value is None else kinds[type(value)][1](value) for value in values]
-            except RecursionError:
-                row = next(row for row, value in enumerate(values) if _is_too_deep(value))
-                part = raw.parts[-1]
-                line = lines[row] if lines else raw.rows - part.start + row + 1
-                raise too_deep(raw.job.at(part.label, f"{part.unit} {line}", f"column {header!r}")) from None
-        arrays[f"f{index}"] = pa.array(values, pa.large_string())
-        incoming.append(IncomingColumn(header, f"f{index}", holds=frozenset(content for content, _ in kinds.values())))
+        try:
+            arrays[f"f{index}"], holds = as_text(values, strings)
+        except RecursionError:
+            row = next(row for row, value in enumerate(values) if _is_too_deep(value))
+            part = raw.parts[-1]
+            line = lines[row] if lines else raw.rows - part.start + row + 1
+            raise too_deep(raw.job.at(part.label, f"{part.unit} {line}", f"column {header!r}")) from None
+        incoming.append(IncomingColumn(header, f"f{index}", holds=holds))
     if lines is not None:
         arrays["line"] = pa.array(lines, pa.int64())
     raw.db.register("batch", pa.table(arrays))

@@ -7,7 +7,7 @@ import msgspec
 from packhouse.config.schema import Config
 from packhouse.core.headers import normalise_header
 from packhouse.errors import ConfigError
-from packhouse.pipeline.land import used_columns
+from packhouse.pipeline.land import nested_sources, used_columns
 
 
 class SourceStep(msgspec.Struct):
@@ -17,6 +17,8 @@ class SourceStep(msgspec.Struct):
     passed_keys: list[str] = []
     discreet: bool = False
     columns: used_columns.Columns = None
+    kept: dict[str, str] = {}
+    """Of a nested source: the parent's columns to copy, each with its name here."""
 
 
 class LandPlan(msgspec.Struct, frozen=True):
@@ -33,6 +35,8 @@ def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> d
         if columns[name] == [] and name not in read_by_queries:
             columns[name] = None  # nothing maps it yet, so it lands whole to be looked at
         read = used_columns.by_query(source.sql, columns[name]) if source.sql else []
+        if source.nested:
+            read = sorted(map(normalise_header, [source.nested_column, *steps[name].kept]))
         for parent in steps[name].inputs:
             columns[parent] = used_columns.union(columns[parent], read)
         if not (source.sql or source.journal):  # the lineage of these goes by their whole list of columns
@@ -42,12 +46,12 @@ def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> d
 
 def _ordered(config: Config) -> dict[str, SourceStep]:
     steps = {name: SourceStep(volatile=one.origin not in ("path", "delta")) for name, one in config.sources.items()}
-    if not any(source.sql for source in config.sources.values()):
-        return steps
+    steps |= {name: SourceStep([source.parent]) for name, source in config.sources.items() if source.parent}
+    queries = {}
+    if any(source.sql for source in config.sources.values()):
+        from packhouse.pipeline.land.sql_analysis import Query  # the SQL parser is slow to load
 
-    from packhouse.pipeline.land.sql_analysis import Query
-
-    queries = {name: Query(name, source.sql) for name, source in config.sources.items() if source.sql}
+        queries = {name: Query(name, source.sql) for name, source in config.sources.items() if source.sql}
     for name, query in queries.items():
         steps[name] = SourceStep(query.inputs(list(config.sources)), query.volatile)
     try:
@@ -55,14 +59,19 @@ def _ordered(config: Config) -> dict[str, SourceStep]:
     except CycleError as error:
         circle = error.args[1][::-1]
         raise ConfigError(
-            f"sources.{circle[0]}.sql: sources read each other in a circle: {' → '.join(circle)}. "
+            f"sources.{circle[0]}.{config.sources[circle[0]].origin}: sources read each other in a circle: {' → '.join(circle)}. "
             "Have one of them read a file or a table."
         ) from None
 
     restricted = {entity.source for entity in config.entities.values() if entity.restricted}
-    for name in filter(queries.__contains__, reversed(order)):
+    for name in order:
+        if parent := config.sources[name].parent:
+            steps[name].kept = nested_sources.kept_columns(config, name, steps[parent].kept.values())
+    for name in reversed(order):
         keys = {normalise_header(use.column) for use in config.uses(name) if use.role == "key"}
-        passed = queries[name].origins(keys.union(steps[name].passed_keys))
+        keys.update(steps[name].passed_keys)
+        passed = {normalise_header(column) for column, own in steps[name].kept.items() if normalise_header(own) in keys}
+        passed |= queries[name].origins(keys) if name in queries else set()
         for source in steps[name].inputs:
             steps[source].passed_keys = sorted(passed.union(steps[source].passed_keys))
             steps[source].discreet |= name in restricted or steps[name].discreet

@@ -11,7 +11,7 @@ from packhouse.config.sources import Provenance
 from packhouse.core.files import digest, load_cached, remove_all_but, save_cached
 from packhouse.core.headers import normalise_header
 from packhouse.errors import DataError, PackhouseError
-from packhouse.pipeline.land import file_fingerprints, line_breaks, used_columns
+from packhouse.pipeline.land import file_fingerprints, line_breaks, nested_sources, used_columns
 from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot, groups
 from packhouse.pipeline.land.decision_selection import select_decisions
 from packhouse.pipeline.land.file_fingerprints import Fingerprint
@@ -64,15 +64,18 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSou
     for name in steps:
         landed |= {} if name in landed else refresh([name])
     line_breaks.remember(workspace.state, endings, landed)
-    keep = {"plan.json", *(_receipt_name(name) for name in landed), *(Path(one.file).name for one in landed.values())}
-    remove_all_but(folder, keep)
-    return new_columns.marked({name: landed[name] for name in steps})
+    marked = new_columns.marked({name: landed[name] for name in steps})
+    files = (Path(one.file).name for one in (*landed.values(), *marked.values()))
+    remove_all_but(folder, {"plan.json", *map(_receipt_name, landed), *files})
+    return marked
 
 
 def _plan(workspace: Workspace, path: Path) -> LandPlan:
     """Kept between runs, since loading the SQL parser takes longer than all the rest of a run with no change."""
     config, columns = workspace.config, used_columns.by_workspace(workspace)
-    sources = [(name, one.sql, one.origin, config.uses(name)) for name, one in config.sources.items()]
+    sources = [
+        (name, one.sql, one.nested, one.keep, one.origin, config.uses(name)) for name, one in config.sources.items()
+    ]
     recipe = digest(repr([VERSION, sources, columns]))
     if (stored := load_cached(path, LandPlan)) is None or stored.recipe != recipe:
         save_cached(path, stored := LandPlan(recipe, order_sources(config, columns)))
@@ -96,6 +99,8 @@ def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks
         decisions=select_decisions(config, name) if source.journal else None,
         columns=None if step.columns is None else frozenset(step.columns),
         line_breaks=endings,
+        kept=step.kept,
+        split_columns=nested_sources.split_columns(config, name),
     )
 
 
@@ -124,6 +129,7 @@ class _Task:
             repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
             repr([job.restricted, job.discreet, step.columns]),  # stored warnings may quote values
             *(f"{one.name}:{one.digest}:{one.arranged_by}:{list(one.columns)}" for one in inputs),
+            repr([job.kept, job.split_columns]),
             *([repr(job.decisions)] if job.decisions else []),
         )
         self.files: list[str] = []

@@ -1,9 +1,7 @@
 """JSON Lines, and JSON files with a list or a map of rows. DuckDB's own reader would round fractions to floats."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import chain, count, islice
 from typing import Any
 
@@ -11,11 +9,10 @@ from packhouse.core.headers import normalise_header
 from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.pipeline.land import line_breaks
 from packhouse.pipeline.land.job import LandJob
+from packhouse.pipeline.land.nested_values import decode_json
 from packhouse.pipeline.land.python_rows import add_columns, batches, too_deep
 from packhouse.pipeline.land.raw_table import RawTable
 from packhouse.pipeline.land.text_files import encoding_error, open_text, truncated_file_error
-
-_decode = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None).decode
 
 
 def read(raw: RawTable, file: str) -> None:
@@ -47,7 +44,7 @@ def _objects(raw: RawTable, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
     with open_text(raw.job, file) as text:
         for number, line in enumerate(text, 1):
             try:
-                record = _decode(line) if line.strip() else {}
+                record = decode_json(line) if line.strip() else {}
             except RecursionError:
                 raise too_deep(raw.job.at(file, f"line {number}")) from None
             except ValueError:
@@ -101,7 +98,7 @@ def _whole(job: LandJob, file: str) -> Any:
     with open_text(job, file) as text:
         content = text.read()
     try:
-        return _decode(content)
+        return decode_json(content)
     except RecursionError:
         raise too_deep(job.at(file)) from None
     except ValueError as error:
