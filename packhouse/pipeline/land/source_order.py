@@ -59,8 +59,8 @@ def _ordered(config: Config) -> dict[str, SourceStep]:
     except CycleError as error:
         circle = error.args[1][::-1]
         raise ConfigError(
-            f"sources.{circle[0]}.{config.sources[circle[0]].origin}: sources read each other in a circle: {' → '.join(circle)}. "
-            "Have one of them read a file or a table."
+            f"sources.{circle[0]}.{config.sources[circle[0]].origin}: sources read each other in a circle: "
+            f"{' → '.join(circle)}. Have one of them read a file or a table."
         ) from None
 
     restricted = {entity.source for entity in config.entities.values() if entity.restricted}
