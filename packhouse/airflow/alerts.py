@@ -1,4 +1,4 @@
-"""Telling `alerts.webhook` that a task has failed for good."""
+"""Posts an alert to `alerts.webhook` when a task has failed its last attempt."""
 
 import html
 import json
@@ -17,7 +17,7 @@ _LONGEST_PROBLEM = 3000
 
 
 def send(stated: Settings, dag: str, task: str, run: str, problem: str) -> None:
-    """The webhook's variable is read here, on the worker, so that the secret is in no parsed DAG."""
+    """Post one alert. The webhook's variable is expanded here, on the worker, so no parsed DAG holds the secret."""
     if not stated.webhook:
         return
     problem, reports = problem[:_LONGEST_PROBLEM], StatePaths.of(stated.root).reports

@@ -1,4 +1,4 @@
-"""The DAGs."""
+"""Creates a workspace's Airflow DAGs."""
 
 import re
 import sys
@@ -35,12 +35,12 @@ _TASKS = {
     "fold": (6 * 60, "Folds the journal into history, and finishes an erasure that was stopped."),
     "prune": (60, "Removes the releases beyond `releases.keep` that no reader has open, and expired records."),
 }
-"""Each task's time-out in minutes, which includes its wait for a turn, and what it does."""
+"""Each task's description, and its time-out in minutes, which includes waiting for the build lock."""
 _ALLOW_LOSS = {"allow_loss": Param([], type="array", description="Sources whose lost rows were really deleted")}
 
 
 def dags(workspace: Path | str, *, python: str = sys.executable, prefix: str = "", **options: Any) -> dict[str, DAG]:
-    """The six DAGs, by id. `python` runs the tasks, and `options` go to each `DAG`."""
+    """Return the six DAGs by id. `python` is the interpreter that runs the tasks, and `options` go to each `DAG`."""
     stated = settings.read(workspace)
     prefix = prefix or "packhouse_" + re.sub(r"[^\w.-]+", "_", stated.name)
     snapshot, passages, weights = (Asset(f"{prefix}_{name}") for name in ("snapshot", "passages", "weights"))
@@ -57,7 +57,7 @@ def dags(workspace: Path | str, *, python: str = sys.executable, prefix: str = "
 def build_dag(
     workspace: Path | str, dag_id: str = "packhouse_build", *, python: str = sys.executable, **options: Any
 ) -> DAG:
-    """All of `packhouse build` as one DAG."""
+    """Return one DAG that does all of `packhouse build`."""
     stated = settings.read(workspace)
     at = Param(None, type=["null", "string"], description="The snapshot's clock, as for `build --at`")
     own: dict[str, Any] = {"dag_id": dag_id, "description": "Builds and publishes the packs."}

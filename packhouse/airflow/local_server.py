@@ -1,6 +1,6 @@
-"""An Airflow for one workspace, reachable from this machine only.
+"""Runs a local Airflow for one workspace, reachable only from this machine.
 
-`airflow standalone` will not do: its log servers listen on every interface.
+`airflow standalone` is not used, because its log servers listen on every interface.
 """
 
 import importlib.util
@@ -24,6 +24,7 @@ _AIRFLOW = [sys.executable, "-P", "-m", "airflow"]
 
 
 def dag_file(workspace: Workspace) -> str:
+    """Return the source of the Python file that adds this workspace's DAGs to an Airflow."""
     return (
         '"""The Airflow DAGs of one Packhouse workspace."""\n\n'
         "from packhouse.airflow import dags\n\n"
@@ -32,7 +33,10 @@ def dag_file(workspace: Workspace) -> str:
 
 
 def environment(home: Path, port: int) -> dict[str, str]:
-    """The settings of another Airflow are left out, so that its database is never migrated by this one."""
+    """Return the local Airflow's environment.
+
+    It drops `AIRFLOW*` variables, so it never migrates another's database.
+    """
     settings = {
         "API__HOST": _HOST,
         "API__PORT": str(port),
@@ -46,7 +50,7 @@ def environment(home: Path, port: int) -> dict[str, str]:
 
 
 def serve(workspace: Workspace, port: int) -> None:
-    """Until it is interrupted."""
+    """Run the local Airflow until it is interrupted."""
     if not importlib.util.find_spec("airflow"):
         raise ConfigError("Airflow is not installed. Install Packhouse with its `airflow` extra.")
     try:

@@ -1,4 +1,4 @@
-"""What Airflow needs of `packhouse.yml`. The tasks check the whole file, and fail with an alert if it is wrong."""
+"""Reads the few keys of `packhouse.yml` that the DAGs need. The tasks validate the whole file."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +16,8 @@ from packhouse.core.templates import expand_variables
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings that Airflow needs in order to define a workspace's DAGs."""
+
     root: Path
     name: str
     timezone: str
@@ -25,7 +27,7 @@ class Settings:
 
 
 def read(workspace: Path | str) -> Settings:
-    """While the file is broken the last good settings hold, or the DAGs would vanish and their alerts with them."""
+    """Read the settings. If the file is invalid, use the last valid ones, so that the DAGs and their alerts remain."""
     root = Path(workspace).resolve()
     try:
         return _parse(root)
@@ -36,6 +38,7 @@ def read(workspace: Path | str) -> Settings:
 
 
 def save_last_good(settings: Settings) -> None:
+    """Save the settings for `read` to fall back on."""
     file, stated = _kept(settings.root), {name: value for name, value in vars(settings).items() if name != "root"}
     if file.parent.is_dir() and load_cached(file, dict) != stated:
         save_cached(file, stated)

@@ -1,4 +1,4 @@
-"""Airflow's side of a task: starting its process, and raising the alert when it has failed for good."""
+"""The Airflow side of a task: starts its subprocess, and alerts when its last attempt fails."""
 
 import json
 import logging
@@ -18,10 +18,11 @@ log = logging.getLogger(__name__)
 
 
 class AlreadyAlerted(AirflowFailException):  # type: ignore[misc]
-    """The health check fails as it did last time."""
+    """The health check failed in the same way as last time, so no new alert is sent."""
 
 
 def run(python: str, stated: settings.Settings, name: str, *, scheduled: bool) -> None:
+    """Run one task in a subprocess of `python`, and turn its result into an Airflow success, skip or failure."""
     params = get_current_context()["params"]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "result.json"
@@ -50,7 +51,7 @@ def run(python: str, stated: settings.Settings, name: str, *, scheduled: bool) -
 
 
 def alert(stated: settings.Settings, context: dict[str, Any]) -> None:
-    """Airflow calls it after the last try."""
+    """Send the alert for a failed task. Airflow calls this after the last attempt."""
     error, instance = context.get("exception"), context["ti"]
     if isinstance(error, AirflowTaskTimeout):
         error = f"It ran past its time-out of {context['task'].execution_timeout}."

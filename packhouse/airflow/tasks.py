@@ -1,4 +1,4 @@
-"""Packhouse's side of a task. It needs no Airflow."""
+"""The Packhouse side of a task, which runs in a subprocess and needs no Airflow."""
 
 import logging
 from collections.abc import Collection
@@ -27,14 +27,17 @@ log = logging.getLogger(__name__)
 
 
 class TaskResult(msgspec.Struct):
+    """What a task's subprocess reports back to Airflow."""
+
     status: Literal["done", "idle", "retry", "final", "known"]
-    """With `idle`, what follows has nothing to do. A `known` failure has been alerted."""
+    """`idle` means that later tasks have nothing to do. `known` is a failure that has already been alerted."""
     message: str = ""
 
 
 def run_task(
     root: Path, name: str, *, scheduled: bool = True, at: str | None = None, allow_loss: Collection[str] = ()
 ) -> TaskResult:
+    """Run the stage that an Airflow task names, and report how it ended."""
     try:
         workspace = Workspace.open(root)
         if name == "health":

@@ -1,4 +1,4 @@
-"""Commands about the changes that wait for a person."""
+"""Commands that approve pending changes and manage canaries."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,7 @@ def _percentage(context: click.Context, option: click.Parameter, given: str | No
 @claims_option
 @click.option("--canary", "percent", callback=_percentage, metavar="PERCENT", help="Serve it to this share of callers.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-@click.option("--dry-run", is_flag=True, help="Only show what waits.")
+@click.option("--dry-run", is_flag=True, help="Only show the pending changes.")
 @json_option
 def approve(
     names: tuple[str, ...],
@@ -45,7 +45,7 @@ def approve(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Show the changes that wait, with the decisions that would flip, and publish them."""
+    """Show the pending changes and the decision outcomes that they would change, and then publish them."""
     from packhouse.config import Workspace
     from packhouse.pipeline.approval import approve
     from packhouse.pipeline.approval.review import review as show
@@ -93,7 +93,7 @@ def _shown(review: "Review") -> list[str]:
 @workspace_option
 @json_option
 def canary(action: str, root: Path, as_json: bool) -> None:
-    """Compare the canary's callers with the rest, serve its changes to everyone, or take them back."""
+    """Compare the canary's callers with the rest, or promote or withdraw its changes."""
     if action == "show":
         _compare(root, as_json)
         return

@@ -1,4 +1,4 @@
-"""Commands that build."""
+"""Commands that run builds, directly or on Airflow."""
 
 import shlex
 from pathlib import Path
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 @click.command()
 @workspace_option
 @at_option
-@click.option("--allow-loss", multiple=True, metavar="SOURCE", help="The rows that this source has lost were deleted.")
+@click.option("--allow-loss", multiple=True, metavar="SOURCE", help="This source's missing rows were deleted.")
 @click.option(
     "--new-history",
     is_flag=True,
-    help="Go on after history was lost with no backup. The release in `store` is replaced, with no `max_loss` check.",
+    help="Start again if history is lost for good. The release in `store` is replaced, with no `max_loss` check.",
 )
 @json_option
 def build(root: Path, at: str | None, allow_loss: tuple[str, ...], new_history: bool, as_json: bool) -> None:
-    """Run every stage, and publish if the checks pass."""
+    """Build a release from the sources, and publish it if the checks pass."""
     from packhouse.config import Workspace
     from packhouse.pipeline.runner import build as stages
 
@@ -55,6 +55,7 @@ def _next(workspace: "Workspace", root: Path, outcome: "BuildResult") -> str:
 
 
 def print_build_result(outcome: "BuildResult") -> None:
+    """Print a build's warnings and pending changes, and what it published."""
     for warning in outcome.warnings:
         click.echo(f"Warning: {warning}")
     if outcome.waiting:
@@ -95,7 +96,7 @@ def airflow(root: Path, port: int, dag_file: bool) -> None:
 @click.option("--scheduled", is_flag=True)
 @click.option("--result", type=click.Path(path_type=Path), required=True)
 def task(name: str, root: Path, at: str | None, allow_loss: tuple[str, ...], scheduled: bool, result: Path) -> None:
-    """What an Airflow task runs."""
+    """Run one stage on behalf of an Airflow task."""
     import msgspec
 
     from packhouse.airflow.tasks import run_task

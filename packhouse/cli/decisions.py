@@ -73,8 +73,8 @@ def decide(root: Path, claims: dict[str, Any], as_json: bool, **asked: Any) -> N
 @click.command()
 @click.argument("entity", metavar="ID")
 @pack_options
-@click.option("--max-hops", type=click.IntRange(1, 100), help="In place of impact.max_hops.")
-@click.option("--threshold", type=click.FloatRange(0), help="In place of impact.threshold.")
+@click.option("--max-hops", type=click.IntRange(1, 100), help="Override impact.max_hops.")
+@click.option("--threshold", type=click.FloatRange(0), help="Override impact.threshold.")
 @click.option("--limit", type=click.IntRange(1), help="List only this many, the highest scores first.")
 @click.option("--pack", "as_pack", is_flag=True, help="Print the enriched pack. Any option for packs implies it.")
 @identity_option
@@ -110,7 +110,7 @@ def impact(entity: str, limit: int | None, as_pack: bool, **given: Any) -> None:
 @click.argument("answer")
 @workspace_option
 @claims_option
-@click.option("--question", default="", help="What the answer replies to.")
+@click.option("--question", default="", help="The question that was answered.")
 @budget_option
 @as_of_option
 @json_option

@@ -14,7 +14,7 @@ _MARKER = ".packhouse-example"
 
 
 def unpack(root: Path) -> None:
-    """Copy the example, with its dates moved up to today. A copy that is already there stays as the user left it."""
+    """Copy the example to `root`, with its dates shifted up to today. An existing copy is left unchanged."""
     if (root / _MARKER).exists():
         return
     if root.exists() and any(root.iterdir()):

@@ -40,9 +40,11 @@ def _units(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[
     multiple=True,
     metavar="[COLUMN=]UNIT",
     callback=_units,
-    help="What timestamps count in change events with no schema: ms, us or ns.",
+    help="The unit of timestamps in change events with no schema: ms, us or ns.",
 )
-@click.option("--decimal-strings", is_flag=True, help="Change events with no schema spell decimals in digits.")
+@click.option(
+    "--decimal-strings", is_flag=True, help="Read decimals in change events with no schema as digits, not base64."
+)
 @click.option(
     "--nulls-kept",
     is_flag=True,

@@ -20,7 +20,7 @@ from packhouse.cli.options import json_option, print_json, workspace_option
 def init(context: click.Context, /, data: str | None, root: Path, as_json: bool, **hints: str | None) -> None:
     """Draft packhouse.yml from a folder, a database file or a database URL.
 
-    It is written beside the data, or with -w to that folder.
+    The file is written beside the data, or to the folder given with -w.
     """
     from packhouse.pipeline.init import FormatHints, draft_config
 

@@ -1,4 +1,4 @@
-"""Commands that look after what is published."""
+"""Commands that inspect, undo and erase published data."""
 
 from pathlib import Path
 
@@ -66,9 +66,9 @@ def report(root: Path, as_json: bool) -> None:
 @workspace_option
 @json_option
 def rollback(release: str | None, root: Path, as_json: bool) -> None:
-    """Serve an earlier release, by default the one before, until an input changes.
+    """Serve an earlier release, by default the previous one, until an input changes.
 
-    Access and retractions stay as they are today. `latest` ends a rollback.
+    Access rules and retractions stay as they are today. `rollback latest` ends a rollback.
     """
     from packhouse.pipeline.operations import undo
 
@@ -89,7 +89,7 @@ def rollback(release: str | None, root: Path, as_json: bool) -> None:
 @workspace_option
 @json_option
 def diff(old: str | None, new: str | None, root: Path, as_json: bool) -> None:
-    """List what differs between two releases: by default, the live one and the one before."""
+    """List the differences between two releases: by default, the live one and the previous one."""
     from packhouse.pipeline.operations import release_diff
 
     print_rows(release_diff.diff(StatePaths.of(root), old, new), as_json, "Their data is the same.")
@@ -99,7 +99,7 @@ def diff(old: str | None, new: str | None, root: Path, as_json: bool) -> None:
 @workspace_option
 @json_option
 def batches(root: Path, as_json: bool) -> None:
-    """List the source batches that `retract` can withdraw."""
+    """List the batches, which are what each source changed in each build. `retract` can undo one."""
     from packhouse.pipeline.operations import undo
 
     print_rows(undo.batches(StatePaths.of(root)), as_json, "The workspace has no sources.")
@@ -111,7 +111,7 @@ def batches(root: Path, as_json: bool) -> None:
 @at_option
 @json_option
 def retract(name: str, root: Path, at: str | None, as_json: bool) -> None:
-    """Withdraw all that one source batch or live event changed, as a new version. Later edits stay."""
+    """Undo what one batch or live event changed. This adds a new version, and keeps later changes."""
     from packhouse.config import Workspace
     from packhouse.pipeline.operations import undo
 
@@ -146,7 +146,7 @@ def erase(identifier: str, root: Path, yes: bool, as_json: bool) -> None:
 @workspace_option
 @json_option
 def review(verdict: str, event_ids: tuple[str, ...], root: Path, as_json: bool) -> None:
-    """List the live events that wait for a person, or accept or reject some of them."""
+    """List the live events that are queued for review, or accept or reject some of them."""
     from packhouse.reader import Reader
     from packhouse.serving import api
 
@@ -163,7 +163,7 @@ def review(verdict: str, event_ids: tuple[str, ...], root: Path, as_json: bool) 
 
 @click.command()
 @workspace_option
-@click.option("--history", "every_night", is_flag=True, help="Every relearning, not only the last.")
+@click.option("--history", "every_night", is_flag=True, help="Show every past run, not only the latest.")
 @json_option
 def causes(root: Path, every_night: bool, as_json: bool) -> None:
     """List how often one step has followed another. These are observed rates, not proof of cause."""

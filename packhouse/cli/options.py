@@ -9,7 +9,7 @@ import click
 
 
 def _inherit(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
-    """`-w` may stand before the command or after it."""
+    """Let `-w` come either before or after the command's name."""
     return given or (context.parent.params["root"] if context.parent else Path())
 
 
@@ -45,12 +45,13 @@ as_of_option = click.option("--as-of", metavar="TIME", help="Answer as of this d
 at_option = click.option(
     "--at",
     metavar="TIME",
-    help="The clock that new versions are stamped with: after the last build, and not in the future.",
+    help="The time to stamp new versions with. It must be after the last build, and not in the future.",
 )
 budget_option = click.option("--budget", type=click.IntRange(1), help="The most tokens that the text may take.")
 
 
 def parse_time(text: str | None, zone: tzinfo) -> int | None:
+    """Parse a time that was given as an option. A time with no offset is in `zone`."""
     from packhouse.core import times
 
     try:
@@ -60,13 +61,14 @@ def parse_time(text: str | None, zone: tzinfo) -> int | None:
 
 
 def print_json(value: object) -> None:
+    """Print a value as JSON, with exact decimals."""
     from packhouse.core.decimal_json import encode
 
     click.echo(encode(value))
 
 
 def print_rows(rows: Sequence[Any], as_json: bool, when_empty: str) -> None:
-    """Structs or dicts, as a JSON array or as aligned columns."""
+    """Print structs or dicts as a JSON array, or as aligned columns."""
     import msgspec
 
     from packhouse.core.decimal_json import encode

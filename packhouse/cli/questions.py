@@ -80,7 +80,7 @@ def search(root: Path, claims: dict[str, Any], k: int, as_json: bool, **question
 @claims_option
 @json_option
 def evaluate(questions: Path, root: Path, claims: dict[str, Any], as_json: bool) -> None:
-    """Score a BEIR folder, or a YAML, JSON or JSONL file of questions with the fragments expected."""
+    """Score a question set: a BEIR folder, or a YAML, JSON or JSONL file of questions and their expected fragments."""
     from packhouse.reader import Caller, Reader
     from packhouse.serving import api
 

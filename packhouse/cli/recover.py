@@ -16,7 +16,7 @@ from packhouse.core.state_paths import StatePaths
     help="Where no copy of the pointer is left, make one from the newest release. That can end a rollback and a "
     "canary, and the next build takes the policies in packhouse.yml as approved.",
 )
-@click.option("--clock", is_flag=True, help="Move builds that are stamped in the future back to when they ran.")
+@click.option("--clock", is_flag=True, help="Move future-dated builds back to when they really ran.")
 def recover(root: Path, from_release: bool, clock: bool) -> None:
     """Restore a missing or damaged .packhouse/current.json, or repair a clock in the future."""
     from packhouse.config.loader import FILE, parse

@@ -29,21 +29,22 @@ Labels = Annotated[Texts, WrapValidator(_labels)]
 
 
 class Rule(Section):
-    """Who may see a thing. The word `everyone` stands for any verified caller."""
+    """Who may see something. Write the word `everyone` to allow any verified caller."""
 
     model_config = shorthand_schema("string", pattern="^everyone$")
 
     any: Labels = ()
-    """The caller holds at least one of these labels."""
+    """The caller must have at least one of these labels."""
     all: Labels = ()
-    """The caller holds each of these labels."""
+    """The caller must have all of these labels."""
     like: str | None = None
-    """For an entity type: the caller may see an entity at the other end of this relation."""
+    """For an entity type: the caller must be able to see an entity at the other end of this relation."""
     everyone: bool = False
     """Any verified caller."""
 
     @property
     def template(self) -> RuleTemplate:
+        """The rule's labels, in the form that is evaluated against rows."""
         return RuleTemplate(self.any, self.all)
 
     @model_validator(mode="before")
@@ -66,19 +67,22 @@ class Rule(Section):
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the rule's labels use as `{column}`."""
         return [column for label in (*self.any, *self.all) for column in placeholders(label)]
 
 
 class Access(Section):
+    """The access settings of the whole workspace."""
+
     default: Rule
-    """The rule of every type and collection that states none."""
+    """The rule for every type and collection that has no `access` of its own."""
     always: Labels = ()
-    """Labels required on top of every rule. They may use `{column}`."""
+    """Labels that a caller needs in addition to every rule. They may use `{column}`."""
     clearances: Texts = ()
     """The levels of the `clearance` claim, lowest first."""
 
     def columns(self, rule: Rule | None) -> list[str]:
-        """The columns that a row needs for `rule`, or for the default where there is none."""
+        """Return the columns needed to evaluate `rule` and `always`. If `rule` is None, the default rule is used."""
         return (rule or self.default).columns + [column for label in self.always for column in placeholders(label)]
 
 

@@ -9,50 +9,58 @@ from packhouse.config.field_types import Duration, Name, Section, Texts
 
 
 class Traces(Section):
+    """How long traces and feedback are kept."""
+
     ttl: Duration = timedelta(days=7)
-    """How long a trace can be replayed, if its release is kept that long."""
+    """How long a trace can be replayed, provided that its release is still kept."""
     most: int = Field(1_000_000, ge=1)
-    """How many traces of questions are kept. The oldest go first."""
+    """The maximum number of question traces to keep. The oldest are deleted first."""
     feedback_ttl: Duration = timedelta(days=365)
     """How long feedback is kept."""
 
 
 class Sessions(Section):
+    """Limits on agents' sessions."""
+
     ttl: Duration = timedelta(days=1)
-    """How long a session, or a milestone on a board, outlives its last change."""
+    """How long a session, or a milestone on a board, is kept after its last change."""
     recent_turns: int = Field(12, ge=0, le=100)
     """How many of the latest messages a pack shows."""
     daily_mib: int = Field(1024, ge=1)
-    """How many MiB one caller may write to sessions and boards in a day, by UTC. Past it, writes get 429."""
+    """How many MiB one caller may write to sessions and boards per UTC day. Further writes get 429."""
 
 
 class Memories(Section):
+    """How agents' long-term memories are kept."""
+
     min_importance: int = Field(6, ge=1, le=10)
-    """A memory of less importance is not kept."""
+    """A memory with a lower importance is not stored."""
     archive_after: Duration = timedelta(days=90)
-    """How long a memory that is never recalled stays active. Each use adds as much, up to four times."""
+    """How long an unused memory stays active. Each use extends that by the same period, up to four periods."""
     keep_archived: Duration = timedelta(days=365)
     """How long an archived memory can still be listed."""
     exclusive: tuple[Texts, ...] = ()
-    """Rival names, such as [staging, production]. A memory about one stays out of a question about another."""
+    """Groups such as [staging, production]. A memory about one name is not recalled for a question about another."""
     extract: bool = False
     """Send sessions' messages to the endpoint under `summaries` each night, and keep the facts that it finds."""
 
 
 class BoardRole(Section):
+    """One role on a board, and the topics that it may use."""
+
     access: Rule
     """Who has this role."""
     reads: Texts = ()
-    """The topics that it gets."""
+    """The topics that the role may read."""
     writes: Texts = ()
-    """The topics that it may post to."""
+    """The topics that the role may post to."""
 
 
 class AgentSettings(BaseModel, use_attribute_docstrings=True):
-    """A reader needs no other key, and so none of the variables that the sources name."""
+    """The keys about agents' state, loaded on their own so that a reader needs none of the sources' variables."""
 
     traces: Traces = Traces()
     sessions: Sessions = Sessions()
     memories: Memories = Memories()
     boards: dict[Name, dict[Name, BoardRole]] = Field(default_factory=dict)
-    """Each kind of shared task, with its roles."""
+    """The boards on which agents share results, each with its roles."""

@@ -17,7 +17,7 @@ from packhouse.config.field_types import (
 )
 
 MAX_WINDOW = timedelta(days=36_500)
-"""Keeps sums of instants and spans inside 64 bits."""
+"""The longest time window allowed, so that adding it to a timestamp cannot overflow 64 bits."""
 
 Lookback = Annotated[
     Duration | None,
@@ -30,20 +30,22 @@ _Remote = Annotated[str, matching_pattern("sc://.*", "a Spark Connect address st
 
 
 class CauseRule(Section):
+    """Which pairs of steps to measure in an event log."""
+
     events: str
     """The event log to learn from: a name under `events`."""
     cause: str | None = Field(None, min_length=1)
-    """The activity that comes first. By default, each one."""
+    """The activity that comes first. By default, every activity."""
     effect: str | None = Field(None, min_length=1)
-    """The activity that may follow in the same case. By default, each other one that ever does."""
+    """The activity that may follow for the same entity. By default, every other activity that ever follows."""
     within: Duration
     """How soon the effect must follow to count, such as 48h."""
     lookback: Lookback = timedelta(days=90)
-    """How far before the log's latest event a trial may lie, or `all`."""
+    """How far back from the log's latest event to count, or `all`."""
     min_trials: int = Field(30, ge=1)
-    """With fewer trials than this, the earlier weight stays."""
+    """If the cause occurred fewer times than this, the previous weight is kept."""
     by: str | None = Field(None, min_length=1)
-    """A column of the log's source. Each of its values gets a weight too."""
+    """A column of the log's source. Each of its values gets its own weight as well."""
     access: Rule | None = None
     """Who may see the rates. It replaces `access.default`."""
 
@@ -63,7 +65,7 @@ class CauseRule(Section):
 
     @property
     def named(self) -> bool:
-        """Whether this is one pair that the user chose, and not a search for pairs."""
+        """Whether the rule names both its cause and its effect."""
         return bool(self.cause and self.effect)
 
 
@@ -100,4 +102,5 @@ class Spark(Section):
 
     @property
     def engine(self) -> Literal["Sail", "Spark Connect", "Apache Spark"]:
+        """The name of the engine that these settings select."""
         return "Spark Connect" if self.remote else "Apache Spark" if self.master or self.submit else "Sail"

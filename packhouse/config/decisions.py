@@ -33,18 +33,24 @@ Grant = Annotated[
 
 
 class DecisionRule(Section):
+    """One condition of a decision, and the outcome that it gives."""
+
     when: Word
     """A condition in CEL."""
     outcome: Word
     reason: str = ""
-    """By default, the condition."""
+    """The explanation that is returned with the outcome. By default, the condition's text."""
 
 
 class EntitlementRule(DecisionRule):
+    """One condition of an entitlement, and the outcome that it gives."""
+
     outcome: Grant
 
 
 class InferenceRule(Section):
+    """One condition of an inference, and the value that it infers."""
+
     when: Word = "true"
     """A condition in CEL."""
     value: Word
@@ -53,48 +59,57 @@ class InferenceRule(Section):
 
 
 class RuleSet(Section):
+    """The keys that decisions, entitlements and inferences share."""
+
     roots: ClassVar[tuple[str, ...]] = ("policy", "caller", "inputs")
     entity: str | None = None
-    """The type that it is about."""
+    """The entity type that the rules are about."""
     neighbours: dict[str, Texts] = Field(default_factory=dict, alias="with")
-    """A name for the one entity at the other end of a relation, or of a list of relations followed in turn."""
+    """Variables for neighbours. Each names a relation, or a chain of relations, that leads to exactly one entity."""
     access: Rule | None = None
-    """Who may ask it. By default, any caller who may see the entity."""
+    """Who may request it. By default, any caller who may see the entity."""
 
     def parse(self, text: str) -> Expression:
+        """Parse a CEL expression that may use this rule set's variables."""
         return parse(text, [*(["entity"] if self.entity else []), *self.neighbours, *self.roots])
 
 
 class Decision(RuleSet):
+    """A list of rules that gives an outcome."""
+
     rules: tuple[DecisionRule, ...] = Field(min_length=1)
-    """The first that holds wins."""
+    """The rules, in order. The first that matches gives the outcome."""
     otherwise: Word | None = None
-    """The outcome where none holds. By default, that of `unknown`."""
+    """The outcome if no rule matches. By default, the same as `unknown`."""
     unknown: Word = "unknown"
-    """The outcome where a rule needs something that is missing, hidden, ambiguous or out of force."""
+    """The outcome if a rule needs something that is missing, hidden, ambiguous or not in force."""
     blocking: Texts = ("blocked", "deny", "denied", "refused", "rejected", "needs_approval", "escalate")
-    """The outcomes, besides that of `unknown`, which an answer must not ignore."""
+    """Outcomes that `verify` flags an answer for ignoring, in addition to the `unknown` outcome."""
     about: Texts = ()
-    """Words by which an answer is known to be on this subject. By default, those of its name."""
+    """Phrases that tell `verify` that an answer is about this decision. By default, the words of its name."""
 
 
 class Opa(Section):
+    """An Open Policy Agent server that decides an entitlement."""
+
     url: str = Field(pattern=r"^https?://[^/@]+/(.*/)?v1/data/.+")
     """The rule in OPA's Data API, such as `http://127.0.0.1:8181/v1/data/expenses/dinner`."""
     timeout: Duration = timedelta(seconds=1)
     token_env: str | None = None
     """The reader's environment variable that holds a bearer token for OPA."""
     fields: Texts | None = None
-    """The entity's columns that OPA is sent. By default, its type's `fields`. A caller who lacks one is denied."""
+    """The entity's columns to send. By default, its type's `fields`. A caller who may not see one is denied."""
 
 
 class Entitlement(RuleSet):
+    """A decision whose outcome is `allow`, `deny` or `needs_approval`."""
+
     rules: tuple[EntitlementRule, ...] = ()
-    """The first that holds wins. Where none does, or one cannot be evaluated, the outcome is `deny`."""
+    """The rules, in order. If none matches, or one cannot be evaluated, the outcome is `deny`."""
     opa: Opa | None = None
     """A server that decides, in place of `rules`."""
     about: Texts = ()
-    """Words by which an answer is known to be on this subject. By default, those of its name."""
+    """Phrases that tell `verify` that an answer is about this entitlement. By default, the words of its name."""
 
     @model_validator(mode="after")
     def _have_one_judge(self) -> Self:
@@ -108,18 +123,22 @@ class Entitlement(RuleSet):
 
 
 class Inference(RuleSet):
+    """A list of rules that derives a value, with a confidence."""
+
     roots = ("policy",)
     entity: str
     rules: tuple[InferenceRule, ...] = Field(min_length=1)
-    """The first that holds wins."""
+    """The rules, in order. The first that matches gives the value."""
 
 
 def rule_sets(config: Config) -> Iterator[tuple[KeyPath, Decision | Entitlement | Inference]]:
+    """Yield every decision, entitlement and inference, with its key path."""
     for key in ("decisions", "entitlements", "inferences"):
         yield from (((key, name), rule_set) for name, rule_set in getattr(config, key).items())
 
 
 def expressions(path: KeyPath, rule_set: Decision | Entitlement | Inference) -> Iterator[tuple[KeyPath, Expression]]:
+    """Yield each parsed CEL expression of a rule set, with its key path."""
     for index, rule in enumerate(rule_set.rules):
         for key in ("when", "confidence") if isinstance(rule, InferenceRule) else ("when",):
             try:
@@ -131,7 +150,7 @@ def expressions(path: KeyPath, rule_set: Decision | Entitlement | Inference) -> 
 def relation_path(
     config: Config, start: str, relations: tuple[str, ...], path: KeyPath = ()
 ) -> list[tuple[str, str, str]]:
-    """Each relation, with the types that it leads from and to."""
+    """Follow a chain of relations from the type `start`, and return each relation with the types that it joins."""
     steps = []
     for relation in relations:
         require_known_relation(config, start, relation, path)
@@ -146,6 +165,7 @@ def relation_path(
 
 
 def variable_types(config: Config, rule_set: RuleSet) -> dict[str, str]:
+    """Return the entity type of `entity` and of each neighbour variable in a rule set."""
     if not rule_set.entity:
         return {}
     ends = {name: relation_path(config, rule_set.entity, way)[-1][2] for name, way in rule_set.neighbours.items()}
@@ -153,7 +173,7 @@ def variable_types(config: Config, rule_set: RuleSet) -> dict[str, str]:
 
 
 def scoped_by(config: Config, rule_set: RuleSet, policy: str, path: KeyPath = ()) -> str | None:
-    """The variable whose columns the policy's scope is matched against, if it names any."""
+    """Return the variable whose columns the policy's `scope` is matched against, or None if it uses no column."""
     if not any(version.columns for version in config.policies if version.name == policy):
         return None
     types = policies.constrained_types(config, policy)
@@ -168,7 +188,7 @@ def scoped_by(config: Config, rule_set: RuleSet, policy: str, path: KeyPath = ()
 
 
 def check_rule_names(config: Config) -> None:
-    """Every name must refer to something."""
+    """Raise a configuration error if a rule set names a type, relation or policy that does not exist."""
     policies.check_policy_names(config)
     impact.check_impact_names(config)
     for name in config.entitlements.keys() & config.decisions.keys():
@@ -203,7 +223,7 @@ def _check_subjects(config: Config, rule_set: RuleSet, path: KeyPath) -> None:
 
 
 def entity_columns(config: Config) -> Iterator[tuple[str, str, list[str]]]:
-    """(entity type, config key, columns) that history must keep, whether or not packs show them."""
+    """Yield (entity type, config key, columns) for columns that history must keep even if packs do not show them."""
     for index, policy in enumerate(config.policies):
         for name in policies.constrained_types(config, policy.name) if policy.columns else ():
             yield name, f"policies[{index}].scope", policy.columns

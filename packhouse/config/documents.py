@@ -25,16 +25,18 @@ _API = matching_pattern(
 
 
 class Collection(Provenance):
+    """A set of documents, from files or from the rows of a source."""
+
     path: str | None = None
-    """A folder of documents, one file or a glob. A document's id is its path below the folder, or the glob's start."""
+    """A folder, a file or a glob. A document's id is its path below the folder, or below the glob's fixed part."""
     exclude: Texts = ()
     """Globs of files to skip."""
     dated: bool = False
-    """With `path`: take id and date from the file name, so that `terms_2025-01-31.md` is an edition of `terms`."""
+    """With `path`: read a date from each file name, so that `terms_2025-01-31.md` is a version of `terms`."""
     encoding: Encoding = "utf-8"
     """With `path`: the encoding of the Markdown, text and HTML files."""
     archive: bool = False
-    """Keep the documents out of retrieval until a request or an intent asks for them."""
+    """Leave the documents out of searches, unless a request or an intent asks for the archive."""
     source: str | None = None
     """A source with one document in each row."""
     key: Key | None = None
@@ -62,7 +64,7 @@ class Collection(Provenance):
 
     @property
     def columns(self) -> list[str]:
-        """The columns of `source` that the documents are made of."""
+        """The columns of `source` that the collection reads."""
         return [column for column in (*(self.key or ()), self.title, self.text) if column]
 
 
@@ -98,7 +100,7 @@ class Mask(Section):
 
 
 class Summaries(Section):
-    """Who writes summaries. Without `url` they are sentences taken from the text."""
+    """A language model that writes summaries. Without `url`, a summary is sentences taken from the text."""
 
     url: Annotated[str, _API] | None = None
     """The base address of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1. Passages are sent to it."""
@@ -109,7 +111,7 @@ class Summaries(Section):
     timeout: float = Field(60, gt=0)
     """Seconds to wait for one summary."""
     concurrency: int = Field(4, ge=1, le=64)
-    """How many summaries are asked for at once."""
+    """How many summaries are requested at once."""
 
     @model_validator(mode="after")
     def _name_the_endpoint(self) -> Self:

@@ -1,4 +1,4 @@
-"""What every part of `packhouse.yml` is made of."""
+"""The base class, field types and error helpers that the models of `packhouse.yml` share."""
 
 import re
 from collections.abc import Mapping
@@ -20,18 +20,20 @@ from pydantic_core import PydanticCustomError
 from packhouse.errors import suggest
 
 KeyPath = tuple[str | int, ...]
-"""The keys and list places that lead to a value."""
+"""The keys and list indexes that lead to a value in `packhouse.yml`."""
 
 NO_VALUE = "this has no value. Fill it in, or remove the key. Put quotes around NULL, ~ or a comma, where that is meant"
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _NEVER_BLANK = ("access", "auth", "fields", "embedding", "decimal")
-"""A line that was meant to restrict or to choose must not fall back to the default."""
+"""Keys that must not be left empty, because falling back to the default could widen access or change the data."""
 _OTHER_WORDS = {"file": "path", "folder": "path", "sheet": "table", "query": "sql", "sep": "delimiter"}
 _OTHER_WORDS |= {"id": "key", "primary_key": "key", "columns": "fields", "name": "type", "table": "source"}
 """What other tools call a key."""
 
 
 class Section(BaseModel):
+    """The base class of every model in `packhouse.yml`."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -63,21 +65,22 @@ class Section(BaseModel):
 
 
 def shorthand_schema(*types: str, **constraints: Any) -> ConfigDict:
-    """Tells editors of the other forms that a section's validator reads."""
+    """Add a section's shorthand forms to its JSON Schema, so that editors accept them."""
     return ConfigDict(json_schema_extra={"type": ["object", *types], **constraints})
 
 
 def config_error(problem: str, *below: str | int) -> PydanticCustomError:
-    """An error about the key found by following `below` from the section that raises it."""
+    """Make a validation error for the key at the path `below`, relative to the section that raises it."""
     return PydanticCustomError("workspace", "{problem}", {"problem": problem, "below": below})
 
 
 def format_key_path(path: KeyPath) -> str:
+    """Format a key path for a message, as in `relations[0].source`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
 
 
 def matching_pattern(pattern: str, advice: str) -> AfterValidator:
-    """Refuses other text without quoting it, as it may hold a password."""
+    """Make a validator that rejects text that does not match. It never quotes the text, which may hold a password."""
 
     def check(given: str | SecretStr) -> str | SecretStr:
         if not re.fullmatch(pattern, given if isinstance(given, str) else given.get_secret_value()):
@@ -104,7 +107,7 @@ def _duration(given: object) -> timedelta:
 
 
 def format_duration(duration: timedelta) -> str:
-    """A duration as `packhouse.yml` writes it: up to three days in hours, longer in days."""
+    """Format a duration as in `packhouse.yml`: in hours up to three days, and in days beyond that."""
     seconds = duration.total_seconds()
     units = "dhm" if seconds > 3 * _UNITS["d"] else "hm"
     unit = next((unit for unit in units if seconds % _UNITS[unit] == 0), "s")
@@ -132,7 +135,7 @@ Duration = Annotated[
     timedelta, BeforeValidator(_duration, json_schema_input_type=str), PlainSerializer(format_duration)
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
-"""One text or a list of them."""
+"""One string or a list of strings."""
 Key = Annotated[Texts, Field(min_length=1)]
-"""The column, or the columns, that identify a thing."""
+"""The column, or the list of columns, that identifies a row."""
 Trust = Literal["reviewed", "entered", "extracted"]

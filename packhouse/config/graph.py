@@ -28,27 +28,32 @@ RelationEnd = Annotated[dict[str, Key], BeforeValidator(_single)]
 
 
 def type_of(end: RelationEnd) -> str:
+    """Return the entity type at one end of a relation."""
     return next(iter(end))
 
 
 def key_of(end: RelationEnd) -> tuple[str, ...]:
+    """Return the key columns at one end of a relation."""
     return next(iter(end.values()))
 
 
 class Evidence(Section):
-    """The passages that apply to a type, on top of those that mention an entity by name."""
+    """The passages to add to a type's packs, besides those that mention an entity by name."""
 
     documents: Texts = ()
     """Documents as `collection/id`, or globs of them. They may use `{column}`."""
     queries: Texts = ()
-    """Searches whose best passages apply, inside `documents` where those are given. They may use `{column}`."""
+    """Searches whose best passages are added, limited to `documents` if that is set. They may use `{column}`."""
 
     @property
     def columns(self) -> list[str]:
+        """The columns that `documents` and `queries` use as `{column}`."""
         return [column for template in (*self.documents, *self.queries) for column in placeholders(template)]
 
 
 class Entity(Section):
+    """An entity type: how the rows of a source become entities."""
+
     model_config = shorthand_schema("null")
 
     source: str | None = None
@@ -64,7 +69,7 @@ class Entity(Section):
     descriptions: dict[str, str] = Field(default_factory=dict)
     """What a field means, such as `{total: "In cents, before tax"}`, for the schema that agents read."""
     time: str | None = None
-    """The column that says when an entity happened. It is always among the `fields`. Inferred where that is plain."""
+    """The column that says when an entity happened. It is always shown. By default it is inferred, if possible."""
     updated_at: str | None = None
     """The column that says when the row changed. By default, the time of the build that first saw this version."""
     access: Rule | None = None
@@ -76,7 +81,7 @@ class Entity(Section):
     aliases: Annotated[Texts, AfterValidator(lambda names: tuple(map(_name_from_columns, names)))] = ()
     """Other names that questions and documents may use, such as `{nickname}`."""
     states: dict[str, dict[str, Texts]] = Field(default_factory=dict)
-    """For a column: each state, and the states that a live event may move it to."""
+    """For a status column: each state, and the states that a live event may change it to."""
 
     @model_validator(mode="before")
     @classmethod
@@ -104,31 +109,35 @@ class Entity(Section):
 
 
 class Relation(Section):
+    """A kind of link between entities, with an edge for each row of a source."""
+
     type: Name
     """The relation's name, such as PLACED_BY."""
     source: str
     """The source with a row for each edge."""
     start: RelationEnd = Field(alias="from")
-    """The entity that the edge leaves, such as `{Order: order_id}`."""
+    """The entity at which the edge starts, such as `{Order: order_id}`."""
     end: RelationEnd = Field(alias="to")
-    """The entity that the edge enters."""
+    """The entity at which the edge ends."""
     siblings: bool = False
-    """Whether a pack may follow this relation back out: from an order to its customer's other orders."""
+    """Whether a pack may follow this relation there and back, as from an order to its customer's other orders."""
     max_dangling: float = Field(1.0, ge=0, le=1)
-    """The share of edges with a missing end above which a build is refused. Any at all gives a warning."""
+    """The share of edges that may point at a missing entity before the build stops. Any such edge gives a warning."""
 
 
 class EventLog(Section):
+    """Steps in the timelines of one entity type, read from a source."""
+
     source: str
     """The source that holds the events."""
     entity: RelationEnd
     """The entity that an event belongs to, such as `{Order: order_id}`."""
     columns: dict[str, str] = Field(default_factory=dict)
-    """For a row for each entity: every activity, and the column that holds its time."""
+    """If each row is an entity: each activity, and the column that holds its time."""
     activity: str | None = None
-    """For a row for each event: the column that holds the activity."""
+    """If each row is an event: the column that holds the activity."""
     time: str | None = None
-    """For a row for each event: the column that holds the time."""
+    """If each row is an event: the column that holds the time."""
 
     @model_validator(mode="after")
     def _have_one_shape(self) -> Self:
@@ -138,5 +147,7 @@ class EventLog(Section):
 
 
 class Live(Section):
+    """Settings for live events."""
+
     min_confidence: float = Field(0.8, ge=0, le=1)
     """An event whose `confidence` is lower waits for `packhouse review`."""

@@ -15,12 +15,14 @@ _POSTGRESQL = matching_pattern(
 
 
 class SharedJournal(Section):
+    """A journal in PostgreSQL, which readers on several hosts can share."""
+
     url: Annotated[str, _POSTGRESQL] = Field(repr=False)
     """A PostgreSQL address, such as `postgresql://user:password@host/database`."""
     namespace: str = Field("packhouse", alias="schema", pattern=r"^[a-z_][a-z0-9_]{0,62}$")
     """The schema that holds its tables. Each workspace needs its own."""
     grace: Duration = timedelta(seconds=60)
-    """How long a reader keeps serving once it has lost the journal or the store."""
+    """How long a reader keeps serving while it cannot reach the journal or the store."""
 
     @field_validator("grace")
     @classmethod
@@ -31,6 +33,8 @@ class SharedJournal(Section):
 
 
 class Store(Section):
+    """The object storage to which releases are uploaded."""
+
     url: str = Field(repr=False, pattern=r"^[a-z0-9]+://[^@?]+$")
     """A folder that fsspec can open, such as `s3://bucket/shop`. Each workspace needs its own."""
     options: dict[str, Any] = Field(default_factory=dict, repr=False)
@@ -38,7 +42,7 @@ class Store(Section):
 
 
 class Hosting(BaseModel, use_attribute_docstrings=True):
-    """A reader needs no other key, and so none of the variables that the sources name."""
+    """The keys `journal` and `store`, loaded on their own so that a reader needs none of the sources' variables."""
 
     # They are left out of every dump of the configuration, since they hold passwords and bear on no pack.
     journal: SharedJournal | None = Field(None, exclude=True)

@@ -15,23 +15,25 @@ if TYPE_CHECKING:
 
 
 class Impact(Section):
+    """How to find and score what depends on an entity."""
+
     relations: Texts = Field(min_length=1)
     """The relations that lead from a dependant to what it depends on, such as CALLS."""
     max_hops: int = Field(3, ge=1, le=100)
     alpha: float = Field(1.0, ge=0, le=10)
     """α in score = criticality / hops^α."""
     threshold: float = Field(0.0, ge=0, allow_inf_nan=False)
-    """The lowest score that is kept."""
+    """The lowest score that is listed."""
     criticality: str | dict[str, str] = Field(default_factory=dict)
-    """The column that holds it, or one for each entity type. It is 1 for any other type."""
+    """The column that holds an entity's criticality, or a column for each type. Other types have criticality 1."""
     levels: dict[str, float] = Field(default_factory=dict)
     """For a column of words: the number that each stands for, such as `{high: 5, low: 1}`."""
     enrich: Texts = ()
-    """The relations, in either direction, to what an impact pack adds: owners, contracts, metrics."""
+    """The relations, followed in either direction, to what an impact pack adds, such as owners and contracts."""
 
 
 def criticality_columns(config: Config) -> dict[str, str]:
-    """By entity type."""
+    """Return the criticality column of each entity type."""
     if not (impact := config.impact):
         return {}
     if isinstance(impact.criticality, dict):
@@ -41,6 +43,7 @@ def criticality_columns(config: Config) -> dict[str, str]:
 
 
 def check_impact_names(config: Config) -> None:
+    """Raise a configuration error if `impact` names a relation or type that does not exist."""
     if not config.impact:
         return
     for key in ("relations", "enrich"):

@@ -23,7 +23,7 @@ _SLIPS = {
     r'"[^"]*\\': "Between double quotes, a backslash is an escape. Use single quotes, and / in paths.",
     "": "Line keys up with those beside them, give each once, and put quotes around a value that holds { } or ': '.",
 }
-"""What to advise, by the look of the line that is no YAML."""
+"""Advice for common YAML mistakes, by the pattern of the line that failed to parse."""
 
 
 def load(root: Path, model: type[Model]) -> Model:
@@ -41,6 +41,7 @@ def load(root: Path, model: type[Model]) -> Model:
 
 
 def parse(path: Path) -> dict[str, Any]:
+    """Read the YAML file, without validating it or expanding its variables."""
     try:
         document = YAML().load(text := path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
@@ -64,7 +65,7 @@ def parse(path: Path) -> dict[str, Any]:
 
 
 def _expand(value: Any, document: Any, path: KeyPath) -> Any:
-    """Plain data with `${VAR}` replaced. It is done after parsing, so a variable's content cannot add keys."""
+    """Return plain data with `${VAR}` replaced. This follows parsing, so a variable's content cannot add keys."""
     if isinstance(value, dict):
         return {key: _expand(item, document, (*path, key)) for key, item in value.items()}
     if isinstance(value, list):

@@ -59,7 +59,7 @@ _UNIT_AFTER = re.compile(r" ?(?:[美欧日港]?元|(?:USD|CNY|RMB|EUR|dollars|yu
 
 
 def finder(mask: Mask) -> Callable[[str], Iterator[tuple[int, int]]]:
-    """A function that gives the start and end of each value that `mask` lists. They may overlap."""
+    """Return a function that yields the start and end of each value to mask in a text. The spans may overlap."""
     built_in = [pattern for kind in mask.kinds for pattern in _BUILT_IN[kind]]
     own = [re.compile(pattern) for pattern in mask.patterns]
 
@@ -78,7 +78,7 @@ def finder(mask: Mask) -> Callable[[str], Iterator[tuple[int, int]]]:
 
 
 def masker(mask: Mask) -> Callable[[str], str]:
-    """A function that puts `***` in place of each value that `mask` lists, and leaves the rest as it is."""
+    """Return a function that replaces each value to mask in a text with `***`."""
     spans = finder(mask)
 
     def hide(text: str) -> str:
@@ -93,7 +93,7 @@ def masker(mask: Mask) -> Callable[[str], str]:
 
 
 def _is_another_number(text: str, start: int, end: int) -> bool:
-    """An order number or an amount can have the shape of a phone number. The words around it tell them apart."""
+    """Tell from the surrounding words whether a phone-like number is really an order number or an amount."""
     if _UNIT_AFTER.match(text, end):
         return True
     before = _OTHER_NUMBER_BEFORE.search(text, max(0, start - 24), start)

@@ -23,10 +23,10 @@ Cron = Annotated[str, AfterValidator(_cron)]
 
 
 class Schedules(Section):
-    """When each Airflow DAG runs, as cron lines in the workspace's time zone."""
+    """When each Airflow DAG runs, as cron expressions in the workspace's time zone."""
 
     owner: str = DEFAULT_OWNER
-    """The owner that Airflow shows and alerts name."""
+    """The owner that is shown in Airflow and in alerts."""
     snapshots: Cron = DEFAULT_SCHEDULES["snapshots"]
     documents: Cron = DEFAULT_SCHEDULES["documents"]
     relearn: Cron = DEFAULT_SCHEDULES["relearn"]
@@ -35,13 +35,17 @@ class Schedules(Section):
 
 
 class Alerts(Section):
+    """Where alerts are sent."""
+
     webhook: (
         Annotated[SecretStr, matching_pattern("(?s)https?://.*", "this must start with https:// or http://")] | None
     ) = None
-    """Where Airflow posts each failure and each breach, as JSON."""
+    """The URL to which Airflow posts each failure and each SLA breach, as JSON."""
 
 
 class Sla(Section):
+    """The longest that a change may take to reach agents."""
+
     hot: Duration = timedelta(seconds=3)
     """From the acknowledgement of a live event until it is visible."""
     warm: Duration = timedelta(minutes=5)
@@ -51,30 +55,34 @@ class Sla(Section):
 
 
 class Quality(Section):
+    """Thresholds of the bundled checks."""
+
     max_edge_loss: float = Field(0.5, ge=0, le=1)
     """The share of its edges that a relation may lose in one build without `--allow-loss`."""
     max_rise: float = Field(0.2, ge=0, le=1)
-    """How far the share of orphans in a type, or of empty values in a field, may rise in one build unremarked."""
+    """How far the share of a type's unlinked entities, or a field's null rate, may rise before a build warns."""
     max_degree: int = Field(100_000, ge=1)
-    """The edges of one relation at one entity above which it is reported as a hub."""
+    """The number of edges of one relation above which an entity is reported as a hub."""
 
 
 class ExpectedDecision(Section):
+    """A test case: the outcome that a decision must give before a release is published."""
+
     decision: str
     entity: str | None = None
     inputs: dict[str, Any] = Field(default_factory=dict)
     claims: dict[str, Any] | None = None
-    """The caller. By default, `gates.claims`."""
+    """The caller's claims. By default, `gates.claims`."""
     as_of: Moment | None = None
-    """Pins the data and the clock, so that the outcome changes only with the rules."""
+    """The time at which to evaluate it, so that later changes to the data cannot change the outcome."""
     outcome: Word
 
 
 class Gates(Section):
-    """What a release must still get right."""
+    """Test questions and decisions that a release must pass before it is published."""
 
     questions: str | None = None
     """A question set, in any form that `packhouse eval` reads."""
     claims: dict[str, Any] = Field(default_factory=dict)
-    """The caller, for whatever states no claims of its own."""
+    """The caller's claims, for each question and decision that has none of its own."""
     decisions: tuple[ExpectedDecision, ...] = ()

@@ -7,7 +7,7 @@ from packhouse.config.search import DEFAULT_MODEL
 
 
 class Budget(Section):
-    """Tokens for each slot. What one slot leaves unused goes to the others."""
+    """The token budget of each section of a pack. Tokens that one section does not use go to the others."""
 
     facts: int = Field(800, ge=1)
     """Entities."""
@@ -20,6 +20,8 @@ class Budget(Section):
 
 
 class Packs(Section):
+    """How much a pack holds."""
+
     hops: int = Field(2, ge=0, le=3)
     """How many relations away from its anchor a pack reaches."""
     fan_out: int = Field(10, ge=1, le=200)
@@ -34,5 +36,7 @@ class Packs(Section):
 
 
 class Releases(Section):
+    """How many old releases are kept."""
+
     keep: int = Field(5, ge=1)
     """How many releases stay on disk for `rollback`."""

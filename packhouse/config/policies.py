@@ -58,45 +58,48 @@ class Policy(Section):
     version: str | None = None
     """What answers call this version. By default, its `effective_from`."""
     effective_from: Moment | None = None
-    """The first instant at which it is in force. By default, it always was."""
+    """The time from which it is in force. By default, it has no start."""
     expires_at: Moment | None = None
-    """The first instant at which it is no longer in force."""
+    """The time from which it is no longer in force."""
     constrains: Texts = ()
-    """The entity types whose packs carry it."""
+    """The entity types whose packs show it."""
     scope: dict[str, Choices] = Field(default_factory=dict)
-    """Conditions that must all hold: a column of the constrained entity, or `caller.CLAIM`, and its values."""
+    """When it applies: the allowed values of columns of the entity, or of `caller.CLAIM`. All must match."""
     description: str = ""
     """What the value means, for the model that reads it."""
     limit: bool | None = None
-    """Whether the value is a ceiling that answers are checked against. By default, if its name says so."""
+    """Whether `verify` treats the value as a maximum. By default, true if the name has a word such as cap or limit."""
     about: Texts = ()
-    """Words by which an answer is known to be on this subject. By default, those of its name."""
+    """Phrases that tell `verify` that an answer is about this policy. By default, the words of its name."""
     access: Rule | None = None
     """Who may see it. By default, `access.default`."""
 
     def rank(self, zone: tzinfo) -> tuple[int, int]:
-        """Of the versions that apply, the highest wins."""
+        """Return this version's priority. Of the versions that apply, the highest wins."""
         return len(self.scope), self.span(zone)[0]
 
     def differences(self, other: Policy) -> set[str]:
-        """The conditions for which the two have no value in common."""
+        """Return the `scope` keys for which the two versions have no value in common."""
         return {key for key, values in self.scope.items() if set(values).isdisjoint(other.scope.get(key, values))}
 
     def span(self, zone: tzinfo) -> tuple[int, int]:
+        """Return the times at which this version comes into force and expires."""
         start = times.parse(self.effective_from, zone) if self.effective_from else -times.FOREVER
         return start, times.parse(self.expires_at, zone) if self.expires_at else times.FOREVER
 
     @property
     def columns(self) -> list[str]:
+        """The entity's columns that `scope` uses."""
         return [key for key in self.scope if not key.startswith(CALLER)]
 
 
 def constrained_types(config: Config, name: str) -> tuple[str, ...]:
-    """A version that states no types takes those of the other versions."""
+    """Return the entity types that the versions of a policy constrain, for a version that lists none."""
     return next((policy.constrains for policy in config.policies if policy.name == name and policy.constrains), ())
 
 
 def check_policy_names(config: Config) -> None:
+    """Raise a configuration error if a policy names something unknown, or its versions conflict."""
     kinds: dict[str, str] = {}
     for index, policy in enumerate(config.policies):
         at, types = ("policies", index), constrained_types(config, policy.name)
@@ -128,7 +131,7 @@ def check_policy_names(config: Config) -> None:
 
 
 def as_scope_value(value: object) -> str:
-    """14, 14.0 and "14" are the same value in a scope."""
+    """Convert a value to the text by which scopes are compared, so that 14, 14.0 and "14" are equal."""
     if isinstance(value, bool):
         return str(value).lower()
     return f"{Decimal(str(value)).normalize():f}" if isinstance(value, float | Decimal) else str(value)

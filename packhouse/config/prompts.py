@@ -7,25 +7,31 @@ from packhouse.config.field_types import Name, Section, Texts, Trust
 
 
 class Prompt(Section):
+    """Your own text for the `messages` format and the identity block."""
+
     system: str = ""
-    """Text that every caller's prompt opens with, after the built-in rules on blocks and citations."""
+    """Text for the system message, after the built-in rules about blocks and citations."""
     tenant: str = ""
-    """Text that opens the block of the policies which hold for the whole workspace."""
+    """Text to put before the policies that apply to the whole workspace."""
     identity: dict[Name, str] = Field(default_factory=dict)
-    """Lines of the identity block, and the claim that fills each, on top of the usual ones."""
+    """Extra or changed lines of the identity block: each line's name, and the claim that fills it."""
 
 
 class Audience(Section):
+    """A kind of reader for whom less reliable data is left out of packs."""
+
     min_trust: Trust
-    """The lowest grade that a pack for this audience holds. An inference is below every grade."""
+    """The lowest trust grade that packs for this audience include. Inferences are always left out."""
 
 
 class RequiredClause(Section):
+    """Wording that `verify` requires in an answer."""
+
     say: Texts = Field(min_length=1)
-    """Wordings, of which an answer must hold one."""
+    """The accepted wordings. An answer must contain one of them."""
     entity: Texts = ()
     """The types of anchor that it applies to. By default, any."""
     about: Texts = ()
-    """Words of which the question or the answer must hold one for it to apply. By default, it always does."""
+    """It applies only if the question or the answer has one of these phrases. By default, it always applies."""
     access: Rule | None = None
     """Whose answers it applies to. By default, `access.default`."""

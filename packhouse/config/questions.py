@@ -15,15 +15,17 @@ if TYPE_CHECKING:
     from packhouse.config.schema import Config
 
 INLINE = "terms"
-"""What the terms of `packhouse.yml` are cited to."""
+"""The source name that packs cite for a term that is defined in `packhouse.yml`."""
 _LONGEST_DEFINITION = 2000
 
 
 class Term(Section):
+    """A business term, with its definition."""
+
     model_config = shorthand_schema("string")
 
     definition: str = Field(min_length=1, max_length=_LONGEST_DEFINITION)
-    """What the term means. A term with no other key can be written as this text alone."""
+    """What the term means. If you need no other key, you can write this text as the term's value."""
     aliases: Texts = ()
     """Its other names."""
     access: Rule | None = None
@@ -36,6 +38,8 @@ class Term(Section):
 
 
 class Glossary(Section):
+    """Business terms that are read from a source."""
+
     source: str
     """A source with one term in each row."""
     term: str
@@ -49,17 +53,19 @@ class Glossary(Section):
 
     @property
     def collection(self) -> Collection:
-        """A glossary is kept as a collection, which gives it history, masking, rollback and erasure."""
+        """Return the glossary as a document collection, so that it gets history, masking, rollback and erasure."""
         rule = {"access": self.access} if self.access else {}
         settings = {"source": self.source, "key": self.term, "title": self.aliases, "text": self.definition}
         return Collection.model_validate(settings | rule)
 
 
 class Intent(Section):
+    """A kind of question, with its search settings."""
+
     phrases: Texts = ()
-    """A question that holds one of these has this intent."""
+    """A question that contains one of these phrases has this intent."""
     keyword_weight: float | None = Field(None, ge=0, le=1)
-    """The keywords' share of the fused score. The vectors have the rest."""
+    """The weight of keyword search in the blended score. Vector search has the rest."""
     tags: tuple[Literal["rule", "procedure", "definition"], ...] = ()
     """Search only the passages that have one of these intent tags."""
     archive: bool = False
@@ -67,7 +73,7 @@ class Intent(Section):
 
 
 def check_question_names(config: Config) -> None:
-    """Every name must refer to something. Each glossary then takes its place among the collections."""
+    """Check the names that terms, glossaries and intents use, and add each glossary to the collections."""
     from packhouse.core import name_matching
     from packhouse.core.intent_phrases import BUILT_IN_INTENTS
 

@@ -31,7 +31,10 @@ Role = Literal["key", "time", "value"]
 
 
 class ColumnUse(NamedTuple):
-    """A column that the mapping names. A `key` is compared as text, and a `time` must hold instants."""
+    """One use of a source's column by the mapping.
+
+    A `key` column is read as text, and a `time` column as timestamps.
+    """
 
     column: str
     role: Role
@@ -39,11 +42,13 @@ class ColumnUse(NamedTuple):
 
 
 class Config(Section, Hosting, Services, AgentSettings):
+    """The whole of `packhouse.yml`."""
+
     # The keys that a reader loads by themselves are inherited.
     name: str = "packhouse"
-    """What the workspace is called."""
+    """The workspace's name."""
     timezone: str = "UTC"
-    """The zone of timestamps that carry no offset."""
+    """The time zone of timestamps that have no offset."""
     access: Access
     auth: Auth | None = None
     caller: dict[Name, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
@@ -63,11 +68,11 @@ class Config(Section, Hosting, Services, AgentSettings):
     live: Live = Live()
     releases: Releases = Releases()
     terms: dict[str, Term] = Field(default_factory=dict)
-    """Words with a meaning of your own. A pack that uses one carries its definition."""
+    """Your business terms. A pack that uses a term includes its definition."""
     glossaries: dict[Name, Glossary] = Field(default_factory=dict)
     """Terms that come from a source."""
     intents: dict[Name, Intent] = Field(default_factory=dict)
-    """Kinds of question of your own, or settings for the built-in ones."""
+    """Your own kinds of question, or settings for the built-in ones."""
     policies: tuple[Policy, ...] = ()
     decisions: dict[Name, Decision] = Field(default_factory=dict)
     entitlements: dict[Name, Entitlement] = Field(default_factory=dict)
@@ -102,16 +107,17 @@ class Config(Section, Hosting, Services, AgentSettings):
 
     @property
     def zone(self) -> ZoneInfo:
+        """The workspace's time zone."""
         return ZoneInfo(self.timezone)
 
     def provenance(self, collection: str) -> Provenance:
-        """A collection's own settings, over those of the source that it is read from."""
+        """Return a collection's trust and freshness settings. Those that it does not set come from its source."""
         own = self.documents[collection]
         stated = {name: getattr(own, name) for name in own.model_fields_set & Provenance.model_fields.keys()}
         return self.sources[own.source].model_copy(update=stated) if own.source else own
 
     def uses(self, source: str) -> list[ColumnUse]:
-        """Every place where the mapping names a column of `source`."""
+        """Return every use that the mapping makes of a column of `source`."""
         return [
             ColumnUse(column, role, where)
             for used, role, where, columns in self._mapped_columns()

@@ -10,12 +10,14 @@ DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 
 class Embedding(Section):
+    """The model that turns passages and queries into vectors."""
+
     model_config = shorthand_schema("string", pattern="^none$")
 
     model: str | None = Field(DEFAULT_MODEL, min_length=1)
-    """A sentence-transformers model: its name on the hub, or a folder. `none` searches by keywords alone."""
+    """A sentence-transformers model: its name on Hugging Face, or a folder. `none` searches by keywords alone."""
     dimensions: int | None = Field(None, ge=8)
-    """Keep only so many of each vector's first numbers, for a smaller index."""
+    """Truncate each vector to this many dimensions, for a smaller index."""
     query_prompt: str | None = None
     """Put before each query, such as `query: `. By default, the model's own."""
     document_prompt: str | None = None
@@ -28,6 +30,8 @@ class Embedding(Section):
 
 
 class Search(Section):
+    """How passages are ranked."""
+
     fusion: Literal["blend", "rrf"] = "blend"
     """How keywords and vectors are combined: by their scaled scores, or by their ranks."""
     min_evidence: float = Field(0.58, ge=0, le=2)

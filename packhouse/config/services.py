@@ -21,6 +21,8 @@ _BOLT = matching_pattern(
 
 
 class Elasticsearch(Section):
+    """An Elasticsearch cluster to search in place of the built-in index."""
+
     url: Annotated[str, _CLUSTER]
     """The cluster with its port, such as `https://search.example.com:9200`."""
     api_key: Annotated[SecretStr, _API_KEY] | None = None
@@ -32,7 +34,7 @@ class Elasticsearch(Section):
     ca_certs: str | None = None
     """A PEM file, relative to the workspace, with the authority that signed the cluster's certificate."""
     prefix: str = Field("packhouse", pattern=r"^[a-z0-9][a-z0-9_]{0,39}$")
-    """What the names of the indices start with."""
+    """The prefix of the index names."""
     timeout: Duration = timedelta(seconds=2)
     """How long a question waits for the cluster before it is answered `degraded`."""
 
@@ -46,6 +48,8 @@ class Elasticsearch(Section):
 
 
 class Neo4jServer(Section):
+    """How to connect to a Neo4j server."""
+
     url: Annotated[str, _BOLT]
     """Such as `neo4j://graph.example.com:7687`. The schemes `neo4j+s` and `bolt+s` use TLS."""
     user: str = "neo4j"
@@ -57,21 +61,23 @@ class Neo4jServer(Section):
 
 
 class Neo4j(Neo4jServer):
+    """A Neo4j database that holds a copy of the graph."""
+
     label: Name = "Packhouse"
     """The label that marks this workspace's nodes. Workspaces that share a database each need their own."""
     restricted: bool = False
-    """Whether to copy restricted fields too, with all that is made from them. Every Cypher user can then read them."""
+    """Whether to copy restricted fields too, and what is derived from them. Every Cypher user can then read them."""
 
 
 class SearchService(BaseModel, use_attribute_docstrings=True):
-    """A reader never talks to Neo4j, and so does not need its password."""
+    """The key `elasticsearch`, loaded on its own so that a reader does not need Neo4j's password."""
 
     elasticsearch: Elasticsearch | None = None
     """Finds passages through an Elasticsearch cluster."""
 
 
 class Services(SearchService):
-    """A rollback needs no other key, and so none of the variables that the sources name."""
+    """The keys of both services, loaded on their own so that a rollback needs none of the sources' variables."""
 
     neo4j: Neo4j | None = Field(None, exclude=True)  # it bears on no release
     """Keeps a copy of the context graph in Neo4j, for Cypher users."""

@@ -1,4 +1,8 @@
-"""A rule, once filled from a row, is an audience: a set of grants, each a set of labels that a caller must all hold."""
+"""Evaluates access rules against rows and callers.
+
+Filling in a rule from a row gives an audience, which is a set of grants. Each grant is a set of labels. A caller is in
+the audience if they have all the labels of any one grant.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,32 +15,37 @@ Audience = frozenset[frozenset[str]]
 NO_ONE: Audience = frozenset()
 ANYONE: Audience = frozenset({frozenset()})
 HIDDEN = "***"
-"""What stands in for a value that may not be shown."""
+"""The text that is shown in place of a hidden value."""
 
 
 class RuleTemplate(msgspec.Struct, frozen=True):
-    """A rule whose labels may still hold `{column}`. With no label at all, it admits anyone."""
+    """An access rule whose labels may still contain `{column}`. With no labels at all, it allows anyone."""
 
     any: tuple[str, ...] = ()
     all: tuple[str, ...] = ()
 
 
 RuleTemplates = tuple[RuleTemplate, ...]
-"""Rules that must all hold."""
+"""Several rules, all of which a caller must pass. Variables of this type are called `guard`."""
 
 
 def columns_of(guard: Iterable[RuleTemplate]) -> list[str]:
+    """Return the columns that the rules use as `{column}`."""
     return sorted({column for rule in guard for label in (*rule.any, *rule.all) for column in placeholders(label)})
 
 
 def without_row_labels(guard: Iterable[RuleTemplate]) -> RuleTemplates:
-    """Without the `all` labels that need a row, for where whoever has the row checks those."""
+    """Remove the `all` labels that use a `{column}`, for cases where those are checked later against the row."""
     return tuple(
         RuleTemplate(rule.any, tuple(label for label in rule.all if not placeholders(label))) for rule in guard
     )
 
 
 def audience_for_row(guard: RuleTemplates, row: Mapping[str, object]) -> Audience:
+    """Fill in the rules from a row, and return the audience that may see it.
+
+    A label with an empty column matches nobody.
+    """
     result = ANYONE
     for rule in guard:
         required = [fill_if_complete(label, row) for label in rule.all]
@@ -49,32 +58,37 @@ def audience_for_row(guard: RuleTemplates, row: Mapping[str, object]) -> Audienc
 
 
 def intersect(first: Audience, second: Audience) -> Audience:
+    """Return the audience of the callers who are in both audiences."""
     return second if first == ANYONE else frozenset(one | other for one in first for other in second)
 
 
 def inherited_audience(own: Audience, lenders: Iterable[Audience]) -> Audience:
-    """The audience under `like`: those in `own` who may see one of the related entities."""
+    """Return the audience for a `like` rule: the callers in `own` who may see at least one related entity."""
     return intersect(own, NO_ONE.union(*lenders))
 
 
 def admits(allowed: Audience, labels: frozenset[str]) -> bool:
+    """Return whether a caller with these labels is in the audience."""
     return any(grant <= labels for grant in allowed)
 
 
 def encode(allowed: Audience) -> str:
+    """Serialise an audience as JSON, sorted so that equal audiences give equal text."""
     return msgspec.json.encode(sorted(sorted(grant) for grant in allowed)).decode()
 
 
 def decode(text: str) -> Audience:
+    """Read an audience that `encode` wrote."""
     return msgspec.json.decode(text, type=Audience)
 
 
 def claim_of(label: str) -> str:
+    """Return the claim that a label comes from: `roles` for `roles:support`."""
     return label.partition(":")[0]
 
 
 def labels_of(claims: Mapping[str, Any], clearances: Sequence[str]) -> frozenset[str]:
-    """What a verified token's claims amount to."""
+    """Convert a verified token's claims to the labels that access rules match."""
     labels = {label for name, value in claims.items() for label in _labels(name, value)}
     highest = max((rank for rank, level in enumerate(clearances) if f"clearance:{level}" in labels), default=0)
     return frozenset(labels | {f"clearance:{level}" for level in clearances[:highest]})

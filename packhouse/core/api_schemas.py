@@ -1,6 +1,7 @@
-"""What agents send and get back. The routes, the MCP tools and the client share these, so it imports only msgspec.
+"""Request and response types that the HTTP routes, the MCP tools and the client share.
 
-The journal stores many of them: a field may be added with a default, and none may change its meaning.
+This module imports only msgspec. The journal stores many of these types, so a new field needs a default, and an
+existing field must keep its meaning.
 """
 
 from typing import Annotated, Any, Literal
@@ -17,7 +18,7 @@ TraceId = Annotated[str, Meta(min_length=1, max_length=8000)]
 
 
 class SessionChange(Struct, forbid_unknown_fields=True):
-    """A field that is left out stays. `facts` and `preferences` merge by key, and null removes a key."""
+    """A change to a session. Omitted fields stay. `facts` and `preferences` merge by key, and null removes a key."""
 
     goal: Line | UnsetType | None = UNSET
     plan: list[Line] | Line | UnsetType | None = UNSET
@@ -28,6 +29,8 @@ class SessionChange(Struct, forbid_unknown_fields=True):
 
 
 class Task(Struct):
+    """The state of the task that a session is working on."""
+
     goal: str | None = None
     plan: list[str] | str | None = None
     step: str | int | None = None
@@ -38,20 +41,26 @@ class Task(Struct):
 
 
 class Session(Task, kw_only=True):
+    """A session's task state, with its id, version and expiry."""
+
     id: str
     version: int
-    """The ETag is this in quotes. Only a PATCH raises it."""
+    """The ETag, without its quotes. Only a PATCH increments it."""
     updated_at: str
     expires_at: str
 
 
 class Revision(Struct):
+    """One past change to a session's state."""
+
     version: int
     at: str
     change: dict[str, Any]
 
 
 class NewTurn(Struct, forbid_unknown_fields=True):
+    """A message to add to a session."""
+
     role: Literal["user", "assistant"]
     content: Prose
     rejects: Annotated[list[Number], Meta(max_length=100)] = []
@@ -59,6 +68,8 @@ class NewTurn(Struct, forbid_unknown_fields=True):
 
 
 class Turn(Struct):
+    """A stored message of a session."""
+
     number: int
     role: str
     content: str
@@ -67,15 +78,19 @@ class Turn(Struct):
 
 
 class NewToolCall(Struct, forbid_unknown_fields=True):
+    """A tool call to add to a session."""
+
     name: Label
     arguments: dict[str, Any] = {}
     result: Any = None
     status: Literal["ok", "error", "pending"] = "ok"
     supersedes: Annotated[list[Number], Meta(max_length=100)] = []
-    """Earlier calls that drop out of packs. One with the same name and arguments does so by itself."""
+    """Earlier calls to leave out of packs. Those with the same name and arguments are left out automatically."""
 
 
 class ToolCall(Struct):
+    """A stored tool call of a session."""
+
     number: int
     name: str
     arguments: dict[str, Any]
@@ -85,10 +100,12 @@ class ToolCall(Struct):
     at: str
     superseded: bool = False
     result: Any = None
-    """Whole. A list of calls leaves it out."""
+    """The full result. A list of calls leaves it out."""
 
 
 class NewMemory(Struct, forbid_unknown_fields=True):
+    """A fact to remember about the caller."""
+
     fact: Annotated[str, Meta(min_length=1, max_length=500)]
     importance: Annotated[int, Meta(ge=1, le=10)]
     scene: Label = "general"
@@ -97,6 +114,8 @@ class NewMemory(Struct, forbid_unknown_fields=True):
 
 
 class Memory(Struct):
+    """A stored fact about the caller."""
+
     id: str
     fact: str
     scene: str
@@ -110,18 +129,25 @@ class Memory(Struct):
 
 
 class Remembered(Struct):
+    """What happened to a fact that was sent to be remembered."""
+
     status: Literal["kept", "merged", "dropped"]
     memory: Memory | None
 
 
 class NewMilestone(Struct, forbid_unknown_fields=True):
+    """A result to post to a board."""
+
     topic: Label
     text: Line
     trace: TraceId
-    """Of the pack that `text` was written from. The text is verified against it, and takes its access."""
+    """The trace of the pack that `text` is based on. The text is verified against that pack, and inherits its access.
+    """
 
 
 class Milestone(Struct):
+    """A verified result on a board."""
+
     id: str
     topic: str
     text: str
@@ -131,13 +157,17 @@ class Milestone(Struct):
 
 
 class Claim(Struct, forbid_unknown_fields=True):
+    """An answer to verify against the pack of a trace."""
+
     trace: TraceId
     answer: str
     question: str = ""
-    """What it states counts as given. A trace does not hold it."""
+    """The question that was answered, which a trace does not store. Its numbers and names count as supported."""
 
 
 class Flag(Struct, frozen=True):
+    """One problem that was found in an answer."""
+
     kind: Literal["citation", "entity", "number", "date", "clause", "limit", "decision"]
     text: str
     """The words of the answer, or the name of the rule that it ignores."""
@@ -145,6 +175,8 @@ class Flag(Struct, frozen=True):
 
 
 class Report(Struct):
+    """The result of verifying an answer."""
+
     ok: bool
     flags: list[Flag]
     cited: list[str]
@@ -152,7 +184,7 @@ class Report(Struct):
 
 
 class Replayed(Struct):
-    """A trace but for its pack, which the reader writes and the client reads with types of their own."""
+    """A replayed trace, without its pack. The reader and the client each add the pack in their own type."""
 
     trace: str
     kind: str
@@ -166,16 +198,20 @@ class Replayed(Struct):
 
 
 class Affected(Struct, gc=False):
+    """An entity that depends on the anchor of an impact analysis."""
+
     id: str
     hops: int
     score: float
     path: tuple[str, ...]
-    """A shortest one, from the anchor to this entity."""
+    """A shortest path from the anchor to this entity."""
     criticality: float | None
     """None where it is empty or hidden."""
 
 
 class Feedback(Struct, forbid_unknown_fields=True):
+    """Feedback on the answer that was written from a pack."""
+
     trace: TraceId
     cited: Annotated[list[str | int], Meta(max_length=999)] = []
     """The ids or marks of the fragments that the answer used."""
@@ -189,7 +225,9 @@ class Feedback(Struct, forbid_unknown_fields=True):
 
 
 class Noted(Struct):
+    """The receipt for feedback."""
+
     served: int
     cited: int
     queued: bool
-    """Whether it now waits for review."""
+    """Whether the answer is now flagged for review."""

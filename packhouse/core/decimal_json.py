@@ -1,4 +1,4 @@
-"""JSON whose decimals keep every digit."""
+"""Encodes and decodes JSON without rounding decimals."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,6 +12,7 @@ Record = dict[str, Any]
 
 @cache
 def decoder(shape: Any = Any) -> Callable[[Any], Any]:
+    """Return a JSON decoder for the type `shape` that reads fractional numbers as `Decimal`."""
     return msgspec.json.Decoder(shape, float_hook=Decimal).decode
 
 

@@ -1,26 +1,29 @@
-"""An entity's id is `Type:key`, and the parts of a composite key are joined by `|`."""
+"""Builds and splits ids. An entity's id is `Type:key`, and the parts of a composite key are joined by `|`."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
 RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
-"""What the ids of fragments that are no entity start with."""
+"""The id prefixes of fragments that are not entities, which no entity type may use."""
 TEXT_ID_TYPES = ("doc:", "term:")
-"""What the id of a document, passage, summary or term starts with."""
+"""The id prefixes of documents, passages, summaries and terms."""
 
 
 def type_of(identifier: str) -> str:
+    """Return the type in an id: `Order` for `Order:1072`."""
     return identifier.partition(":")[0]
 
 
 def id_suffixes(identifier: str) -> list[str]:
-    """What follows each slash. The id of a timeline, rate, decision or inference ends in its entity's."""
+    """Return the text after each slash, since the id of a timeline, rate, decision or inference ends in its entity's
+    id.
+    """
     return [identifier[at + 1 :] for at, character in enumerate(identifier) if character == "/"]
 
 
 def possible_document_ids(identifier: str) -> tuple[str, str]:
-    """The ids that the document of a passage, summary or term may have. A document's own id may hold a `#`."""
+    """Return both possible ids of a passage's, summary's or term's document, as a document id may contain `#`."""
     name = identifier.removesuffix("!summary")
     if name.startswith("term:"):  # a glossary's is a document too
         return name, "doc:" + name.removeprefix("term:")
@@ -28,7 +31,7 @@ def possible_document_ids(identifier: str) -> tuple[str, str]:
 
 
 def entity_id(type_name: str, key: Sequence[str], row: Mapping[str, object]) -> str | None:
-    """None where a part of the key is empty."""
+    """Build an entity's id from a row. Returns None if any part of the key is empty."""
     parts = [row.get(column) for column in key]
     if None in parts or "" in parts:
         return None
@@ -39,6 +42,7 @@ def entity_id(type_name: str, key: Sequence[str], row: Mapping[str, object]) -> 
 
 
 def key_parts(identifier: str, width: int) -> list[str]:
+    """Split an entity's id into the `width` values of its key."""
     key = identifier.partition(":")[2]
     if width == 1:
         return [key]

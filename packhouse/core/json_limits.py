@@ -1,4 +1,4 @@
-"""The bounds on JSON that callers send."""
+"""Limits on the size and depth of the JSON that callers send."""
 
 from packhouse.core.decimal_json import encode
 from packhouse.errors import RequestError
@@ -7,7 +7,7 @@ MAX_DEPTH = 32
 
 
 def is_deeper(value: object, levels: int) -> bool:
-    """It does not recurse, so it is safe on any value."""
+    """Return whether a value is nested more than `levels` deep. It does not recurse, so it is safe on any value."""
     level = [value]
     for _ in range(levels + 1):
         nested = (one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list))
@@ -17,7 +17,7 @@ def is_deeper(value: object, levels: int) -> bool:
 
 
 def check_json(value: object, most_bytes: int, what: str) -> None:
-    """Depth comes first, since encoding recurses. A value that only just decodes here would fail on a deeper stack."""
+    """Reject a value that is too deep or too large. Depth is checked first, because measuring the size recurses."""
     if is_deeper(value, MAX_DEPTH):
         raise RequestError(400, f"{what} is nested more than {MAX_DEPTH} deep, which is the limit.")
     if len(encode(value)) > most_bytes:

@@ -10,39 +10,45 @@ _tokens = re.compile(rf"[{_HAN}]|[^\W_{_HAN}]+").findall
 _has_han = re.compile(rf"[{_HAN}]").search
 _has_letter = re.compile(r"[^\W\d_]").search
 MAX_NAME_TOKENS = 24
-"""In words, or in Chinese characters."""
+"""The longest name that can be matched, in words or Chinese characters."""
 
 
 def tokens(text: str) -> list[str]:
+    """Split a text into lower-case words and single Chinese characters."""
     return _tokens(text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold())
 
 
 def padded_tokens(text: str) -> str:
-    """The tokens, with a space on each side of each, so that `in` finds only whole ones."""
+    """Join a text's tokens with a space on both sides of each, so that `in` matches only whole tokens."""
     return f" {' '.join(tokens(text))} "
 
 
 def normalise_name(name: str) -> str:
-    """The form in which a name is filed. Each token ends in a space, so a prefix is always of whole tokens."""
+    """Normalise a name for lookup. Each token ends in a space, so a prefix always consists of whole tokens."""
     parts = tokens(name)
     return " ".join(parts) + " " if 0 < len(parts) <= MAX_NAME_TOKENS else ""
 
 
 def is_distinctive(name: str) -> bool:
-    """Whether a normal name is unlikely to turn up by chance, as `7` and `May` are not."""
+    """Return whether a normalised name is unlikely to occur by chance. `7` and `May` are not distinctive."""
     letters = name.replace(" ", "")
     return len(letters) >= 2 if _has_han(letters) else len(letters) >= 4 and bool(_has_letter(letters))
 
 
 class Mention(NamedTuple):
+    """One occurrence of a known name in a text."""
+
     name: str
     start: int
     end: int
-    """Places among the text's tokens."""
+    """`start` and `end` are indexes into the text's tokens."""
 
 
 def find_mentions(parts: list[str], look_up: Callable[[str], bool | None]) -> Iterator[Mention]:
-    """Every name among the tokens. `look_up` gives True for a name, False for the start of one, and else None."""
+    """Yield each known name in the tokens.
+
+    `look_up` returns True for a name, False for a prefix of one, or else None.
+    """
     for start in range(len(parts)):
         name = ""
         for end in range(start, min(start + MAX_NAME_TOKENS, len(parts))):
@@ -54,13 +60,13 @@ def find_mentions(parts: list[str], look_up: Callable[[str], bool | None]) -> It
 
 
 def with_prefixes(known: Collection[str]) -> dict[str, bool]:
-    """A table whose `get` serves `mentions`."""
+    """Build a table of names and their prefixes, whose `get` can be the `look_up` of `find_mentions`."""
     starts = {name[: end + 1]: False for name in known for end, character in enumerate(name) if character == " "}
     return starts | dict.fromkeys(known, True)
 
 
 def longest_mentions(found: Collection[Mention]) -> list[Mention]:
-    """Those that are not part of a longer one, in the order of the text."""
+    """Return the mentions that are not part of a longer one, in text order."""
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda mention: (mention.start, -mention.end)):
         if not kept or mention.end > kept[-1].end:
@@ -69,11 +75,11 @@ def longest_mentions(found: Collection[Mention]) -> list[Mention]:
 
 
 def is_after_type_name(parts: list[str], mention: Mention, type_name: str) -> bool:
-    """Whether the text says `order 7`, not only `7`."""
+    """Return whether the type's name comes just before the mention, as in `order 7`."""
     words = tokens(type_name)
     return parts[max(0, mention.start - len(words)) : mention.start] == words
 
 
 def display_name(name: str) -> str:
-    """A normal name without the spaces that were put between Chinese characters."""
+    """Format a normalised name for display, without the spaces that were added between Chinese characters."""
     return re.sub(rf"(?<=[{_HAN}]) | (?=[{_HAN}])", "", name).strip()

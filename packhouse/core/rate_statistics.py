@@ -7,17 +7,20 @@ import msgspec
 
 _Z95 = NormalDist().inv_cdf(0.975)
 DRIFT_SIGMAS = 3.0
-"""Above the usual 2, because many pairs are tested every night."""
+"""How many standard errors count as drift. It is above the usual 2, because many pairs are tested every night."""
 DRIFT_POINTS = 0.03
-"""With millions of trials any difference is significant, so it must also be large enough to matter."""
+"""The smallest change that counts as drift, since with millions of trials any difference is significant."""
 
 
 class Rate(msgspec.Struct, frozen=True):
+    """A number of hits out of a number of trials."""
+
     hits: int
     trials: int
 
     @property
     def weight(self) -> float:
+        """The share of trials that were hits."""
         return self.hits / self.trials
 
     @property
@@ -29,7 +32,10 @@ class Rate(msgspec.Struct, frozen=True):
         return (low if self.hits else 0.0, high if self.hits < self.trials else 1.0)
 
     def differs_from(self, other: "Rate") -> bool:
-        """A pooled two-proportion test. Shared trials only bring two rates closer, so overlap adds no false alarm."""
+        """Test whether two rates differ, with a pooled two-proportion test.
+
+        Shared trials only make it less sensitive.
+        """
         gap = abs(self.weight - other.weight)
         pooled = (self.hits + other.hits) / (self.trials + other.trials)
         error = sqrt(pooled * (1 - pooled) * (1 / self.trials + 1 / other.trials))

@@ -1,4 +1,4 @@
-"""How a question was answered. It holds ids and numbers, and no text."""
+"""The record of how a question's pack was chosen. It holds ids and scores, but no text."""
 
 from typing import Literal
 
@@ -8,17 +8,21 @@ DropReason = Literal["insufficient", "weak", "other_entity", "duplicate", "limit
 
 
 class ScoredCandidate(msgspec.Struct, omit_defaults=True):
+    """A passage that was considered for a pack, with its scores."""
+
     id: str
     score: float
     keywords: float = 0.0
     vectors: float = 0.0
     graph: float = 0.0
-    """What links added to the score."""
+    """The part of the score that came from links in the graph."""
     distance: int | None = None
     """How many links it is from an anchor."""
 
 
 class RetrievalLog(msgspec.Struct):
+    """The intent, anchors and candidate passages of one question, as `--explain` prints them."""
+
     intent: str
     anchors: list[str] = []
     candidates: list[ScoredCandidate] = []

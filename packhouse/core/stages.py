@@ -6,7 +6,7 @@ Stage = Literal["land", "model", "relearn", "check", "compile", "verify", "publi
 STAGES: tuple[Stage, ...] = get_args(Stage)
 DEFAULT_OWNER = "packhouse"
 ALERTED = "alerted"
-"""The file, beside the report, of the health failures that an alert has named."""
+"""The name of the file, beside the report, that lists the health failures which were already alerted."""
 DEFAULT_SCHEDULES = {
     "snapshots": "0 * * * *",
     "documents": "30 * * * *",

@@ -1,10 +1,12 @@
-"""Where things lie inside a workspace's `.packhouse` folder."""
+"""The paths of the files inside a workspace's `.packhouse` folder."""
 
 from pathlib import Path
 from typing import Self
 
 
 class StatePaths:
+    """The paths of one workspace's pointer, history, journal, releases and caches."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.pointer = folder / "current.json"
@@ -36,10 +38,11 @@ class StatePaths:
 
     @classmethod
     def of(cls, workspace: Path) -> Self:
+        """Return the paths for a workspace's folder."""
         return cls(workspace.resolve() / ".packhouse")
 
     def create(self) -> None:
-        """History and releases hold every caller's data, so the folder is closed to other users and to git."""
+        """Create the folder, hidden from other users and from git, since it holds every caller's data."""
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o750, exist_ok=True)
             (self.folder / ".gitignore").write_text("*\n")

@@ -1,4 +1,4 @@
-"""Text such as `{first_name} {last_name}`, filled from a row, and `${NAME}`, filled from the environment."""
+"""Fills in templates: `{first_name} {last_name}` from a row, and `${NAME}` from the environment."""
 
 import os
 import re
@@ -10,18 +10,18 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 @lru_cache(maxsize=4096)
 def _parts(template: str) -> tuple[str, tuple[tuple[str, str], ...]]:
-    """The text before the first column, and then each column with the text after it."""
+    """Split a template into its leading text, and each column with the text that follows it."""
     head, *rest = re.split(r"\{([^{}]+)\}", template)
     return head, tuple(zip(rest[::2], rest[1::2], strict=True))
 
 
 def placeholders(template: str) -> list[str]:
-    """The columns that a template names."""
+    """Return the columns that a template uses."""
     return [column for column, _ in _parts(template)[1]]
 
 
 def fill(template: str, row: Mapping[str, object]) -> str:
-    """The template with its columns' values, and nothing for an empty one. A value is never read as a template."""
+    """Fill in a template from a row. An empty column gives empty text, and values are never expanded again."""
     text, parts = _parts(template)
     for column, after in parts:
         text += after if (value := row.get(column)) is None else f"{value}{after}"
@@ -29,7 +29,7 @@ def fill(template: str, row: Mapping[str, object]) -> str:
 
 
 def fill_if_complete(template: str, row: Mapping[str, object]) -> str | None:
-    """None where one of the template's columns is empty."""
+    """Fill in a template from a row, or return None if one of its columns is empty."""
     text, parts = _parts(template)
     for column, after in parts:
         if (value := row.get(column)) is None or value == "":
@@ -39,5 +39,5 @@ def fill_if_complete(template: str, row: Mapping[str, object]) -> str | None:
 
 
 def expand_variables(value: object) -> str:
-    """A value of `packhouse.yml` as text. A variable that is not set stays as it is written."""
+    """Replace `${NAME}` with environment variables. A variable that is not set stays as it is written."""
     return VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), str(value))

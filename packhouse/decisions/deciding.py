@@ -25,6 +25,8 @@ MAX_INPUT_BYTES = 64 * 2**10
 
 
 class Verdict(msgspec.Struct, frozen=True):
+    """A decision's outcome, with its reason and the policies and facts that it used."""
+
     decision: str
     entity: str | None
     outcome: str
@@ -35,10 +37,11 @@ class Verdict(msgspec.Struct, frozen=True):
     release: str
     as_of: str
     trace: str | None
-    """To which an outcome can be reported. None where the decision was not logged."""
+    """The id with which to report an outcome. None if the decision was not logged."""
 
 
 def rulebook_of(release: OpenRelease) -> Rulebook:
+    """Return a release's compiled policies and rules, loading them on first use."""
     return release.part(_read)
 
 
@@ -56,7 +59,10 @@ def decide(
     *,
     logged: bool = True,
 ) -> Verdict:
-    """Runs the decision or entitlement `name`. It takes the release's lock, and lets go of it before it asks OPA."""
+    """Run the decision or entitlement `name`.
+
+    It holds the release's lock while it reads, but not while it calls OPA.
+    """
     inputs = inputs or {}
     check_json(inputs, MAX_INPUT_BYTES, "`inputs`")
     with release.view(caller, as_of) as view:
@@ -99,7 +105,10 @@ def decide(
 
 
 def evaluate_rules(decision: Decision, facts: RuleInputs) -> tuple[Outcome, Failure | None]:
-    """Finds the first rule that holds. One that cannot be evaluated ends the search: it may be there to block."""
+    """Find the first rule that matches.
+
+    A rule that cannot be evaluated ends the search, since it might have blocked.
+    """
     for rule in decision.rules:
         assert rule.when
         held = facts.evaluate(rule.when)

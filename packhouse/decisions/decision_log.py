@@ -1,4 +1,4 @@
-"""The log of the decisions that readers made, and of what became of them. It holds no caller, input or field."""
+"""Logs decisions and their reported outcomes in the journal. The log holds no caller, input or field."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from packhouse.reader.open_release import OpenRelease
 
 PREFIX = "decision."
-"""Of a decision's trace. A pack's never holds a dot."""
+"""The prefix of a decision's trace id. A pack's trace id never contains a dot."""
 # Two tables, as an outcome may reach one worker before another has written its decision. A key starts with its time.
 SCHEMA = [
     """create table decisions (
@@ -35,6 +35,8 @@ _PAGE = 20_000
 
 
 class LoggedDecision(NamedTuple):
+    """One row of the decision log."""
+
     key: str
     name: str
     entity: str | None
@@ -44,18 +46,19 @@ class LoggedDecision(NamedTuple):
 
     @property
     def at(self) -> int:
+        """The time of the decision."""
         return _time_of(self.key)
 
 
 def writer(release: OpenRelease) -> BackgroundWriter:
-    """Rows wait and are written as traces are, so a decision neither waits for the journal nor fails with it."""
+    """Return the log's background writer, so that a decision never waits for the journal or fails with it."""
     return BackgroundWriter(
         release.state, release.journal, release.manifest.id, LogTables("decisions", SCHEMA, delete_expired)
     )
 
 
 def log_decision(release: OpenRelease, caller: Caller, name: str, entity: str | None, outcome: str) -> str:
-    """Gives the trace, to which this caller alone can report an outcome."""
+    """Log a decision, and return the trace id with which only this caller can report its outcome."""
     key = _key_at(times.now()) + secrets.token_hex(6)
     cohort = canary_groups.cohort_name(release.manifest, caller.labels(release.manifest))
     row = key, name, entity, entity and release.journal.keyed_hash(entity), outcome, cohort
@@ -64,7 +67,7 @@ def log_decision(release: OpenRelease, caller: Caller, name: str, entity: str | 
 
 
 def report_outcome(release: OpenRelease, caller: Caller, trace: str, outcome: str) -> None:
-    """A different outcome takes the place of the earlier. The same one again changes nothing."""
+    """Record what happened after a decision. A new outcome replaces an earlier one."""
     key, journal, now = trace.removeprefix(PREFIX).partition(".")[0], release.journal, times.now()
     if not hmac.compare_digest(_signed(key, release.owner(caller).key).encode(), trace.encode()):
         raise trace_not_found()
@@ -80,7 +83,7 @@ def report_outcome(release: OpenRelease, caller: Caller, trace: str, outcome: st
 
 
 def read(journal: Journal) -> Iterator[LoggedDecision]:
-    """Oldest first."""
+    """Yield the logged decisions, oldest first."""
     journal.ensure("decisions", SCHEMA)
     query = (
         "select made.key, name, entity, made.outcome, reported.outcome, reported.at from decisions made "

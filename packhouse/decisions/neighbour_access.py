@@ -23,13 +23,16 @@ class Requirement(NamedTuple):
     """The columns of each neighbour's row that hold the key of the entity that the hop starts from."""
 
     def audience(self, start: str) -> access_rules.Audience:
-        """A `{column}` label that the key of `start` does not fill matches nobody."""
+        """Return who passes the rule for the neighbours of `start`.
+
+        A `{column}` that its key does not fill matches nobody.
+        """
         parts = ids.key_parts(start, len(self.key_columns)) if self.key_columns else []
         return access_rules.audience_for_row(self.guard, dict(zip(self.key_columns, parts, strict=True)))
 
 
 def requirements(plan: Plan, start_type: str, hop: RelationHop, *, in_the_past: bool) -> list[Requirement] | None:
-    """What a caller who sees an entity must pass to be sure of seeing all its neighbours. None where nobody can be."""
+    """Return the rules that guarantee that a caller sees all neighbours, or None if nothing can guarantee it."""
     relation, end_type = plan.ways[hop.ways[0]].name, plan.types[hop.type]
     mapped = list(_mapped_ends(plan, start_type, hop))
     if len(mapped) == 1 and _is_to_one(plan, *mapped[0]):
@@ -44,7 +47,7 @@ def requirements(plan: Plan, start_type: str, hop: RelationHop, *, in_the_past: 
 
 
 def warn_of_unusable(plan: Plan, name: str, subjects: RuleVariables) -> None:
-    """Tells whoever builds about a neighbour that no caller can be sure of."""
+    """Warn during a build if a rule reads a neighbour that no caller is guaranteed to see."""
     for variable, hops in subjects.neighbours.items():
         start = subjects.entity or ""
         for hop in hops:
@@ -63,7 +66,7 @@ def _admits_someone(requirement: Requirement) -> bool:
 
 
 def _mapped_ends(plan: Plan, start_type: str, hop: RelationHop) -> Iterator[tuple[int, RelationEnd, RelationEnd]]:
-    """Each entry under `relations` that the hop follows: its number, and its ends in the direction of the hop."""
+    """Yield the index of each entry under `relations` that the hop follows, with its ends in the hop's direction."""
     for way in (plan.ways[number] for number in hop.ways):
         for number, relation in enumerate(plan.relations):
             near, far = (relation.start, relation.end) if way.outward else (relation.end, relation.start)
@@ -82,7 +85,7 @@ def _is_to_one(plan: Plan, number: int, near: RelationEnd, far: RelationEnd) -> 
 
 
 def _guards_of_whole_type(plan: Plan, type_name: str) -> Iterator[access_rules.RuleTemplates]:
-    """The type's rule, and those of the types that it borrows from."""
+    """Yield the type's access rule, and the rules of the types that it inherits from through `like`."""
     own = plan.types[type_name]
     yield own.guard
     for relation in plan.relations:

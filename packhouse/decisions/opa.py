@@ -1,4 +1,4 @@
-"""Asking an Open Policy Agent server. Whatever is not a clear answer in time is a denial."""
+"""Calls an Open Policy Agent server. A time-out or an unclear answer counts as a denial."""
 
 import logging
 import os
@@ -19,23 +19,27 @@ Grant = Literal["allow", "deny", "needs_approval"]
 
 
 class _Result(msgspec.Struct):
+    """The value of an OPA rule that returns an object."""
+
     outcome: Grant
     reason: str = ""
 
 
 class _Reply(msgspec.Struct):
+    """The body of OPA's response."""
+
     result: bool | Grant | _Result | None = None
     """OPA answers 200 with no result for a rule that is undefined."""
 
 
 @cache
 def _client() -> httpx.Client:
-    """The caller's claims go to the configured address alone, never to a proxy that the environment names."""
+    """Return an HTTP client that ignores proxy variables, so that claims go only to the configured address."""
     return httpx.Client(trust_env=False, verify=ssl.create_default_context())
 
 
 def ask(server: OpaServer, question: Mapping[str, Any]) -> tuple[str, str]:
-    """The outcome and its reason."""
+    """Send a request to OPA, and return the outcome and its reason."""
     try:
         result = msgspec.json.decode(_post(server, encode({"input": question})), type=_Reply).result
     except (httpx.HTTPError, httpx.InvalidURL, msgspec.DecodeError) as error:

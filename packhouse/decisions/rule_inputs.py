@@ -1,4 +1,4 @@
-"""What rules may read: fields, neighbours, policies, claims and inputs. Whatever the caller may not see is None."""
+"""Looks up the fields, neighbours, policies, claims and inputs that rules read. A hidden value is None."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -33,10 +33,11 @@ class Fact(msgspec.Struct, frozen=True):
     live: bool
     """Whether a live event has changed the entity since its source last did."""
     stale: bool
-    """Whether a pack would mark it so: it is past its source's `ttl`, or the source is late."""
+    """Whether it is past its source's `ttl`, or its source is late."""
 
 
 def nested_value(value: Any, path: Iterable[str]) -> Any:
+    """Follow a list of keys into nested dicts, returning None if one is missing."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -57,6 +58,7 @@ class EntityRow:
 
     @cached_property
     def version(self) -> EntityVersion:
+        """The entity's version at the requested time, with the update time that this caller may see."""
         version = self._graph.version(self.node, self._view.at)
         assert version
         if version.open and not self._sees(self.plan.all_hidden):
@@ -68,16 +70,19 @@ class EntityRow:
         return self._graph.plan.source_of(self.plan.name)
 
     def shows(self, column: str) -> bool:
+        """Return whether the caller may see a column."""
         return self._sees(self.plan.secret_of.get(column))
 
     def _sees(self, secret: int | None) -> bool:
         return secret is None or bool(self._view.visibility_mask[self._graph.secret_rules(self.node)[secret]])
 
     def get(self, column: str) -> Any:
+        """Return a column's value, or None if it is empty or hidden."""
         value = self.version.record.get(column) if self.shows(column) else None
         return None if value == "" else value
 
     def typed(self, column: str) -> Any:
+        """Return a column's value as the type that CEL rules use."""
         value = self.get(column)
         if value is None or self.plan.columns[column] not in ("date", "timestamp"):
             return to_rule_value(value)
@@ -88,14 +93,16 @@ class EntityRow:
 
     @cached_property
     def expired(self) -> bool:
-        """Past its source's `ttl`, a fact is not current, and no rule may rely on it."""
+        """Whether the entity is past its source's `ttl`, so that no rule may rely on it."""
         return self._graph.plan.origins[self._source].has_expired(self._view.clock - self.version.updated_at)
 
     @property
     def trust(self) -> str:
+        """The trust grade of the entity's source."""
         return self._graph.plan.origins[self._source].trust
 
     def fact(self, column: str) -> Fact:
+        """Return a column's value as evidence, with its source and update time."""
         plan, version = self._graph.plan, self.version
         value = EntityRenderer(plan, self.plan).masked({column: self.get(column)})[column]
         source, updated_at = self._source, times.rfc3339(version.updated_at)
@@ -103,7 +110,7 @@ class EntityRow:
         return Fact(self.id, column, value, source, updated_at, self.trust, version.live, stale)
 
     def neighbour(self, hop: RelationHop) -> "EntityRow | None":
-        """The entity at the other end. None where there is none, or several, or it is hidden."""
+        """Follow one relation. Returns None unless there is exactly one neighbour and the caller may see it."""
         view, graph = self._view, self._graph
         groups = [rows for way, rows in graph.groups(self.node) if way in hop.ways]
         visible = {node for rows in groups for node in view.entities(rows, len(rows))[0]}
@@ -128,13 +135,15 @@ class RuleContext:
 
     @cached_property
     def labels(self) -> frozenset[str]:
+        """The caller's access labels."""
         return access_rules.labels_of(self.claims, self.view.graph.plan.clearances) | self.view.labels
 
     def passes(self, guard: access_rules.RuleTemplates) -> bool:
+        """Return whether the caller passes access rules that need no row."""
         return not guard or access_rules.admits(_audience(guard), self.labels)
 
     def sees_all_neighbours(self, start: EntityRow, hop: RelationHop) -> bool:
-        """Whether the access rules make that certain. It does not depend on which neighbours there are."""
+        """Return whether the access rules guarantee that the caller sees all neighbours, whichever ones exist."""
         key = start.plan.name, hop, self.view.at != times.LATEST
         if key not in (known := self.book.neighbour_requirements):
             known[key] = neighbour_access.requirements(self.view.graph.plan, key[0], hop, in_the_past=key[2])
@@ -143,7 +152,7 @@ class RuleContext:
         )
 
     def version(self, policy: Policy, row: EntityRow | None) -> PolicyVersion | None:
-        """The version in force. None also where it is hidden, or where the caller cannot tell which one it is."""
+        """Return the version in force. None if there is none, it is hidden, or hidden data decides which it is."""
         chosen = None
         for version in policy.versions:
             if chosen and (len(version.stated.scope), version.start) != (len(chosen.stated.scope), chosen.start):
@@ -175,7 +184,7 @@ class RuleInputs:
         row: EntityRow | None,
         inputs: Mapping[str, Any] | None,
     ) -> None:
-        """With `inputs` None, as in a pack, it is not even known which will be given."""
+        """`inputs` is None in a pack, where it is not yet known which inputs the caller will give."""
         self._rule_context, self._subjects, self._inputs = rule_context, subjects, inputs
         self._rows = {"entity": row}
         self.policies: dict[str, PolicyDetails] = {}
@@ -183,6 +192,7 @@ class RuleInputs:
         """By entity and column."""
 
     def evaluate(self, expression: Expression) -> Any:
+        """Evaluate an expression, and record the values that it reads."""
         return evaluate(expression, self._look_up, times.to_datetime(self._rule_context.view.clock))
 
     def _look_up(self, reference: Reference) -> Any:
@@ -234,7 +244,10 @@ class RuleInputs:
 
 
 def _claim(claims: Mapping[str, Any], reference: Reference) -> Any:
-    """Issuers give one role as a text and two as a list, so a claim takes the shape that the rule uses it in."""
+    """Return a claim as a list or a single value, as the rule uses it.
+
+    Issuers send one role as text and two as a list.
+    """
     value = to_rule_value(nested_value(dict(claims), reference.path))
     if reference.path == ("scope",) and isinstance(value, str):
         value = value.split()

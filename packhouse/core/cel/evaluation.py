@@ -1,7 +1,7 @@
-"""Evaluates an expression.
+"""Evaluates a CEL expression.
 
-A value that is missing or hidden fails the expression, unless the rest settles it whatever that value is, as in
-`true || x`. So a caller who sees less gets either the same result or none.
+A missing or hidden value makes the expression fail, unless the result does not depend on it, as in `true || x`. So a
+caller who sees less data gets either the same result or none.
 """
 
 import logging
@@ -25,11 +25,11 @@ class Failure(msgspec.Struct, frozen=True):
     """The result of an expression that could not be evaluated."""
 
     missing: list[Reference]
-    """Empty where all the values were there, and one did not fit."""
+    """The references that were missing or hidden. Empty if the cause was a value of the wrong type."""
 
 
 def evaluate(expression: Expression, look_up: Callable[[Reference], Any], now: datetime) -> Any:
-    """Gives the value, or a `Failure`. `look_up` gives None for what is missing or hidden."""
+    """Return the expression's value, or a `Failure`. `look_up` returns None for a value that is missing or hidden."""
     try:
         tree, references = expression.resolved
     except ValueError as error:  # an earlier version built the release, and had other limits
@@ -44,7 +44,7 @@ def evaluate(expression: Expression, look_up: Callable[[Reference], Any], now: d
 
 
 def value_of(node: Node, scope: Scope) -> Any:
-    """Raises EvaluationError."""
+    """Evaluate one node of the syntax tree. Raises EvaluationError."""
     if type(node) is Reference:
         if (value := scope.get(node)) is None:
             raise EvaluationError("a value is not available")
@@ -94,7 +94,7 @@ def _boolean(node: Node, scope: Scope) -> bool:
 
 
 def _any_is(decisive: bool, conditions: Iterable[tuple[Node, Scope]]) -> bool:
-    """An `or` where `decisive` is true, else an `and`. One decisive condition outweighs any that fail, in any order."""
+    """Evaluate `or` if `decisive` is true, and else `and`. One decisive condition overrides any that fail."""
     has_failed = False
     for node, scope in conditions:
         try:

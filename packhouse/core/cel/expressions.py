@@ -20,6 +20,8 @@ Form = Literal["value", "list", "size", "presence"]
 
 
 class Reference(Node, frozen=True):
+    """One value that an expression reads, such as `shipment.status`."""
+
     root: str
     path: tuple[str, ...]
     form: Form
@@ -47,13 +49,16 @@ class Expression(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def resolved(self) -> tuple[Node, list[Reference]]:
-        """The syntax tree, and the references in it."""
+        """The syntax tree, with the references in it."""
         resolver = _Resolver({reference.root for reference in self.references.values()}, self.references)
         return resolver.resolve(parse_tree(self.source)), list(resolver.found)
 
 
 def parse(text: str, roots: Collection[str]) -> Expression:
-    """`roots` are the variables that it may read. Raises ValueError, with a message for the rule's author."""
+    """Parse a rule's CEL text, which may read the variables in `roots`.
+
+    Raises ValueError with a message for its author.
+    """
     if len(text) > MAX_CHARACTERS:
         raise ValueError(
             f"this has {len(text)} characters, and the limit is {MAX_CHARACTERS}. Split it into several rules"
@@ -115,7 +120,7 @@ def _form(function: str, place: int) -> Form:
 
 
 def _dotted_path(node: Node) -> list[str]:
-    """The parts of `a.b['c']`, and nothing for any other kind of expression."""
+    """Split `a.b['c']` into its parts. Any other kind of expression gives an empty list."""
     match node:
         case Name(name):
             return [name]

@@ -10,18 +10,24 @@ import msgspec
 
 
 class Node(msgspec.Struct, frozen=True):
-    """A part of an expression."""
+    """A node of the syntax tree."""
 
 
 class Constant(Node, frozen=True):
+    """A literal value."""
+
     value: Any
 
 
 class Name(Node, frozen=True):
+    """A variable's name."""
+
     name: str
 
 
 class Select(Node, frozen=True):
+    """A field access: `operand.field`."""
+
     operand: Node
     field: str
 
@@ -79,7 +85,10 @@ _ESCAPED_NAME = re.compile(r"\b_x((?:[0-9a-f]{2})+)\b")
 
 @lru_cache(maxsize=4096)
 def parse_tree(text: str) -> Node:
-    """Macros such as `has` and `exists` stay ordinary calls. Raises ValueError with a message for the rule's author."""
+    """Parse CEL text.
+
+    Macros such as `has` stay ordinary calls. Raises ValueError with a message for the rule's author.
+    """
     from google.protobuf.message import DecodeError
 
     try:
@@ -92,13 +101,13 @@ def parse_tree(text: str) -> Node:
 
 
 def first_problem(error: RuntimeError) -> str:
-    """The library's first message, without its status code, position and excerpt."""
+    """Return the library's first error message, without its status code, position and excerpt."""
     line = re.sub(r"^[A-Z_]+: (ERROR: \S+ )?(Syntax error: )?| \[[A-Z_]+\]$", "", str(error).splitlines()[0])
     return _unescape_names(line)
 
 
 def _escape_name(match: re.Match[str]) -> str:
-    """CEL's names are ASCII and never a reserved word, but a column may be called `税率` or `in`."""
+    """Escape a name such as `税率` or `in`, since CEL allows only ASCII names that are not reserved words."""
     word, dot = match["word"], "." if match["dot"] else ""
     if word is None:
         return " " if match["space"] else match[0]

@@ -25,7 +25,7 @@ class EvaluationError(Exception):
 
 
 class TypeName(NamedTuple):
-    """What `type()` gives."""
+    """The result of CEL's `type()`."""
 
     name: str
 
@@ -47,10 +47,12 @@ KIND_OF_CEL_TYPE = {cel_type: kind for kind, cel_type in _KINDS.values()}
 
 
 def kind_of(value: object) -> str:
+    """Return the word that error messages use for a value's type."""
     return _KINDS.get(type(value), _KINDS[dict])[0]
 
 
 def cel_type_of(value: object) -> str:
+    """Return CEL's name for a value's type."""
     return _KINDS.get(type(value), _KINDS[dict])[1]
 
 
@@ -80,7 +82,7 @@ def apply(function: str, arguments: list[Any], is_method: bool = False) -> Any:
 
 
 def _equal(one: Any, other: Any) -> bool | None:
-    """None where it comes down to values of different kinds."""
+    """Compare two values. Returns None if the result depends on comparing values of different kinds."""
     if kind_of(one) != kind_of(other):
         return None
     if isinstance(one, dict) and one.keys() == other.keys():
@@ -115,7 +117,7 @@ def _list_item(items: list[Any], index: Fraction) -> Any:
 
 
 def _number_as_text(number: Fraction) -> str:
-    """With no exponent, so that `duration(string(hours) + 'h')` can read it."""
+    """Format a number with no exponent, so that `duration(string(hours) + 'h')` can read it."""
     return f"{Decimal(number.numerator) / number.denominator:f}" if number.denominator != 1 else str(number)
 
 
@@ -158,7 +160,7 @@ _BY_KINDS: dict[tuple[str, ...], Callable[..., Any]] = {
 
 
 def _standard_function(function: str, arguments: list[Any], is_method: bool) -> Any:
-    """The CEL library runs the rest: conversions, regular expressions and the parts of a time."""
+    """Run a function through the CEL library: conversions, regular expressions and the parts of a time."""
     from cel_expr_python import cel
 
     if not function.isidentifier() or any(isinstance(one, str) and "\0" in one for one in arguments):
