@@ -18,16 +18,20 @@ from pyspark.sql import SparkSession
 
 
 class Question(NamedTuple):
+    """One count to make: which log, and how soon an effect must follow."""
+
     log: str
     within_us: int
     lookback_us: int | None = None
     effect: str | None = None
-    """Count only this effect. Every cause is counted all the same, because the base rate needs them."""
+    """Count only this effect. Every cause is still counted, because the base rate needs them all."""
     by: str | None = None
-    """Count apart for each value of this attribute. Without it, every value is ''."""
+    """Count separately for each value of this attribute. Without it, every value is ''."""
 
 
 class Answer(NamedTuple):
+    """The counts for one `Question`."""
+
     watermark: int | None
     trials: list[tuple[str, str, int]]
     """Cause, value, trials."""
@@ -115,6 +119,7 @@ group by cause, effect{value}
 
 
 def answer(spark: SparkSession, question: Question) -> Answer:
+    """Count the trials and hits for one question, from the view `events`."""
     activities = spark.sql(ACTIVITIES, args={"log": question.log}).collect()
     watermark = max((row.latest for row in activities if row.latest is not None), default=None)
     found = Answer(watermark, [], [])
@@ -146,12 +151,14 @@ def answer(spark: SparkSession, question: Question) -> Answer:
 
 
 def run(spark: SparkSession, events: str, questions: Path, answers: Path) -> None:
+    """Answer every question in the QUESTIONS file, and write the ANSWERS file."""
     spark.read.parquet(events).createOrReplaceTempView("events")
     found = [answer(spark, Question(**asked))._asdict() for asked in json.loads(questions.read_bytes())]
     answers.write_text(json.dumps(found))
 
 
 def main() -> None:
+    """Parse the command line, and run the job in a Spark session."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("events")
     parser.add_argument("questions", type=Path)

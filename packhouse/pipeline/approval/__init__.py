@@ -1,1 +1,1 @@
-"""Changes that wait for a person: holding them back, reviewing them, and publishing them to a canary or to all."""
+"""Changes that need approval: holds them back, shows them for review, and publishes them to a canary or to everyone."""

@@ -18,10 +18,11 @@ from packhouse.release.manifest import Pointer
 def approve(
     workspace: Workspace, shown: list[Proposal], percent: float | None = None, at: int | None = None
 ) -> BuildResult:
-    """Publish this very content, to `percent` of the callers or to all.
+    """Publish exactly the changes that were `shown`, to `percent` of the callers or to everyone.
 
-    A refusal takes the approval back, so that other data flows. After another failure the next build publishes it,
-    unless it was for a canary, or for a column, which may itself be what a query fails on.
+    If a check fails, the approval is cancelled, so that other data can still be published. After any other failure the
+    next build publishes the changes, unless they were for a canary or are a new column, which may itself have broken a
+    query.
     """
     state = workspace.state
     with publish.publishing_lock(state):
@@ -43,13 +44,13 @@ def approve(
 
 
 def promote_canary(workspace: Workspace) -> BuildResult:
-    """Serve the canary's changes to everyone. One that has changed again since was never tried, and waits."""
+    """Serve the canary's changes to everyone. A change that was edited again since then stays pending."""
     waiting = _with_canary(stored.require_pointer(workspace.state)).waiting
     return approve(workspace, [Proposal(name, one, []) for name, one in waiting.items() if one.canary])
 
 
 def withdraw_canary(workspace: Workspace) -> Pointer:
-    """End the canary. Its changes wait again. It needs no source, and no check can stop it."""
+    """End the canary, making its changes pending again. This reads no source, and no check can stop it."""
     state = workspace.state
     with sync.sync_afterwards(state), publish.publishing_lock(state):
         pointer = _with_canary(stored.require_pointer(state))

@@ -1,4 +1,4 @@
-"""What a candidate keeps of a canary. Its documents lie beside history, so it can be compiled again with no source."""
+"""Stores a canary's documents beside history, so that a release can be compiled again without reading any source."""
 
 import logging
 from collections.abc import Collection
@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 
 def create_canary_table(warehouse: Connection) -> None:
-    """A row with no text stands for an edition that the canary removes. Call it before history is erased from."""
+    """Create the table of canary documents, in which a row with no text is a deletion.
+
+    Call it before applying erasures.
+    """
     warehouse.execute("""
         create table if not exists history.canary_documents (
             id varchar, collection varchar, document varchar, edition varchar, title varchar, text varchar,
@@ -25,7 +28,9 @@ def create_canary_table(warehouse: Connection) -> None:
 
 
 def save_canary_documents(warehouse: Connection, origins: Collection[str]) -> str:
-    """After `holding.hold_documents`. Gives a digest of what the rules of these origins' documents are filled from."""
+    """Save the canary's documents after `hold_documents`, and return a hash of the values that
+    their access rules use.
+    """
     warehouse.execute("delete from history.canary_documents")
     if origins:
         warehouse.execute(
@@ -44,7 +49,7 @@ def save_canary_documents(warehouse: Connection, origins: Collection[str]) -> st
 
 
 def canary_of(candidate: "Candidate", access: str) -> Canary | None:
-    """The canary of the changes that wait in `candidate`."""
+    """Return the candidate's canary, made of its pending changes that were approved for one, or None."""
     before, progress = candidate.base and candidate.base.canary, candidate.progress
     changes = {name: one.digest for name, one in progress.waiting.items() if one.canary}
     for name in (before.changes.keys() & progress.waiting.keys()) - changes.keys() if before else ():
@@ -57,7 +62,10 @@ def canary_of(candidate: "Candidate", access: str) -> Canary | None:
 
 
 def add_canary_view(warehouse: Connection, canary: Canary | None, restore_to: int | None) -> Canary | None:
-    """Makes the view `tried` for the compiler, and gives the canary unless a rollback goes back to before it."""
+    """Create the view `tried` for the compiler.
+
+    Returns the canary, or None if a rollback goes back to before it began.
+    """
     served = canary if canary and (restore_to is None or canary.since <= restore_to) else None
     warehouse.execute(
         f"create temp view tried as select *, {served.since if served else 0}::bigint as since "

@@ -1,4 +1,4 @@
-"""What the pointer remembers of the sources' columns: which are accepted, and which wait for approval."""
+"""Tracks in the pointer which of each source's columns are accepted, and which are waiting for approval."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,7 @@ from packhouse.release.manifest import LoadedSource, PendingChange, Pointer
 def with_columns(
     config: Config, arrivals: Mapping[str, LoadedSource], landed: Mapping[str, LandedSource]
 ) -> dict[str, LoadedSource]:
+    """Return the loaded sources with their current and accepted columns filled in."""
     return dict(arrivals) | {
         name: replace(arrivals[name], columns=source.columns, accepted=new_columns.accepted_from_now(config, source))
         for name, source in landed.items()
@@ -21,6 +22,7 @@ def with_columns(
 def pending_columns(
     config: Config, base: Pointer | None, landed: Mapping[str, LandedSource], clock: int
 ) -> dict[str, PendingChange]:
+    """Return a pending change for each new column that has not been approved."""
     found = {}
     for source, column, _ in new_columns.waiting(config, landed):
         name, content = new_columns.waiting_name(source.name, column), new_columns.fingerprint(source, column)
@@ -32,4 +34,5 @@ def pending_columns(
 
 
 def any_approved(base: Pointer) -> bool:
+    """Return whether a new column has been approved but not yet published."""
     return any(one.approved_at for name, one in base.waiting.items() if name.startswith(new_columns.COLUMN))

@@ -1,4 +1,4 @@
-"""The decisions that a change would flip: all of them are asked of a release without it, and of one with it."""
+"""Finds the decision outcomes that a change would alter, by evaluating all of them with and without the change."""
 
 from collections import Counter, defaultdict
 
@@ -15,10 +15,12 @@ from packhouse.release.rulebook import RelationHop
 
 _EXAMPLES = 10
 Outcomes = dict[str, dict[str, str]]
-"""By decision and entity."""
+"""The outcome for each decision and entity."""
 
 
 class ChangedDecision(msgspec.Struct):
+    """How many entities would go from one outcome of a decision to another, with examples."""
+
     decision: str
     before: str
     after: str
@@ -28,6 +30,8 @@ class ChangedDecision(msgspec.Struct):
 
 
 class _Unhindered(RuleContext):
+    """A rule context in which every access rule passes."""
+
     def passes(self, guard: RuleTemplates) -> bool:
         return True
 
@@ -36,7 +40,7 @@ class _Unhindered(RuleContext):
 
 
 def all_outcomes(release: OpenRelease, claims: dict[str, object]) -> Outcomes:
-    """At the release's own clock, with no inputs and nothing hidden."""
+    """Evaluate every decision for every entity, at the release's build time, with no inputs and nothing hidden."""
     view, graph = unrestricted_view(release), release.graph
     view.clock = release.manifest.at
     rule_context, by_type = _Unhindered(rulebook_of(release), view, claims), defaultdict(list)
@@ -57,7 +61,7 @@ def all_outcomes(release: OpenRelease, claims: dict[str, object]) -> Outcomes:
 
 
 def changed_decisions(before: Outcomes, after: Outcomes, redactor: Redactor) -> list[ChangedDecision]:
-    """An entity that the change adds or removes flips nothing."""
+    """Group the outcomes that differ. An entity that the change adds or removes is not counted."""
     found = []
     for decision, old in before.items():
         ways = {entity: (old[entity], new) for entity, new in after[decision].items() if entity in old}

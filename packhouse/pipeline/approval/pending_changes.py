@@ -1,7 +1,7 @@
-"""Keeping history's rows in the place of those that may not go live yet. A change of access always goes through.
+"""Holds back unapproved changes, by replacing the new rows with history's. A change of access is never held back.
 
-No copy of a source is kept for this, so an erasure has nothing more to clear. What was held back is left in the
-table `proposed`.
+No copy of a source is kept for this, so an erasure has nothing extra to delete. The changes that were held back are
+left in the table `proposed`.
 """
 
 from collections.abc import Collection
@@ -22,6 +22,7 @@ _NAMES = {
 
 
 def create_held_table(warehouse: Connection, held: Collection[str]) -> None:
+    """Create the table `held`, which lists the sources to hold back, and an empty table `proposed`."""
     create_table(warehouse, "held", "source varchar", [(name,) for name in held])
     create_table(warehouse, "proposed", "source varchar, kind varchar, id varchar, before varchar, after varchar", [])
     warehouse.execute(f"""
@@ -31,7 +32,10 @@ def create_held_table(warehouse: Connection, held: Collection[str]) -> None:
 
 
 def hold_documents(warehouse: Connection, prepared: Collection[str] | None) -> bool:
-    """With `prepared`, any other new wording is held too. Gives whether there was such."""
+    """Hold back unapproved documents and, with `prepared`, any text not yet embedded.
+
+    Returns whether there was such text.
+    """
     create_table(warehouse, "prepared", "wording varchar", [(wording,) for wording in prepared or ()])
     known = fetch_value(warehouse, "select count(*) from duckdb_tables where table_name = 'document_versions'")
     kept = """
@@ -73,7 +77,7 @@ def _shown(side: str) -> str:
 
 
 def hold_rows(warehouse: Connection, plan: Plan) -> None:
-    """Between dbt's staging and its snapshots."""
+    """Hold back unapproved entities, edges and events. This runs between dbt's staging models and its snapshots."""
     for kind, staged, subject in _STAGED:
         names = ", ".join(warehouse.table(staged).columns)
         warehouse.execute(f"""
@@ -103,7 +107,10 @@ def hold_rows(warehouse: Connection, plan: Plan) -> None:
 
 
 def _take_access_columns(warehouse: Connection, plan: Plan) -> None:
-    """In Python, because DuckDB's JSON patches would round long decimals."""
+    """Copy new values of access columns into the held rows.
+
+    This is Python, as DuckDB's JSON patch rounds long decimals.
+    """
     patched = []
     for one in (one for one in plan.types.values() if one.access_columns):
         rows = warehouse.execute(
@@ -120,7 +127,10 @@ def _take_access_columns(warehouse: Connection, plan: Plan) -> None:
 
 
 def _drop_lent_access(warehouse: Connection, plan: Plan) -> None:
-    """Removing an edge that lends a rule takes access away. Removing it with its entity is a deletion, and waits."""
+    """Apply the removal of an edge that a `like` rule follows, since it takes access away.
+
+    Deleting its entity still waits.
+    """
     for one in (one for one in plan.types.values() if one.like):
         warehouse.execute(
             "delete from old where relation = $1 and id not in (select id from new) and ("

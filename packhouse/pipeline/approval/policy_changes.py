@@ -13,26 +13,31 @@ from packhouse.pipeline.report.release_profile import Change
 from packhouse.release.manifest import POLICY_PREFIX, PendingChange, Pointer
 
 Versions = list[tuple[str, str]]
-"""Each version's JSON without its rule, and a digest of the rule."""
+"""Each version's JSON without its access rule, with a hash of that rule."""
 
 
 class HeldPolicies(NamedTuple):
+    """The policies to serve while some changes to them are pending."""
+
     config: Config
-    """With the approved versions in the place of those that wait."""
+    """The configuration, with the approved versions in place of the pending ones."""
     stated: dict[str, Versions]
-    """The policies of `config`, as the pointer keeps them."""
+    """The policies of `config`, in the form that the pointer stores."""
     waiting: dict[str, PendingChange]
     tried: list[Policy]
-    """Every policy as the canary's callers get it. Empty where none differs."""
+    """All policies as the canary's callers get them. Empty if none differs."""
 
     @property
     def whole(self) -> Config:
-        """With the versions of both groups, whose columns and rules the plan must know."""
+        """The configuration with the policies of both canary groups, since the plan needs the
+        columns and rules of both.
+        """
         more = [one for one in self.tried if one not in self.config.policies]
         return self.config.model_copy(update={"policies": (*self.config.policies, *more)})
 
 
 def hold_policy_changes(config: Config, base: Pointer | None, now: int) -> HeldPolicies:
+    """Replace each changed, unapproved policy with its approved versions, and record the change as pending."""
     kept: list[Policy] = []
     tried: list[Policy] = []
     waiting = {}
@@ -58,6 +63,7 @@ def hold_policy_changes(config: Config, base: Pointer | None, now: int) -> HeldP
 
 
 def changes(before: dict[str, Versions], after: dict[str, Versions]) -> list[Change]:
+    """List the policies that were added, removed or changed."""
     return [
         Change("policy", name, "added" if name not in before else "removed" if name not in after else "changed", 1)
         for name in sorted(before | after)
@@ -66,6 +72,7 @@ def changes(before: dict[str, Versions], after: dict[str, Versions]) -> list[Cha
 
 
 def by_name(policies: Iterable[Policy]) -> dict[str, list[Policy]]:
+    """Group policy versions by their policy's name."""
     found = defaultdict(list)
     for policy in policies:
         found[policy.name].append(policy)
@@ -73,6 +80,7 @@ def by_name(policies: Iterable[Policy]) -> dict[str, list[Policy]]:
 
 
 def describe_policy(policy: Policy) -> str:
+    """Return a policy version as sorted JSON, without its access rule."""
     stated = policy.model_dump(mode="json", exclude={"access"}, exclude_defaults=True)
     return msgspec.json.encode(stated, order="sorted").decode()
 
@@ -82,7 +90,7 @@ def _rule(policy: Policy) -> str:
 
 
 def _under_todays_rules(before: Versions, new: list[Policy], config: Config) -> list[Policy] | None:
-    """None where an old version cannot stand, since its rule or a type that it constrains is gone."""
+    """Return the old versions with today's access rules, or None if a rule or a constrained type no longer exists."""
     found = []
     for text, rule in before:
         old = Policy.model_validate_json(text)

@@ -1,4 +1,4 @@
-"""Showing the changes that wait for a person, and the decisions that they would flip. Nothing is published."""
+"""Shows the pending changes, and the decision outcomes that they would alter. It publishes nothing."""
 
 import difflib
 from collections.abc import Collection, Iterator
@@ -33,6 +33,8 @@ _NO_SEARCH = {"embedding": Embedding(model=None), "search": Search(), "elasticse
 
 
 class ProposedChange(msgspec.Struct):
+    """One row, document, policy or column that would change."""
+
     kind: str
     id: str
     change: str
@@ -41,29 +43,38 @@ class ProposedChange(msgspec.Struct):
 
 
 class Proposal(msgspec.Struct):
+    """The pending changes of one source, collection, policy or column."""
+
     origin: str
     waiting: PendingChange
     differences: list[ProposedChange]
 
     @property
     def has_rows(self) -> bool:
+        """Whether it changes entities, edges or events."""
         return any(one.kind not in ("document", "policy", "column") for one in self.differences)
 
     @property
     def fits_a_canary(self) -> bool:
+        """Whether it can be served to a canary, which only documents and policies can."""
         return not (self.has_rows or self.origin.startswith(COLUMN))
 
 
 class Review(msgspec.Struct):
+    """What `packhouse approve` shows before it asks."""
+
     proposals: list[Proposal]
     flips: list[ChangedDecision] | None = None
-    """Of all the proposals together. None where no decision could be touched."""
+    """The decision outcomes that all the proposals together would change. None if no decision can be affected."""
     not_asked: list[str] = []
-    """The entitlements that an OPA server decides, so that `flips` says nothing of them."""
+    """The entitlements that an OPA server decides, which `flips` does not cover."""
 
 
 def review(workspace: Workspace, names: Collection[str], claims: dict[str, object], *, canary: bool = False) -> Review:
-    """Read the sources, and give what waits in those named, or in all. For a `canary`, rows and columns wait on."""
+    """Read the sources and return the pending changes in `names`, or all.
+
+    For a `canary`, rows and columns are skipped.
+    """
     config, state = workspace.config, workspace.state
     known = [*config.sources, *config.documents, *(POLICY_PREFIX + policy.name for policy in config.policies)]
     for name in (name for name in names if name not in known and not name.startswith(COLUMN)):
@@ -93,7 +104,7 @@ def review(workspace: Workspace, names: Collection[str], claims: dict[str, objec
 
 
 def with_approvals(pointer: Pointer, shown: list[Proposal], percent: float | None) -> Pointer:
-    """There is one canary, so a new share holds for all that is in it."""
+    """Return the pointer with these changes approved. There is only one canary, so `percent` applies to all of it."""
     if percent is None:
         approved = {one.origin: replace(one.waiting, approved_at=times.now()) for one in shown}
     else:
@@ -140,7 +151,7 @@ def _of_data(candidate: Candidate, names: Collection[str]) -> Iterator[Proposal]
 def _of_columns(
     workspace: Workspace, inputs: BuildInputs, candidate: Candidate, names: Collection[str]
 ) -> list[Proposal]:
-    """No value is shown, since nobody has said yet who may see one."""
+    """Return the proposals for new columns. They show no values, since no access rule covers those yet."""
     found = {}
     for source, column, places in new_columns.waiting(workspace.config, inputs.landed):
         origin = new_columns.waiting_name(source.name, column)

@@ -1,4 +1,4 @@
-"""Which content of each source history holds, how new it is, and which changes wait for approval."""
+"""Tracks each source's content in history, how recent it is, and whether a change to it needs approval."""
 
 import logging
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def content_digests(warehouse: Connection, config: Config, landed: Mapping[str, LandedSource]) -> dict[str, str]:
+    """Return a hash of the content of each source and collection."""
     by_collection = warehouse.execute("""
         select 'doc:' || collection,
             md5(string_agg(md5(json_array(id, edition, title, text, effective_from)), '' order by id, edition))
@@ -26,7 +27,7 @@ def content_digests(warehouse: Connection, config: Config, landed: Mapping[str, 
 
 
 def unapproved_sources(config: Config, base: Pointer | None, arrived: Mapping[str, str]) -> list[str]:
-    """A source's first content is no change, and does not wait. A collection of a cold source's rows waits with it."""
+    """Return the cold sources that changed without approval, and the collections on them. A first load needs none."""
     cold = {name for name, origin in origins(config).items() if origin.refresh == "cold"}
     cold -= {f"doc:{name}" for name, collection in config.documents.items() if collection.source in cold}
     return [
@@ -38,7 +39,7 @@ def unapproved_sources(config: Config, base: Pointer | None, arrived: Mapping[st
 
 
 def approved_sources(base: Pointer | None, arrived: Mapping[str, str]) -> list[str]:
-    """An approval holds for the content that was shown, and no other."""
+    """Return the sources whose current content is exactly what was approved."""
     waiting = base.waiting if base else {}
     return [name for name, one in waiting.items() if one.approved_at and one.digest == arrived.get(name)]
 
@@ -46,7 +47,7 @@ def approved_sources(base: Pointer | None, arrived: Mapping[str, str]) -> list[s
 def pending_sources(
     warehouse: Connection, plan: Plan, base: Pointer, arrived: Mapping[str, str], gated: list[str], clock: int
 ) -> dict[str, PendingChange]:
-    """Of the `gated`, those whose new content would change anything."""
+    """Return a pending change for each source in `gated` whose new content would change anything."""
     query = """
         select kind || if(before is null, ' added', if(after is null, ' removed', ' changed')), count(*)
         from proposed where list_contains(?, source) group by 1 order by 1
@@ -62,6 +63,7 @@ def pending_sources(
 def loaded_sources(
     warehouse: Connection, base: Pointer | None, arrived: Mapping[str, str], held: set[str], clock: int
 ) -> dict[str, LoadedSource]:
+    """Return what the pointer records about each source after this build, including the time of its newest data."""
     query = """
         select source, max(stated)
         from (

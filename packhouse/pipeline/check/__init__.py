@@ -1,4 +1,4 @@
-"""Check: Great Expectations suites decide whether a candidate is published, and whether the live release is well."""
+"""The check stage: runs Great Expectations suites on a candidate before it is published, and on the live release."""
 
 from packhouse.pipeline.check.results import CheckResult, refusal_reasons, warnings_of
 

@@ -1,4 +1,4 @@
-"""The workspace's own question set and expected decisions, and whether its policies are in force."""
+"""Builds the tables for checking the workspace's test questions, expected decisions and policy dates."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -34,7 +34,7 @@ def acceptance_frames(
     waiting: Mapping[str, PendingChange],
     findings: ReleaseChecks,
 ) -> dict[str, Frame]:
-    """Both groups of a canary must pass. The scores go into `findings`."""
+    """Run the test questions and expected decisions, for both groups of a canary. Scores are added to `findings`."""
     asked, decided = [], []
     for tried in (False, True) if candidate.manifest.canary else (False,):
         for release in filter(None, (candidate, live)):
@@ -57,7 +57,7 @@ def acceptance_frames(
 def _questions(
     workspace: Workspace, candidate: OpenRelease, live: OpenRelease | None
 ) -> tuple[list[Row], dict[str, float]]:
-    """A question regresses if the live release answers it and the candidate does not. A new hard one does not."""
+    """Score the test questions. One regresses only if the live release answers it and the candidate does not."""
     gates, rows, measured = workspace.config.gates, [], defaultdict(list)
     caller, cases = Caller(gates.claims), read_cases(workspace.root / gates.questions) if gates.questions else []
     for number, case in enumerate(cases, 1):
@@ -90,7 +90,10 @@ def _evaluate(release: OpenRelease, caller: Caller, case: QuestionCase) -> Evalu
 def _decisions(
     workspace: Workspace, candidate: OpenRelease, live: OpenRelease | None, held: Collection[str]
 ) -> list[Row]:
-    """An expectation may change with a policy or a cold source. While that is `held`, the live outcome will do."""
+    """Run the expected decisions.
+
+    While a policy or cold source that one reads is `held`, the live outcome passes too.
+    """
     gates, rows = workspace.config.gates, []
     for number, one in enumerate(gates.decisions):
         claims = gates.claims if one.claims is None else one.claims
@@ -102,7 +105,7 @@ def _decisions(
 
 
 def _decide(release: OpenRelease, claims: dict[str, Any], one: ExpectedDecision) -> tuple[str, str, set[str]]:
-    """The outcome, the reason, and the policies and sources that were read."""
+    """Run one decision, and return its outcome, its reason, and the policies and sources that it read."""
     if one.as_of:
         claims = {**claims, "scope": ["decisions:simulate", claims.get("scope")]}
     try:
@@ -114,6 +117,7 @@ def _decide(release: OpenRelease, claims: dict[str, Any], one: ExpectedDecision)
 
 
 def policies_frame(release: OpenRelease) -> Frame:
+    """Build the `policy_health` table: whether each policy has a version in force, and any gap ahead."""
     now, rows = max(times.now(), release.manifest.at), []
     for name, policy in rulebook_of(release).policies.items():
         spans = sorted((version.start, version.end) for version in policy.versions)

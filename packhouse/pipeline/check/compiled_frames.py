@@ -1,4 +1,4 @@
-"""The frames of a compiled release: a sample of its packs, and its passages."""
+"""Builds the tables for checking a compiled release: a sample of its packs, and its passages."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -21,7 +21,7 @@ from packhouse.release.plan import SLOTS
 
 
 def make_frame(rows: list[dict[str, Any]], names: list[str], lists: tuple[str, ...] = ()) -> Frame:
-    """Each of `lists` becomes the columns `…_count` and `…_keys`."""
+    """Build a table from rows. Each column in `lists` becomes two columns, `…_count` and `…_keys`."""
     import pandas as pd
 
     counted = [
@@ -32,7 +32,7 @@ def make_frame(rows: list[dict[str, Any]], names: list[str], lists: tuple[str, .
 
 
 def unrestricted_view(release: OpenRelease) -> GraphView:
-    """The graph with nothing hidden, as it is outside any canary. What is read through it must reach no caller."""
+    """Return a view of the graph with nothing hidden, outside any canary. Never show its content to a caller."""
     release.graph.catch_up()
     view = GraphView(release.graph, frozenset(), None, times.now())
     view.visibility_mask = bytearray([1]) * len(view.visibility_mask)
@@ -42,7 +42,7 @@ def unrestricted_view(release: OpenRelease) -> GraphView:
 
 
 def packs_frame(release: OpenRelease, sample: dict[str, list[str]]) -> tuple[Frame, list[PackSample]]:
-    """`sample` gives entities by type."""
+    """Assemble packs for `sample`, which lists entities by type. Returns the `pack_health` table and the pack sizes."""
     graph, view, rows, samples = release.graph, unrestricted_view(release), [], []
     budget = graph.plan.whole_budget()
     for name, entities in sample.items():
@@ -70,6 +70,7 @@ def packs_frame(release: OpenRelease, sample: dict[str, list[str]]) -> tuple[Fra
 
 
 def passages_frame(release: OpenRelease) -> Frame:
+    """Build the `passage_health` table: passages that lack a vector, or are too long and have no summary."""
     graph, vectors = release.graph, mapped_arrays.open_array(release.folder / "search", "vectors")
     lacking = np.zeros(len(graph.passages), np.bool_)
     if release.manifest.encoder:

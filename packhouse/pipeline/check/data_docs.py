@@ -1,4 +1,4 @@
-"""Great Expectations' own validation page, rendered from counts alone."""
+"""Renders Great Expectations' Data Docs page, with counts but no data values."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +13,7 @@ _STYLE = Path(__file__).with_name("datadocs.css")
 
 
 def write(page: Path, outcomes: Sequence[Any]) -> None:
+    """Write the results of the suites to the HTML file `page`."""
     import great_expectations as gx
     from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult, RunIdentifier
     from great_expectations.render.renderer import ValidationResultsPageRenderer

@@ -1,4 +1,4 @@
-"""Freshness SLAs. The pointer holds the facts, so they can be judged at any time with no build."""
+"""Evaluates the freshness SLAs. All the times that they need are in the pointer, so no build is required."""
 
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -13,16 +13,18 @@ from packhouse.release.manifest import POLICY_PREFIX, Pointer
 
 
 class SlaDeadline(msgspec.Struct, frozen=True):
-    """One SLA of one source or collection: from `since`, it has `limit` microseconds."""
+    """One SLA of one source or collection. It is breached `limit` microseconds after `since`."""
 
     origin: str
     sla: str
     since: int | None
-    """None where nothing is being timed."""
+    """When the clock started, or None if nothing is pending."""
     limit: int
 
 
 class SlaStatus(msgspec.Struct):
+    """How much of its time limit one source's SLA has used."""
+
     source: str
     sla: str
     seconds: float | None
@@ -31,6 +33,7 @@ class SlaStatus(msgspec.Struct):
 
     @property
     def breached(self) -> bool:
+        """Whether the limit has been exceeded."""
         return self.seconds is not None and self.seconds > self.limit_seconds
 
 
@@ -44,10 +47,12 @@ _PROBLEMS = {
 
 
 def origins(config: Config) -> dict[str, Provenance]:
+    """Return the freshness settings of every source and collection. A collection's name is `doc:NAME`."""
     return {**config.sources, **{f"doc:{name}": config.provenance(name) for name in config.documents}}
 
 
 def sla_deadlines(config: Config, pointer: Pointer) -> list[SlaDeadline]:
+    """Return the deadline of each warm, cold and `max_age` SLA."""
     found, warm = [], times.duration_micros(config.sla.warm)
     if pointer.snapshot_at is not None:
         warm += _runs_after(config, "snapshots", pointer.snapshot_at, 1)[0] - pointer.snapshot_at
@@ -73,7 +78,7 @@ def sla_deadlines(config: Config, pointer: Pointer) -> list[SlaDeadline]:
 
 
 def with_deadlines(config: Config, pointer: Pointer, hot_breach_at: int | None = None) -> Pointer:
-    """The pointer with the `stale_after` that follows from it."""
+    """Return the pointer with `stale_after` updated: the time from which packs mark each source's facts stale."""
     deadlines = [(one.origin, one.since + one.limit) for one in sla_deadlines(config, pointer) if one.since is not None]
     if hot_breach_at is not None:
         deadlines += [(name, hot_breach_at) for name, origin in origins(config).items() if origin.refresh == "hot"]
@@ -81,6 +86,7 @@ def with_deadlines(config: Config, pointer: Pointer, hot_breach_at: int | None =
 
 
 def sla_statuses(config: Config, pointer: Pointer, now: int, hot_seconds: float | None = None) -> list[SlaStatus]:
+    """Return the status of every SLA at `now`. `hot_seconds` is how long a reader takes to apply the live events."""
     found = [
         SlaStatus(one.origin, one.sla, None if one.since is None else max(0, now - one.since) / 1e6, one.limit / 1e6)
         for one in sla_deadlines(config, pointer)
@@ -97,7 +103,7 @@ def sla_statuses(config: Config, pointer: Pointer, now: int, hot_seconds: float 
 
 
 def schedule_warnings(config: Config, pointer: Pointer, seconds_to_live: float | None) -> list[str]:
-    """`seconds_to_live` is how long the last snapshot took to go live."""
+    """Warn of SLAs that the schedules cannot meet. `seconds_to_live` is how long the last snapshot took to go live."""
     if pointer.snapshot_at is None:
         return []
     warnings = []
@@ -122,6 +128,7 @@ def schedule_warnings(config: Config, pointer: Pointer, seconds_to_live: float |
 
 
 def format_seconds(seconds: float) -> str:
+    """Format a duration for a message, in a unit that suits its size."""
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"

@@ -26,7 +26,7 @@ def check_data(
     landed: Mapping[str, LandedSource],
     sources: Collection[str],
 ) -> list[CheckResult]:
-    """A suite on a source is run if that is among `sources`."""
+    """Run the suites on the modelled data. A suite that checks a source runs only if that source is in `sources`."""
 
     def frame_of(suite: suites.Suite) -> Frame | None:
         if suite.table:
@@ -41,6 +41,7 @@ def check_data(
 def check_release(
     workspace: Workspace, folder: Path, base: Pointer | None, waiting: Mapping[str, PendingChange]
 ) -> ReleaseChecks:
+    """Open the compiled release in `folder`, and run the suites on its packs, passages, questions and decisions."""
     release = OpenRelease(workspace.state, str(folder), thorough=False)  # an absolute path stands for itself
     frames, findings = release_frames(release)
     frames["passage_health"] = compiled_frames.passages_frame(release)
@@ -61,7 +62,7 @@ def check_release(
 
 
 def release_frames(release: OpenRelease) -> tuple[dict[str, Frame], ReleaseChecks]:
-    """Those that live events or the clock can change after the build."""
+    """Build the tables whose content can change after the build, through live events or the passing of time."""
     packs, samples = compiled_frames.packs_frame(release, release_profile.read(release.folder).sample)
     return {"pack_health": packs, "policy_health": acceptance_frames.policies_frame(release)}, ReleaseChecks(
         packs=samples
@@ -69,5 +70,6 @@ def release_frames(release: OpenRelease) -> tuple[dict[str, Frame], ReleaseCheck
 
 
 def check_frames(workspace: Workspace, plan: Plan, frames: Mapping[str, Frame | None], page: str) -> list[CheckResult]:
+    """Run the suites that apply to these tables, and write their Data Docs page."""
     docs = run_log.data_docs(workspace.state, page)
     return validate(suites.load(workspace), lambda suite: frames.get(suite.table), Redactor(plan), docs)

@@ -1,4 +1,4 @@
-"""Checking the live release. It never waits for a build."""
+"""Checks the live release, for `packhouse check` and the `health` DAG. It never waits for a build."""
 
 import time
 
@@ -38,7 +38,7 @@ _NOT_UPLOADED = CheckResult(
 
 
 def check_live_release(workspace: Workspace) -> HealthRun:
-    """Records what it finds in the report, and marks the facts of a breached SLA stale."""
+    """Check the live release and the SLAs, record the results for the report, and mark late sources stale."""
     state, config = workspace.state, workspace.config
     require_latest(state)
     pointer = stored.require_pointer(state)
@@ -79,7 +79,7 @@ def _history(workspace: Workspace, pointer: Pointer) -> CheckResult:
 
 
 def _seconds_to_catch_up(release: OpenRelease) -> float | None:
-    """A reader applies the journal before each answer, so the longest wait is that of one that has applied nothing."""
+    """Time how long a new reader takes to apply all live events, which is the longest that one can take to show."""
     if release.journal.position() <= release.graph.position:
         return None
     release.graph.count(["a running reader has its tokenizer loaded"])
@@ -89,7 +89,7 @@ def _seconds_to_catch_up(release: OpenRelease) -> float | None:
 
 
 def _as_built(workspace: Workspace, pointer: Pointer, release: OpenRelease) -> list[CheckResult]:
-    """A release never changes, so neither does its graph's health. One that no build checked is measured once."""
+    """Return the graph checks from the release's build. If it was published without checks, run them once now."""
     cached = workspace.state.cache / "findings.json"
     key = f"{pointer.release}@{release.manifest.at}"  # a restored backup gives a release's number out again
     if findings := load_cached(release.folder / results.FILE, ReleaseChecks):
@@ -123,9 +123,9 @@ def _measure(workspace: Workspace, pointer: Pointer) -> list[CheckResult]:
 
 
 def _mark_stale(workspace: Workspace, checkup: HealthRun) -> bool:
-    """Gives whether it had the turn. A build in progress sets every deadline anew.
+    """Record a breach of the hot SLA in the pointer, and return whether the build lock was free.
 
-    Only the hot SLA needs this: the others have their deadlines in the pointer already.
+    A running build resets every deadline anyway. The other SLAs already have their deadlines in the pointer.
     """
     with publish.try_publishing_lock(workspace.state) as free:
         pointer = stored.require_pointer(workspace.state)

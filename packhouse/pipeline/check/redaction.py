@@ -1,4 +1,4 @@
-"""Keeping restricted values out of messages, reports and alerts. A key can be one too."""
+"""Keeps restricted values out of messages, reports and alerts, including keys that are restricted."""
 
 import re
 
@@ -8,6 +8,8 @@ from packhouse.release.plan import Plan
 
 
 class Redactor:
+    """Replaces the keys of restricted entities and documents with `***`."""
+
     def __init__(self, plan: Plan) -> None:
         def is_restricted(guard: RuleTemplates) -> bool:
             """A guard is its own rule, then `always`, then the rules of the restricted columns that it is made from."""
@@ -22,9 +24,10 @@ class Redactor:
         """The entries of `causes` that are split by a restricted column."""
 
     def key(self, identifier: str) -> str:
+        """Return the id, or `Type:***` if the keys of its type are restricted."""
         kind = identifier.partition("/")[0] if identifier.startswith("doc:") else ids.type_of(identifier)
         return f"{kind}:{HIDDEN}" if kind in self.types else identifier
 
     def examples(self, text: str) -> str:
-        """Keys may hold any separator, so one restricted key hides the whole list."""
+        """Redact a list of example keys. Keys may contain any separator, so one restricted key hides the whole list."""
         return HIDDEN if any(re.search(rf"(^| ){re.escape(name)}:", text) for name in self.types) else text

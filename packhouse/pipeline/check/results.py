@@ -1,4 +1,4 @@
-"""What checks find. A release keeps it, and the report reads it with no batch library."""
+"""The results of checks. A release stores them, and the report reads them without any batch library."""
 
 from collections.abc import Iterable
 
@@ -8,41 +8,49 @@ FILE = "findings.json"
 
 
 class CheckResult(msgspec.Struct):
+    """The result of one expectation. It passed if `problems` is empty."""
+
     suite: str
     description: str
     stops: bool
-    """Whether a failure refuses the release."""
+    """Whether a failure stops the release. If not, it is a warning."""
     problems: list[str]
     keys: list[str] = []
-    """Of the rows that fail, up to 1,000 for each problem."""
+    """The keys of the failing rows, up to 1,000 for each problem."""
     rows: int = 0
-    """How many rows were looked at. With none, the check had nothing to say."""
+    """How many rows were checked. A check with none is not counted."""
 
 
 def release_files(problem: str = "", files: int = 1) -> CheckResult:
-    """The result of reading a release's files, with the `problem` that stopped it, if any."""
+    """Return the result of verifying a release's files. `problem` is the error, if there was one."""
     problems = [f"{problem} Run `packhouse build` or `packhouse rollback`."] if problem else []
     return CheckResult("release", "Every file is as it was published.", True, problems, rows=files)
 
 
 class PackSample(msgspec.Struct):
+    """The size of the sampled packs of one entity type."""
+
     type: str
     packs: int
     tokens: dict[str, float]
-    """The mean, by slot."""
+    """The mean number of tokens in each slot."""
 
 
 class ReleaseChecks(msgspec.Struct):
+    """Everything that the checks found for one release."""
+
     results: list[CheckResult] = []
     packs: list[PackSample] = []
     scores: dict[str, float] = {}
-    """Of the workspace's question set."""
+    """The scores on the workspace's test questions."""
     canary_scores: dict[str, float] = {}
 
 
 def refusal_reasons(results: Iterable[CheckResult]) -> list[str]:
+    """Return the problems that stop a release."""
     return [problem for result in results if result.stops for problem in result.problems]
 
 
 def warnings_of(results: Iterable[CheckResult]) -> list[str]:
+    """Return the problems that are only warnings."""
     return [problem for result in results if not result.stops for problem in result.problems]

@@ -1,4 +1,4 @@
-"""Reading the bundled suites and a workspace's own."""
+"""Loads the bundled check suites, and those in a workspace's `expectations/` folder."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -13,24 +13,28 @@ from packhouse.core.files import digest, file_digest
 from packhouse.errors import ConfigError, suggest
 
 GRAPH = ("type_health", "field_health", "hub_health", "version_health")
-"""The dbt models that need history alone."""
+"""The quality models that read only history, so that `packhouse check` can run them without a build."""
 DATA = ("source_health", "key_health", "relation_health", "edge_loss", "log_health", *GRAPH)
 COMPILED = ("pack_health", "passage_health", "policy_health", "question_health", "decision_health")
 TABLES = (*DATA, "weight_health", *COMPILED, "freshness")
 
 
 class Expectation(msgspec.Struct, forbid_unknown_fields=True):
+    """One Great Expectations expectation, as a suite's YAML file gives it."""
+
     type: str
     kwargs: dict[str, Any] = {}
     severity: Literal["critical", "warning"] = "critical"
     description: str = ""
     message: str = ""
-    """Filled from each row that fails."""
+    """A template that is filled in from each failing row."""
     keys: str = ""
     """The column that holds a failing row's key, or a list of keys."""
 
 
 class Suite(msgspec.Struct, forbid_unknown_fields=True):
+    """A list of expectations on one quality table or one source."""
+
     expectations: list[Expectation]
     table: str = ""
     source: str = ""
@@ -38,6 +42,7 @@ class Suite(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load(workspace: Workspace) -> list[Suite]:
+    """Return the bundled suites, followed by the workspace's own."""
     bundled_suites = [_read(path, path.stem) for path in _files(bundled("expectations"))]
     bundled_suites.sort(key=lambda suite: TABLES.index(suite.table))  # causes before their effects
     own = [_read(path, f"expectations/{path.name}") for path in _files(workspace.root / "expectations")]
@@ -51,7 +56,7 @@ def load(workspace: Workspace) -> list[Suite]:
 
 
 def custom_suites_digest(workspace: Workspace) -> str:
-    """A new or changed suite or question is tried by the next build, even if no data has changed."""
+    """Return a hash of the workspace's suites and test questions, so that changing one triggers a build."""
     questions = [workspace.root / name for name in [workspace.config.gates.questions] if name]
     return digest(*(file_digest(p) for p in (*_files(workspace.root / "expectations"), *questions) if p.is_file()))
 

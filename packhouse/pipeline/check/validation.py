@@ -1,4 +1,4 @@
-"""Running suites over frames with Great Expectations."""
+"""Runs suites on tables with Great Expectations."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -20,17 +20,19 @@ MAX_KEYS = 1000
 
 
 class Frame(NamedTuple):
+    """A pandas table for a suite to check."""
+
     rows: "pd.DataFrame"
     restricted: Collection[str] = ()
-    """The columns whose values no message may hold."""
+    """The columns whose values must not appear in a message."""
     key: Sequence[str] = ()
-    """Of a source: the columns that name a row."""
+    """For a source: the columns that identify a row."""
 
 
 def validate(
     suites: Sequence[Suite], frame_of: Callable[[Suite], Frame | None], redactor: Redactor, page: Path | None = None
 ) -> list[CheckResult]:
-    """Runs each suite that has a frame, and writes their Data Docs to `page`."""
+    """Run each suite for which `frame_of` returns a table, and write the Data Docs to `page`."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 

@@ -1,4 +1,4 @@
-"""The frames of a candidate's warehouse: the quality models, the weights and the landed sources."""
+"""Builds the tables for checking a candidate's data: the dbt quality models, the weights and the landed sources."""
 
 from collections.abc import Mapping
 
@@ -21,6 +21,7 @@ from packhouse.release.plan import Plan
 
 
 def load_limits(warehouse: Connection, config: Config, plan: Plan) -> None:
+    """Load the thresholds from `packhouse.yml` into the warehouse, for the dbt quality models to read."""
     warehouse.execute("create schema if not exists limits")
     quality = [(config.quality.max_edge_loss, config.quality.max_rise, config.quality.max_degree)]
     create_table(warehouse, "limits.quality", "max_edge_loss double, max_rise double, max_degree bigint", quality)
@@ -34,6 +35,7 @@ def load_limits(warehouse: Connection, config: Config, plan: Plan) -> None:
 
 
 def model_frame(warehouse: Connection, plan: Plan, table: str) -> Frame | None:
+    """Read one quality table from the warehouse. Returns None for a table that is about the compiled release."""
     if table in DATA:
         return Frame(warehouse.table(table).order("all").df())
     if table != "weight_health":
@@ -56,7 +58,7 @@ def model_frame(warehouse: Connection, plan: Plan, table: str) -> Frame | None:
 
 
 def source_frame(workspace: Workspace, landed: Mapping[str, LandedSource], suite: Suite) -> Frame:
-    """A source may still hold the rows of erased entities. Those are left out."""
+    """Read a landed source for a suite, without the rows of erased entities."""
     table = pq.read_table(landed[suite.source].file, partitioning=None)
     config, journal = workspace.config, Journal(workspace.state)
     keys = {name: one.key for name, one in config.entities.items() if one.source == suite.source and one.key}

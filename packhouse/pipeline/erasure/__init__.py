@@ -1,1 +1,1 @@
-"""The parts of an erasure: finding what belongs to a row, and clearing copies. `build.erasure` runs them in order."""
+"""Erases an entity or a document for good. `erase.erase` is the entry point."""

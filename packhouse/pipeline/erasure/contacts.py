@@ -1,4 +1,4 @@
-"""Finding a row's email addresses, phone numbers and identity numbers in other texts, however they are written."""
+"""Finds a row's email addresses, phone numbers and identity numbers in other texts, however they are formatted."""
 
 import re
 import unicodedata
@@ -23,13 +23,17 @@ _SHORTEST = 7
 
 
 class Contact(NamedTuple):
+    """One email address, phone number or identity number, with the column that held it."""
+
     column: str
     value: str
     """An email address in lower case, or the digits of a number, after a `+` if they start with a country code."""
 
 
 def contacts_in(column: str, value: object) -> Iterator[Contact]:
-    """By its shape, or by the name of its column: `5550101` is a phone number only under such a name."""
+    """Yield the contact details in a value, by format or column name: `5550101` is a phone number only in a phone
+    column.
+    """
     if isinstance(value, dict):
         for key, item in value.items():
             yield from contacts_in(f"{column}.{key}", item)
@@ -52,14 +56,14 @@ def contacts_in(column: str, value: object) -> Iterator[Contact]:
 
 
 def _ends_in(terms: Phrases, words: tuple[str, ...]) -> bool:
-    """`phone_number_2` does, and `phone_verified_at` and `phone_id` do not."""
+    """Return whether a column's name ends in one of the words. `phone_number_2` does, but `phone_id` does not."""
     while words and not terms.end(words) and (words[-1].isdecimal() or words[-1] in _SUFFIXES):
         words = words[:-1]
     return bool(words and terms.end(words))
 
 
 class ContactSearch:
-    """Tells whether a text, which may be JSON or Markdown, holds one of the values."""
+    """Searches texts, which may be JSON or Markdown, for a set of contact details."""
 
     def __init__(self, values: Collection[str]) -> None:
         patterns = [_email_pattern(value) if "@" in value else _number_pattern(value) for value in sorted(values)]
@@ -69,6 +73,7 @@ class ContactSearch:
         return self._pattern is not None
 
     def found_in(self, text: str) -> bool:
+        """Return whether the text contains any of the contact details."""
         if self._pattern is None:
             return False
         plain = unicodedata.normalize("NFKC", text).lower().replace("%40", "@").replace("\\u0040", "@")
@@ -80,7 +85,7 @@ def _email_pattern(address: str) -> str:
 
 
 def _number_pattern(number: str) -> str:
-    """With any spacing, and with or without its country code and the 0 of its area code."""
+    """Return a regular expression for a number with any spacing, with or without its country code and leading 0."""
     digits = number.lstrip("+0")
     if number.startswith("+"):
         # A country code has one to three digits. Only 1 and 7 stand alone, and no code is the start of another.

@@ -1,4 +1,4 @@
-"""Erasing an entity or a document: from every answer at once, and then from every byte of the state folder."""
+"""Erases an entity or a document: at once from every answer, and then from every file in `.packhouse`."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def erase(workspace: Workspace, identifier: str) -> ErasureResult:
+    """Erase an id and what was made from its row, publish a clean release, and delete all older copies."""
     state, journal = workspace.state, Journal(workspace.state)
     pointer, keyed_hash = stored.require_pointer(state), journal.keyed_hash(identifier)
     plan = stored.read_manifest(state, pointer.newest).plan
@@ -72,7 +73,7 @@ def erase(workspace: Workspace, identifier: str) -> ErasureResult:
 
 
 def _with_former_ids(history: house.Connection, plan: Plan, identifier: str) -> list[str]:
-    """The id, and the ids that its row had under types which have since been renamed or removed."""
+    """Return the id, and the ids that its row had under types that have since been renamed or removed."""
     name, _, key = identifier.partition(":")
     types = dict(history.sql("select type, list(distinct source) from entity_versions group by type").fetchall())
     if not key or name not in {*plan.types, *types, "doc"}:
@@ -84,7 +85,7 @@ def _with_former_ids(history: house.Connection, plan: Plan, identifier: str) -> 
 def _rows(
     workspace: Workspace, history: house.Connection, plan: Plan, entity: str, source: str, columns: Sequence[str]
 ) -> Iterator[Record]:
-    """Every version of the type's rows if history keeps the columns, and otherwise the rows of the source."""
+    """Yield every version of the type's rows if history has the columns, or else the source's current rows."""
     kind = ids.type_of(entity)
     if plan.types[kind].columns.keys() >= set(columns):
         versions = "select distinct record from entity_versions where type = ?"
@@ -103,7 +104,7 @@ def _rows(
 
 
 def _listed(contacts: ContactSearch, identifiers: set[str]) -> list[str]:
-    """Sorted, and without any key that is one of the contacts: another type may have the email address as its key."""
+    """Sort ids for display, hiding any key that is itself a contact detail, such as an email address."""
 
     def hidden(name: str) -> str:
         return (name.partition("/")[0] + "/" if name.startswith("doc:") else ids.type_of(name) + ":") + HIDDEN

@@ -14,6 +14,7 @@ from packhouse.reader.journal.journal import Journal
 
 
 def spellings_of(name: str) -> list[str]:
+    """Return the id as given, and with its key in composed (NFC) and decomposed (NFD) Unicode."""
     kind, colon, key = name.partition(":")
     return list(dict.fromkeys([name, kind + colon + normalize("NFC", key), kind + colon + normalize("NFD", key)]))
 

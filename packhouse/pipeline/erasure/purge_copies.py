@@ -1,4 +1,4 @@
-"""Once a release without the erased is live: removing every other copy of it."""
+"""Deletes the remaining copies of erased data, once a release without that data is live."""
 
 from collections.abc import Iterable
 
@@ -25,6 +25,7 @@ def is_unfinished(journal: Journal) -> bool:
 
 
 def purge_copies(workspace: Workspace, journal: Journal, pointer: Pointer, embedded_texts: Iterable[str]) -> None:
+    """Delete older releases, landed sources, caches and journal entries that may hold erased data."""
     state = workspace.state
     publish.prune_releases(state, pointer, 1, even_in_use=True)
     remove(state.landed)

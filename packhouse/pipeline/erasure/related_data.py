@@ -1,4 +1,4 @@
-"""Reading, before an erasure deletes it, what identifies the row, and which other records hold that too."""
+"""Finds what identifies a row, and which other records hold that too, before an erasure deletes it."""
 
 from collections.abc import Callable, Collection, Iterator
 
@@ -23,7 +23,7 @@ _BATCH = 10_000
 
 
 class RelatedData:
-    """Of the entities and documents that are about to be erased, in history and in the journal."""
+    """The names, contact details and links of the ids that are about to be erased, from history and the journal."""
 
     def __init__(self, history: Connection, journal: Journal, plan: Plan, erased: Collection[str]) -> None:
         self._history, self._plan, self._erased = history, plan, sorted(erased)
@@ -52,9 +52,10 @@ class RelatedData:
             yield from batch
 
     def personal_search(self) -> Callable[[str], bool] | None:
-        """Tells whether a text holds a contact or the full name of the erased, and of nobody else.
+        """Return a function that tests a text for the erased person's contact details or full name.
 
-        A value that another entity of the type has today, such as a switchboard or a namesake's name, is left out.
+        It ignores a value that another entity of the type also has today, such as a switchboard number or a shared
+        name.
         """
         contacts, people = set(self._contacts), {kind for kind, _ in self._contacts}
         if not contacts:
@@ -71,17 +72,20 @@ class RelatedData:
         return lambda text: search.found_in(text) or _holds_name(text, full_names)
 
     def _full_names(self, entity: str, record: Record) -> set[str]:
-        """Of two words or more and with no digit, so not `Ann` or `Customer 7`."""
+        """Return the row's names that have two or more words and no digit, so not `Ann` or `Customer 7`."""
         own = plan.names_of(entity, record) if (plan := self._plan.types.get(ids.type_of(entity))) else []
         return {name for name in own if len(name.split()) > 1 and not any(map(str.isdigit, name))}
 
     def linked(self) -> set[str]:
+        """Return the ids that have or had an edge to an erased id."""
         live = (change.entities for change in self._changes)
         linked = {entity for entities in live if not set(entities).isdisjoint(self._erased) for entity in entities}
         return linked.union(self._column(_LINKED, self._erased)).difference(self._erased)
 
     def other_texts(self) -> tuple[set[str], set[str]]:
-        """The other entities and documents that hold one of the names, and those that hold one of the contacts."""
+        """Return two sets of other entities and documents: those that hold one of the names, and
+        one of the contacts.
+        """
         wanted, naming, holding = self._names(), set(), set()
         if not (wanted or self.contacts):
             return set(), set()
@@ -95,7 +99,7 @@ class RelatedData:
         return naming.difference(self._erased), holding.difference(self._erased)
 
     def _names(self) -> set[str]:
-        """A name that could turn up by chance, such as `7`, counts only after its type."""
+        """Return the names to search for. One that could occur by chance, such as `7`, counts only after its type."""
         wanted = set()
         for entity, record in [*self._records, *((identifier, {}) for identifier in self._erased)]:
             if plan := self._plan.types.get(ids.type_of(entity)):

@@ -1,6 +1,6 @@
-"""What `erase` removed, and what it leaves to the operator.
+"""The result of `erase`: what it removed, and what the operator should look at.
 
-The lists are made from values that the erasure deletes, so they wait in the journal until it has finished.
+The lists are computed from values that the erasure deletes, so they are saved in the journal until it finishes.
 """
 
 from collections.abc import Callable
@@ -21,13 +21,15 @@ _HEADINGS = {
 
 
 class ErasureResult(msgspec.Struct):
+    """What one erasure removed, and the related entities and documents that remain."""
+
     id: str
     found: bool
-    """Whether history held it. An id that it did not hold is still barred from arriving."""
+    """Whether history held the id. If not, the id is still blocked from being loaded later."""
     same_row: list[str] = []
     """The other entities and documents that were made from its row, and were erased with it."""
     dependents: list[str] = []
-    """The entities that had an edge to it, and what is made from its row but is not its alone. They remain."""
+    """What remains: the entities that had an edge to it, and whatever was made from its row but is shared."""
     mentions: list[str] = []
     """The other entities and documents whose text, now or in history, names it."""
     contacts: list[str] = []
@@ -37,6 +39,7 @@ class ErasureResult(msgspec.Struct):
 
 
 def describe(erased: ErasureResult) -> str:
+    """Format the result for the command line."""
     lines = [f"Erased {erased.id}." if erased.found else f"History held no {erased.id}. It is barred from now on."]
     for name, heading in _HEADINGS.items():
         if listed := getattr(erased, name):
@@ -45,7 +48,7 @@ def describe(erased: ErasureResult) -> str:
 
 
 def save(journal: Journal, keyed_hash: str, erased: ErasureResult) -> ErasureResult:
-    """Gives `erased` with whatever an earlier, unfinished try had found. Call it in `journal.writing()`."""
+    """Save the result, merged with that of an earlier unfinished attempt, and return it. Needs `journal.writing()`."""
     for (stored,) in journal.query("select value from settings where name = ?", _SETTING + keyed_hash):
         earlier = msgspec.json.decode(stored, type=ErasureResult)
         lists = {name: sorted({*getattr(erased, name), *getattr(earlier, name)}) for name in _HEADINGS}
@@ -55,6 +58,7 @@ def save(journal: Journal, keyed_hash: str, erased: ErasureResult) -> ErasureRes
 
 
 def discard(journal: Journal, keyed_hash: str) -> None:
+    """Delete the saved result of a finished erasure."""
     with journal.writing():
         journal.query("delete from settings where name = ?", _SETTING + keyed_hash)
 

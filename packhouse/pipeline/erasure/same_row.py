@@ -15,22 +15,27 @@ from packhouse.core import ids
 from packhouse.release.plan import Plan, TypePlan
 
 Column = tuple[str, str]
-"""A source, and one of its columns."""
+"""A source's name and the name of one of its columns."""
 ReadRows = Callable[[str, Sequence[str]], Iterable[Mapping[str, object]]]
-"""Gives these columns of a source's rows: from history if the entity's type keeps them, and else as they are now."""
+"""A function that reads columns of a source's rows: from history if it has them, and else from the source."""
 
 
 class SameRow(NamedTuple):
+    """The entities and documents that were made from one source row."""
+
     ids: list[str]
-    """Those that are made from this row alone."""
+    """Those that are made only from this row."""
     shared: list[str]
-    """Those that are made from this row, and are not the entity's alone."""
+    """Those that are made from this row, but also belong to others."""
     unmatched: list[str]
-    """Collections that are made from the row's source, where its document cannot be told from the others."""
+    """Collections that are made from the row's source, in which its document cannot be identified."""
 
 
 def same_row(config: Config, plan: Plan, identifier: str, read_rows: ReadRows) -> SameRow:
-    """The erasure of a document takes nothing else with it, so all that is made from its row is `shared`."""
+    """Find what else was made from an id's row.
+
+    For a document all of it is `shared`, since only the document is erased.
+    """
     keyed = {f"{name}:": (one.source, one.key) for name, one in plan.types.items() if one.source}
     for name, collection in config.documents.items():
         if collection.source in plan.kinds and collection.source and collection.key:
@@ -62,7 +67,7 @@ def same_row(config: Config, plan: Plan, identifier: str, read_rows: ReadRows) -
 def _documents_by_other_key(
     config: Config, plan: Plan, own: TypePlan, entity: str, key: list[Column], read_rows: ReadRows
 ) -> tuple[list[str], list[str]]:
-    """For a collection with a key such as a slug: the documents of this row alone, and those that it shares."""
+    """For collections with another key, such as a slug, return the documents of only this row, and the shared ones."""
     assert own.source
     offered = {_copied_from(config, plan, (own.source, column)): column for column in plan.kinds[own.source]}
     if not offered.keys() >= set(key):

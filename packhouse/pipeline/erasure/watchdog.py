@@ -33,6 +33,7 @@ def start(lock: Path, folders: Sequence[Path]) -> None:
 
 
 def stop(lock: Path) -> None:
+    """Tell the watchdog that the build has ended normally, so that it deletes nothing."""
     if pipe := _pipes.pop(lock, None):
         with suppress(BrokenPipeError), pipe:  # somebody has killed the watchdog, which is no longer needed
             pipe.write(b"stop")

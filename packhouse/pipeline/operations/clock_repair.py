@@ -22,7 +22,7 @@ from packhouse.release import manifest as stored
 from packhouse.release.manifest import Pointer, release_id
 
 Moves = Mapping[int, int]
-"""The new instant for each one that lies in the future."""
+"""Maps each future time to its corrected time."""
 
 _SNAPSHOTS = ("entity_versions", "edge_versions", "event_versions", "document_versions")
 _CLOCK_COLUMNS = (
@@ -36,7 +36,7 @@ _CLOCK_COLUMNS = (
 
 
 def repair_clock(workspace: Workspace) -> Pointer | None:
-    """Publishes the same data as a new release. Gives None where no build is in the future."""
+    """Correct future-dated builds and publish the same data as a new release. Returns None if there are none."""
     state = workspace.state
     with sync.sync_afterwards(state), publish.publishing_lock(state):
         pointer, now = stored.require_pointer(state), times.now()
@@ -60,7 +60,7 @@ def repair_clock(workspace: Workspace) -> Pointer | None:
 
 
 def _restamp(state: StatePaths, pointer: Pointer, folder: Path, now: int) -> Pointer:
-    """Corrects the journal and a copy of history in `folder`, and gives a pointer to that copy."""
+    """Correct the times in the journal and in a copy of history in `folder`, and return a pointer to that copy."""
     house.open_history(state.history / pointer.history).close()
     shutil.copyfile(state.history / pointer.history, house.history_file(folder))
     journal = Journal(state)
@@ -95,9 +95,9 @@ def _restamp(state: StatePaths, pointer: Pointer, folder: Path, now: int) -> Poi
 
 
 def _real_times(state: StatePaths, pointer: Pointer, warehouse: house.Connection, now: int) -> Moves:
-    """Each future clock becomes the time at which its build ran, or where that is unknown, follows the one before.
+    """Map each future build time to when that build really ran, or if that is unknown, to just after the previous one.
 
-    A later time would let the build's rows outrank the live events that have come since.
+    A later time would let the build's rows override live events that have arrived since.
     """
     batches = warehouse.execute("select distinct clock, regexp_extract(batch, '\\d+$')::int from history.batches")
     releases = {release_id(number): clock for clock, number in batches.fetchall()}
@@ -138,8 +138,11 @@ def _move_versions(warehouse: house.Connection, moves: Moves) -> None:
 
 
 def _corrected_changes(bodies: Mapping[int, str], moves: Moves, now: int) -> dict[int, str]:
-    """By position. Readers took the future clock as the present, so they held events back until then, and admitted
-    events that were dated up to then. Those keep their order, and end at `now`."""
+    """Return the live events whose times need correcting, by journal position.
+
+    Readers took the future build time as the present. So they delayed events until then, and accepted events dated up
+    to then. Those events keep their order, and the last of them moves to `now`.
+    """
     changes = {position: decode_change(body) for position, body in bodies.items()}
     future = sorted({change.at for change in changes.values() if change.at > now}, reverse=True)
     dated = {at: now - rank for rank, at in enumerate(future)}

@@ -1,4 +1,4 @@
-"""What differs between two releases. It reads what they serve, so it needs no history and waits for no build."""
+"""Compares two releases. It reads only their files, so it needs no history and never waits for a build."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,16 +25,20 @@ from packhouse.release.plan import Plan, Slot
 
 
 class Difference(msgspec.Struct, omit_defaults=True):
+    """One entity, edge, event, document or policy that was added, removed or changed."""
+
     kind: str
     id: str
     change: str
     part: str = ""
-    """An edge's relation and far end, or an event's activity, time and log."""
+    """For an edge, its relation and other end. For an event, its activity, time and log."""
     fields: dict[str, tuple[object, object]] = {}
-    """Before and after. A restricted field shows as ***."""
+    """Each changed field's old and new value. A restricted field shows as ***."""
 
 
 class _Key(NamedTuple):
+    """What identifies one item when two releases are compared."""
+
     kind: str
     id: str
     part: str = ""
@@ -42,13 +46,15 @@ class _Key(NamedTuple):
 
 
 class _Version(NamedTuple):
+    """An item's content in one release."""
+
     values: Record
     updated_at: int
     audience: bytes
 
 
 def diff(state: StatePaths, old: str | None, new: str | None) -> list[Difference]:
-    """Today's restrictions and erasures govern what is shown."""
+    """Return the differences between two releases, hiding what is restricted or erased today."""
     pointer = stored.require_pointer(state)
     last = publish.find_release(state, pointer, new or pointer.release)
     earlier = [manifest for manifest in publish.published_releases(state, pointer) if manifest.number < last.number]
@@ -73,7 +79,7 @@ def diff(state: StatePaths, old: str | None, new: str | None) -> list[Difference
 
 
 def _contents(graphs: list[StoredGraph]) -> list[dict[_Key, Any]]:
-    """Of each of two graphs, all that may differ. What has the same bytes in both is never decoded."""
+    """Return, for each of two graphs, the items that may differ. Items with identical bytes are never decoded."""
     sides: list[dict[_Key, Any]] = [{}, {}]
     for packed, audience, side in _unshared(*map(_entities, graphs)):
         entity = decode_fragment(packed)
@@ -93,7 +99,7 @@ def _contents(graphs: list[StoredGraph]) -> list[dict[_Key, Any]]:
 
 
 def _unshared(first: pa.Table, second: pa.Table) -> list[Any]:
-    """The rows that only one table has, each with 0 or 1 for that table."""
+    """Return the rows that are in only one of the two tables, each marked 0 or 1 for its table."""
     query = """
         select * exclude (side), min(side)
         from (select *, 0 as side from earlier union all select *, 1 from later)
@@ -104,7 +110,7 @@ def _unshared(first: pa.Table, second: pa.Table) -> list[Any]:
 
 
 def _entities(graph: StoredGraph) -> pa.Table:
-    """The fragment and audience of each that exists. A node's first version is its newest."""
+    """Return the text and audience of each entity that currently exists."""
     first = mapped_arrays.open_array(graph.folder, "first_versions")[: graph.first_passage + 1]
     nodes = np.flatnonzero(np.diff(first))
     nodes = nodes[mapped_arrays.open_array(graph.folder, "died")[first[nodes]] == times.FOREVER]
@@ -115,7 +121,7 @@ def _entities(graph: StoredGraph) -> pa.Table:
 
 
 def _links(graph: StoredGraph, slot: Slot, items: str) -> pa.Table:
-    """The outward links of a slot that have not ended: their start, their way's name, and their entry of `items`."""
+    """Return a slot's current outgoing links: each one's start, the name of its link type, and its entry of `items`."""
     groups, rows = mapped_arrays.open_array(graph.folder, "groups"), mapped_arrays.open_array(graph.folder, "rows")
     group_counts = np.diff(mapped_arrays.open_array(graph.folder, "first_groups"))
     wanted = np.array([way.slot == slot and way.outward for way in graph.plan.ways], bool)[groups[:, 0]]

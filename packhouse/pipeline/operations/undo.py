@@ -35,9 +35,9 @@ def candidate_from_history(
     served: str | None = None,
     between: tuple[int, int] | None = None,
 ) -> Iterator["Candidate"]:
-    """A candidate from history and the journal alone, with the last build's mapping, clock and embedding model.
+    """Build a candidate from history and the journal alone, with the last build's mapping, time and embedding model.
 
-    Under a rollback it has the model and policies of the release `served`, by default the live one.
+    During a rollback it uses the model and policies of the release `served`, by default the live one.
     """
     from packhouse.pipeline.runner.candidate import Candidate
     from packhouse.pipeline.runner.model_step import model_from_history
@@ -51,7 +51,7 @@ def candidate_from_history(
 
 
 def republish(candidate: "Candidate") -> Pointer:
-    """Publish one that was `remodelled`. No check can stop it."""
+    """Publish a candidate that `candidate_from_history` made. No check can stop it."""
     assert candidate.base
     pointer = candidate.publish(candidate.base.sources, candidate.base.settings)
     report.write(candidate.workspace)
@@ -59,9 +59,10 @@ def republish(candidate: "Candidate") -> Pointer:
 
 
 def rollback(root: Path, name: str | None) -> tuple[str, Pointer]:
-    """Serve an earlier release's data until an input changes. Gives that release, and the new pointer.
+    """Serve an earlier release's data until an input changes. Returns that release's id and the new pointer.
 
-    If access has changed since, the old release would undo that too. Its data is then compiled again, under today's.
+    If access has changed since, serving the old release would undo that too. So its data is then compiled again, under
+    today's access.
     """
     state = StatePaths.of(root)
     with sync.sync_afterwards(state), publish.publishing_lock(state):
@@ -95,7 +96,7 @@ def _with_older_data(state: StatePaths, pointer: Pointer) -> Manifest:
 
 
 def _has_pending_access_change(state: StatePaths, newest: Manifest) -> bool:
-    """Such an event may be outranked by today's row, and not by the row that a rollback brings back."""
+    """Return whether a live event changes access. Today's row may override it while the rolled-back row does not."""
     entries = Journal(state).after(newest.journal_position)
     changes = [decode_change(entry.body) for entry in entries if entry.kind == "change"]
     deciding = {name: set(newest.plan.deciding_columns(name)) for name in newest.plan.types}
@@ -103,7 +104,7 @@ def _has_pending_access_change(state: StatePaths, newest: Manifest) -> bool:
 
 
 def retract(workspace: Workspace, name: str, at: int | None) -> Pointer:
-    """Withdraw a live event, or a batch with the same build's batches of whatever is made from its source."""
+    """Undo a live event or a batch. Batches that the same build derived from that source are undone too."""
     state = workspace.state
     with sync.sync_afterwards(state), publish.publishing_lock(state):
         pointer, journal, clock = stored.require_pointer(state), Journal(state), times.now() if at is None else at
@@ -126,7 +127,7 @@ def retract(workspace: Workspace, name: str, at: int | None) -> Pointer:
 
 
 def _events_ending(state: StatePaths, pointer: Pointer, journal: Journal, end: str) -> set[str]:
-    """Their ids. The journal lacks those that were trimmed, and history those that are not yet folded in."""
+    """Return the ids of live events that end in `end`, from both the journal and history, as neither has them all."""
     from packhouse.pipeline.model import warehouse as house
 
     with house.open_history(state.history / pointer.history) as history:
@@ -136,6 +137,8 @@ def _events_ending(state: StatePaths, pointer: Pointer, journal: Journal, end: s
 
 
 class Batch(msgspec.Struct):
+    """What one source changed in one build, such as `orders@12`."""
+
     batch: str
     at: str
     rows: int
@@ -143,7 +146,7 @@ class Batch(msgspec.Struct):
 
 
 def batches(state: StatePaths) -> list[Batch]:
-    """The batches in which a source's content differed from the build before."""
+    """Return the batches in which a source's content differed from the previous build."""
     from packhouse.pipeline.model import warehouse as house
 
     query = """

@@ -1,4 +1,4 @@
-"""Publish: one pointer swap commits a candidate's history and release. Until then, nothing has changed."""
+"""The publish stage: commits a candidate's history and release by replacing the pointer, and holds the build lock."""
 
 import fcntl
 import logging
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def build_lock(state: StatePaths) -> Iterator[None]:
-    """The kernel gives the lock up when its holder dies, so none is ever left behind."""
+    """Hold the workspace's build lock. The kernel releases it if the process dies, so it is never left behind."""
     if state.mirrored.exists():
         raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
     state.create()
@@ -39,9 +39,9 @@ def build_lock(state: StatePaths) -> Iterator[None]:
 
 @contextmanager
 def publishing_lock(state: StatePaths, *, take_over: bool = False) -> Iterator[None]:
-    """Holds the build lock, for a copy of the workspace that is not behind its store.
+    """Hold the build lock, after checking that this copy of the workspace is not behind its object store.
 
-    The pointer moves only during a turn, so the end of each is when it is backed up and the store is updated.
+    The pointer changes only under this lock, so on exit the pointer is backed up and the store is updated.
     """
     with build_lock(state):
         if (pointer := stored.read_pointer(state)) and names_other_history(state, pointer):
@@ -60,16 +60,20 @@ def publishing_lock(state: StatePaths, *, take_over: bool = False) -> Iterator[N
 
 
 def names_other_history(state: StatePaths, pointer: Pointer) -> bool:
-    """As when only one of the two was restored. Pruning would then delete the history that is there."""
+    """Return whether the pointer names a missing history file while another exists, as after a partial restore.
+
+    Pruning would then delete the only history there is.
+    """
     return not (state.history / pointer.history).exists() and any(state.history.glob("*.duckdb"))
 
 
 def pointer_backup(state: StatePaths) -> Path:
+    """Return the path of the pointer's backup copy."""
     return state.folder / "pointer.backup"
 
 
 def back_up_pointer(state: StatePaths) -> None:
-    """Only the pointer knows of a rollback and of what was approved, so `packhouse recover` needs a copy."""
+    """Copy the pointer for `packhouse recover`, since only the pointer records rollbacks and approvals."""
     backup, pointer = pointer_backup(state), stored.read_pointer(state)
     if not pointer or names_other_history(state, pointer):
         return
@@ -79,7 +83,7 @@ def back_up_pointer(state: StatePaths) -> None:
 
 @contextmanager
 def try_publishing_lock(state: StatePaths) -> Iterator[bool]:
-    """A turn if nobody has one. Gives whether it was taken."""
+    """Take the publishing lock if it is free, without waiting. Yields whether it was taken."""
     with state.lock.open("a") as lock:
         taken = lock_if_free(lock) and not state.mirrored.exists()
         yield taken
@@ -96,6 +100,7 @@ def _try_to_send(state: StatePaths) -> None:
 
 
 def commit(state: StatePaths, pointer: Pointer, release: Path, history: Path | None) -> None:
+    """Sync a release and its history to disk, move them into place, and replace the pointer."""
     for path in (*release.rglob("*"), release, *([history] if history else [])):
         fsync(path)
     is_first = stored.read_pointer(state) is None
@@ -116,7 +121,7 @@ def commit(state: StatePaths, pointer: Pointer, release: Path, history: Path | N
 
 
 def published_releases(state: StatePaths, pointer: Pointer) -> list[Manifest]:
-    """Newest first. A folder with a number beyond the pointer's was never committed."""
+    """Return the releases on disk, newest first, ignoring folders that were never committed."""
     manifests = []
     numbers = [int(folder.name[1:]) for folder in state.releases.glob("r*") if folder.name[1:].isdecimal()]
     for number in sorted((number for number in numbers if number <= pointer.number), reverse=True):
@@ -128,7 +133,7 @@ def published_releases(state: StatePaths, pointer: Pointer) -> list[Manifest]:
 
 
 def find_release(state: StatePaths, pointer: Pointer, name: str) -> Manifest:
-    """`name` is a release's id or its number."""
+    """Return the manifest of a release, given its id or its number."""
     manifests = {manifest.id: manifest for manifest in published_releases(state, pointer)}
     name = release_id(int(name)) if name.isdecimal() else name
     if name not in manifests:
@@ -137,6 +142,10 @@ def find_release(state: StatePaths, pointer: Pointer, name: str) -> Manifest:
 
 
 def prune_releases(state: StatePaths, pointer: Pointer, keep: int, *, even_in_use: bool = False) -> None:
+    """Delete all but the newest `keep` releases and the live one.
+
+    One that a reader has open stays, unless `even_in_use`.
+    """
     wanted = {pointer.release, pointer.newest, *(manifest.id for manifest in published_releases(state, pointer)[:keep])}
     for folder in [folder for folder in state.releases.iterdir() if folder.is_dir() and folder.name not in wanted]:
         with (folder / stored.FILE).open("a") as manifest:  # a reader holds a shared lock on each one that it has open

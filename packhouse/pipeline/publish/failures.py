@@ -1,4 +1,4 @@
-"""Clear messages for a full disk and for damaged history, which any library may be the first to notice."""
+"""Turns a library's error about a full disk or damaged history into a clear message."""
 
 import errno
 import os
@@ -15,7 +15,10 @@ _DUCKDB_DAMAGE = ("Corrupt database file", "Could not read enough bytes")
 
 
 def explain(error: Exception, folder: Path | None = None) -> PackhouseError | None:
-    """None where `error` is neither. It goes by the message, because dbt only quotes the errors that it meets."""
+    """Return a clear error for a full disk or damaged history, or else None.
+
+    It matches on the message, since dbt passes on only the text of an error.
+    """
     text = str(error)
     if any(words in text for words in _DISK_FULL):
         disk = f"The disk of {folder}" if folder else "The disk"

@@ -1,4 +1,4 @@
-"""Telling a workspace's first build from a build in a copy that has lost its history."""
+"""Tells a workspace's first build apart from a build in a copy that has lost its history."""
 
 from packhouse.core.state_paths import StatePaths
 from packhouse.errors import ConfigError, Refused
@@ -11,12 +11,13 @@ LAST_RELEASE = "last_release"
 
 
 def note_release(journal: Journal, number: int) -> None:
+    """Record in the journal that this release number has been published."""
     with journal.writing():
         journal.note(LAST_RELEASE, max(number, journal.noted(LAST_RELEASE)))
 
 
 def require_first_build(state: StatePaths) -> None:
-    """For a workspace with no pointer. Raises `Refused` if its journal or its releases show that it once had one."""
+    """Raise `Refused` if the workspace has no pointer, but its journal or releases show that it once had one."""
     if stored.first_pointer(state).exists() or state.mirrored.exists():
         return
     state.create()
@@ -29,7 +30,7 @@ def require_first_build(state: StatePaths) -> None:
 
 
 def allow_new_history(state: StatePaths) -> None:
-    """Release numbers go on from the lost history's, since batches and retractions are named by them."""
+    """Let a build start a new history. Release numbers continue, since batches and retractions are named by them."""
     if stored.read_pointer(state):
         raise ConfigError(f"--new-history is for a workspace that has lost its history, and {state.history} is there.")
     in_store = published_pointer(state)

@@ -12,7 +12,7 @@ from packhouse.release.manifest import DamagedFile, LoadedSource, Pointer
 
 
 def restore_pointer(state: StatePaths, *, from_release: bool) -> Pointer | None:
-    """Gives the restored pointer, or None where the workspace's own is sound."""
+    """Restore the pointer and return it. Returns None if the existing pointer is fine."""
     with publish.build_lock(state):
         with suppress(DamagedFile):
             if not publish.names_other_history(state, stored.read(state.pointer, Pointer)):
@@ -43,7 +43,7 @@ def _copy_of_pointer(state: StatePaths) -> Pointer | None:
 
 
 def _from_release(state: StatePaths, release: str) -> Pointer:
-    """With no digest of the inputs, the next build reads them all, and any change to a cold source waits."""
+    """Make a pointer from a release. It has no input digests, so the next build reads every source."""
     try:
         manifest = stored.read_manifest(state, release)
     except DamagedFile as error:

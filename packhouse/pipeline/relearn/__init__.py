@@ -1,4 +1,4 @@
-"""The relearn stage: how often one step follows another, from the event logs."""
+"""The relearn stage: measures from the event logs how often one step follows another."""
 
 import logging
 from pathlib import Path
@@ -16,10 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def relearn(workspace: Workspace, events: Path, earlier: pa.Table | None, at: int) -> pa.Table:
-    """The weights of every rule under `causes`, as rows of `SCHEMA`.
+    """Compute the weights of every rule under `causes`, as rows of `SCHEMA`.
 
-    `events` is Parquet with `log`, `entity_id`, `activity`, `at` and `attributes`. `earlier` is the previous result.
-    Where nothing has changed the result equals it, `learned_at` included.
+    `events` is Parquet with `log`, `entity_id`, `activity`, `at` and `attributes`. `earlier` is the previous result. If
+    nothing has changed, the result equals it, including `learned_at`.
     """
     rules = workspace.config.causes
     activities = counts.read_activities(events) if rules else {}

@@ -1,4 +1,4 @@
-"""Getting the counts that the rules need: from the job, or from the cache where nothing has changed."""
+"""Gets the counts that the `causes` rules need: from the Spark job, or from the cache if nothing has changed."""
 
 import logging
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from packhouse.pipeline.relearn.spark_engines import JOB, CountRequest, run_job
 log = logging.getLogger(__name__)
 
 MAX_ACTIVITIES = 1000
-"""Pairs grow with the square of this."""
+"""The most activities in a log for which all pairs are counted, since pairs grow with its square."""
 
 
 class CountResult(msgspec.Struct, frozen=True):
@@ -29,14 +29,14 @@ class CountResult(msgspec.Struct, frozen=True):
 
 
 def count_requests(rule: CauseRule) -> list[CountRequest]:
-    """The overall question, and that of the split if there is one."""
+    """Return the counts that a rule needs: the overall one, and one for its `by` split if it has one."""
     lookback = times.duration_micros(rule.lookback) if rule.lookback else None
     overall = CountRequest(rule.events, times.duration_micros(rule.within), lookback, rule.effect, None)
     return [overall, overall._replace(by=rule.by)] if rule.by else [overall]
 
 
 def read_activities(events: Path) -> dict[str, set[str]]:
-    """The activities of each log."""
+    """Return the distinct activities of each log."""
     names = ["log", "activity"]
     found: dict[str, set[str]] = {}
     with pq.ParquetFile(events, read_dictionary=names) as file:
@@ -47,6 +47,7 @@ def read_activities(events: Path) -> dict[str, set[str]]:
 
 
 def check_activities(rules: tuple[CauseRule, ...], activities: Mapping[str, set[str]]) -> None:
+    """Reject a log with too many activities, and warn if a rule names one that never occurs."""
     for index, rule in enumerate(rules):
         known = sorted(activities.get(rule.events, ()))
         if not rule.effect and len(known) > MAX_ACTIVITIES:
@@ -61,7 +62,10 @@ def check_activities(rules: tuple[CauseRule, ...], activities: Mapping[str, set[
 
 
 def count(workspace: Workspace, events: Path, asked: list[CountRequest]) -> dict[CountRequest, CountResult]:
-    """Only the latest answers are kept, so that a value that has left the log leaves the cache too."""
+    """Return the requested counts.
+
+    Only the latest results are cached, so a value that leaves the log leaves the cache.
+    """
     folder = workspace.state.cache / "relearn"
     if not asked:
         remove(folder)

@@ -1,10 +1,10 @@
-"""Running Sail where no other user of the machine can reach it. `engines` runs this file as a process of its own.
+"""Runs Sail so that no other user of the machine can reach it. `spark_engines` runs this file as a subprocess.
 
 Sail has no authentication and listens only on TCP. So the build talks to this process through a Unix socket in a
-private folder, and this process passes the bytes on. Sail's port is in a network namespace of its own where the system
-grants one. In any case it is closed as soon as this process has made its one connection.
+private folder, and this process forwards the bytes. Sail's port is in its own network namespace, if the system allows
+one. Either way, the port is closed as soon as this process has made its one connection.
 
-It imports nothing of Packhouse, because only a process with a single thread can enter a user namespace.
+It imports nothing from Packhouse, because only a single-threaded process can enter a user namespace.
 """
 
 import ctypes
@@ -26,7 +26,10 @@ _ACCEPT_SECONDS = 60
 
 
 def enter_private_network() -> None:
-    """Raises OSError where the system does not allow it, and may then leave the process with no network at all."""
+    """Move this process into its own network namespace.
+
+    Raises OSError if denied, possibly leaving it with no network.
+    """
     user, group = os.geteuid(), os.getegid()
     library = ctypes.CDLL(None, use_errno=True)
     if library.unshare(_CLONE_NEWNET | (_CLONE_NEWUSER if user else 0)):
@@ -39,7 +42,7 @@ def enter_private_network() -> None:
 
 
 def grants_private_network() -> bool:
-    """Tried in a child. macOS has no namespaces, and Docker's and Ubuntu's default policies deny them."""
+    """Test in a child process whether network namespaces are allowed. macOS, Docker and Ubuntu do not, by default."""
     if sys.platform != "linux":
         return False
     if (child := os.fork()) == 0:
@@ -52,7 +55,7 @@ def grants_private_network() -> bool:
 
 
 def sockets_on(address: tuple[str, int]) -> dict[int, Any]:
-    """This process's sockets at `address`, by descriptor: each one's peer, or None for the one that listens."""
+    """Map the descriptor of each of this process's sockets at `address` to its peer, or to None if it is listening."""
     found: dict[int, Any] = {}
     for descriptor in (int(path.name) for path in Path("/dev/fd").iterdir()):
         with suppress(OSError):  # it was closed meanwhile
@@ -65,9 +68,9 @@ def sockets_on(address: tuple[str, int]) -> dict[int, Any]:
 
 
 def connect_and_close_port(address: tuple[str, int], idle: socket.socket) -> socket.socket:
-    """Gives the only connection that the server at `address`, in this process, will ever have.
+    """Connect to this process's server at `address`, and then close its port to further connections.
 
-    The listening socket `idle` takes the place of the server's, which therefore goes on waiting without an error.
+    The listening socket `idle` replaces the server's own, so that the server keeps waiting without an error.
     """
     connection = socket.create_connection(address)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -95,6 +98,7 @@ def _exit_with_build() -> None:
 
 
 def main(listener: socket.socket) -> None:
+    """Start Sail, and forward the build's connection on `listener` to it."""
     if grants_private_network():
         enter_private_network()
     threading.Thread(target=_exit_with_build, daemon=True).start()

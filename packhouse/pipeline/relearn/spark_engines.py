@@ -37,7 +37,7 @@ class CountRequest(NamedTuple):
 
 
 def run_job(workspace: Workspace, events: Path, questions: Sequence[CountRequest]) -> bytes:
-    """The content of the job's ANSWERS file."""
+    """Run the job, and return the content of its ANSWERS file."""
     spark = workspace.config.spark
     with _staged(workspace, events) as staged:
         asked, answers = staged.with_name("questions.json"), staged.with_name("answers.json")
@@ -54,7 +54,9 @@ def run_job(workspace: Workspace, events: Path, questions: Sequence[CountRequest
 
 @contextmanager
 def _staged(workspace: Workspace, events: Path) -> Iterator[Path]:
-    """The events in a folder of their own. Spark reads a path as a glob, which a workspace's path may not survive."""
+    """Put the events in a folder of their own, since Spark would read special characters in the workspace's path as a
+    glob.
+    """
     if not workspace.config.spark.staging:
         with tempfile.TemporaryDirectory(prefix="packhouse-relearn-") as folder:
             link = Path(folder, "events.parquet")
@@ -74,7 +76,7 @@ def _staged(workspace: Workspace, events: Path) -> Iterator[Path]:
 
 @contextmanager
 def _sail() -> Iterator["ChannelBuilder"]:
-    """Sail in a process of its own, behind a Unix socket that only this user can open."""
+    """Start Sail in a subprocess, behind a Unix socket that only this user can open."""
     import grpc
     from pyspark.sql.connect.client import ChannelBuilder
 
@@ -131,7 +133,7 @@ def _connect(spark: Spark, channel: "ChannelBuilder", events: Path, questions: P
 
 
 def _submit(workspace: Workspace, events: Path, questions: Path, answers: Path) -> None:
-    """Apache Spark runs in a process of its own, so that its JVM ends with the job."""
+    """Run the job with spark-submit in a subprocess, so that the JVM ends with the job."""
     spark, environment = workspace.config.spark, dict(os.environ)
     command = list(spark.submit)
     if not command:

@@ -1,4 +1,7 @@
-"""From this run's counts and the earlier rows to the new rows. Rows are pairs, not events, so Python loops suffice."""
+"""Computes weights from this run's counts and the previous weights.
+
+There is one row per pair, so Python is fast enough.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -50,7 +53,7 @@ SCHEMA = pa.schema(
 
 
 class WeightKey(NamedTuple):
-    """What a row is about, in the order that rows are sorted by."""
+    """What identifies a weight: its log, cause, effect, time window and split. Rows are sorted by it."""
 
     events: str
     cause: str
@@ -62,7 +65,7 @@ class WeightKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Weight:
-    """A row of `SCHEMA`, less its link and the build's clock."""
+    """One measured weight: a row of `SCHEMA` without its key and `learned_at`."""
 
     rule: int
     within: str
@@ -88,7 +91,7 @@ Weights = dict[WeightKey, Weight]
 def compute_weights(
     index: int, rule: CauseRule, by: str, answer: CountResult, activities: set[str], earlier: Weights
 ) -> Weights:
-    """The rows of one rule: the overall ones, or with `by` those of its split."""
+    """Compute one rule's overall weights or, with `by`, the weights of its split."""
     trials = {(cause, value): count for cause, value, count in answer.trials}
     hits = {(cause, effect, value): (count, delay) for cause, effect, value, count, delay in answer.hits}
     all_trials, all_hits = Counter[str](), Counter[tuple[str, str]]()
@@ -148,7 +151,9 @@ def _carry(row: Weight, before: Weight | None) -> Weight:
 
 
 def _compare(row: Weight, before: Weight | None) -> Weight:
-    """Test the rate against the last one, for a step, and against a baseline that stays put, for a slow slide."""
+    """Flag drift by testing the rate against the previous run (a sudden change) and against the
+    baseline (a slow one).
+    """
     rate = Rate(row.hits, row.trials)
     if before is None or before.baseline_hits is None or before.baseline_trials is None:
         return replace(row, baseline_hits=rate.hits, baseline_trials=rate.trials)
@@ -167,7 +172,7 @@ def _compare(row: Weight, before: Weight | None) -> Weight:
 
 
 def mark_informative(rows: Weights, rules: tuple[CauseRule, ...]) -> Weights:
-    """Every named pair that has a weight, and for each cause the first few steps that usually come after it."""
+    """Mark the weights that packs show: every named pair, and the first few steps that usually follow each cause."""
     shown = {link for link, row in rows.items() if rules[row.rule].named and row.weight is not None}
     found = defaultdict(list)
     for link, row in rows.items():
@@ -184,6 +189,7 @@ def _usually_follows(link: WeightKey, row: Weight) -> bool:
 
 
 def from_table(table: pa.Table) -> Weights:
+    """Read weights from an Arrow table of `SCHEMA`."""
     return {
         WeightKey(**{name: row.pop(name) for name in WeightKey._fields}): Weight(**row)
         for row in table.select(SCHEMA.names).drop_columns("learned_at").to_pylist()
@@ -191,5 +197,6 @@ def from_table(table: pa.Table) -> Weights:
 
 
 def to_table(rows: Weights, learned_at: int) -> pa.Table:
+    """Convert weights to a sorted Arrow table of `SCHEMA`."""
     records = [{**link._asdict(), **vars(rows[link]), "learned_at": learned_at} for link in sorted(rows)]
     return pa.Table.from_pylist(records, SCHEMA)

@@ -1,1 +1,1 @@
-"""Running the stages in order on a candidate. `build.build` is the entry point."""
+"""Runs the stages of a build in order, on a candidate. `build.build` is the entry point."""

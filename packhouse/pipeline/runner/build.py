@@ -36,6 +36,8 @@ _NOT_ABOUT_PACKS = {"auth", "releases", "spark", "schedules", "alerts", "sla"}
 
 
 class BuildResult(msgspec.Struct):
+    """What a build published, with its warnings and pending changes."""
+
     published: bool
     release: str | None
     """The live release, once the build has ended."""
@@ -43,7 +45,7 @@ class BuildResult(msgspec.Struct):
     changes: dict[str, int] = {}
     warnings: list[str] = []
     unfinished: bool = False
-    """Whether the stages after `through` have anything to do."""
+    """Whether the stages after `through` still have work to do."""
     waiting: list[str] = []
     """The sources, collections and policies with a change that waits for approval."""
     report: str | None = None
@@ -60,13 +62,13 @@ def build(
     reuse: bool = False,
     new_history: bool = False,
 ) -> BuildResult:
-    """Run every stage up to `through`. Calls with the same `run` go on from one another's candidate.
+    """Run every stage up to `through`. Calls with the same `run` continue from each other's candidate.
 
-    With `reuse`, the sources are taken as the last call landed them. A `scheduled` build leaves the slow work to other
-    DAGs: it holds back the documents and the model that are not embedded yet, and takes up the nightly weights.
-    With `new_history`, a workspace whose history is gone for good starts another on the same journal and store.
+    With `reuse`, the sources that the last call landed are used again. A `scheduled` build leaves slow work to other
+    DAGs: it holds back documents and models that are not embedded yet, and uses the nightly weights. With
+    `new_history`, a workspace that has lost its history starts a new one, with the same journal and store.
 
-    Raises `Refused` when a check fails. Then, as after any failure, the live release and history are as they were.
+    Raises `Refused` if a check fails. After any failure, the live release and history are unchanged.
     """
     known = [*workspace.config.sources, *workspace.config.documents]
     for name in allow_loss:
@@ -101,6 +103,8 @@ def build(
 
 @dataclass
 class _Build:
+    """The state of one call of `build`."""
+
     stated: Workspace
     at: int | None
     allow_loss: Collection[str]
@@ -119,6 +123,7 @@ class _Build:
         self.candidate: Candidate | None = None
 
     def attempt(self, status: "report.run_log.Status", error: str, warnings: list[str]) -> BuildRun:
+        """Return the record of this build for the report."""
         now = times.now()
         ended = freshness.sla_statuses(self.config, self.base, now) if self.base and status == "published" else []
         seconds, approvals = (now - self.started) / 1e6, [one for one in ended if one.sla == "cold"]
@@ -129,6 +134,7 @@ class _Build:
         return self.candidate.progress.findings.results if self.candidate else []
 
     def run(self, reuse: bool) -> BuildResult:
+        """Read the inputs and run the stages, stopping early if nothing has changed."""
         workspace, pointer = self.workspace, self.pointer
         inputs = read_inputs(self.stated, reuse_tables=reuse, reuse_documents=reuse)
         unfinished = BuildResult(False, pointer.release if pointer else None, warnings=inputs.warnings, unfinished=True)
@@ -184,11 +190,11 @@ class _Build:
         return STAGES.index(self.through) < STAGES.index(stage)
 
     def _snapshot_at(self, inputs: BuildInputs) -> int | None:
-        """Facts that are built by hand, on no schedule, are never late."""
+        """Return the snapshot time for the warm SLA, or None if builds are run by hand and so cannot be late."""
         return inputs.read_at if self.scheduled or "schedules" in self.config.model_fields_set else None
 
     def _finish(self, pointer: Pointer, inputs: BuildInputs) -> BuildResult:
-        """`pointer` says all that the sources say."""
+        """Finish a build whose `pointer` is up to date with the sources."""
         held = {
             name: one for name, one in pointer.waiting.items() if not name.startswith(POLICY_PREFIX)
         } | self.policies.waiting
@@ -230,7 +236,7 @@ class _Build:
 
 
 def require_later_clock(clock: int, pointer: Pointer | None) -> None:
-    """A build's clock must be later than the last one's, and not in the future."""
+    """Raise an error unless the build's time is later than the last build's, and not in the future."""
     now = times.now()
     if clock > now:
         raise ConfigError(

@@ -1,4 +1,6 @@
-"""A build in progress: a copy of history, dbt's warehouse and a release, none of which counts until it is published."""
+"""A build in progress: a copy of history, dbt's warehouse and a release, none of which is served
+until it is published.
+"""
 
 import logging
 import shutil
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Candidate:
-    """`build.modelling` fills its warehouse, and the later stages are its methods."""
+    """One build's working folder. `model_step` fills its warehouse, and the later stages are its methods."""
 
     def __init__(self, workspace: Workspace, base: Pointer | None, clock: int, resume: str | None = None) -> None:
         self.workspace, self.journal, self.base = workspace, Journal(workspace.state), base
@@ -54,18 +56,21 @@ class Candidate:
             stored.write(self._file, self.progress)
 
     def discard(self) -> None:
+        """Delete the candidate's folder."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def opened(self) -> AbstractContextManager[house.Connection]:
+        """Open the candidate's DuckDB warehouse."""
         return house.open_warehouse(self.folder)
 
     @property
     def plan(self) -> Plan:
+        """The mapping, resolved against the sources by the model stage."""
         assert self.progress.plan, "the model stage comes first"
         return self.progress.plan
 
     def check(self, landed: dict[str, LandedSource]) -> None:
-        """The data, before time is spent on compiling it. Raises `Refused`."""
+        """Check the modelled data, before time is spent on compiling it. Raises `Refused`."""
         progress = self.progress
         if not progress.checked:
             log.info("Checking")
@@ -76,13 +81,14 @@ class Candidate:
         self._refuse_on_failure()
 
     def compile(self) -> Manifest:
+        """Compile the release, unless an earlier task has, and return its manifest."""
         if not self.progress.manifest:
             log.info("Compiling packs")
             self.progress.manifest = compile_candidate(self)
         return self.progress.manifest
 
     def verify(self) -> None:
-        """The compiled release, as a reader would serve it. Raises `Refused`."""
+        """Check the compiled release, as a reader would serve it. Raises `Refused`."""
         progress = self.progress
         if not progress.verified:
             self.compile()
@@ -101,6 +107,7 @@ class Candidate:
             )
 
     def publish(self, sources: str, settings: str) -> Pointer:
+        """Commit the candidate's history and release, and return the new pointer."""
         release, progress, config = self.compile().id, self.progress, self.workspace.config
         progress.relearned |= not config.causes
         pointer = Pointer(

@@ -20,42 +20,50 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 CONTENT_HASH_SQL = "md5(json_array({0}.title, {0}.text))"
-"""SQL that names what the slow work on a document depends on."""
+"""A SQL expression that hashes everything on which a document's summaries and vectors depend."""
 _COLUMNS = "id, collection, document, edition, title, text"
 
 
 def needs_model(config: Config) -> bool:
+    """Return whether the documents need an embedding model or a summary endpoint."""
     return bool(config.documents) and bool(config.embedding.model or config.summaries.url)
 
 
 def with_embedding(workspace: Workspace, setting: str) -> Workspace:
-    """`setting` is as a pointer or a manifest has it."""
+    """Return the workspace with another `embedding` setting, given as a pointer or a manifest stores it."""
     embedding = Embedding.model_validate_json(setting) if setting else workspace.config.embedding
     return Workspace(workspace.root, workspace.config.model_copy(update={"embedding": embedding}))
 
 
 def with_ready_model(workspace: Workspace, pointer: Pointer | None) -> Workspace:
-    """A new embedding model is taken up once `prepare` has embedded everything with it."""
+    """Return the workspace with the old embedding model, until `prepare_documents` has embedded
+    everything with the new.
+    """
     waits = pointer and needs_model(workspace.config) and not prepared_file(workspace).exists()
     return with_embedding(workspace, pointer.embedding) if pointer and waits else workspace
 
 
 def prepared_file(workspace: Workspace) -> Path:
-    """A line with the `CONTENT_HASH_SQL` of each document that is ready."""
+    """Return the path of the file that lists the content hash of each document that is ready to publish."""
     return workspace.state.cache / f"prepared-{digest(workspace.config.embedding.model_dump_json())}.txt"
 
 
 def prepared_documents(workspace: Workspace) -> list[str]:
+    """Return the content hashes of the documents that are already split, summarised and embedded."""
     file = prepared_file(workspace)
     return file.read_text().split() if file.exists() else []
 
 
 def prepared_digest(workspace: Workspace) -> str:
+    """Return a hash of the list of prepared documents."""
     return file_digest(file) if (file := prepared_file(workspace)).exists() else ""
 
 
 def prepare_documents(workspace: Workspace) -> bool:
-    """Gives whether the documents differ from those of the last call. Only reading them takes the turn."""
+    """Split, summarise and embed the documents, and return whether they changed.
+
+    Only reading them takes the build lock.
+    """
     from packhouse.pipeline.compile import tokenizer
     from packhouse.pipeline.documents import split
     from packhouse.pipeline.embed import embed, prune_vectors, searchable_text
@@ -99,7 +107,7 @@ def prepare_documents(workspace: Workspace) -> bool:
 
 
 def _versions(workspace: Workspace, file: str, journal: Journal, *, with_history: bool) -> "pa.Table":
-    """Of the documents that are not erased. A release also holds earlier versions, which a new model has not seen."""
+    """Return the versions of the documents that are not erased. A new model must also embed those in history."""
     import duckdb
     import pyarrow as pa
 

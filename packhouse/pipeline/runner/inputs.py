@@ -1,4 +1,4 @@
-"""What a build is made from. One task reads it, and the later ones work from that same snapshot."""
+"""Reads a build's sources and documents once, so that all its tasks work from the same snapshot."""
 
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from packhouse.reader.journal.journal import Journal
 
 
 class BuildInputs(msgspec.Struct, frozen=True):
+    """The landed sources and collected documents of one build."""
+
     landed: dict[str, LandedSource]
     documents: CollectedDocuments
     read_at: int
@@ -22,17 +24,19 @@ class BuildInputs(msgspec.Struct, frozen=True):
 
     @property
     def digest(self) -> str:
+        """A hash of all the inputs' content."""
         return digest(self.documents.digest, *(f"{name}={source.digest}" for name, source in self.landed.items()))
 
     @property
     def warnings(self) -> list[str]:
+        """The warnings from reading the sources and documents."""
         return [text for source in self.landed.values() for text in source.warnings] + self.documents.warnings
 
 
 def read_inputs(workspace: Workspace, *, reuse_tables: bool = False, reuse_documents: bool = False) -> BuildInputs:
-    """What is not there to reuse is read. The caller has the turn.
+    """Land the sources and collect the documents, or reuse the last copies. The caller must hold the build lock.
 
-    In a workspace that has had an erasure, the caller must end with `delete_landed_inputs`.
+    If the workspace has had an erasure, the caller must finish with `delete_landed_inputs`.
     """
     journal = Journal(workspace.state)
     if erased := set(journal.erasures()):
@@ -57,7 +61,7 @@ def read_inputs(workspace: Workspace, *, reuse_tables: bool = False, reuse_docum
 
 
 def delete_landed_inputs(workspace: Workspace) -> None:
-    """A source may still hold what was erased, so from then on its landed copy does not outlast the build."""
+    """Delete the landed copies if the workspace has had an erasure, since a source may still hold the erased rows."""
     for folder in _copies(workspace):
         remove(folder)
     watchdog.stop(workspace.state.lock)

@@ -26,7 +26,10 @@ def model_from_sources(
     allow_loss: Collection[str] = (),
     prepared: Collection[str] | None = None,
 ) -> None:
-    """With `prepared`, a document whose wording is not among them stays as history has it."""
+    """Run dbt on the landed inputs.
+
+    With `prepared`, a document whose text is not in that list keeps its old version.
+    """
     config, base, progress = candidate.workspace.config, candidate.base, candidate.progress
     if progress.plan:
         return
@@ -71,7 +74,7 @@ def model_from_sources(
 def model_from_history(
     candidate: Candidate, plan: Plan, restore_to: int | None, between: tuple[int, int] | None
 ) -> None:
-    """The marts from history and the journal alone, so that no source has to be readable."""
+    """Build the marts from history and the journal alone, so that no source has to be readable."""
     base, progress = candidate.base, candidate.progress
     assert base
     progress.restore_to, progress.snapshot_at, progress.embedding = restore_to, base.snapshot_at, base.embedding
@@ -83,7 +86,7 @@ def model_from_history(
 
 
 def is_unchanged(candidate: Candidate) -> bool:
-    """Whether the sources, though their bytes differ, say what history says already."""
+    """Return whether the sources hold the same data as history, even though their files differ."""
     base, progress = candidate.base, candidate.progress
     assert base
     with candidate.opened() as warehouse:

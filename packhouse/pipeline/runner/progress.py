@@ -1,4 +1,4 @@
-"""What a candidate's finished stages found, so that a later task of the same run goes on from there."""
+"""Records what a candidate's finished stages found, so that a later task of the same run can continue."""
 # ruff: noqa: RUF012 (msgspec copies an empty default)
 
 import msgspec
@@ -10,6 +10,8 @@ from packhouse.release.plan import Plan
 
 
 class BuildProgress(BuildState, kw_only=True):
+    """The saved state of a build between its stages."""
+
     resume: str | None
     clock: int
     relearned: bool = False
@@ -17,9 +19,9 @@ class BuildProgress(BuildState, kw_only=True):
     rules_of: str | None = None
     """For a candidate that is made from history alone: the release whose policies it serves."""
     tried_policies: list[str] = []
-    """As JSON, every policy as the canary's callers get it. Empty where none differs."""
+    """All policies as the canary's callers get them, as JSON. Empty if none differs."""
     held: set[str] = set()
-    """The origins that were held back for approval."""
+    """The sources and collections whose changes were held back for approval."""
     deferred: bool = False
     """Whether documents were held back because they are not embedded yet."""
     retracted: bool = False

@@ -1,4 +1,4 @@
-"""The relearn stage. At night the Spark job runs with no turn, and the next build takes up what it learned."""
+"""The relearn stage. The nightly Spark job runs without the build lock, and the next build uses its weights."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 
 def rules_digest(config: Config) -> str:
-    """Weights that were learned under other rules cannot be carried over."""
+    """Return a hash of the settings that weights depend on. Weights learned under other settings cannot be reused."""
     return digest(config.model_dump_json(include={"causes", "events", "timezone"}) if config.causes else "")
 
 
 def update_weights(candidate: "Candidate", *, anew: bool) -> None:
-    """Unless they are learned `anew`, the weights are the nightly ones, or stay as they are."""
+    """Relearn the candidate's weights if `anew`. Otherwise use the nightly ones, if any, or keep the old ones."""
     import pyarrow.parquet as pq
 
     from packhouse.pipeline.model import weight_history
@@ -43,7 +43,9 @@ def update_weights(candidate: "Candidate", *, anew: bool) -> None:
 
 
 def prepare_weights(workspace: Workspace) -> bool:
-    """Learn from history and the journal. Gives whether they hold anything that was not learned from."""
+    """Learn the nightly weights from history and the journal, and return whether there was anything
+    new to learn from.
+    """
     import pyarrow.parquet as pq
 
     from packhouse.pipeline.model import weight_history
@@ -78,10 +80,12 @@ def prepare_weights(workspace: Workspace) -> bool:
 
 
 def prepared_weights(workspace: Workspace) -> Path | None:
+    """Return the file of nightly weights for the current settings, if there is one."""
     return next(workspace.state.cache.glob(f"weights-{rules_digest(workspace.config)}-*"), None)
 
 
 def delete_prepared_weights(workspace: Workspace) -> None:
+    """Delete all nightly weights from the cache."""
     for file in workspace.state.cache.glob("weights-*"):
         file.unlink()
 

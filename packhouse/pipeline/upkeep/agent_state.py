@@ -1,4 +1,4 @@
-"""Erasure, expiry and the nightly work on what agents and traces keep in the journal."""
+"""Deletes erased and expired sessions, memories and traces from the journal, and runs `packhouse learn`."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,10 @@ Place = tuple[str, str, str, str]
 
 
 def delete_erased(journal: Journal) -> None:
-    """Delete all that is about an erased id. Call it outside `journal.writing()`, once the old releases are gone."""
+    """Delete every record about an erased id.
+
+    Call it outside `journal.writing()`, after the old releases are deleted.
+    """
     _ensure(journal)
     decisions.delete_erased(journal)
     erased = set(journal.erasures())
@@ -41,7 +44,7 @@ def delete_erased(journal: Journal) -> None:
 
 
 def erase_later_notes(journal: Journal, keyed_hashes: list[str]) -> None:
-    """Make an erasure that is repeated reach what agents have written about its ids since the first time."""
+    """Extend a repeated erasure to what agents have written about its ids since the first one."""
     _ensure(journal)
     with journal.writing():
         for keyed_hash in keyed_hashes:
@@ -51,7 +54,7 @@ def erase_later_notes(journal: Journal, keyed_hashes: list[str]) -> None:
 
 
 def find_records(journal: Journal, matches: Callable[[str], bool]) -> list[Place]:
-    """The records whose JSON, or the id of whose session or task, matches. It does not block writers."""
+    """Return the records whose JSON, session id or task id matches. It does not block writers."""
     _ensure(journal)
     found: list[Place] = []
     after: Place = ("", "", "", "")
@@ -66,7 +69,7 @@ def find_records(journal: Journal, matches: Callable[[str], bool]) -> list[Place
 
 
 def add_subject(journal: Journal, places: list[Place], keyed_hash: str) -> None:
-    """Mark records as being about an id, so that its erasure hides them at once and `forget` deletes them."""
+    """Mark records as being about an id, so that its erasure hides them at once and `delete_erased` deletes them."""
     update = "update records set subjects = subjects || ? where owner = ? and folder = ? and kind = ? and key = ?"
     with journal.writing():
         for owner, folder, kind, key in places:
@@ -75,7 +78,7 @@ def add_subject(journal: Journal, places: list[Place], keyed_hash: str) -> None:
 
 
 def delete_expired(workspace: Workspace) -> None:
-    """Delete what has expired. Readers pass over it already, and archive unused memories as they read them."""
+    """Delete expired records. Readers already ignore them, so this only frees space."""
     journal, settings, now = Journal(workspace.state), workspace.config.traces, times.now()
     _ensure(journal)
     trace_writer.delete_old_traces(journal, settings)
@@ -88,7 +91,7 @@ def delete_expired(workspace: Workspace) -> None:
 
 
 def run_nightly(workspace: Workspace) -> list[fusion_weights.WeightTrial]:
-    """The endpoint comes last, so that its failure holds up nothing else."""
+    """Run `packhouse learn`. Memory extraction comes last, so that a failing endpoint blocks nothing else."""
     delete_expired(workspace)
     trials = fusion_weights.relearn_keyword_weights(workspace)
     memory_extraction.extract_memories(workspace)

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from packhouse.config import Workspace
 
 Candidates = list[tuple[float, float, bool]]
-"""A question's passages: the keywords' score, the vectors', and whether it was cited."""
+"""For each passage of a question: its keyword score, its vector score, and whether the answer cited it."""
 _GRID = [step / 20 for step in range(2, 19)]
 MIN_HELD_OUT_QUESTIONS = 20
 
 
 class WeightTrial(msgspec.Struct):
+    """The keyword weight that was tried for one intent, how it scored, and whether it was adopted."""
+
     intent: str
     questions: int
     held_back: int
@@ -34,7 +36,7 @@ class WeightTrial(msgspec.Struct):
 
 
 def relearn_keyword_weights(workspace: "Workspace") -> list[WeightTrial]:
-    """A weight that `intents` states stays as it is."""
+    """Tune each intent's keyword weight from feedback, except where `intents` sets one."""
     from packhouse.serving.agent_state.feedback import SCHEMA
 
     journal, config = Journal(workspace.state), workspace.config

@@ -1,4 +1,4 @@
-"""Housekeeping that needs no source."""
+"""Upkeep of releases and the journal. It reads no source."""
 
 import logging
 
@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def fold_journal(workspace: Workspace) -> bool:
-    """Publish the live events as history, and finish an `erase` that was stopped. Gives whether there were any."""
+    """Write the live events into history, and finish an interrupted `erase`.
+
+    Returns whether there was anything to do.
+    """
     state = workspace.state
     with sync.sync_afterwards(state), publish.publishing_lock(state):
         if (pointer := stored.read_pointer(state)) is None:
@@ -34,7 +37,7 @@ def fold_journal(workspace: Workspace) -> bool:
 
 
 def prune_releases(workspace: Workspace) -> None:
-    """Those that a reader still had open when the last build ended, and then the events that none of the rest needs."""
+    """Delete old releases that a reader had open during the last build, and then the events that no release needs."""
     with sync.sync_afterwards(workspace.state), publish.publishing_lock(workspace.state):
         if pointer := stored.read_pointer(workspace.state):
             publish.prune_releases(workspace.state, pointer, workspace.config.releases.keep)
