@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from packhouse.core.access_rules import RuleTemplate, RuleTemplates
+from packhouse.core.access_rules import RuleTemplate, RuleTemplates, columns_of
 from packhouse.core.name_matching import normalise_name
 from packhouse.core.templates import fill, placeholders
 from packhouse.core.times import HOUR
@@ -248,6 +248,23 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
             )
             for name, plan in self.types.items()
         }
+
+    @cached_property
+    def rule_columns(self) -> dict[str, frozenset[str]]:
+        """By type, the columns that decide who may see a row, its fields, edges, steps or copies, or a neighbour."""
+        return {
+            name: frozenset(plan.access_columns).union(
+                self.columns_shared_by(name),
+                *map(self.rule_columns_of, self.own_relations[name]),
+                *(columns_of(step.guard) for step in self.own_steps[name]),
+            )
+            for name, plan in self.types.items()
+        }
+
+    def rule_columns_of(self, relation: RelationPlan) -> list[str]:
+        """List the columns that decide who may see an edge, or the entity that inherits its rule through it."""
+        is_followed = any(self.types[end.type].like == relation.type for end in (relation.start, relation.end))
+        return [*columns_of(relation.guard), *((*relation.start.key, *relation.end.key) if is_followed else ())]
 
     @cached_property
     def _guards(self) -> dict[tuple[str, str, str], RuleTemplates]:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from packhouse.core import access_rules, ids
+from packhouse.core import ids
 from packhouse.core.headers import normalise_header
 from packhouse.integrations.change_streams.debezium import RowChange
 from packhouse.integrations.change_streams.debezium_values import UNAVAILABLE, ValueDecoder, key_text
 from packhouse.integrations.change_streams.json_lines import UnreadableLine
-from packhouse.reader.live.writers import lends_access, rule_columns
 from packhouse.reader.open_release import OpenRelease
 from packhouse.release.graph import ITEM
 from packhouse.release.plan import Plan, RelationEnd, RelationPlan, StepPlan, TypePlan
@@ -56,10 +55,8 @@ class SourceEvents:
         self._identifiers = {
             column for one in plan.relations if one.source == source for column in (*one.start.key, *one.end.key)
         }
-        self._rule_columns = {_fold(column) for one in self._types for column in rule_columns(plan, one.name)}
-        for relation in self._relations:
-            lending = (*relation.start.key, *relation.end.key) if lends_access(plan, relation) else ()
-            self._rule_columns.update(map(_fold, (*lending, *access_rules.columns_of(relation.guard))))
+        self._rule_columns = {_fold(column) for one in self._types for column in plan.rule_columns[one.name]}
+        self._rule_columns |= {_fold(column) for one in self._relations for column in plan.rule_columns_of(one)}
         self._mapped = {_fold(column) for one in self._types for column in one.columns} | {
             _fold(column) for column in (*self._identifiers, *(c for s in self._steps for c in (s.time, s.activity)))
         }

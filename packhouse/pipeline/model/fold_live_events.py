@@ -137,7 +137,7 @@ class _History:
         return self._pasts.get(entity) or EntityHistory()
 
     def replay(self, entity: str) -> EntityReplay:
-        return EntityReplay(self._plan.types[ids.type_of(entity)], entity, self.past(entity), self.first_build)
+        return EntityReplay(self._plan, entity, self.past(entity), self.first_build)
 
     def earlier_edges(self, entity: str, relations: Sequence[RelationPlan]) -> Iterable[Edge]:
         for relation in relations:

@@ -1,6 +1,6 @@
 """Deciding what becomes of each event that is sent, and writing it to the journal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -11,11 +11,11 @@ from packhouse.core.decimal_json import Record, decode_record, encode
 from packhouse.core.times import FOREVER
 from packhouse.errors import RequestError
 from packhouse.reader.journal.journal import Journal
-from packhouse.reader.live import events, review_queue, tenant_ids
+from packhouse.reader.live import blind_receipts, events, review_queue, tenant_ids
 from packhouse.reader.live.entity_replay import apply_link_changes
 from packhouse.reader.live.entity_state import EntityState
 from packhouse.reader.live.graph_patch import changes_of
-from packhouse.reader.live.history_types import Edge, LiveChange, stamp
+from packhouse.reader.live.history_types import Edge, LiveChange
 from packhouse.reader.live.live_graph import LiveGraph
 from packhouse.reader.live.writers import ACCESS_SCOPE, NEEDS_ACCESS_SCOPE, OPERATOR, AccessCheck, Writer
 
@@ -65,10 +65,15 @@ def review_events(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], 
                 raise RequestError(400, f"Event {name!r} no longer fits, so nothing was done. {error}") from None
             verdict = replace(again if cause == "doubt" else change, requires=None, since=again.since)
             verdict.writer = change.writer
+            if change.pending and verdict.set is not None:  # an unreadable owner must not leave the old one in place
+                verdict.set = dict.fromkeys(change.pending) | verdict.set
         else:
-            verdict = LiveChange(name, change.entity, change.at, writer=OPERATOR.name)
+            verdict = LiveChange(name, change.entity, change.at, writer=OPERATOR.name, rejected=True)
         if cause == "transition":  # it is in the journal already, so the verdict takes its place
             verdict.id, verdict.cancels = review_queue.reviewed_id(name), name
+        elif change.pending is not None:
+            verdict.cancels = review_queue.pending_id(name)
+            verdict.unlink = verdict.unlink if accept else change.unlink
         if not accept and verdict.cancels and ids.type_of(verdict.entity) in graph.plan.types:
             batch.add(verdict)
         receipts.append(Receipt(name, batch.add(verdict) if accept else "rejected"))
@@ -118,31 +123,35 @@ class Admission:
             raise events.InvalidEvent(NEEDS_ACCESS_SCOPE)
         self._known.add(event.id)
         if doubts:
+            self._revoke_at_once(change, event.set or ())
             review_queue.add(self._journal, change, encode(event).decode(), "doubt", reason := " ".join(doubts))
             return Receipt(event.id, "queued", reason)
-        status = self.add(change)
-        if status == "stale" and self._access and not all(map(self._access.reads_whole_row, change.entities)):
-            status = self._status_among_own_events(change)
-        return Receipt(event.id, status)
+        status, access = self.add(change), self._access
+        # Otherwise nothing newer exists, so the writer's own events give the same status, and no row has to be read.
+        may_differ = status == "stale" or change.edges or self._plan.types[ids.type_of(change.entity)].states
+        if access and may_differ and not all(map(access.reads_whole_row, change.entities)):
+            on_edge = self._rivals[change.edges[0]] if change.edges else []
+            is_stale = blind_receipts.is_stale(self._graph, change, self._added[change.entity][:-1], on_edge)
+            status = "stale" if is_stale else "applied"
+        is_blind = access and change.requires and not access.sees(change.entity)
+        return Receipt(event.id, status, blind_receipts.STATE_NOT_SHOWN if is_blind else None)
 
-    def _status_among_own_events(self, change: LiveChange) -> Status:
-        """The status that the change would have if only this writer had ever written to its entity.
+    def _revoke_at_once(self, change: LiveChange, named: Iterable[str]) -> None:
+        """Apply the part of a doubtful change that takes access away, and note it in `change.pending` for the review.
 
-        So a receipt does not tell whether a hidden row exists, or when it changed. It is also the status that the
-        change would have had by arriving before the others' changes, which ends in the same state.
+        That part empties the rule columns which the change would alter, and removes an edge that `like` follows.
         """
-
-        def own(changes: Sequence[LiveChange]) -> list[LiveChange]:
-            return [one for one in changes if one.writer == change.writer and not one.retracted_at]
-
-        if (edge := change.link or change.unlink) and max(own(self._rivals[edge]), key=stamp) is change:
-            return "applied"
-        if change.set is None and not change.delete:
-            return "stale"
-        state = EntityState(self._plan.types[ids.type_of(change.entity)], change.entity, self._graph.first_build)
-        for earlier in own([*self._graph.past(change.entity).changes, *self._added[change.entity][:-1]]):
-            state.change(earlier)
-        return "stale" if state.is_outranked(change) else "applied"
+        plan = self._plan.types[ids.type_of(change.entity)]
+        deciding = self._plan.rule_columns[plan.name].difference(plan.key)
+        columns = deciding - self._tenant_columns if change.delete else deciding.intersection(named)
+        edge = change.unlink
+        is_followed = edge and any(self._plan.types[ids.type_of(end)].like == edge.relation for end in edge[1:])
+        if columns or is_followed:
+            change.pending = {column: (change.set or {}).get(column) for column in sorted(columns)}
+            revocation = LiveChange(review_queue.pending_id(change.id), change.entity, change.at, since=change.since)
+            revocation.pending, revocation.unlink = change.pending, edge if is_followed else None
+            revocation.writer = change.writer
+            self.add(revocation)
 
     def add(self, change: LiveChange) -> Status:
         """Whether its state allows it is left to `write`, which asks once for each entity."""
@@ -166,7 +175,7 @@ class Admission:
         return "applied" if shows else "stale"
 
     def write(self) -> set[str]:
-        """Gives the ids of the changes that their entity's state blocks."""
+        """Append the changes to the journal. Return the ids to report as blocked by their entity's state."""
         self._journal.append("change", [(change.id, encode(change).decode()) for change in self._admitted])
         waiting: set[str] = set()
         with_states = tuple(f"{name}:" for name, plan in self._plan.types.items() if plan.states)
@@ -174,7 +183,8 @@ class Admission:
             if entity.startswith(with_states):
                 blocked = self._graph.replay(entity).blocked_with(added)
                 review_queue.set_blocked(self._journal, entity, blocked)
-                waiting.update(change.id for change in blocked)
+                if blocked and (not self._access or self._access.sees(entity)):
+                    waiting.update(change.id for change in blocked)
         return waiting
 
     def _state(self, entity: str) -> EntityState:

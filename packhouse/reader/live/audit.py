@@ -30,10 +30,13 @@ def events_of(graph: LiveGraph, entity: str) -> list[RecordedEvent]:
 
 
 def _summary(change: LiveChange) -> str:
+    if change.rejected:
+        return f"rejection of {change.cancels}"
     parts = [f"set {', '.join(change.set)}".strip()] if change.set is not None else []
     for verb, edge in (("link", change.link), ("unlink", change.unlink)):
         parts += [f"{verb} {edge.start} {edge.relation} {edge.end}"] if edge else []
     parts += [f"activity {change.activity}"] if change.activity else []
+    parts += [f"pending {', '.join(change.pending)}"] if change.pending else []
     parts += ["delete"] if change.delete else []
     parts += [f"review of {change.cancels}"] if change.cancels else []
     return "; ".join(parts)

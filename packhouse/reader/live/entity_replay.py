@@ -26,7 +26,7 @@ from packhouse.reader.live.history_types import (
     TimelineEvent,
     stamp,
 )
-from packhouse.release.plan import LIVE, RelationPlan, StepPlan, TypePlan
+from packhouse.release.plan import LIVE, Plan, RelationPlan, StepPlan
 
 Timed = TypeVar("Timed", EntityVersion, EdgeInterval)
 _AT, _FIRST = attrgetter("at"), itemgetter(0)
@@ -38,8 +38,10 @@ class EntityReplay:
     A further change is applied to the last state alone, unless it could alter what an earlier one did.
     """
 
-    def __init__(self, plan: TypePlan, entity: str, past: EntityHistory, first_build: int) -> None:
-        self.plan, self.entity, self.past, self._first_build = plan, entity, past, first_build
+    def __init__(self, plan: Plan, entity: str, past: EntityHistory, first_build: int) -> None:
+        self.plan = plan.types[ids.type_of(entity)]
+        self.entity, self.past, self._first_build = entity, past, first_build
+        self._rule_columns = plan.rule_columns[self.plan.name]
         self._has_states = any(change.requires for change in past.changes)
         dated = (one.known_by for one in past.deliveries if extract_times.is_dated_by_extract(one, first_build))
         self._last_extract = max(dated, default=LONG_AGO)
@@ -84,6 +86,7 @@ class EntityReplay:
                 self._state.change(change)
             else:
                 self._blocked = [*self._blocked, change]
+                self._state.change(self._as_pending(change))
             self._versions, self._last_turn = None, max(self._last_turn, stamp(change))
 
     def blocked_with(self, changes: Iterable[LiveChange]) -> list[LiveChange]:
@@ -106,7 +109,7 @@ class EntityReplay:
 
     def may_alter(self, change: LiveChange) -> list[str]:
         """The columns that it sets, less those that it only repeats, as change capture does with most of a row."""
-        now, fields = self.state.version(), change.set or {}
+        now, fields = self.state.version(), change.set or change.pending or {}
         is_last = stamp(change) > self._last_turn
         return [column for column in fields if not (now and is_last and now.record.get(column) == fields[column])]
 
@@ -127,9 +130,8 @@ class EntityReplay:
                 }
                 blocked = _blocked(self._blank(), delivered, rule_context, settled)
             state, void = self._blank(), {change.id for change in blocked}
-            return _versions(
-                state, delivered, [one for one in rule_context if one.id not in void and state.is_about(one)]
-            )
+            effective = (self._as_pending(one) if one.id in void else one for one in rule_context)
+            return _versions(state, delivered, list(filter(state.is_about, effective)))
 
         versions = self._versions = _by_epoch(cuts, replayed)
         self._state, self._blocked, self._exists_since = state, blocked, FOREVER
@@ -139,6 +141,11 @@ class EntityReplay:
         clocks = (*cuts, *map(_AT, deliveries), *map(state.clock_of, deliveries))
         self._last_turn = max([(max(clocks, default=LONG_AGO), ""), *map(stamp, changes)])
         return state, versions
+
+    def _as_pending(self, blocked: LiveChange) -> LiveChange:
+        """Reduce a blocked change to the access that it takes away."""
+        pending = {column: value for column, value in (blocked.set or {}).items() if column in self._rule_columns}
+        return LiveChange(blocked.id, blocked.entity, blocked.at, since=blocked.since, pending=pending)
 
     def _blank(self) -> EntityState:
         return EntityState(self.plan, self.entity, self._first_build)
@@ -247,7 +254,7 @@ def _text(value: object) -> str | None:
 
 
 def _rule_context(changes: Sequence[LiveChange], since: int) -> list[LiveChange]:
-    cancelled = {change.cancels for change in changes}
+    cancelled = {change.cancels for change in changes} | {change.id for change in changes if change.rejected}
     kept = [change for change in changes if (change.retracted_at or FOREVER) > since and change.id not in cancelled]
     return sorted(kept, key=stamp)
 

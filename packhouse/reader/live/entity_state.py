@@ -48,6 +48,8 @@ class EntityState:
         self._live: dict[str, tuple[Stamp, object, int]] = {}
         """By column: when it was set, to what, and the time of update that this shows to every caller."""
         self._set = self._deleted = _NEVER
+        self._pending: tuple[tuple[Stamp, str, object], ...] = ()
+        """When events that wait for review would set a rule column, which column, and to what."""
 
     def copy(self) -> "EntityState":
         """For trying changes on. It takes no more deliveries."""
@@ -65,7 +67,7 @@ class EntityState:
 
     def is_about(self, change: LiveChange) -> bool:
         """An entity with no source exists by being named, so every change that names it counts."""
-        if change.entity == self.entity and (change.delete or change.set is not None):
+        if change.entity == self.entity and (change.delete or change.set is not None or change.pending):
             return True
         return not self.plan.source and bool(change.activity or change.link or self.entity in change.names)
 
@@ -96,7 +98,7 @@ class EntityState:
 
     def allows(self, change: LiveChange) -> bool:
         """Whether the entity is in a state that this change may follow."""
-        record = version.record if change.requires and (version := self.version()) else {}
+        record = version.record if change.requires and (version := self._accepted_version()) else {}
         # A rollback or a retraction may since have taken back the row that the change followed.
         return all(
             _is_among(record.get(column), states) or (change.followed_source and not self._is_live(column))
@@ -138,6 +140,9 @@ class EntityState:
     def change(self, change: LiveChange) -> None:
         if (made := stamp(change)) < self._deleted or not self.is_about(change):
             return
+        if change.pending and change.entity == self.entity:
+            self._pending += tuple((made, column, value) for column, value in change.pending.items())
+            return
         if change.delete:
             self._deleted = made
             self._live = {column: held for column, held in self._live.items() if held[0] > made}
@@ -157,6 +162,24 @@ class EntityState:
         return hidden if _differ(now.record, fields, [column for column in fields if column not in hidden]) else fields
 
     def version(self, start: int = LATEST, end: int = FOREVER) -> EntityVersion | None:
+        """Return the current row, or None if there is none.
+
+        A rule column that a waiting event would change is empty. So its old value stops granting access at once, and
+        its new value grants none before the event is accepted.
+        """
+        version = accepted = self._accepted_version(start, end)
+        for made, column, value in self._pending:
+            set_at = self._live[column][0] if column in self._live else _NEVER
+            is_latest = made > max(set_at, self._deleted) and made[0] > self._field_clocks.get(column, LONG_AGO)
+            if version and accepted and is_latest and not is_same(accepted.record.get(column), value):
+                open_at, open_live = version.open or (version.updated_at, version.live)
+                opened = (open_at, open_live) if column in self.plan.hidden else (max(open_at, made[0]), True)
+                updated_at = max(version.updated_at, made[0])
+                record, differing = version.record | {column: None}, None if opened == (updated_at, True) else opened
+                version = EntityVersion(start, end, record, updated_at, True, differing)
+        return version
+
+    def _accepted_version(self, start: int = LATEST, end: int = FOREVER) -> EntityVersion | None:
         delivery = self._delivery if self._row_clock >= self._deleted[0] else None
         if delivery and delivery.record is not None:
             record, clocks, floor, live = dict(delivery.record), self._field_clocks, LONG_AGO, False

@@ -59,6 +59,10 @@ class LiveChange(msgspec.Struct, omit_defaults=True, gc=False):
     retracted_at: int | None = None
     writer: str | None = None
     """Who sent it. Packhouse 0.2.0 did not record that."""
+    pending: Record | None = None
+    """The values that an event which waits for review gives to rule columns. A column that differs reads as empty."""
+    rejected: bool = False
+    """Whether it does nothing but cancel. Its `unlink` then only names the edge that the cancelled change removed."""
 
     @property
     def shown_from(self) -> int:

@@ -166,9 +166,7 @@ class LiveGraph(LiveLinks):
         """It is kept only for an entity that has live changes."""
         node = self.find(entity)
         if node is None or (replay := self._replays.get(node)) is None:
-            replay = EntityReplay(
-                self.plan.types[ids.type_of(entity)], entity, self._compiled_past(node), self.first_build
-            )
+            replay = EntityReplay(self.plan, entity, self._compiled_past(node), self.first_build)
         if node in self._changed:
             replay.add(self._changed[node])
             self._replays[node], self._changed[node] = replay, []

@@ -56,5 +56,10 @@ def close(journal: Journal, event_id: str) -> tuple[LiveChange, QueueReason] | N
     return next(((decode_change(change), cause) for change, cause in rows), None)
 
 
+def pending_id(event_id: str) -> str:
+    """Return the id of the change that takes away access while this event waits."""
+    return f"{event_id}\x1fpending"
+
+
 def reviewed_id(event_id: str) -> str:
     return f"{event_id}\x1freviewed"

@@ -11,7 +11,7 @@ from packhouse.reader.live.entity_state import EntityState
 from packhouse.reader.live.history_types import LiveChange
 from packhouse.reader.live.live_graph import LiveGraph
 from packhouse.release.audiences import NOBODY
-from packhouse.release.plan import Plan, RelationPlan
+from packhouse.release.plan import Plan
 
 WRITE_SCOPE = "events:write"
 ACCESS_SCOPE = "events:access"
@@ -40,20 +40,6 @@ class Writer(NamedTuple):
 OPERATOR = Writer("operator", None)
 
 
-def lends_access(plan: Plan, relation: RelationPlan) -> bool:
-    """Whether an entity at one of its ends takes its rule through it, with `like`."""
-    return any(plan.types[end.type].like == relation.type for end in (relation.start, relation.end))
-
-
-def rule_columns(plan: Plan, type_name: str) -> set[str]:
-    """The columns of a type's row that decide who may see it, one of its fields, edges or steps, or a neighbour."""
-    relations, steps = plan.own_relations[type_name], plan.own_steps[type_name]
-    guards = [rule for r in relations for rule in r.guard] + [rule for step in steps for rule in step.guard]
-    lending = (column for r in relations if lends_access(plan, r) for column in (*r.start.key, *r.end.key))
-    shared = plan.columns_shared_by(type_name)
-    return {*plan.types[type_name].access_columns, *access_rules.columns_of(guards), *lending, *shared}
-
-
 class AccessCheck:
     """For a token without `ACCESS_SCOPE`. It judges by the graph as it was before the events that are being admitted.
 
@@ -65,7 +51,7 @@ class AccessCheck:
         self._graph, self._plan, self._labels = graph, graph.plan, labels
         self._tenant_columns = set(access_rules.columns_of(self._plan.always))
         self._rule_columns = {
-            name: rule_columns(self._plan, name).difference(plan.key) for name, plan in self._plan.types.items()
+            name: self._plan.rule_columns[name].difference(plan.key) for name, plan in self._plan.types.items()
         }
 
     def allows(self, change: LiveChange, columns: Collection[str], state_of: Callable[[str], EntityState]) -> bool:
@@ -98,11 +84,15 @@ class AccessCheck:
     def reads_whole_row(self, entity: str) -> bool:
         """A deleted entity counts by its last row. One that never had a row counts if it would be readable with any."""
         replay = self._graph.replay(entity)
-        if last := replay.last:
-            row, visible = last.record, access_rules.admits(self._graph.audience_of(entity), self._labels)
-        else:
-            row, visible = replay.state.key, self._sees_any(replay.plan.name, replay.state.key)
-        return visible and all(self._passes(guard, row) for guard in replay.plan.secrets)
+        row = last.record if (last := replay.last) else replay.state.key
+        return self.sees(entity) and all(self._passes(guard, row) for guard in replay.plan.secrets)
+
+    def sees(self, entity: str) -> bool:
+        """Like `reads_whole_row`, but the entity's restricted fields may be hidden."""
+        replay = self._graph.replay(entity)
+        if replay.last:
+            return access_rules.admits(self._graph.audience_of(entity), self._labels)
+        return self._sees_any(replay.plan.name, replay.state.key)
 
     def _is_plain(self, change: LiveChange, columns: Collection[str]) -> bool:
         """Most events set a field that no rule reads, on an entity that exists."""

@@ -136,6 +136,19 @@ def test_a_receipt_does_not_tell_when_a_hidden_row_changed(site):
     assert site.data("Order:1", sub="bob")["total"] == 99
 
 
+def test_a_receipt_does_not_tell_what_state_a_hidden_row_is_in(site):
+    def answers(order):
+        states = {"2025-07-01": "shipped", "2025-06-30": "void", "2025-07-02": "paid"}
+        sent = [event(f"{order} {day}", order, day, set={"status": state}) for day, state in states.items()]
+        return [{**receipts(site, one, **EVE)[0], "id": None} for one in sent]
+
+    hidden = answers("Order:1")  # it is `new`, which does not lead to `shipped`
+    assert hidden == answers("Order:8")
+    assert [one["status"] for one in hidden] == ["applied", "stale", "applied"] and "review" in hidden[0]["reason"]
+    assert "Order:1 2025-07-01" in [one["id"] for one in site.json("review")]
+    assert site.send(event("own", "Order:2", set={"status": "shipped"}), **EVE) == ["queued"]
+
+
 def test_each_events_writer_is_kept_through_review_and_a_build(site):
     site.send(event("a", "Order:2", "2025-07-01", set={"owner": "bob"}), **EVE)
     site.send(event("b", "Order:2", "2025-07-02", set={"total": 5}, confidence=0.1), sub="robot")
