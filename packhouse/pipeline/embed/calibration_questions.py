@@ -1,7 +1,7 @@
-"""Questions with their answers, on unrelated subjects, that show what a model's cosines mean.
+"""Sample questions and answers on unrelated subjects, which calibrate a model's cosines.
 
-One model gives 0.7 to unrelated texts and another 0.1. These are measured in place of the workspace's passages, so
-that no passage has a bearing on another's score.
+One model gives 0.7 to unrelated texts and another 0.1. Calibration uses these samples instead of the workspace's
+passages, so that no passage affects another's score.
 """
 
 PROBES = (

@@ -25,6 +25,8 @@ Key = Literal["embedding.model", "search.reranker"]
 
 @dataclass(frozen=True)
 class EmbeddingModel:
+    """A sentence-transformers model that has been found on disk, with its prompts."""
+
     key: Key
     name: str
     folder: Path
@@ -33,16 +35,18 @@ class EmbeddingModel:
     query_prompt: str | None
     document_prompt: str | None
     id: str
-    """Changes whenever the same text would get another vector."""
+    """A hash that changes whenever the same text would get a different vector."""
 
     @classmethod
     def of(cls, workspace: Workspace) -> "EmbeddingModel | None":
+        """Find or download the workspace's embedding model. Returns None with `embedding: none`."""
         settings = workspace.config.embedding
         prompts = settings.query_prompt, settings.document_prompt
         return cls._find(workspace, "embedding.model", settings.model, prompts) if settings.model else None
 
     @classmethod
     def reranker_of(cls, workspace: Workspace) -> "EmbeddingModel | None":
+        """Find or download the workspace's reranker, if it has one."""
         name = workspace.config.search.reranker
         return cls._find(workspace, "search.reranker", name, (None, None)) if name else None
 
@@ -65,9 +69,11 @@ class EmbeddingModel:
 
     @property
     def reranks(self) -> bool:
+        """Whether this is the reranker, and not the embedding model."""
         return self.key == "search.reranker"
 
     def load(self) -> Any:
+        """Load the model with sentence-transformers."""
         return _load(self)
 
     def encode(self, texts: list[str], *, queries: bool) -> NDArray[np.float32]:
@@ -98,7 +104,7 @@ def _file_digest(path: Path, version: tuple[int, ...]) -> str:
 
 
 def from_hub(name: str, file: str) -> Path:
-    """A model's file in the hub's cache, fetched if it is not there. The errors have no class in common."""
+    """Return a model file from Hugging Face's cache, downloading it if needed. Its errors share no base class."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(name, file)
@@ -156,4 +162,5 @@ def _unavailable(key: Key, name: str, cause: str) -> PackhouseError:
 
 
 def first_line(error: Exception) -> str:
+    """Return the first line of an error's message, ending in a full stop."""
     return str(error).strip().partition("\n")[0].rstrip(".") + "."

@@ -33,11 +33,12 @@ _CHECKS = ["a", "C++ SH-1042 🙂", _QUESTIONS[-1], " ".join(_ANSWERS)]
 
 
 def export_name(model: EmbeddingModel) -> str:
+    """Return the folder name for a model's export, which changes with the model and the export format."""
     return digest(model.key, model.id, _FORMAT, repr(PROBES))[:16]
 
 
 def ensure_export(model: EmbeddingModel, folder: Path) -> None:
-    """Put the model's export in `folder`, unless it is there whole. Workspaces share one through the user's cache."""
+    """Put the model's ONNX export in `folder`, unless it is already there. Workspaces share exports through a cache."""
     if is_intact(folder):
         return
     try:
@@ -56,7 +57,7 @@ def ensure_export(model: EmbeddingModel, folder: Path) -> None:
 
 @contextmanager
 def _appearing(folder: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which then appears whole as `folder`, unless another process was quicker."""
+    """Yield a temporary folder to fill, and then rename it to `folder`, unless another process got there first."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
         draft = Path(scratch) / folder.name
@@ -113,7 +114,7 @@ def _export(model: EmbeddingModel, folder: Path) -> None:
 
 
 def _in_8_bits(graph: Any) -> Any:
-    """Twice as fast. Each 32 numbers have their own scale, since with one for a whole layer the vectors drift."""
+    """Quantise the weights to 8 bits, which is twice as fast. Each block of 32 has its own scale, to stay accurate."""
     logging.root.addHandler(taken := logging.NullHandler())  # or the import would turn on every library's log
     from onnxruntime.quantization import matmul_nbits_quantizer as quantizing
 
@@ -126,7 +127,7 @@ def _in_8_bits(graph: Any) -> Any:
 
 
 def _saved(graph: Any, folder: Path, checks: list[tuple[str, str | None]]) -> NDArray[np.float32]:
-    """Gives what the reader makes of the checks with it."""
+    """Save the export, and return what the reader computes with it for the test inputs `checks`."""
     import onnx
 
     (folder / WEIGHTS).unlink(missing_ok=True)  # onnx would append to it

@@ -1,4 +1,4 @@
-"""The keyword half of an index: for each term, the passages that hold it and how often."""
+"""Writes the keyword index: for each term, the passages that contain it and how often."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ _HEADING_WEIGHT = 2
 
 
 def write_postings(folder: Path, titles: Sequence[str], headings: Sequence[str], texts: Sequence[str]) -> None:
-    """`headings` holds each passage's whole path, its title included."""
+    """Write the keyword index of the passages. `headings` is each passage's full heading path, including its title."""
     _save(
         folder / "text",
         [[" ".join([path] * _HEADING_WEIGHT), *_slots(text)] for path, text in zip(headings, texts, strict=True)],
@@ -27,14 +27,14 @@ def write_postings(folder: Path, titles: Sequence[str], headings: Sequence[str],
 
 
 def _slots(text: str) -> list[str]:
-    """The sentences. Where there are more than slots, neighbours share one."""
+    """Split a text into sentences. If there are more than a posting has bits for, neighbouring sentences are merged."""
     found = sentences(text)
     step = -(-len(found) // (SLOTS - 1))
     return [" ".join(found[start : start + step]) for start in range(0, len(found), step)]
 
 
 def _count(texts: Iterable[str]) -> tuple[list[str], sparse.csr_array]:
-    """The terms in order, and a table of texts by terms: texts by pieces, times pieces by terms."""
+    """Return the sorted terms, and a sparse matrix of how often each text contains each term."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     found = [np.fromiter(map(numbers.__getitem__, some), np.int32, len(some)) for some in map(words_and_bigrams, texts)]
     made = [terms_of(piece) for piece in numbers]
@@ -52,7 +52,10 @@ def _table(items: NDArray[np.int32], sizes: Iterable[int], width: int) -> sparse
 
 
 def _save(folder: Path, passages: Sequence[Sequence[str]], *, telling_only: bool = False) -> None:
-    """With `telling_only`, a length is how many different terms a query needs in order to name the whole passage."""
+    """Save the postings.
+
+    With `telling_only`, a length is the number of distinct terms needed to name the whole passage.
+    """
     terms, by_slot = _count(chain.from_iterable(passages))
     sizes = [len(slots) for slots in passages]
     owners = _table(np.arange(sum(sizes), dtype=np.int32), sizes, sum(sizes))

@@ -27,10 +27,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class IndexBuilt:
+    """What writing a search index did."""
+
     embedded: int
-    """How many texts the cache lacked."""
+    """How many texts had to be embedded, because they were not cached."""
     encoder: str | None
-    """The query encoder's folder under the workspace's encoders. There is none without a model or a passage."""
+    """The query encoder's folder under `.packhouse/encoders`. None if there is no model or no passage."""
 
 
 def write_index(workspace: Workspace, passages: "pa.Table", folder: Path) -> IndexBuilt:
@@ -65,7 +67,10 @@ def write_index(workspace: Workspace, passages: "pa.Table", folder: Path) -> Ind
 
 
 def write_vectors(folder: Path, vectors: NDArray[np.float32], centre: ArrayLike = 0) -> None:
-    """`centre` is roughly where the model's vectors lie. Signs tell most about a vector's offset from there."""
+    """Write the vectors at three precisions.
+
+    Sign bits are taken relative to `centre`, roughly the model's mean vector.
+    """
     dimensions = vectors.shape[1]
     # A rotation spreads the few large numbers of a vector over all its signs, which fill whole 64-bit words.
     square = np.random.default_rng(0).standard_normal((-(-dimensions // 64) * 64,) * 2, np.float32)

@@ -1,4 +1,4 @@
-"""Embedding texts, each of them once: the vectors are cached by content and model."""
+"""Embeds texts, caching each vector by content and model so that no text is embedded twice."""
 
 import hashlib
 import logging
@@ -26,25 +26,27 @@ _REPORT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Embedded:
+    """The vectors of a list of texts."""
+
     vectors: NDArray[np.float32]
-    """One row of length 1 for each text. There are no columns with `embedding: none`, or with no text."""
+    """A unit vector for each text. There are no columns with `embedding: none`, or if there is no text."""
     fresh: int
-    """How many different texts the cache lacked."""
+    """How many distinct texts were not in the cache."""
 
 
 def heading_path(title: str, headings: Sequence[str]) -> str:
-    """A heading that repeats the title is left out."""
+    """Join a passage's title and headings with ` > `, leaving out a heading that repeats the title."""
     return " > ".join(part for part in dict.fromkeys((title, *headings)) if part)
 
 
 def searchable_text(title: str, headings: Sequence[str], text: str) -> str:
-    """What is embedded for a passage."""
+    """Return the text that is embedded for a passage: its heading path, and then its text."""
     path = heading_path(title, headings)
     return f"{path}\n{text}" if path else text
 
 
 def embed(workspace: Workspace, texts: Sequence[str], *, queries: bool = False) -> Embedded:
-    """The vectors of passages, or of `queries`, which some models prompt differently."""
+    """Embed passages or, with `queries`, search queries, for which some models use another prompt."""
     model = EmbeddingModel.of(workspace) if texts else None
     if model is None:
         return Embedded(np.zeros((len(texts), 0), np.float32), 0)
@@ -65,7 +67,7 @@ def embed(workspace: Workspace, texts: Sequence[str], *, queries: bool = False) 
 
 
 def prune_vectors(workspace: Workspace, keep: Iterable[str]) -> None:
-    """Rewrite the cache, for every model, so that nothing is left of any text but those to `keep`."""
+    """Rewrite the vector cache, for every model, so that it holds only the texts in `keep`."""
     if not _path(workspace).exists():
         return
     kept = {_key(text) for text in keep}
@@ -110,7 +112,7 @@ def _look_up(cache: sqlite3.Connection, space: str, keys: list[bytes]) -> dict[b
 
 
 def _encode(model: EmbeddingModel, texts: dict[bytes, str], queries: bool) -> Iterator[list[tuple[bytes, bytes]]]:
-    """Keys and vectors, in batches of texts of like length, which need little padding."""
+    """Yield cache keys and vectors, in batches of texts of similar length, which need little padding."""
     if not texts:
         return
     device = model.load().device

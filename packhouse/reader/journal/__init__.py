@@ -1,1 +1,1 @@
-"""The journal: the SQLite or PostgreSQL database that holds all that is written between builds."""
+"""The journal: the SQLite or PostgreSQL database for everything that is written between builds."""

@@ -1,4 +1,4 @@
-"""What the journal needs of a database, and where `packhouse.yml` puts it."""
+"""The interface that the journal needs from a database, and helpers that work on both databases."""
 
 import re
 from collections.abc import Sequence
@@ -23,36 +23,38 @@ class JournalLost(RequestError):
 
 
 class Database(Protocol):
-    """Statements are written as SQLite takes them, in the SQL that PostgreSQL has too."""
+    """A database that can hold the journal. Statements use SQLite's syntax, limited to what PostgreSQL also accepts."""
 
     name: str
-    """For messages. It holds no password."""
+    """The database's name for messages, with no password."""
     remote: bool
     counter: str
-    """The query for the last position that was given out."""
+    """The SQL query that returns the last journal position that was assigned."""
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
 
     def transaction(self) -> AbstractContextManager[None]:
-        """One at a time, across processes and hosts, so that positions become visible in order."""
+        """Open a write transaction. Only one runs at a time across all hosts, so positions become visible in order."""
 
     def exists(self) -> bool:
-        """Whether it holds a journal."""
+        """Return whether the database holds a journal."""
 
     def prepare(self) -> None:
-        """Make the place for a new journal's tables."""
+        """Create the file or schema for a new journal's tables."""
 
     def renumber(self, position: int) -> None:
-        """After rows were inserted with their own numbers, go on from the highest, and entries from `position`."""
+        """Reset the sequences after rows were copied in with their own ids. New entries continue after `position`."""
 
     def refresh(self) -> None:
-        """Let go of a database that is no longer the one under this name."""
+        """Reconnect if the database under this name has been replaced."""
 
     def compact(self) -> None: ...
 
 
 def execute_with_values(database: Database, sql: str, rows: Sequence[Sequence[object]]) -> list[Any]:
-    """Run `sql` with a list of values in place of `{}`, which is much quicker than a statement for each row."""
+    """Run `sql` with all the rows as one VALUES list in place of `{}`, which is much faster than a
+    statement per row.
+    """
     found = []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]
@@ -62,13 +64,13 @@ def execute_with_values(database: Database, sql: str, rows: Sequence[Sequence[ob
 
 
 def last_position(database: Database) -> int:
-    """The last position that the journal accounts for. Only an erasure may delete an entry, the last one included."""
+    """Return the last position that the journal has assigned, even if an erasure has since deleted that entry."""
     erased = database.query("select 1 from entries where kind = 'erasure' limit 1")
     return database.query(database.counter if erased else "select max(position) from entries")[0][0] or 0
 
 
 def read_hosting_settings(state: StatePaths) -> "Hosting | None":
-    """Parsing the configuration takes longer than all else in `packhouse pack`, so it is first looked through."""
+    """Load the keys `journal` and `store`, or return None. It scans the text first, because parsing YAML is slow."""
     try:
         text = (state.folder.parent / "packhouse.yml").read_bytes()
     except FileNotFoundError:

@@ -20,12 +20,14 @@ _KNOWN = """select column1 from ({}) as asked
 
 
 class _Writer(threading.local):
+    """The state of one thread's write transaction."""
+
     active = False
     appended = False
 
 
 class Journal:
-    """Safe to share between threads. It is in SQLite, or in PostgreSQL where `journal.url` says so."""
+    """A workspace's journal, in SQLite or, if `journal.url` is set, in PostgreSQL. Safe to share between threads."""
 
     def __init__(self, state: StatePaths) -> None:
         self._state, self._writer = state, _Writer()
@@ -34,18 +36,21 @@ class Journal:
         self.salt = setup.open_journal(state, self._database)
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        """Write SQL that both databases take, with `?` for each value. Column types are SQLite's."""
+        """Run a statement and return its rows.
+
+        Use SQL that both databases accept, `?` for values, and SQLite's types.
+        """
         self._require_contact()
         return self._database.query(sql, values)
 
     def _require_contact(self) -> None:
-        """While a server is silent, calls fail at once and leave the threads to the packs."""
+        """Fail at once while the server is unreachable, so that waiting calls do not use up the threads."""
         if self._database.remote and self._follower and "journal" in self._follower.lost():
             raise JournalLost("The journal is out of reach, so nothing can be written now. Try again shortly.")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One writer at a time, across processes. What it wrote is on disk when the block ends."""
+        """Open a write transaction, one at a time across processes. Its writes are on disk when the block ends."""
         writer = self._writer
         if writer.active:
             yield
@@ -63,7 +68,10 @@ class Journal:
             self._follower.try_poll()  # so that this process reads what it wrote
 
     def ensure(self, name: str, steps: Sequence[str]) -> None:
-        """Bring a feature's own tables up to date. `steps` only ever grows: each statement is run once, in order."""
+        """Migrate one feature's tables.
+
+        Each statement in `steps` runs once, in order, so only ever append to that list.
+        """
         if self.noted(key := f"schema:{name}") != len(steps):
             with self.writing():
                 if (done := self.noted(key)) > len(steps):
@@ -73,19 +81,24 @@ class Journal:
                 self.note(key, len(steps))
 
     def note(self, name: str, value: int | str) -> None:
+        """Store an integer in the journal's `settings` table."""
         upsert = "insert into settings values (?, ?) on conflict (name) do update set value = excluded.value"
         self.query(upsert, name, str(value))
 
     def noted(self, name: str) -> int:
+        """Return an integer from the journal's `settings` table, or 0 if it is not set."""
         return next((int(value) for (value,) in self.query("select value from settings where name = ?", name)), 0)
 
     def position(self) -> int:
+        """Return the position of the latest entry, or 0 if there is none."""
         return self.query("select max(position) from entries")[0][0] or 0
 
     def after(self, position: int) -> list[JournalEntry]:
-        """Exact on the first call and inside `writing`. Otherwise another host's entry may take one poll to show.
+        """Return the entries after `position`.
 
-        Once the journal is lost it gives what is known, and after `grace` seconds it raises `JournalLost`.
+        The result is complete on the first call and inside `writing`. Otherwise another host's entry may take one poll
+        to appear. If the journal is unreachable, it returns the entries already seen, and after `grace` seconds raises
+        `JournalLost`.
         """
         writer, follower = self._writer, self._follower
         if writer.active and writer.appended:  # these may yet be rolled back, so the follower must not see them
@@ -97,30 +110,36 @@ class Journal:
         return follower.after(position)
 
     def lost(self) -> dict[str, float]:
-        """The seconds for which each of `journal` and `store` has been out of reach, as of the last `after`."""
+        """Return for how many seconds the `journal` and the `store` had been unreachable at the
+        last call of `after`.
+        """
         return self._follower.lost() if self._follower else {}
 
     def append(self, kind: Kind, entries: Sequence[tuple[str, str]]) -> None:
-        """Add (id, body) pairs. An id that is already there stays as it was."""
+        """Add entries as (id, body) pairs. An id that is already there is left unchanged."""
         with self.writing():
             self._writer.appended = True
             rows = [(kind, name, body) for name, body in entries]
             execute_with_values(self._database, "insert into entries (kind, id, body) {} on conflict do nothing", rows)
 
     def known(self, event_ids: Sequence[str]) -> set[str]:
-        """Those of the ids that were received before. One that was retracted or reviewed is known for good."""
+        """Return those of the event ids that were received before.
+
+        A retracted or reviewed id is remembered for good.
+        """
         return {name for (name,) in execute_with_values(self._database, _KNOWN, [(name,) for name in event_ids])}
 
     def erasures(self) -> list[str]:
+        """Return the keyed hashes of all erased ids, oldest first."""
         return [
             keyed_hash
             for (keyed_hash,) in self.query("select id from entries where kind = 'erasure' order by position")
         ]
 
     def keyed_hash(self, identifier: str) -> str:
-        """The keyed hash under which an erasure is recorded, so that the journal does not hold the id."""
+        """Return the keyed hash under which an id's erasure is recorded, so that the journal need not hold the id."""
         return hashlib.sha256((self.salt + identifier).encode()).hexdigest()[:32]
 
     def compact(self) -> None:
-        """Leave no byte of a deleted row in the tables, nor in SQLite's write-ahead log."""
+        """Remove every trace of deleted rows from the database's files, including SQLite's write-ahead log."""
         self._database.compact()

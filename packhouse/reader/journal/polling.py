@@ -1,4 +1,4 @@
-"""Keeping up with the journal, and knowing for how long a reader can vouch for what it serves."""
+"""Follows the journal for new entries, and tracks for how long a reader has been out of contact with it."""
 
 import logging
 import threading
@@ -15,24 +15,30 @@ log = logging.getLogger(__name__)
 Kind = Literal["change", "retraction", "erasure"]
 POLL_SECONDS = 0.05
 LATE_SECONDS = 3.0
-"""After this much silence, the journal or the store counts as lost."""
+"""After this many seconds without contact, the journal or the store counts as unreachable."""
 
 
 class JournalEntry(NamedTuple):
+    """One entry of the journal, such as a live event, a retraction or an erasure."""
+
     position: int
     kind: Kind
     id: str
-    """A change's own id; the event id or batch that is retracted; or the keyed hash of an erased id."""
+    """A live event's id, the event id or batch that is retracted, or the keyed hash of an erased id."""
     body: str
 
 
 def entries_after(database: Database, position: int) -> list[JournalEntry]:
+    """Read the entries after `position`, in order."""
     rows = database.query("select position, kind, id, body from entries where position > ? order by 1", (position,))
     return list(map(JournalEntry._make, rows)) if rows else rows
 
 
 class JournalFollower:
-    """A file is read on each call. A server is polled by a thread, so that no request waits for the network."""
+    """Fetches new entries.
+
+    SQLite is read on each call. PostgreSQL is polled by a thread, so no request waits for it.
+    """
 
     def __init__(self, state: StatePaths, database: Database, salt: str, grace: float, start: int) -> None:
         self._state, self._database, self._salt, self.grace, self.start = state, database, salt, grace, start
@@ -47,6 +53,10 @@ class JournalFollower:
             threading.Thread(target=_follow, args=[weakref.ref(self)], name="journal", daemon=True).start()
 
     def after(self, position: int) -> list[JournalEntry]:
+        """Return the known entries after `position`.
+
+        Raises `JournalLost` once contact has been lost for over `grace`.
+        """
         now, remote = time.monotonic(), self._database.remote
         if not remote and now >= self._due:
             self.try_poll()
@@ -64,7 +74,7 @@ class JournalFollower:
         return entries
 
     def lost(self) -> dict[str, float]:
-        """The seconds for which each of `journal` and `store` has been out of reach, where it is."""
+        """Return for how many seconds the `journal` and the `store` have been unreachable, if they are."""
         now = time.monotonic()
         journal, store = now - self._journal_at, now - self._store_at
         late = self._failed or (self._database.remote and journal > LATE_SECONDS)
@@ -72,6 +82,7 @@ class JournalFollower:
         return ({"journal": journal} if late else {}) | ({"store": store} if silent else {})
 
     def try_poll(self) -> None:
+        """Poll once. If the journal is unreachable, log that once instead of raising."""
         try:
             self.poll()
         except JournalLost as error:
@@ -80,6 +91,7 @@ class JournalFollower:
             self._failed = True
 
     def poll(self) -> None:
+        """Check that the journal is intact, fetch its new entries, and record the time of contact."""
         with self._polling:
             began, database, last = time.monotonic(), self._database, self._last
             self._due = began + POLL_SECONDS
@@ -105,7 +117,7 @@ class JournalFollower:
 
 
 def _follow(reference: weakref.ref[JournalFollower]) -> None:
-    """It ends with the release that it was started for."""
+    """Poll in a background thread until the release that uses the follower is closed."""
     while True:
         time.sleep(POLL_SECONDS)
         if (follower := reference()) is None:

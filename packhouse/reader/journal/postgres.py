@@ -37,9 +37,10 @@ _WAIT_SECONDS = 60
 
 
 class _Pool:
-    """One process's connections to one journal, whichever releases it has open.
+    """One process's connections to one journal, shared by all its open releases.
 
-    Writers queue for one of them. Waiting for the server's lock, they would hold them all and starve the reads.
+    Writers queue for a single connection. Otherwise they could take all of them while waiting for the server's lock,
+    and block the reads.
     """
 
     def __init__(self) -> None:
@@ -53,7 +54,7 @@ _pooling = threading.Lock()
 
 
 class Postgres:
-    """Safe to share between threads: a statement or a transaction borrows a connection."""
+    """The journal's `Database` on PostgreSQL. Thread-safe: each statement or transaction borrows a connection."""
 
     remote = True
     counter = "select last_value from entries_position_seq"
@@ -149,7 +150,7 @@ class Postgres:
             self.query("select setval('entries_position_seq', ?)", [position])
 
     def refresh(self) -> None:
-        """Each connection is looked at as it is borrowed."""
+        """Do nothing, since each connection is checked when it is borrowed."""
 
     def compact(self) -> None:
         vacuum.rewrite(self, self._tables())
@@ -176,7 +177,7 @@ def _translated(sql: str) -> str:
 
 
 def _stored(value: object) -> object:
-    """PostgreSQL's text cannot hold NUL, which an id may. This escape keeps the order."""
+    """Escape NUL, which an id may contain but PostgreSQL's text cannot. The escape preserves sort order."""
     if isinstance(value, str):
         return value.replace("\1", "\1\2").replace("\0", "\1\1")
     return int(value) if isinstance(value, bool) else value

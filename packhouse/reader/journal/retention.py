@@ -1,17 +1,17 @@
-"""Deleting from the journal the live events that history has long held."""
+"""Deletes live events from the journal once history has held them for long enough."""
 
 from packhouse.core.times import HOUR
 from packhouse.reader.journal.journal import Journal
 from packhouse.reader.journal.setup import TRIMMED
 
 RETENTION = 7 * 24 * HOUR
-"""For so long a redelivery is still a duplicate, and the journal can bring a backup of history up to date."""
+"""How long events stay. Until then a redelivery is a duplicate, and the journal can update a backup of history."""
 _AT_ONCE = 20_000  # other writers get their turn between these
 _SCHEMA = ["create table folds (at bigint primary key, position bigint not null)"]
 
 
 def delete_folded_events(journal: Journal, folded: int, now: int) -> None:
-    """Every release that is kept holds the entries up to `folded`. Erasures and retractions always stay."""
+    """Delete old events up to position `folded`, which every kept release includes. Erasures and retractions stay."""
     journal.ensure("folds", _SCHEMA)
     with journal.writing():
         journal.query("insert into folds values (?, ?) on conflict do nothing", now, folded)

@@ -1,4 +1,4 @@
-"""Finding a workspace's journal, making its first one, and noticing one that is lost or is not its own."""
+"""Opens or creates a workspace's journal, and detects one that is lost or belongs to another workspace."""
 
 import secrets
 from contextlib import suppress
@@ -20,7 +20,7 @@ from packhouse.release import manifest as stored
 FORMAT = 1
 GRACE_SECONDS = 60.0
 TRIMMED = "trimmed"
-"""The setting that says up to which position the live events have been deleted."""
+"""The name of the setting that holds the position up to which live events have been deleted."""
 _SCHEMA = [
     "create table settings (name text primary key, value text not null)",
     # `autoincrement`, so that a position is never given out twice, even after the last entry was erased.
@@ -39,7 +39,7 @@ _RESTORE = (
 
 
 def configured_database(state: StatePaths) -> tuple[Database, float]:
-    """The database that `packhouse.yml` names, and the seconds for which a reader serves without it."""
+    """Return the database that `packhouse.yml` names, and for how many seconds a reader may serve without it."""
     if not (keys := read_hosting_settings(state)) or not keys.journal:
         return SQLite(state.journal), GRACE_SECONDS
     try:
@@ -50,7 +50,7 @@ def configured_database(state: StatePaths) -> tuple[Database, float]:
 
 
 def open_journal(state: StatePaths, database: Database) -> str:
-    """Gives the salt. A journal is made only for a workspace that has published nothing."""
+    """Check the journal and return its hashing salt. A journal is created only if the workspace has never published."""
     if database.remote and state.journal.exists():
         raise ConfigError(
             f"`journal.url` is set, and this workspace's journal is still {state.journal}. "
@@ -95,7 +95,7 @@ def _create(database: Database) -> None:
 
 
 def move_to_postgresql(state: StatePaths) -> int:
-    """Carry every table from the file to PostgreSQL, and delete the file. Gives the number of rows."""
+    """Copy every table from the SQLite file to PostgreSQL, delete the file, and return the number of rows."""
     source, (target, _) = SQLite(state.journal), configured_database(state)
     if not target.remote or not source.exists():
         raise ConfigError(f"A move needs `journal.url` in packhouse.yml, and a journal in {state.journal}.")
@@ -129,7 +129,7 @@ def move_to_postgresql(state: StatePaths) -> int:
 
 
 def start_anew(state: StatePaths) -> None:
-    """Go on from a journal that is missing or has lost its end. Positions go on from the releases'."""
+    """Carry on after the journal, or its latest entries, were lost. New positions follow those in the releases."""
     database, _ = configured_database(state)
     with suppress(JournalLost):
         open_journal(state, database)

@@ -25,7 +25,7 @@ _EMPTIED = {"no such table: settings", "no such table: entries"}
 
 
 class SQLite:
-    """Safe to share between threads: each has its own connection."""
+    """The journal's `Database` on SQLite. Thread-safe: each thread has its own connection."""
 
     remote = False
     counter = "select seq from sqlite_sequence where name = 'entries'"
@@ -81,7 +81,7 @@ class SQLite:
         self._path.touch()
 
     def renumber(self, position: int) -> None:
-        """`autoincrement` does it."""
+        """Do nothing, since `autoincrement` already continues from the highest id."""
 
     def refresh(self) -> None:
         if (inode := self._inode_now()) != self._inode:

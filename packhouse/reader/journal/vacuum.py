@@ -12,7 +12,7 @@ from packhouse.reader.journal.database import Database
 
 log = logging.getLogger(__name__)
 WAIT_SECONDS = 30.0
-"""For older transactions to end. A standby reports its oldest one every 10 s by default."""
+"""How long to wait for older transactions to end. A standby reports its oldest one every 10 s by default."""
 _POLL_SECONDS = 0.25
 _STATISTICS = "pg_catalog.pg_statistic"
 _STATISTICS_FILE = "statistics file"
@@ -56,7 +56,7 @@ def disable_sampling(database: Database) -> None:
 
 
 def rewrite(database: Database, tables: list[str]) -> None:
-    """Raises `PackhouseError` unless every row that was deleted before the call has left the tables' files."""
+    """Rewrite the tables. Raises `PackhouseError` unless every previously deleted row is gone from their files."""
     statistics_file = _delete_samples(database)
     ((deleted_before,),) = database.query("select (txid_current() % 4294967296)::text")
     deadline = time.monotonic() + WAIT_SECONDS
@@ -71,7 +71,7 @@ def rewrite(database: Database, tables: list[str]) -> None:
 
 
 def _delete_samples(database: Database) -> int | None:
-    """For tables that were made with sampling on. Gives the file of pg_statistic that holds the deleted samples."""
+    """Delete the planner's samples of tables that had sampling on, and return the pg_statistic file that held them."""
     with database.transaction():
         disable_sampling(database)
         if samples := database.query(_SAMPLES):
@@ -89,7 +89,7 @@ def _file_of(database: Database, table: str) -> int:
 
 
 def _wait_for_older_transactions(database: Database, transaction: str, deadline: float) -> None:
-    """Waiting inside VACUUM FULL would queue every reader of the journal behind its lock."""
+    """Wait for older transactions before VACUUM FULL, which would otherwise block every reader while it waits."""
     while blockers := [name for (name,) in database.query(_BLOCKERS, [transaction])]:
         if time.monotonic() >= deadline:
             raise PackhouseError(

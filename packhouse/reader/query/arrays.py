@@ -1,4 +1,4 @@
-"""The few whole-array steps that joining and grouping are made of."""
+"""The NumPy operations that joins and grouping are built from."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ NONE = np.zeros(0, np.int64)
 
 
 def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Every integer of every range, after the index of the range that each belongs to."""
+    """Expand ranges into their integers. Returns the index of each integer's range, and the integers."""
     if len(starts) == 1:
         return np.zeros(stops[0] - starts[0], np.int64), np.arange(starts[0], stops[0])
     lengths = stops - starts
@@ -17,12 +17,14 @@ def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
 
 
 def matches(ordered: Array, wanted: Array) -> tuple[Array, Array]:
-    """Each pair of a place in `wanted` and a place in the sorted array `ordered` that hold the same integer."""
+    """Join two arrays: return each pair of indexes, into `wanted` and the sorted `ordered`, that
+    hold the same integer.
+    """
     return spread(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))
 
 
 def look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
-    """As `matches`, where no integer is in `ordered` twice."""
+    """Do the same as `matches`, for an `ordered` array that has no duplicates."""
     if not len(ordered):
         return NONE, NONE
     places = ordered.searchsorted(wanted)
@@ -31,7 +33,7 @@ def look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 def factorize(keys: Array, size: int) -> tuple[Array, Array]:
-    """The distinct keys in order, and each key's place among them. Keys are from -1 to below `size`."""
+    """Return the sorted distinct keys, and each key's index among them. Keys range from -1 to `size` - 1."""
     if size > 8 * len(keys) + 256:
         return np.unique(keys, return_inverse=True)
     keys = keys.astype(np.int64, copy=False)
@@ -46,7 +48,7 @@ def factorize(keys: Array, size: int) -> tuple[Array, Array]:
 
 
 def combine(columns: list[tuple[Array, int]]) -> tuple[int, Array]:
-    """How many distinct combinations the columns hold, and which each row has. A column is as `factorize` takes it."""
+    """Number the distinct combinations of several columns. Returns how many there are, and each row's number."""
     distinct, numbers = factorize(*columns[0])
     for keys, size in columns[1:]:
         distinct, numbers = factorize(numbers * (size + 1) + keys + 1, len(distinct) * (size + 1))
@@ -54,7 +56,7 @@ def combine(columns: list[tuple[Array, int]]) -> tuple[int, Array]:
 
 
 def representatives(count: int, numbers: Array) -> Array:
-    """For each number below `count`, a place that holds it."""
+    """Return, for each number below `count`, one index at which `numbers` holds it."""
     places = np.empty(count, np.int64)
     places[numbers] = np.arange(len(numbers))
     return places

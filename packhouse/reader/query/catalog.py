@@ -1,7 +1,7 @@
-"""The types, fields and relations that one caller may use, and resolving a path against them.
+"""Lists the types, fields and relations that one caller may query, and resolves paths against them.
 
-It is worked out from the rules and the caller's labels alone, so it tells nothing about the rows. A customer with no
-orders may still query orders, and a type whose rule they can never meet does not exist for them.
+It uses only the access rules and the caller's labels, so it reveals nothing about the rows. A customer with no orders
+may still query orders. A type whose rule they can never pass does not exist for them.
 """
 
 import re
@@ -21,22 +21,25 @@ PERIODS: dict[str, Kind] = {"day": "date", "month": "month", "year": "year"}
 
 
 class Hop(NamedTuple):
-    """A relation, followed from one type to another."""
+    """One step of a path: a relation, followed from one type to another."""
 
     start: str
     way: int
     end: str
     many: bool
-    """False where the entity's own row holds the edge."""
+    """Whether it can lead to several entities. False if the edge comes from the entity's own row."""
 
     def reversed(self) -> "Hop":
+        """Return the same relation, followed in the other direction."""
         return Hop(self.end, self.way ^ 1, self.start, True)  # a relation's two ways are numbered 2n and 2n + 1
 
 
 class Path(NamedTuple):
+    """A resolved path: the relations to follow, and the field at its end."""
+
     hops: tuple[Hop, ...]
     type: str
-    """Where it ends."""
+    """The entity type at which it ends."""
     field: str
     kind: Kind
     is_period: bool = False
@@ -50,7 +53,7 @@ def _label_pattern(label: str) -> re.Pattern[str]:
 
 
 def could_pass(guard: RuleTemplates, labels: frozenset[str]) -> bool:
-    """Whether some row could fill the rules so that they admit these labels."""
+    """Return whether there could be a row for which a caller with these labels passes the rules."""
 
     def held(label: str) -> bool:
         return any(map(_label_pattern(label).fullmatch, labels))
@@ -59,6 +62,8 @@ def could_pass(guard: RuleTemplates, labels: frozenset[str]) -> bool:
 
 
 class Catalog:
+    """The types, fields and relations that callers with one set of labels may query."""
+
     def __init__(self, plan: Plan, tables: dict[str, Table], labels: frozenset[str]) -> None:
         self.fields: dict[str, dict[str, Kind]] = {}
         """By type."""
@@ -90,12 +95,13 @@ class Catalog:
         return found
 
     def require_type(self, name: str) -> None:
+        """Raise a 400 error that lists the valid types, unless the caller may query this one."""
         if name not in self.fields:
             known = f"The types are: {', '.join(self.fields)}." if self.fields else "This caller can query no type."
             raise RequestError(400, f"There is no type {name[:100]!r}. {known}")
 
     def path(self, start: str, text: str, clause: str) -> Path:
-        """`clause` says where in the query it stands, for an error."""
+        """Resolve a dotted path from the type `start`. `clause` names its place in the query, for error messages."""
         hops: list[Hop] = []
         rest, name = text, start
         while (path := self._ending(tuple(hops), name, rest)) is None:
@@ -112,7 +118,10 @@ class Catalog:
         return path
 
     def _hops(self, name: str, step: str) -> list[Hop]:
-        """`~RELATION` and `RELATION:Type` may also be written where they are not needed."""
+        """Return the hops that one step can mean.
+
+        `~RELATION` and `RELATION:Type` are accepted even where not needed.
+        """
         relation, _, end = step.partition(":")
         return [
             hop
@@ -150,6 +159,7 @@ class Catalog:
 
 
 def catalog_of(view: GraphView) -> Catalog:
+    """Return the catalog for a view's caller, cached by labels."""
     store = store_of(view.graph)
     if (catalog := store.catalogs.get(view.labels)) is None:
         catalog = store.catalogs[view.labels] = Catalog(view.graph.plan, store.tables, view.labels)

@@ -1,4 +1,4 @@
-"""Following paths from the matching rows, as left joins. Paths that start alike share their joins."""
+"""Follows paths from the matching rows, as left joins. Paths with a common prefix share their joins."""
 
 from typing import NamedTuple
 
@@ -14,13 +14,16 @@ MAX_JOINED = 20_000_000
 
 
 class Joined(NamedTuple):
+    """The result of left joins along some paths."""
+
     rows: dict[tuple[Hop, ...], Array]
-    """Parallel arrays: the row that each run of hops leads to, or -1. The empty run has the matching rows."""
+    """For each sequence of hops, the row that it leads to, or -1. The empty sequence has the matching rows."""
     origins: Array | None = None
-    """Once a hop to many has repeated some: each line's place among those that there were at first."""
+    """Each joined row's index among the matching rows. None until a hop to many has repeated some."""
 
 
 def join(snapshot: QuerySnapshot, joined: Joined, hops: tuple[Hop, ...]) -> Joined:
+    """Extend the joins along `hops`, reusing those already made."""
     for length in range(1, len(hops) + 1):
         if hops[:length] not in joined.rows:
             joined = _step(snapshot, joined, hops[:length])

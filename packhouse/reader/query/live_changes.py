@@ -1,4 +1,4 @@
-"""The rows and edges that live events have replaced, kept as sorted arrays that a query reads without the lock."""
+"""Copies the rows and edges that live events have replaced into sorted arrays, which a query's snapshot can keep."""
 
 import sys
 from collections import defaultdict
@@ -19,33 +19,35 @@ _LOG_ENTRIES_FOR_EACH_ENTITY = 10  # they take about as long to read
 
 
 class LiveRow(NamedTuple):
+    """One entity as live events have left it."""
+
     entity: str
     version: EntityVersion
     codes: dict[str, int]
-    """By field, filled in as queries read them."""
+    """The dictionary code of each field's value, filled in as queries read them."""
 
 
 class RowChanges(NamedTuple):
-    """A type's entities that live events have reached, in order of node. None of its arrays is ever changed."""
+    """The entities of one type that live events have changed, sorted by node. Its arrays are never modified."""
 
     nodes: Array
     audiences: Array
-    """A row for each: its audience, which is nobody where it does not exist, and those of its restricted fields."""
+    """For each entity: its audience (nobody if it does not exist), and the audiences of its restricted fields."""
     rows: Array
-    """Of `LiveRow`, or None where it does not exist."""
+    """A `LiveRow` for each entity, or None if it does not exist."""
 
 
 class EdgeChanges(NamedTuple):
-    """The replaced edges of one way, in order of `pairs`."""
+    """The edges of one link type that live events have changed, sorted by `pairs`."""
 
     pairs: Array
     """The node, shifted left by `NODE_BITS`, plus the neighbour."""
     audiences: Array
-    """Nobody where the edge does not hold."""
+    """Each edge's audience, which is nobody if the edge does not exist."""
 
 
 class LiveChanges:
-    """Follows the graph's logs for one point in time. Call its methods with the release's lock held."""
+    """Collects the graph's live changes for one point in time. Only `snapshot` uses it, through a view."""
 
     def __init__(self, at: int) -> None:
         self._at = at
@@ -57,7 +59,7 @@ class LiveChanges:
         self._edges: dict[int, EdgeChanges] = {}
 
     def advance(self, graph: LiveGraph, types: set[str], most: int | None = None) -> int:
-        """Reads up to `most` changed entities of these types, and gives how many changes still wait."""
+        """Read up to `most` changed entities of these types, and return how many changes are still unread."""
         passages = range(graph.first_passage, graph.first_passage + len(graph.passages))
         entries = sys.maxsize if most is None else most * _LOG_ENTRIES_FOR_EACH_ENTITY
         revised = graph.revised[self._revised : self._revised + entries]
@@ -87,6 +89,7 @@ class LiveChanges:
         return [audience, *restricted], LiveRow(graph.id_of(node), version, {})
 
     def rows(self, name: str) -> RowChanges | None:
+        """Return the changed entities of a type, or None if there are none."""
         if new := self._new_rows.pop(name, None):
             nodes, rows = np.fromiter(new, np.int64), np.fromiter((row for _, row in new.values()), object)
             audiences = np.array([audiences for audiences, _ in new.values()], np.int64)
@@ -94,6 +97,7 @@ class LiveChanges:
         return self._rows.get(name)
 
     def edges(self, way: int) -> EdgeChanges | None:
+        """Return the changed edges of a link type, or None if there are none."""
         if new := self._new_edges.pop(way, None):
             added = np.fromiter(new, np.int64), np.fromiter(new.values(), np.int64)
             self._edges[way] = EdgeChanges(*_merged(self._edges.get(way), added))
@@ -101,7 +105,10 @@ class LiveChanges:
 
 
 def _merged(old: tuple[Array, ...] | None, new: tuple[Array, ...]) -> list[Array]:
-    """Parallel arrays in order of the first. A new entry replaces an old one with the same key."""
+    """Merge two sets of parallel arrays, sorted by the first array.
+
+    A new entry replaces an old one with the same key.
+    """
     order = new[0].argsort()
     added = [array[order] for array in new]
     if old is None:

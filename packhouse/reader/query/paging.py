@@ -22,6 +22,8 @@ _LAST = 2**62
 
 
 class Page(NamedTuple):
+    """The result rows of one page, with the cursor for the next."""
+
     places: Array
     skipped: int
     """How many rows come before it."""
@@ -29,7 +31,10 @@ class Page(NamedTuple):
 
 
 def page(query: Query, keys: list[tuple[Output, bool]], total: int) -> Page:
-    """`keys` are the columns to sort by, each with whether it descends. Missing values come last either way."""
+    """Sort and cut one page.
+
+    `keys` lists each sort column with whether it descends. Missing values always come last.
+    """
     after = None if query.cursor is None else _read_cursor(query, len(keys))
     order = np.arange(total)
     if total > 1:

@@ -1,7 +1,8 @@
-"""The tables and edges as one caller sees them at one moment. All that a query reads comes through here.
+"""The tables and edges as one caller sees them at one moment. A query reads all its data through this module.
 
-A snapshot is made with the release's lock held, and read without it. An entity is named by its row: a place in its
-type's stored table, or past the table's end for one that live events have changed. Only visible rows are given out.
+A snapshot is made from a view, inside `with release.view(...)`, and stays valid after that block. It identifies an
+entity by its row: an index into its type's stored table, or past the table's end if live events have changed it. It
+only ever returns visible rows.
 """
 
 from collections.abc import Iterable
@@ -22,18 +23,22 @@ from packhouse.release.query_tables import MISSING
 
 
 class Column(NamedTuple):
+    """The values of one field for some rows, as codes into a dictionary."""
+
     codes: Array
     dictionary: Dictionary
 
 
 def live_changes(view: GraphView, types: set[str], most: int | None = None) -> LiveChanges | int:
-    """The changes that a snapshot of these types needs, or else how many still wait after `most` were read."""
+    """Catch up with the live changes to these types. If over `most` are unread, return how many remain instead."""
     assert isinstance(view.graph, LiveGraph)
     changes = store_of(view.graph).changes(view.at)
     return changes.advance(view.graph, types, most) or changes
 
 
 class QuerySnapshot:
+    """One caller's unchanging view of the types and relations that a query reads."""
+
     def __init__(self, view: GraphView, types: set[str], hops: Iterable[Hop]) -> None:
         store, changes = store_of(view.graph), live_changes(view, types)
         assert isinstance(changes, LiveChanges)
@@ -44,11 +49,12 @@ class QuerySnapshot:
         self._rules = self._arrays["present_rules" if view.at == LATEST else "rules"]
 
     def size(self, name: str) -> int:
-        """Every row of the type is below it."""
+        """Return an upper bound on the type's row numbers."""
         changed = self._changed[name]
         return self.tables[name].size + (len(changed.nodes) if changed else 0)
 
     def all_rows(self, name: str) -> Array:
+        """Return every row of the type that the caller may see."""
         table, changed, at = self.tables[name], self._changed[name], self.view.at
         visible = self._sees.take(self._rules[table.first : table.first + table.count])
         if changed:
@@ -63,7 +69,7 @@ class QuerySnapshot:
         return rows
 
     def rows_of(self, name: str, nodes: Array) -> Array:
-        """Each node's row, or -1 where it is hidden, missing or of another type."""
+        """Return each node's row, or -1 if it is hidden, missing or of another type."""
         table, changed, at = self.tables[name], self._changed[name], self.view.at
         rows = np.subtract(nodes, table.first, dtype=np.int64)
         if len(self._rules):
@@ -85,18 +91,22 @@ class QuerySnapshot:
         return rows
 
     def find(self, name: str, nodes: Iterable[int | None]) -> Array:
-        """The rows of those that are visible and of this type, each once."""
+        """Return the distinct rows of those nodes that are visible and of this type."""
         rows = self.rows_of(name, np.array(sorted({node for node in nodes if node is not None}), np.int64))
         return rows[rows >= 0]
 
     def nodes(self, name: str, rows: Array) -> Array:
+        """Return the graph node of each row."""
         nodes, live, own = self._stored(name, self.tables[name].versions["node"], rows)
         if changed := self._changed[name]:
             nodes[live] = changed.nodes[own]
         return nodes
 
     def follow(self, hop: Hop, rows: Array) -> tuple[Array, Array]:
-        """Each visible edge from these rows to a visible entity: its place in `rows`, in order, and the row reached."""
+        """Follow the visible edges from these rows to visible entities.
+
+        Returns each edge's index in `rows`, and its end row.
+        """
         nodes = self.nodes(hop.start, rows)
         places, others = self._stored_edges(hop, nodes)
         if relinked := self._relinked[hop.way]:
@@ -130,7 +140,10 @@ class QuerySnapshot:
         return places[owners[seen]], edges[seen, ITEM]
 
     def read(self, path: Path, rows: Array) -> Column:
-        """The path's last field. It is missing for the row -1, and wherever the caller may not see it."""
+        """Read the path's last field for these rows.
+
+        It is missing for row -1, and wherever the caller may not see it.
+        """
         table, changed = self.tables[path.type], self._changed[path.type]
         if path.hops and rows.min(initial=0) < 0:
             found = self.read(path, rows[present := rows >= 0])
@@ -151,7 +164,7 @@ class QuerySnapshot:
         return self._by_period(column, path) if path.is_period else column
 
     def may_read(self, name: str, secret: int, rows: Array) -> Array:
-        """For each row, whether the caller passes this rule among the type's `secrets`."""
+        """Return, for each row, whether the caller passes one of the type's restricted-field rules (`secrets`)."""
         nodes, live, own = self._stored(name, self.tables[name].versions["node"], rows)
         rules = self._arrays["secret_rules"]
         audiences = rules[nodes, secret] if len(rules) else np.zeros(len(rows), np.int32)
@@ -160,7 +173,7 @@ class QuerySnapshot:
         return self._sees.take(audiences)
 
     def updates(self, name: str, rows: Array) -> tuple[Array, Array]:
-        """When each row last changed as far as the caller can tell, and whether a live event changed it."""
+        """Return when each row last changed, as far as the caller may know, and whether a live event changed it."""
         table, changed = self.tables[name], self._changed[name]
 
         def read(time: str, flag: str, *, whole: bool) -> tuple[Array, Array]:
@@ -178,7 +191,10 @@ class QuerySnapshot:
         return np.where(sees_all, instants, opened[0]), np.where(sees_all, flags, opened[1])
 
     def _stored(self, name: str, array: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """The array's item for each row. Then, for the caller to fill in: where the live rows are, and which."""
+        """Read a stored array for these rows.
+
+        Also returns the positions and indexes of live rows, for the caller to fill in.
+        """
         if not self._changed[name]:
             return array.take(rows), rows[:0], rows[:0]
         live = (rows >= len(array)).nonzero()[0]

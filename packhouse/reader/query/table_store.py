@@ -1,4 +1,4 @@
-"""A release's columns as the queries of one worker share them. Nothing here knows about a caller."""
+"""Caches a release's query columns for all the queries of one worker. No access rule is applied here."""
 
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,7 +19,7 @@ _PAST_TIMES = 4
 
 
 class Table:
-    """One type."""
+    """The stored columns of one entity type."""
 
     def __init__(self, graph: StoredGraph, stored: StoredTables, name: str) -> None:
         self.name, self.plan, self.stored = name, graph.plan.types[name], stored.catalog[name]
@@ -35,6 +35,7 @@ class Table:
         self._writer, self._zone = EntityRenderer(graph.plan, self.plan), graph.plan.zone
 
     def live_code(self, row: LiveRow, field: str) -> int:
+        """Return the dictionary code of a field's value in a row that live events have changed."""
         if (code := row.codes.get(field)) is None:
             value = row.entity if field == ID else self._live_value(row, self.stored.fields[field])
             code = row.codes[field] = MISSING if value is None else self.dictionaries[field].add(value)
@@ -56,6 +57,8 @@ def _dictionary(stored: StoredTables, field: StoredField) -> Dictionary:
 
 
 class Store:
+    """One release's query tables, with the catalogs and live changes that its queries share."""
+
     def __init__(self, graph: StoredGraph) -> None:
         if not (graph.folder.parent / FOLDER).is_dir():
             raise RequestError(
@@ -76,6 +79,7 @@ class Store:
         self._past: LRUCache[int, LiveChanges] = LRUCache(_PAST_TIMES)
 
     def changes(self, at: int) -> LiveChanges:
+        """Return the collected live changes as of the time `at`."""
         return self._today if at == LATEST else self._past.setdefault(at, LiveChanges(at))
 
 
@@ -83,6 +87,7 @@ _stores: WeakKeyDictionary[StoredGraph, Store] = WeakKeyDictionary()
 
 
 def store_of(graph: StoredGraph) -> Store:
+    """Return the shared query store of a graph, creating it on first use."""
     if graph not in _stores:
         _stores[graph] = Store(graph)
     return _stores[graph]

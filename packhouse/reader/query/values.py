@@ -29,16 +29,17 @@ _UNITS = {"date": "datetime64[D]", "month": "datetime64[M]", "year": "datetime64
 
 
 def plain_number(number: Decimal | int) -> Decimal | int:
-    """Without trailing zeros, so that how a number is written does not depend on the column's other rows."""
+    """Strip trailing zeros, so that a number's spelling does not depend on the column's other rows."""
     return int(number) if number == int(number) else EXACT.normalize(number)
 
 
 def unscaled(amount: Decimal | int, scale: int) -> Decimal | int:
+    """Convert a stored integer back to its number, by dividing by 10 ** `scale`."""
     return plain_number(EXACT.scaleb(Decimal(amount), -scale) if scale else amount)
 
 
 def parse(value: Any, kind: Kind, zone: tzinfo) -> Any:
-    """A JSON value in the form that is compared. Raises ValueError where it is not of this kind."""
+    """Convert a JSON value to the form that is compared. Raises ValueError if it is not of this kind."""
     if kind == "nested":
         return encode(value).decode()
     if kind == "boolean":
@@ -68,7 +69,7 @@ def parse(value: Any, kind: Kind, zone: tzinfo) -> Any:
 
 
 def present(value: Any, kind: Kind) -> Any:
-    """The opposite of `parse`."""
+    """Convert a value from the form that is compared back to JSON."""
     if value is None or kind in ("text", "number"):
         return value
     if kind == "timestamp":
@@ -79,7 +80,7 @@ def present(value: Any, kind: Kind) -> Any:
 
 
 def periods(moments: Array, kind: Kind, period: Kind, zone: tzinfo) -> Array:
-    """The day, month or year of each date or timestamp, in the workspace's zone."""
+    """Return the day, month or year of each date or timestamp, in the workspace's time zone."""
     days = moments
     if kind == "timestamp" and len(moments):
         # In any zone, an instant's day is its day in UTC or one next to that.
@@ -120,7 +121,10 @@ class Integers(Sequence[Any]):
 
 
 class Dictionary:
-    """Gives each distinct value a code. The stored values are sorted, and those from live events come after them."""
+    """Maps each distinct value of a column to a code.
+
+    Stored values come first, sorted, and then those of live events.
+    """
 
     def __init__(self, kind: Kind, stored: Texts | Integers) -> None:
         self.kind, self.stored, self.size = kind, stored, len(stored)
@@ -133,17 +137,18 @@ class Dictionary:
         return self.size + len(self._added)
 
     def value(self, code: int) -> Any:
+        """Return the value for a code, or None for a missing value."""
         if code == MISSING:
             return None
         return self.stored[code] if code < self.size else self._added[code - self.size][0]
 
     def locate(self, value: Any) -> tuple[int, bool]:
-        """How many stored values are smaller, and whether it is stored itself."""
+        """Return how many stored values are smaller than this one, and whether it is stored itself."""
         place = bisect_left(self.stored, value)
         return place, place < self.size and self.stored[place] == value
 
     def add(self, value: Any) -> int:
-        """Gives its code, which is new only if the value is."""
+        """Return a value's code, assigning a new one if the value is new."""
         place, is_stored = self.locate(value)
         if is_stored:
             return place
@@ -154,14 +159,17 @@ class Dictionary:
             return self._added_codes[value]
 
     def added_among(self, codes: Array) -> tuple[Array, list[int], Array] | None:
-        """Where the codes of added values are, the distinct ones, and for each place which of those it has."""
+        """Find the codes of live values.
+
+        Returns their positions, the distinct codes, and each position's index into those.
+        """
         if not self._added or not len(places := np.flatnonzero(codes >= self.size)):
             return None
         distinct, which = np.unique(codes[places], return_inverse=True)
         return places, distinct.tolist(), which
 
     def ranks(self, codes: Array) -> Array:
-        """Integers that sort as the values do. A missing value has a negative one."""
+        """Return integers that sort in the same order as the codes' values. A missing value gets a negative one."""
         if (added := self.added_among(codes)) is None:
             return codes.astype(np.int64, copy=False)
         places, distinct, which = added

@@ -1,4 +1,4 @@
-"""Text to search terms, for passages and queries alike. There is no query syntax: every character is text."""
+"""Splits passages and queries into search terms. There is no query syntax: every character is text."""
 
 import re
 import threading
@@ -7,7 +7,7 @@ import unicodedata
 import Stemmer
 
 VERSION = 2
-"""Raise it with any change of the terms: an index can only be searched by the analyser that wrote it."""
+"""Increase this whenever the terms change, since an index can only be searched by the analyser that wrote it."""
 
 # Thai, Lao, kana, Han and Hangul, where spaces do not mark the words.
 _UNSPACED = "\u0e01-\u0edf\u3041-\u30fa\u30fc\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
@@ -28,11 +28,12 @@ _local = threading.local()
 
 
 def analyse(text: str) -> list[str]:
+    """Return the search terms of a text."""
     return [term for piece in words_and_bigrams(text) for term in terms_of(piece)]
 
 
 def words_and_bigrams(text: str) -> list[str]:
-    """The words, and then each unspaced character with the one that follows it."""
+    """Split a text into words, followed by the character pairs of scripts without spaces, such as Chinese."""
     text = _THOUSANDS.sub("", text) if "," in text else text
     if text.isascii():
         return _WORDS.findall(text.lower())
@@ -42,7 +43,7 @@ def words_and_bigrams(text: str) -> list[str]:
 
 
 def terms_of(piece: str) -> list[str]:
-    """A piece's terms. This is the slow step, so a corpus takes it once for each different piece."""
+    """Return the terms of one word or pair. This is slow, so indexing calls it once for each distinct piece."""
     if is_unspaced(piece):
         return [piece[0], piece] if len(piece) == 2 else [piece]
     parts = _PARTS.findall(piece)
@@ -53,10 +54,12 @@ def terms_of(piece: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
+    """Split a text into sentences."""
     return _SENTENCE_END.split(text)
 
 
 def is_unspaced(term: str) -> bool:
+    """Return whether a term is in a script that has no spaces between words, such as Chinese."""
     return _PAIRS.match(term) is not None
 
 

@@ -35,7 +35,7 @@ class OnnxModel:
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def run(self, query: str, passage: str | None = None) -> NDArray[np.float32]:
-        """The query's vector or, from a cross-encoder, the passage's score."""
+        """Return the query's vector or, for a cross-encoder, the passage's score."""
         # JSON can carry half a surrogate pair, which the tokenizer refuses.
         text = (self._prompt + query.translate(_NARROW)).encode(errors="replace").decode()
         tokens = self._tokenizer.encode(text, passage)
@@ -46,7 +46,7 @@ class OnnxModel:
 
 
 def shared_encoder(folder: Path) -> OnnxModel:
-    """One for each process, however many releases and threads use it."""
+    """Return the model in `folder`, loading it once per process for all releases and threads."""
     with _loading:
         return _load(folder)
 

@@ -1,7 +1,7 @@
-"""Combining the channels, and judging the result. This sees only candidates, so it serves any search back end.
+"""Blends keyword and vector scores (the two channels), and judges whether a hit is relevant enough.
 
-Both channels have an absolute scale. No score is stretched to fit the other candidates, so a channel that found
-nothing good has little say.
+This sees only candidates, so it works with any search back end. Both channels have an absolute scale. Scores are not
+normalised against the other candidates, so a channel that found nothing good has little effect.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Channel = Literal["keywords", "vectors", "fused"]
 Method = Literal["blend", "rrf"]
 
 KEYWORD_WEIGHT = 0.7
-"""The keywords' share of a blend, unless the caller gives another."""
+"""The default weight of the keyword score in the blend."""
 _RRF_OFFSET = 60
 _COVERAGE_SHARE = 0.3
 # Coverage alone is weighed so that the same threshold fits. Beside vectors, it is enough only when nearly whole.
@@ -25,6 +25,8 @@ _COVERAGE_ALONE, _COVERAGE_BESIDE = 1.8, 0.62
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One passage that a search found, with its scores."""
+
     passage: int
     """Its row in the table that was indexed."""
     score: float
@@ -34,16 +36,18 @@ class Hit:
     vectors: float
     """The cosine, rescaled: about 0 for an unrelated passage and 1 for an answer. 0 where no vector was used."""
     evidence: float
-    """How surely the passage is on the query's subject, whatever the weights and the other hits."""
+    """How likely the passage is to be about the query's subject. It does not depend on weights or on other hits."""
 
 
 class Hits(list[Hit]):
+    """The hits of one search, best first."""
+
     degraded = False
-    """Whether Elasticsearch should have been asked, and could not be."""
+    """Whether Elasticsearch is configured but could not be reached."""
 
 
 class Candidates(NamedTuple):
-    """The best passages of either channel, in rising order, with their scores in both."""
+    """The best passages of both channels, in ascending row order, with each one's score in both."""
 
     passages: Rows
     keywords: Scores
@@ -52,7 +56,7 @@ class Candidates(NamedTuple):
 
 
 def fuse(found: Candidates, k: int, method: Method, channel: Channel, keyword_weight: float | None) -> list[Hit]:
-    """The best `k`. Of equal scores, the earlier passage comes first."""
+    """Blend the channels' scores and return the best `k` hits. On equal scores, the earlier passage comes first."""
     vectors = np.zeros_like(found.keywords) if found.vectors is None else found.vectors
     if found.vectors is None or channel == "keywords":
         scores = found.keywords
@@ -75,6 +79,7 @@ def fuse(found: Candidates, k: int, method: Method, channel: Channel, keyword_we
 
 
 def evidence_scores(coverage: Scores, vectors: Scores | None) -> Scores:
+    """Compute each passage's `evidence` from its keyword coverage and, if there is one, its vector score."""
     coverage = np.minimum(coverage, 1)
     if vectors is None:
         return np.asarray(_COVERAGE_ALONE * coverage)
@@ -82,7 +87,7 @@ def evidence_scores(coverage: Scores, vectors: Scores | None) -> Scores:
 
 
 def top_rows(scores: Scores, count: int) -> Rows:
-    """The places of the `count` highest scores, in rising order of place. Of equal scores, the earlier win."""
+    """Return the indexes of the `count` highest scores, in ascending index order. On equal scores, the earlier wins."""
     if len(scores) <= count:
         return np.arange(len(scores))
     last = np.partition(scores, -count)[-count]
@@ -92,6 +97,7 @@ def top_rows(scores: Scores, count: int) -> Rows:
 
 
 def rows_by_score(scores: Scores) -> Rows:
+    """Return all indexes, sorted from the highest score to the lowest."""
     return np.argsort(-scores, kind="stable")
 
 
@@ -100,6 +106,6 @@ def _mix(keywords: Scores, vectors: Scores, weight: float) -> Scores:
 
 
 def _reciprocal_ranks(scores: Scores) -> Scores:
-    """1 for the best. Equal scores share a rank."""
+    """Convert scores to reciprocal ranks, scaled so that the best is 1. Equal scores share a rank."""
     better = np.searchsorted(np.sort(-scores), -scores)
     return np.asarray((_RRF_OFFSET + 1) / (_RRF_OFFSET + 1 + better), np.float32)

@@ -1,4 +1,4 @@
-"""What an index was built with, and must be searched with."""
+"""The settings that an index was built with, and must be searched with."""
 
 from pathlib import Path
 
@@ -13,6 +13,8 @@ _FILE = "index.json"
 
 
 class PinnedModel(msgspec.Struct, frozen=True):
+    """The exact embedding model that made an index's vectors."""
+
     name: str
     revision: str | None
     dimensions: int
@@ -22,6 +24,8 @@ class PinnedModel(msgspec.Struct, frozen=True):
 
 
 class IndexSettings(msgspec.Struct, frozen=True):
+    """The analyser version, model and `search` settings that are stored with an index."""
+
     analyser: int
     passages: int
     model: PinnedModel | None
@@ -32,6 +36,7 @@ class IndexSettings(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, folder: Path) -> "IndexSettings":
+        """Load an index's settings. Fails if another version of the analyser wrote it."""
         content = (folder / _FILE).read_bytes()
         if (version := msgspec.json.decode(content)["analyser"]) != analyser.VERSION:
             raise PackhouseError(
@@ -41,4 +46,5 @@ class IndexSettings(msgspec.Struct, frozen=True):
         return msgspec.json.decode(content, type=cls)
 
     def write(self, folder: Path) -> None:
+        """Save the settings in the index's folder."""
         (folder / _FILE).write_bytes(msgspec.json.encode(self))

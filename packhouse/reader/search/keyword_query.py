@@ -1,4 +1,4 @@
-"""What a query asks for by keyword, in a form that any search back end can run."""
+"""Turns a query into keyword clauses that any search back end can run."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,13 +25,15 @@ Phrase = tuple[str, ...]
 
 
 class KeywordClause(NamedTuple):
-    """A passage matches when it holds every term of one of the `phrases`."""
+    """One query term with its synonyms. A passage matches if it has every term of one of the `phrases`."""
 
     phrases: tuple[Phrase, ...]
     weight: float
 
 
 class Synonyms:
+    """The synonym groups of `packhouse.yml`, split into terms."""
+
     def __init__(self, groups: Iterable[Sequence[str]]) -> None:
         self._by_first_term: dict[str, list[tuple[Phrase, list[Phrase]]]] = {}
         for group in groups:
@@ -41,7 +43,7 @@ class Synonyms:
                 self._by_first_term.setdefault(phrase[0], []).append((phrase, others))
 
     def within(self, terms: Sequence[str]) -> dict[str, list[Phrase]]:
-        """For each of the terms that is part of a synonym, the phrases that can stand for it."""
+        """Map each of the terms that is part of a synonym to the phrases that can replace it."""
         standing: dict[str, list[Phrase]] = {}
         for first in dict.fromkeys(terms):
             for phrase, others in self._by_first_term.get(first, ()):
@@ -52,7 +54,7 @@ class Synonyms:
 
 
 def keyword_clauses(query: str, synonyms: Synonyms) -> list[KeywordClause]:
-    """A clause for each different term of the query."""
+    """Return one clause for each distinct term of the query."""
     terms = analyse(query)
     standing = synonyms.within(terms)
     names = () if query.isupper() else analyse(" ".join(_CAPITALS.findall(query)))
@@ -67,7 +69,7 @@ def keyword_clauses(query: str, synonyms: Synonyms) -> list[KeywordClause]:
 
 
 def _holds(terms: Sequence[str], phrase: Phrase) -> bool:
-    """Whether the phrase stands in the terms unbroken. The analyser lists spaced and unspaced text apart."""
+    """Return whether the terms contain the phrase without a gap. Words and character pairs are listed separately."""
 
     def line(some: Sequence[str], unspaced: bool) -> str:
         return "".join(f" {term}" for term in some if is_unspaced(term) == unspaced) + " "

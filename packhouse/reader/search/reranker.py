@@ -15,6 +15,8 @@ DEPTH = 20
 
 
 class Reranker:
+    """Reorders hits with a cross-encoder model."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._texts = mapped_arrays.MappedStrings(folder, "texts")
@@ -24,7 +26,7 @@ class Reranker:
         return OnnxModel(self._folder)
 
     def reorder(self, query: str, hits: Sequence[Hit]) -> list[Hit]:
-        """The scores stay in their places, so that they still fall and keep their scale."""
+        """Reorder the best hits. The original scores keep their positions, so they still descend on the same scale."""
         head = hits[:DEPTH]
         verdicts = np.array([self._network.run(query, self._texts[hit.passage])[0] for hit in head], np.float32)
         moved = [replace(head[at], score=old.score) for at, old in zip(rows_by_score(verdicts), head, strict=True)]

@@ -1,4 +1,4 @@
-"""A model's vectors on a scale that means the same for every model, query and corpus."""
+"""Rescales a model's cosines, so that a score means the same for every model, query and corpus."""
 
 from typing import NamedTuple
 
@@ -14,18 +14,20 @@ _COMMON_SHARE = 0.7
 
 
 class SimilarityScale(NamedTuple):
+    """One model's calibration: the similarity that unrelated and related texts usually get."""
+
     common: tuple[float, ...]
-    """What is taken from each query's vector."""
+    """The component that is subtracted from every query's vector."""
     unrelated: float
-    """The usual product of the rest with a passage on another subject."""
+    """The typical dot product of such a query with a passage on another subject."""
     related: float
-    """The usual product with the passage that answers it."""
+    """The typical dot product with the passage that answers it."""
     centre: tuple[float, ...]
-    """The usual passage's vector."""
+    """The mean vector of the calibration passages."""
 
     @classmethod
     def measure(cls, questions: Matrix, answers: Matrix) -> "SimilarityScale":
-        """From questions on different subjects, row by row with their answers."""
+        """Calibrate from the vectors of questions on different subjects, and of their answers in the same order."""
         common = _COMMON_SHARE * questions.mean(axis=0)
         products = (questions - common) @ answers.T
         others = products[~np.eye(len(products), dtype=bool)]
@@ -33,15 +35,16 @@ class SimilarityScale(NamedTuple):
         return cls(tuple(common.tolist()), float(others.mean()), float(products.diagonal().mean()), centre)
 
     def aim(self, queries: Matrix) -> Matrix:
-        """What to multiply the passages' vectors by."""
+        """Adjust query vectors for the dot product with the passages' vectors."""
         return truncate_vectors(queries, len(self.common)) - np.array(self.common, np.float32)
 
     def closeness(self, products: Scores) -> Scores:
+        """Rescale dot products, so that an unrelated passage gets about 0 and an answer about 1."""
         return (products - self.unrelated) / (self.related - self.unrelated)
 
 
 def truncate_vectors(vectors: Matrix, dimensions: int) -> Matrix:
-    """Truncation needs no fitting, so that, unlike with PCA, no passage has a bearing on another's vector."""
+    """Truncate vectors to `dimensions`. Unlike PCA this needs no fitting, so no passage affects another's vector."""
     if dimensions == vectors.shape[-1]:
         return vectors
     kept = vectors[..., :dimensions]

@@ -1,6 +1,6 @@
-"""The nearest visible vectors: scans of ever fewer rows, at 1 bit a number, at 8 bits, and exactly.
+"""Finds the nearest visible vectors in three scans of ever fewer rows: 1-bit copies, 8-bit copies, and exact values.
 
-A scan keeps its recall under any filter, which a neighbour graph does not, and needs no training.
+Unlike a nearest-neighbour graph, a scan keeps its recall under any filter, and needs no training.
 """
 
 from pathlib import Path
@@ -18,16 +18,19 @@ _CODES_KEEP_TIMES = 3
 
 
 def sign_bits(turned: NDArray[np.float32]) -> NDArray[np.uint64]:
+    """Pack the sign of each number of the rotated vectors into one bit."""
     return np.packbits(turned > 0, axis=-1).view(np.uint64)
 
 
 def quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Each vector as whole numbers, and the size of its step."""
+    """Quantise each vector to 8-bit integers, and return those with each vector's step size."""
     steps = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True, initial=0), 1e-12) / 127
     return np.rint(vectors / steps).astype(np.int8), steps[..., 0]
 
 
 class VectorIndex:
+    """A release's passage vectors, memory-mapped at three precisions."""
+
     def __init__(self, folder: Path) -> None:
         self._exact = mapped_arrays.open_array(folder, "vectors")
         self._codes = mapped_arrays.open_array(folder, "vectors.codes")
@@ -37,6 +40,7 @@ class VectorIndex:
         self._radii = mapped_arrays.open_array(folder, "vectors.radii")
 
     def nearest(self, query: NDArray[np.float32], rows: Rows, count: int) -> Rows:
+        """Return the `count` of `rows` whose vectors are nearest to the query."""
         if len(rows) > _LONG_LIST:
             keep = max(len(rows) // _SIGNS_KEEP_ONE_IN, count * _SIGNS_KEEP_TIMES)
             rows = rows[top_rows(self._by_signs(query, rows), keep)]
@@ -56,8 +60,10 @@ class VectorIndex:
         return np.asarray(np.asarray(products, np.float32) * self._steps.take(rows))
 
     def products(self, query: NDArray[np.float32], rows: Rows) -> Scores:
+        """Return the exact dot product of the query with each of `rows`."""
         # Row by row, since a matrix product rounds a row differently according to its place among the others.
         return np.asarray(np.vecdot(self._exact.take(rows, axis=0), query))
 
     def all_products(self, queries: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return the exact dot product of each query with every passage."""
         return np.asarray(queries @ self._exact.T)

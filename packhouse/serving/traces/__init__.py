@@ -1,1 +1,1 @@
-"""Recording how each pack was made, and making it again."""
+"""Records how each pack was made, and replays it."""

@@ -1,4 +1,4 @@
-"""Making a traced pack again: from its release, journal position and clock, under today's access."""
+"""Replays a traced pack from its release, journal position and time, under today's access."""
 
 import time
 from bisect import bisect_right, insort
@@ -45,11 +45,15 @@ _Made = tuple[AssembledPack, recheck_access.PackInputs]
 
 
 class Trace(Replayed):
+    """The response to a replay, with its pack."""
+
     pack: Pack
 
 
 @dataclass(slots=True)
 class ReplayedPack:
+    """A pack that was made again from its trace."""
+
     trace: str
     trace_token: TraceToken
     release: OpenRelease
@@ -57,20 +61,22 @@ class ReplayedPack:
     exact: bool
     record: RetrievalLog | None
     sources: recheck_access.PackInputs | None
-    """None where it is not exact, and for a query."""
+    """The data that the pack used. None for a query, or if the replay is not exact."""
 
     def body(self) -> Trace:
+        """Return the replay as an HTTP response body."""
         trace_token, pack = self.trace_token, self.assembly.pack()
         pack.trace = self.trace
         made = times.rfc3339(trace_token.issued_at), release_id(trace_token.release)
         return Trace(self.trace, trace_token.request.kind, *made, self.exact, self.assembly.text(), self.record, pack)
 
     def require_exact(self) -> None:
+        """Raise a 409 error if access has changed, so that the pack is no longer as it was served."""
         if not self.exact:
             raise RequestError(409, "Access has changed since this trace, so its pack is not as it was. Ask again.")
 
     def require_sources(self) -> recheck_access.PackInputs:
-        """For showing what was written from the pack to another caller."""
+        """Return the data that the pack used, to check before text based on it is shown to another caller."""
         self.require_exact()
         if self.sources is None:
             raise RequestError(422, "A query's totals depend on its caller, so cite the trace of a pack here.")
@@ -78,6 +84,7 @@ class ReplayedPack:
 
 
 def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
+    """Make a trace's pack again for its own caller. Raises 404 for anyone else, and 410 once it has expired."""
     owner = live.owner(caller)
     trace_token = trace_tokens.decode_verified(trace, owner.key)
     if trace_token.issued_at + times.duration_micros(settings_of(live).traces.ttl) < times.now():
@@ -119,14 +126,14 @@ def verify_traced_answer(live: OpenRelease, caller: Caller, trace: str, answer: 
 
 
 def caller_of(live: OpenRelease, trace: str) -> Caller:
-    """For whoever runs the workspace."""
+    """Return the caller that a trace recorded, for the operator's command line, which has no token."""
     trace_token = trace_tokens.decode_unverified(trace)
     _require_kept(live, trace_token)
     return _caller_of(live, trace_token)
 
 
 def traces_of_session(live: OpenRelease, session: str, owner: str | None = None, since: int = 0) -> list[str]:
-    """Oldest first. With no owner, those of every caller who has a session of this name."""
+    """Return a session's traces, oldest first. With no owner, those of every caller who has a session with this id."""
     journal = live.journal
     live.recorder.flush()
     journal.ensure("traces", trace_writer.SCHEMA)
@@ -157,7 +164,7 @@ def _reopened(live: OpenRelease, trace_token: TraceToken) -> OpenRelease:
 def _as_it_was(
     then: OpenRelease, live: OpenRelease, was: Caller, trace_token: TraceToken, asked: StoredQuestion | None
 ) -> _Made | None:
-    """None where an erasure has changed it."""
+    """Make the pack exactly as it was, or return None if an erasure has changed it."""
     snapshot, late = asked.sketch if asked else None, dict.fromkeys(trace_token.late, -times.FOREVER)
 
     def made_from(release: OpenRelease) -> _Made | None:
@@ -186,7 +193,7 @@ def _as_it_was(
 def _query_again(
     then: OpenRelease, was: Caller, live: OpenRelease, caller: Caller, trace_token: TraceToken
 ) -> tuple[OpenRelease, Result, bool]:
-    """The release that it ran on, the result, and whether that is the result that the ticket was issued for."""
+    """Run a traced query again. Returns the release used, the result, and whether that equals the original result."""
     traced = query_answer.read_row(_row(live, trace_token, _QUESTION, trace_token.request.subject))
 
     def unchanged(release: OpenRelease, who: Caller, as_of: int | None) -> Result | None:
@@ -216,13 +223,16 @@ def _query_again(
 
 
 def _copies(_: OpenRelease) -> list[OpenRelease]:
-    """Of the live release, where earlier replays left them. They only ever move forward."""
+    """Return the copies of the live release that earlier replays left at past positions. They only move forward."""
     return []
 
 
 @contextmanager
 def _trailing(live: OpenRelease, trace_token: TraceToken) -> Iterator[OpenRelease]:
-    """The nearest copy that is not past the ticket. A new one has to apply every event since the build."""
+    """Yield the nearest copy that is not past the trace's position.
+
+    A new copy must apply every event since the build.
+    """
     copies = live.part(_copies)
     with live.lock:
         copies[:] = [one for one in copies if one.graph.erased == live.graph.erased]
@@ -253,7 +263,7 @@ def _assemble(
 def _visible(
     live: OpenRelease, caller: Caller, trace_token: TraceToken, asked: StoredQuestion | None
 ) -> RetrievalLog | None:
-    """The record, without the ids that the caller cannot see today."""
+    """Return the retrieval log, without the ids that the caller may not see today."""
     if asked is None:
         return None
     record = asked.record
@@ -279,7 +289,7 @@ def _caller_of(live: OpenRelease, trace_token: TraceToken) -> Caller:
 
 
 def _row(live: OpenRelease, trace_token: TraceToken, query: str, key: str) -> Any:
-    """It may still be on its way from another worker."""
+    """Read a trace's row from the journal, waiting briefly in case another worker is still writing it."""
     live.journal.ensure("traces", trace_writer.SCHEMA)
     deadline = min(trace_token.issued_at, times.now()) + _IN_FLIGHT
     while not (rows := live.journal.query(query, key)):
