@@ -1,4 +1,4 @@
-"""Results kept between builds, by the content that they were made from."""
+"""Caches parsed files, passages and summaries between builds, keyed by the content that they were made from."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -16,28 +16,33 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Value]):
+    """A key-value cache in SQLite that remembers which keys this build used."""
+
     def __init__(self, database: sqlite3.Connection, kind: type[Value]) -> None:
         self._database = database
         self._decoder = msgspec.msgpack.Decoder(kind)
         self._used: set[str] = set()
 
     def get(self, key: str) -> Value | None:
+        """Return the cached value, or None."""
         if row := self._database.execute("select value from results where key = ?", [key]).fetchone():
             self._used.add(key)
         return self._decoder.decode(row[0]) if row else None
 
     def put(self, key: str, value: Value) -> Value:
+        """Store a value, and return it."""
         self._database.execute("replace into results values (?, ?)", [key, msgspec.msgpack.encode(value)])
         self._used.add(key)
         return value
 
     def drop_unused(self) -> None:
+        """Delete the entries that this build neither read nor wrote."""
         unused = {key for (key,) in self._database.execute("select key from results")} - self._used
         self._database.executemany("delete from results where key = ?", [[key] for key in unused])
 
 
 def _folder(workspace: Workspace) -> Path:
-    """The folder for today's `mask`. Those made under another may hold what is now hidden, so they go."""
+    """Return the cache folder for the current `mask`, and delete the others, which may hold text that is now masked."""
     workspace.state.create()
     folder = workspace.state.cache / "documents" / digest(workspace.config.mask.model_dump_json())
     for file in folder.parent.glob("*/*"):
@@ -49,7 +54,7 @@ def _folder(workspace: Workspace) -> Path:
 
 @contextmanager
 def open_cache(workspace: Workspace, name: str, kind: type[Value], *settings: str) -> Iterator[Cache[Value]]:
-    """The cache called `name`, emptied if its `settings` have changed. What is put survives a failed build."""
+    """Open the cache `name`, emptying it if its `settings` have changed. Entries survive a failed build."""
     path = _folder(workspace) / f"{name}-{digest(*settings)}.sqlite"
     for file in path.parent.glob(f"{name}-*"):
         if not file.name.startswith(path.name):

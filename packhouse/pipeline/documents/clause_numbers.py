@@ -1,4 +1,4 @@
-"""The labels that give a text its structure where no heading does: 第三章, 第二十五条, Article 4, 3.1.2."""
+"""Parses the clause numbers that structure a text without headings: 第三章, 第二十五条, Article 4, 3.1.2."""
 
 import re
 from typing import Literal, NamedTuple
@@ -22,17 +22,19 @@ _UNIT = re.compile(r"[万亿千百]?[元倍米吨克天年]|个|版|小时|公[�
 
 
 class ClauseLabel(NamedTuple):
+    """A clause number at the start of a line."""
+
     kind: Literal["division", "article", "decimal", "single"]
     """A division is a part, chapter or 节. A single number may be a clause, or an item of a list."""
     rank: int
-    """A label belongs under the last one of a lower rank."""
+    """Its nesting level. A label belongs under the last one with a lower rank."""
     text: str
     rest: str
-    """What follows on the line."""
+    """The rest of the line."""
 
 
 def label_of(line: str) -> ClauseLabel | None:
-    """The label that opens a line of plain text. `Section 3 says…` and `1.5 million` open with none."""
+    """Parse the label that starts a line of plain text. `Section 3 says…` and `1.5 million` have none."""
     match = _CHINESE.match(line) or _NAMED.match(line) or _DECIMAL.match(line) or _SINGLE.match(line)
     if not match:
         return None
@@ -56,25 +58,25 @@ def label_of(line: str) -> ClauseLabel | None:
 
 
 def is_first(label: ClauseLabel) -> bool:
-    """Whether a list could start with it: 1, or 3.2.1."""
+    """Return whether a list could start with this label, as with 1 or 3.2.1."""
     return label.kind in ("single", "decimal") and label.text.rpartition(".")[2] == "1"
 
 
 def follows(label: ClauseLabel, earlier: ClauseLabel | None) -> bool:
-    """Whether it is the next number after `earlier`, as 3.2.2 is after 3.2.1."""
+    """Return whether the label is the next number after `earlier`, as 3.2.2 is after 3.2.1."""
     stem, dot, last = earlier.text.rpartition(".") if earlier else ("", "", "")
     return last.isdigit() and label.text == f"{stem}{dot}{int(last) + 1}"
 
 
 def looks_like_heading(text: str) -> bool:
-    """Whether a line reads as a heading, not as a sentence."""
+    """Return whether a line looks like a heading, and not like a sentence."""
     if re.search(f"[{HAN}]", text):
         return len(text) <= 40 and not re.search("[。；;！]|[a-z][.] |[，,：:.]$", text)
     return len(text.split()) <= 12 and not _SENTENCE.search(text)
 
 
 def spelled(number: int, form: str) -> str:
-    """A number in one of Word's list formats. Those that are not known here show as digits."""
+    """Format a number in one of Word's list formats, such as Roman numerals. An unknown format gives digits."""
     if form == "none":
         return ""
     if not 0 < number < 4000:

@@ -1,4 +1,4 @@
-"""Every collection as one Parquet file, with a row for each edition of a document."""
+"""Reads every collection into one Parquet file, with a row for each edition (dated version) of a document."""
 
 import hashlib
 import logging
@@ -22,20 +22,24 @@ from packhouse.pipeline.documents.read_file import ParsedDocument, check_length,
 
 log = logging.getLogger(__name__)
 _HTML = re.compile(r"\s*<(?:!doctype|html|body|article|section|div|span|p|h[1-6]|ul|ol|table)[\s>]", re.IGNORECASE)
-"""How the articles of a helpdesk or a wiki start."""
+"""Matches text that starts like HTML, as the articles of a helpdesk or a wiki do."""
 
 
 class CollectedDocuments(msgspec.Struct, frozen=True):
+    """The Parquet file of all collected documents, with its hash, counts and warnings."""
+
     file: str
     """The absolute path of the Parquet file."""
     digest: str
-    """Of the content: the same documents give the same digest."""
+    """A hash of the content: the same documents give the same digest."""
     counts: dict[str, int]
-    """The documents in each collection. The editions of one count once."""
+    """The number of documents in each collection. Several editions of a document count once."""
     warnings: list[str]
 
 
 class _Edition(NamedTuple):
+    """One dated version of a document: a row of the Parquet file."""
+
     document: str
     edition: str
     title: str
@@ -47,9 +51,9 @@ class _Edition(NamedTuple):
 def collect(
     workspace: Workspace, tables: Mapping[str, str], is_erased: Callable[[str], bool] = lambda _: False
 ) -> CollectedDocuments:
-    """Read what has changed since the last call. `tables` gives each source's landed Parquet file.
+    """Read the documents that have changed since the last call. `tables` maps each source to its landed Parquet file.
 
-    A document whose id `is_erased` is counted, and never read.
+    A document for which `is_erased` is true is counted, but never read.
     """
     config, file = workspace.config, workspace.state.landed / "documents" / "documents.parquet"
     listings = {
@@ -85,7 +89,7 @@ def collect(
 
 
 class _Reader:
-    """Gives the editions of one collection."""
+    """Reads the editions of one collection, from files or from rows."""
 
     def __init__(
         self,
@@ -104,6 +108,7 @@ class _Reader:
         self._access_columns = list(dict.fromkeys(config.access.columns(self._settings.access)))
 
     def files(self, files: list[file_listing.DocumentFile]) -> Iterator[_Edition]:
+        """Yield an edition for each file. Raises one error that names every file that cannot be read."""
         names: dict[str, dict[str, str]] = {}  # each document's files, by edition
         empty, unlabelled, problems = [], [], []
         for number, file in enumerate(files, 1):
@@ -159,6 +164,7 @@ class _Reader:
         return self._parsed.put(key, content)
 
     def rows(self, file: str) -> Iterator[_Edition]:
+        """Yield an edition for each row of a landed source."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -209,6 +215,7 @@ class _Reader:
             self._unread.setdefault(kind, []).append(name)
 
     def warn_of_unread(self) -> None:
+        """Warn once for each kind of content that could not be read, such as charts."""
         for kind, names in sorted(self._unread.items()):
             self._warn(f"{kind} could not be read. If it matters, add it as text to", names)
 

@@ -1,4 +1,4 @@
-"""Finding the files of a collection, and the id and date in a file's name."""
+"""Finds the files of a collection, and reads the id and date from a file's name."""
 
 import os
 import re
@@ -25,6 +25,8 @@ _DATE = re.compile(
 
 
 class DocumentFile(NamedTuple):
+    """One file of a collection."""
+
     name: str
     """The path below the collection's folder."""
     path: str
@@ -32,7 +34,7 @@ class DocumentFile(NamedTuple):
 
 
 def list_files(workspace: Workspace, collection: str) -> tuple[list[DocumentFile], list[str]]:
-    """The files to read, and warnings about those that are passed over."""
+    """Return the files to read, and warnings about those that are skipped."""
     settings, where = workspace.config.documents[collection], f"documents.{collection}"
     root, chosen = _root(workspace.root, Path(settings.path or "").expanduser())
     if not root.is_dir() or chosen == set():
@@ -72,7 +74,10 @@ def list_files(workspace: Workspace, collection: str) -> tuple[list[DocumentFile
 
 
 def _root(workspace: Path, path: Path) -> tuple[Path, set[Path] | None]:
-    """The folder that ids start at. For a file or a glob, also what it matches there, and the folders on the way."""
+    """Return the folder that ids are relative to.
+
+    For a file or a glob, also return its matches and their parent folders.
+    """
     whole = workspace / path
     if whole.is_dir():
         return whole.resolve(), None
@@ -89,15 +94,17 @@ def _spelled(name: str) -> str:
 
 
 def is_system_file(name: str) -> bool:
+    """Return whether a file is hidden, an Office lock file, or clutter from the operating system."""
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
 def list_some(names: list[str], between: str = ", ", most: int = 50) -> str:
+    """Join the first few names for a message, and say how many more there are."""
     return between.join(sorted(names)[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def id_and_date(name: str) -> tuple[str, str]:
-    """`laws/公司法(2023-12-29).md` gives `laws/公司法` and `2023-12-29`. A name with no date gives ''."""
+    """Split `laws/公司法(2023-12-29).md` into `laws/公司法` and `2023-12-29`. A name with no date gives ''."""
     path = PurePosixPath(name)
     dates = list(_DATE.finditer(path.stem))
     if not dates:
@@ -115,7 +122,7 @@ def _is_inside(target: Path, root: Path, above: frozenset[Path]) -> bool:
 
 
 def _matches(name: str, glob: str) -> bool:
-    """As in .gitignore, a glob with no slash matches at any depth. Case is ignored, as Windows and macOS do."""
+    """Match a path against a glob, ignoring case. As in .gitignore, a glob with no slash matches at any depth."""
     glob, name = unicodedata.normalize("NFC", glob).replace("\\", "/").rstrip("/").lower(), name.lower()
     names = [name] if "/" in glob else [name, name.rpartition("/")[2]]
     glob = glob.removeprefix("./").lstrip("/")

@@ -1,4 +1,4 @@
-"""Summaries written by an OpenAI-compatible endpoint, and the check that decides whether one is used."""
+"""Requests summaries from an OpenAI-compatible endpoint, and checks each one before it is used."""
 
 import logging
 import re
@@ -26,7 +26,7 @@ INSTRUCTIONS = (
 )
 MAX_SOURCE_BYTES = 12_000
 MAX_FAILURES = 8
-"""After this many failed calls in a row, the build stops asking."""
+"""After this many failed calls in a row, the build stops calling the endpoint."""
 
 _NUMBER = re.compile(
     rf"\d+(?:[.,]\d+)*|\b(?:{NUMBER_WORDS}|half|twice|double|dozen)\b|(?!一[般些切旦定律致并起方种个])[{NUMERALS}半]+"
@@ -41,7 +41,7 @@ _PARTICLES = "的了和与及或在是为应需须可不得将被对由从向以
 
 
 def request_summaries(workspace: Workspace, sources: Iterable[str]) -> dict[str, str]:
-    """The endpoint's summary of each source for which it gave a faithful one."""
+    """Return the endpoint's summary of each source text, leaving out those that fail `is_faithful`."""
     settings, hide = workspace.config.summaries, masker(workspace.config.mask)
     wanted = [source for source in dict.fromkeys(sources) if byte_size(source) <= MAX_SOURCE_BYTES]
     with (
@@ -71,7 +71,7 @@ def request_summaries(workspace: Workspace, sources: Iterable[str]) -> dict[str,
 
 
 def is_faithful(summary: str, source: str) -> bool:
-    """Whether it is shorter, adds no number or name, and keeps each exception. The check reads words, not meaning."""
+    """Return whether a summary is shorter, adds no number or name, and keeps each exception. It compares words only."""
     if not summary or byte_size(summary) > SHORTER * byte_size(source):
         return False
     summary, source = (unicodedata.normalize("NFKC", text) for text in (summary, source))
@@ -85,7 +85,7 @@ def is_faithful(summary: str, source: str) -> bool:
 
 
 def _keeps_numbers(summary: str, source: str) -> bool:
-    """Each number is the source's, and they come in the source's order, so that no two are swapped."""
+    """Return whether all the summary's numbers are in the source, in the same order, so that none are swapped."""
     remaining = iter(_numbers(source))
     return all(number in remaining for number in dict.fromkeys(_numbers(summary)))
 
@@ -95,7 +95,7 @@ def _numbers(text: str) -> list[str]:
 
 
 def _quantities(text: str) -> set[str]:
-    """Numbers with their units, as 30 hours is not 30 days."""
+    """Return the numbers in a text with their units, since 30 hours is not 30 days."""
     found = (text[tag.start : tag.end] for tag in tags(text) if tag.kind in ("duration", "amount"))
     return {re.sub(r"[\s,-]|s$", "", quantity.lower()) for quantity in found}
 
@@ -116,7 +116,7 @@ def _adds_a_name(summary: str, source: str) -> bool:
 
 
 def _keeps_exceptions(summary: str, source: str) -> bool:
-    """The words that only the source's exception has must mostly come again, inside an exception of the summary."""
+    """Return whether most of the words that are specific to each exception appear in an exception of the summary."""
     limits = exception_sentences(source)
     rest = plain_text(source)
     for limit in limits:

@@ -1,4 +1,4 @@
-"""The one form of Markdown that every format is brought to, and its words without the marks."""
+"""Writes and normalises the Markdown that every format is converted to, and reduces it to plain text."""
 
 import html
 import re
@@ -36,12 +36,12 @@ _EMPHASIS = re.compile(
 )
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 _PROTECT = {ord(mark): 0x10FF00 + ord(mark) for mark in _PUNCTUATION}
-"""Escaped marks and code wait as private characters while the markup around them is removed."""
+"""Replaces escaped marks and code with private characters while the markup around them is removed."""
 _RESTORE = {private: code for code, private in _PROTECT.items()}
 
 
 class Converted(NamedTuple):
-    """A file of any format as Markdown."""
+    """A file of any format, converted to Markdown."""
 
     text: str
     front_matter: Mapping[str, Any] = {}
@@ -51,7 +51,7 @@ class Converted(NamedTuple):
 
 
 def normalise(text: str) -> str:
-    """The same text whichever system saved it, without comments."""
+    """Normalise a text so that it does not depend on which system saved it, and remove its comments."""
     text = unicodedata.normalize("NFC", _UNSEEN.sub("", _SPACE.sub(" ", _BREAK.sub("\n", text))))
     if "<!--" in text:
         text = _CODE_OR_COMMENT.sub(_without_comment, text)
@@ -59,13 +59,13 @@ def normalise(text: str) -> str:
 
 
 def _without_comment(match: re.Match[str]) -> str:
-    """Code stays. So does a `<!--` inside a line that its paragraph never closes, as CommonMark shows it."""
+    """Remove one comment. Code is kept, and so is a `<!--` that its paragraph never closes, as in CommonMark."""
     opens_line = match.start() == 0 or match.string[match.start() - 1] == "\n"
     return match[0] if match["code"] or not (opens_line or match[0].endswith("-->")) else ""
 
 
 def plain_text(markdown: str) -> str:
-    """One line of words, without links' addresses, HTML formatting and emphasis. Any other mark is text, and stays."""
+    """Reduce Markdown to one line, without link addresses, HTML formatting and emphasis. Other marks stay as text."""
     text = _ESCAPE_OR_CODE.sub(lambda match: (match[1] or match[3]).translate(_PROTECT), " ".join(markdown.split()))
     text = _EMPTY_TAG.sub(" ", _LINK.sub(r"\1", text))
     for _ in range(3):  # formatting can be nested
@@ -80,7 +80,7 @@ def _element_text(element: re.Match[str]) -> str:
 
 
 def escaped(words: str) -> str:
-    """A line from another format, as Markdown from which `plain` gives the same line back."""
+    """Escape a line from another format as Markdown, so that `plain_text` gives the same line back."""
     words = " ".join(words.split())
     if plain_text(words) == words and not words.endswith(("#", "\\")):
         return words
@@ -89,19 +89,22 @@ def escaped(words: str) -> str:
 
 
 def heading(level: int, words: str) -> str:
+    """Write a Markdown heading."""
     return f"{'#' * min(level, 6)} {escaped(words)}".replace("<!--", "<\\!--")
 
 
 def bold(words: str) -> str:
+    """Write bold Markdown text."""
     return f"**{escaped(words)}**".replace("<!--", "<\\!--")
 
 
 def table(rows: list[list[str]]) -> str:
+    """Write rows as a Markdown table, with the first as its header."""
     width = max(map(len, rows), default=0)
     lines = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] + [""] * (width - len(row)) for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in [*lines[:1], ["---"] * width, *lines[1:]]) if rows else ""
 
 
 def escape_block_marks(text: str) -> str:
-    """Words from another format, kept from being read as a heading, a fence or a comment."""
+    """Escape text from another format, so that it is not read as a heading, a code fence or a comment."""
     return re.sub(r"(?m)^[ \t]*(?=#|```|~~~|[-=]+$)", r"\\", text).replace("<!--", "<\\!--")

@@ -1,4 +1,4 @@
-"""A document's clauses, each with the headings that it stands under."""
+"""Splits a document into clauses, each with the headings above it."""
 
 import re
 from collections.abc import Iterator
@@ -28,9 +28,11 @@ _LAST_STYLED, _LABELLED, _COUNTED_BOLD, _BOLD = 6, 10, 13, 30
 
 
 class Clause(NamedTuple):
+    """One clause of a document: its text, and the headings above it."""
+
     headings: tuple[str, ...]
     anchor: tuple[str, ...]
-    """What names the clause in its id: its number if it has one, else its headings."""
+    """The clause's name in its id: its number if it has one, or else its headings."""
     text: str
 
 
@@ -46,7 +48,7 @@ class _Mark(NamedTuple):
 
 
 def title_of(text: str) -> str:
-    """The first heading, if it is a top one or stands above all others. Else a first line that reads as a title."""
+    """Return the first heading if it is level 1 or outranks the rest, or else a first line that looks like a title."""
     lines = text.split("\n")
     headings, _ = _blocks(text)
     if headings:
@@ -62,6 +64,7 @@ def title_of(text: str) -> str:
 
 
 def clauses(text: str, title: str) -> list[Clause]:
+    """Split a Markdown text into clauses, at its headings and clause numbers."""
     lines = text.split("\n")
     headings, literal = _blocks(text)
     if headings and headings[0].name == _name(title):
@@ -96,7 +99,7 @@ def _unmarked(text: str) -> str:
 
 
 def _holds(outer: _Mark, inner: _Mark) -> bool:
-    """Numbers know better than styles, which authors pick for their looks."""
+    """Return whether `inner` is nested under `outer`. Numbering overrides heading styles, which are often cosmetic."""
     is_styled = outer.rank <= _LAST_STYLED
     if outer.label and inner.label:
         if inner.label.kind == "decimal" and outer.label.text[0].isdigit():
@@ -112,6 +115,7 @@ def _holds(outer: _Mark, inner: _Mark) -> bool:
 
 @cache
 def parser() -> "MarkdownIt":
+    """Return a Markdown parser that reads only block structure."""
     from markdown_it import MarkdownIt
 
     # Indentation is layout in plain text and in Chinese, not code.
@@ -119,7 +123,7 @@ def parser() -> "MarkdownIt":
 
 
 def _blocks(text: str) -> tuple[list[_Mark], set[int]]:
-    """Markdown's own headings, and the lines of code and tables, where nothing is a label."""
+    """Return the Markdown headings, and the lines of code and tables, in which nothing counts as a label."""
     headings, literal = [], set[int]()
     for token, following in pairwise([*parser().parse(text), None]):
         if token is None or not token.map:
@@ -135,12 +139,12 @@ def _blocks(text: str) -> tuple[list[_Mark], set[int]]:
 
 
 def _name(markdown: str) -> str:
-    """A heading's words. Chinese typesetting spreads short ones out, as in 总　　则."""
+    """Return a heading's plain text, without the spacing that Chinese typesetting adds, as in 总 则."""
     return _GAP_IN_CHINESE.sub("", plain_text(markdown))
 
 
 def _contents(lines: list[str], headings: list[_Mark], literal: set[int]) -> Iterator[int]:
-    """The lines of tables of contents: entries with page numbers, links into the page, and lines that come again."""
+    """Yield the lines of tables of contents: entries with page numbers, links within the page, and repeated lines."""
     entries = {
         number
         for number, line in enumerate(lines)
@@ -174,7 +178,7 @@ def _contents(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
 
 
 def _neighbours(numbers: list[int]) -> list[list[int]]:
-    """Sorted line numbers, in groups that have few other lines between them."""
+    """Group sorted line numbers that have few other lines between them."""
     groups: list[list[int]] = []
     for number in numbers:
         if not groups or number - groups[-1][-1] > 6:
@@ -188,7 +192,7 @@ def _words(line: str) -> str:
 
 
 def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Iterator[_Mark]:
-    """Clauses and headings that are only numbered, or only bold. They rank below every styled heading."""
+    """Yield the clauses and headings that are only numbered or only bold. They rank below every styled heading."""
     styled = {number for heading in headings for number in range(heading.line, heading.body)}
     previous, in_article, margin = "", False, None
     item: ClauseLabel | None = None  # the last item of a list that a colon opened, and that stays inside its clause
@@ -220,7 +224,7 @@ def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
 
 
 def _unstressed(part: str) -> str:
-    """The words of part of a paragraph, whose emphasis may open or close outside that part."""
+    """Return the plain text of part of a paragraph, whose emphasis may open or close outside that part."""
     return re.sub(r"^[*_]{1,3}(?=\w)|(?<=\S)[*_]{1,3}$", "", plain_text(part))
 
 
@@ -230,7 +234,9 @@ def _is_unfinished(line: str) -> bool:
 
 
 def _starts_list(lines: list[str], number: int, label: ClauseLabel, previous: str) -> bool:
-    """Numbers are a list inside a clause where a colon opens them, or where they count mere phrases."""
+    """Return whether a number starts a list and not a clause: it follows a colon, or its items are
+    only short phrases.
+    """
     if not is_first(label):
         return False
     if previous.endswith((":", "：")):
@@ -260,7 +266,7 @@ def _next_line(lines: list[str], number: int) -> int | None:
 
 
 def _renumbered(marks: list[_Mark]) -> list[_Mark]:
-    """Markdown lets every item be typed as `1.`, and shows them counted."""
+    """Renumber items that were all typed as `1.`, which Markdown displays as 1, 2, 3."""
     singles = {mark.line: mark.label.text for mark in marks if mark.label and mark.label.kind == "single"}
     if set(singles.values()) != {"1"}:
         return marks

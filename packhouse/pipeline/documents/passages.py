@@ -1,4 +1,4 @@
-"""One text as passages: its clauses, windowed where they are long, with their ids, tags and summaries."""
+"""Splits a text into passages: its clauses, cut into windows if they are long, with their ids, tags and summaries."""
 
 import re
 import unicodedata
@@ -15,12 +15,16 @@ from packhouse.pipeline.documents.windows import MAX_TOKENS, Count, may_be_long,
 
 
 class Text(NamedTuple):
+    """A document's title and Markdown, to be split into passages."""
+
     title: str
     text: str
     is_row: bool
 
 
 class Passage(msgspec.Struct, array_like=True, gc=False):
+    """One clause or window of a document, with its summaries and tags."""
+
     anchor: str
     """What follows `#` in the id."""
     headings: tuple[str, ...]
@@ -34,7 +38,7 @@ class Passage(msgspec.Struct, array_like=True, gc=False):
 
 
 def passages(texts: Sequence[Text], count: Count) -> list[list[Passage]]:
-    """The passages of each text. Several texts go together so that their tokens are counted in one batch."""
+    """Return the passages of each text. It takes several texts so that their tokens are counted in one batch."""
     outlines = [
         [Clause((), (), text)] if is_row and not HEADING.search(text) else clauses(text, title)
         for title, text, is_row in texts

@@ -1,4 +1,4 @@
-"""One file, of any format, as masked Markdown with its title and front matter."""
+"""Reads one file of any format as masked Markdown, with its title and front matter."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -22,8 +22,10 @@ _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d{1,2}) ?[-/.月] ?(\d{1,2})(?: 
 
 
 class ParsedDocument(msgspec.Struct, frozen=True):
+    """A document as masked Markdown, with its title and front matter."""
+
     title: str
-    """Empty where the file states none."""
+    """Empty if the file gives no title."""
     text: str
     effective_from: int | None = None
     record: dict[str, str] = {}
@@ -36,7 +38,7 @@ class ParsedDocument(msgspec.Struct, frozen=True):
 def read(
     path: Path, suffix: str, encoding: str, columns: Sequence[str], zone: tzinfo, hide: Callable[[str], str]
 ) -> ParsedDocument:
-    """Raises a DataError whose message follows the file's name."""
+    """Read and mask one file. Raises a DataError whose message is written to follow the file's name."""
     converted = _convert(path, suffix, encoding)
     check_length(converted.text)
     text, front = hide(normalise(converted.text)), converted.front_matter
@@ -53,7 +55,7 @@ def read(
 
 
 def read_html(html: str, hide: Callable[[str], str]) -> ParsedDocument:
-    """The text of a row."""
+    """Read and mask the HTML in a source's row."""
     from packhouse.pipeline.documents.formats import html_page
 
     converted = html_page.to_markdown(html)
@@ -61,7 +63,7 @@ def read_html(html: str, hide: Callable[[str], str]) -> ParsedDocument:
 
 
 def _convert(path: Path, suffix: str, encoding: str) -> Converted:
-    """Each parser is imported only when a file needs it."""
+    """Convert a file to Markdown by its suffix. Each parser is imported only when a file needs it."""
     if suffix == ".pdf":
         from packhouse.pipeline.documents.formats import pdf
 
@@ -87,17 +89,21 @@ def _convert(path: Path, suffix: str, encoding: str) -> Converted:
 
 
 def _unread(converted: Converted) -> list[str]:
-    """A private character means something only in the font that it was set in."""
+    """List the kinds of content that were not read, including private-use characters, which only
+    their font can show.
+    """
     has_unknown = UNREADABLE in converted.text or _PRIVATE.search(converted.text)
     return sorted({*converted.unread, *(["some characters"] if has_unknown else [])})
 
 
 def check_size(size: int) -> None:
+    """Raise DataError if a file is over the size limit."""
     if size > MAX_FILE_BYTES:
         raise DataError("it is over the limit of 100 MiB for a file. Split or `exclude` it.")
 
 
 def check_length(text: str) -> None:
+    """Raise DataError if a document's text is over the length limit."""
     if len(text) > MAX_CHARACTERS:
         raise DataError(f"its text is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
 

@@ -1,4 +1,4 @@
-"""The history of documents as the history of their passages."""
+"""Turns the versions of documents into versions of their passages."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PROBE = "Tokenizers count this differently: 七天无理由退货, 1,234.50 €
 
 @dataclass(slots=True)
 class _Life:
-    """A passage for as long as nothing about it changes."""
+    """One version of a passage: the period during which nothing about it changes."""
 
     passage: Passage
     title: str
@@ -36,12 +36,14 @@ class _Life:
 
 
 class _Place(NamedTuple):
+    """One position in a document, with the passage versions that have held it."""
+
     anchor: str
     lives: list[_Life]
 
 
 def split(workspace: Workspace, versions: pa.Table, count: Count) -> pa.Table:
-    """A row for each version of each passage, with the span in which it is in force."""
+    """Return a row for each version of each passage, with the period in which it is in force."""
     ids, collections, titles, texts = (versions[name].to_pylist() for name in ("id", "collection", "title", "text"))
     history = list(map(Version, *(versions[name].to_pylist() for name in Version._fields)))
     rows_of: dict[str, list[int]] = {}
@@ -91,7 +93,7 @@ def _passages_of(workspace: Workspace, texts: list[Text], count: Count) -> dict[
 
 
 def _rewrite_summaries(workspace: Workspace, documents: list[list[Passage]]) -> None:
-    """Put the endpoint's summaries in the place of the extractive ones, where it gives a faithful one."""
+    """Replace the extractive summaries with the endpoint's, where it gives a faithful one."""
     from packhouse.pipeline.documents.llm_summaries import request_summaries
 
     sections: dict[tuple[int, str], list[Passage]] = {}
@@ -113,7 +115,9 @@ def _headed(passage: Passage) -> str:
 
 
 def _places(periods: list[tuple[ValidInterval, str, list[Passage]]]) -> list[_Place]:
-    """In one order that holds for every version of the document, so that an insertion ends no other life."""
+    """Put the passages of all versions of a document in one order, so that inserting one changes no
+    other's position.
+    """
     places: list[_Place] = []
     latest: dict[str, _Life] = {}
     for (born, died, _), title, found in periods:
@@ -130,7 +134,7 @@ def _places(periods: list[tuple[ValidInterval, str, list[Passage]]]) -> list[_Pl
 
 
 def _interleave(places: list[_Place], anchors: list[str]) -> tuple[list[_Place], list[_Place]]:
-    """The places with those for a new version's anchors among them, and the new version's own."""
+    """Merge a new version's anchors into the known positions. Returns all positions, and those of the new version."""
     fresh = [_Place(anchor, []) for anchor in anchors]
     if not places:
         return fresh, fresh
@@ -144,7 +148,7 @@ def _interleave(places: list[_Place], anchors: list[str]) -> tuple[list[_Place],
 
 
 def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: list[_Life]) -> pa.Table:
-    """`rows` has, for each life, a row of its document in `versions`."""
+    """Build the passage table. `rows` gives, for each passage version, a row of its document in `versions`."""
     import pyarrow as pa
 
     documents = versions.select(["id", "collection", "document", "rule"]).take(pa.array(rows, pa.int64()))

@@ -1,4 +1,4 @@
-"""Extractive summaries: whole sentences of the source, each with the exceptions that bear on it."""
+"""Makes extractive summaries: whole sentences of the source, with the exceptions that apply to them."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from packhouse.pipeline.documents.tags import EXCEPTS, HAN_EXCEPTS, tags
 from packhouse.pipeline.documents.windows import sentences
 
 SHORTER = 0.7
-"""A summary is worth having only below this share of its source."""
+"""A summary is kept only if it is shorter than this share of its source."""
 MIN_BYTES = 200
 SECTION_BYTES = 700
 
@@ -54,7 +54,7 @@ class _Unit(NamedTuple):
 
 
 def exception_sentences(text: str) -> list[str]:
-    """Each exception's own words: the sentence that makes it, with the list that it opens."""
+    """Return the text of each exception: the sentence that states it, with any list that it introduces."""
     found: list[str] = []
     listing = False
     for sentence in sentences(text):
@@ -69,12 +69,14 @@ def exception_sentences(text: str) -> list[str]:
 
 
 def byte_size(text: str) -> int:
-    """Bytes follow tokens closely enough in both languages, and cost nothing to count."""
+    """Return a text's size in UTF-8 bytes, a cheap estimate of its tokens in both English and Chinese."""
     return len(text.encode())
 
 
 def paragraph_summary(text: str) -> str:
-    """The sentences that say most, and every exception of the clause, as any of them may limit those."""
+    """Summarise a clause by its most informative sentences and all its exceptions, since any of
+    them may limit those.
+    """
     if byte_size(text) < MIN_BYTES:
         return ""
     summary = _join(_choose(_units(text), byte_size(text) // 3))
@@ -82,7 +84,7 @@ def paragraph_summary(text: str) -> str:
 
 
 def section_summary(clauses: Sequence[tuple[str, str]]) -> str:
-    """The gist of the section's main clauses, given as heading and text, with every clause that may limit them."""
+    """Summarise a section, given as (heading, text) pairs, by its main clauses and every clause that may limit them."""
     total = sum(byte_size(text) for _, text in clauses)
     gists, rules, kept = [], [], set()
     for index, (heading, text) in enumerate(clauses):
@@ -106,12 +108,15 @@ def section_summary(clauses: Sequence[tuple[str, str]]) -> str:
 
 
 def with_heading(heading: str, text: str) -> str:
-    """A clause taken out of its place keeps its heading, which may say whom it is for."""
+    """Put a clause's heading before its text, since the heading may say whom it applies to."""
     return text if not text or plain_text(text[:200]).startswith(heading) else f"{heading}: {text}"
 
 
 def _limits_others(text: str) -> bool:
-    """`…, unless X` limits its own sentence. `X is not covered` and `unless section 2 says…` may limit any."""
+    """Return whether an exception may limit other sentences.
+
+    `X is not covered` may, but `…, unless X` limits only itself.
+    """
     return any(
         _EXCLUDES.search(sentence) or (_EXCEPTION.search(sentence) and _POINTS_OUT.search(sentence, 8))
         for sentence in sentences(text.lower())
@@ -119,7 +124,9 @@ def _limits_others(text: str) -> bool:
 
 
 def _units(text: str) -> list[_Unit]:
-    """A list stays with the words that open it, and a sentence with the one that it leans on or limits."""
+    """Group sentences that must stay together: a list with its introduction, and a sentence with
+    one that it depends on.
+    """
     groups: list[list[str]] = []
     in_list = False
     for sentence in sentences(_FENCED.sub("", text)):
@@ -159,11 +166,12 @@ def _choose(units: list[_Unit], room: int) -> list[_Unit]:
 
 
 def terms_of(text: str) -> set[str]:
+    """Return the distinct lower-case terms of a text, for comparing sentences."""
     return {match[1] or match[0] for match in _TERM.finditer(text.lower())}
 
 
 def _weight(terms: set[str], spread: Counter[str]) -> float:
-    """How much of a sentence's wording the others share."""
+    """Score a sentence by how much of its wording the other sentences share."""
     return sum(spread[term] for term in terms) / (len(terms) + 4)
 
 

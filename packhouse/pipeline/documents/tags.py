@@ -1,4 +1,4 @@
-"""What a clause says that an agent must not miss, found by its wording in English and Chinese."""
+"""Tags durations, amounts, conditions, exclusions and actions in a clause, by English and Chinese word patterns."""
 
 import re
 from typing import Literal
@@ -9,6 +9,8 @@ Kind = Literal["duration", "amount", "condition", "exclusion", "action"]
 
 
 class Tag(msgspec.Struct, frozen=True):
+    """A tagged phrase: its kind, and its start and end offsets in the text."""
+
     kind: Kind
     start: int
     end: int
@@ -113,6 +115,7 @@ _NUMBERED_STEP = re.compile(
 
 
 def tags(text: str) -> list[Tag]:
+    """Find the tagged phrases in a text."""
     lower = _lower(text)
     patterns = [*(_ENGLISH_PATTERNS if _HAS_ENGLISH.search(lower) else ())]
     patterns += _CHINESE_PATTERNS if _HAS_CHINESE.search(lower) else ()
@@ -131,7 +134,7 @@ def tags(text: str) -> list[Tag]:
 
 
 def intents(text: str, heading: str, found: list[Tag]) -> list[str]:
-    """The kinds of question that a clause answers."""
+    """Return the kinds of question that a clause answers: `rule`, `procedure` or `definition`."""
     lower, heading, kinds = text.lower(), heading.lower(), {tag.kind for tag in found}
     holds = {
         "rule": kinds - {"condition"},
@@ -142,5 +145,5 @@ def intents(text: str, heading: str, found: list[Tag]) -> list[str]:
 
 
 def _lower(text: str) -> str:
-    """İ is the one letter whose lower case is longer, and would shift every offset after it."""
+    """Lower-case a text without changing its length. İ is the one letter whose lower case is longer."""
     return text.replace("İ", "I").lower()

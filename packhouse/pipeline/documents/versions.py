@@ -1,4 +1,4 @@
-"""Which version of a document is in force when."""
+"""Works out which version of a document is in force at each time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from packhouse.core.times import FOREVER
 
 
 class Version(NamedTuple):
-    """A row of the snapshot. The builds from `valid_from` until `valid_to` saw it."""
+    """One row of the document snapshot, which the builds from `valid_from` until `valid_to` saw."""
 
     edition: str
     effective_from: int | None
@@ -16,6 +16,8 @@ class Version(NamedTuple):
 
 
 class ValidInterval(NamedTuple):
+    """A period during which one version of a document is in force."""
+
     born: int
     died: int
     version: int
@@ -23,10 +25,10 @@ class ValidInterval(NamedTuple):
 
 
 def valid_intervals(versions: Sequence[Version]) -> list[ValidInterval]:
-    """The spans of one document, in order and never overlapping.
+    """Return the periods of one document's versions, in order and without overlaps.
 
-    The builds are replayed. Each one decides the whole future from the files that it saw, and rewrites the past only
-    for a date that no build saw before.
+    It replays the builds. Each build decides the whole future from the files that it saw, and changes the past only for
+    a date that no earlier build saw.
     """
     spans: list[ValidInterval] = []
     dates_seen: set[tuple[str, int | None]] = set()

@@ -1,4 +1,4 @@
-"""Sentences, and the overlapping windows of a clause that is too long to be one passage."""
+"""Splits text into sentences, and a clause that is too long for one passage into overlapping windows."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,12 +28,14 @@ _FINER = (re.compile(r"[;；\n]\s*"), re.compile(r"[,，、:：]\s*"), re.compil
 
 
 class Piece(NamedTuple):
+    """A sentence, or part of one, with its token count."""
+
     text: str
     tokens: int
 
 
 def sentences(text: str) -> list[str]:
-    """The sentences, list items and table rows of `text`. Joined, they give it back."""
+    """Split a text into sentences, list items and table rows. Joining them gives the text back."""
     cuts = [
         match.end()
         for match in _END.finditer(text)
@@ -45,12 +47,12 @@ def sentences(text: str) -> list[str]:
 
 
 def may_be_long(text: str) -> bool:
-    """No tokenizer makes more tokens than there are bytes, so most clauses need no counting."""
+    """Return whether a text could exceed the token limit. Tokens never outnumber bytes, so most need no counting."""
     return len(text.encode()) > MAX_TOKENS - 4
 
 
 def windows(text: str, count: Count) -> list[str]:
-    """Stretches of `text` that cover it, each within the limit and opening with the end of the one before."""
+    """Split a text into windows within the token limit, each starting with the end of the previous one."""
     pieces = _fitting(sentences(text), count, 0)
     headers, found, start, covered = _headers(pieces), [], 0, 0
     while covered < len(pieces):
@@ -77,7 +79,7 @@ def windows(text: str, count: Count) -> list[str]:
 
 
 def _headers(pieces: list[Piece]) -> dict[int, list[Piece]]:
-    """For each row of a table, the lines that name its columns, without which a later window says nothing."""
+    """Map each row of a table to its header lines, so that a later window can repeat them."""
     found: dict[int, list[Piece]] = {}
     for at, (text, _) in enumerate(pieces):
         if at and _BELOW_HEADER.fullmatch(text) and _tokens(pieces[at - 1 : at + 1]) < MAX_TOKENS // 2:
@@ -102,7 +104,7 @@ def _join(pieces: list[Piece]) -> str:
 
 
 def _fitting(pieces: list[str], count: Count, depth: int) -> list[Piece]:
-    """Pieces with their counts. One that fills a window alone is cut at the best mark that it has."""
+    """Count each piece's tokens, and split any piece that fills a whole window at its best punctuation mark."""
     found = []
     for piece, tokens in zip(pieces, count(pieces), strict=True):
         if tokens <= MAX_TOKENS - _MARGIN:

@@ -1,4 +1,4 @@
-"""Which columns a sql source asks for by name, and whether it takes others without naming them."""
+"""Finds which columns a sql source names, and whether it also reads others without naming them."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from packhouse.pipeline.land.sql_analysis import parse
 
 
 class ColumnMentions:
-    """All names of columns are folded."""
+    """The columns that one query names. All names are normalised with `normalise_header`."""
 
     def __init__(self, sql: str) -> None:
         tree = parse(sql)
@@ -47,7 +47,7 @@ def _is_selected(node: Any) -> bool:
 
 
 def _is_bare_name(node: Any) -> bool:
-    """sqlglot does not read `using (phone)` and `phone.upper()` as columns."""
+    """Return whether a node names a column that sqlglot does not see as one: `using (phone)` or `phone.upper()`."""
     return isinstance(node, exp.Identifier) and (node.arg_key == "using" or isinstance(node.parent, exp.Dot))
 
 

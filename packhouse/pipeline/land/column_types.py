@@ -1,4 +1,4 @@
-"""Settling each column's name and type, from its values, its role in the mapping and the `types` setting."""
+"""Decides each column's name and type, from its values, its role in the mapping and the `types` setting."""
 
 import json
 import re
@@ -17,14 +17,14 @@ from packhouse.pipeline.land.raw_table import INTEGERS, MAX_COLUMNS, TIMESTAMPTZ
 _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "decimal": "DECIMAL(18,0)", "float": "DOUBLE"}
 _SQL_TYPES |= {"boolean": "BOOLEAN", "date": "DATE"}
 _PLAIN_INTEGERS = INTEGERS - {"HUGEINT", "UHUGEINT"}
-"""Those that Parquet holds exactly."""
+"""The integer types that Parquet stores exactly."""
 _NO_COLUMNS = {"empty": "null::varchar"}
-"""Parquet cannot do without a column."""
+"""A placeholder column, since a Parquet file must have at least one."""
 _ZONELESS = re.compile(r'(?<!")\bTIMESTAMP(_NS|_MS|_S)?\b(?! WITH|")')
 
 
 def resolve_column_types(raw: RawTable, previous: dict[str, str]) -> dict[str, str]:
-    """Each landed column's name, and SQL for its values over the table `raw`."""
+    """Return each landed column's name, with SQL that computes its typed values from the table `raw`."""
     job, names = raw.job, _spellings(raw.job)
     if not raw.rows:
         return _settle_empty(raw, names, previous)
@@ -59,7 +59,7 @@ def _spellings(job: LandJob) -> dict[str, str]:
 
 
 def _settle_empty(raw: RawTable, names: dict[str, str], previous: dict[str, str]) -> dict[str, str]:
-    """With no values to go by, columns stay as they last were, so that queries over them still bind."""
+    """Keep the previous columns and types for a source with no rows, so that queries over it still work."""
     job = raw.job
     found = {key: (column.header, column.type) for key, column in raw.columns.items() if not column.unnamed}
     if not job.source.sql:
@@ -127,7 +127,7 @@ def _as_time(raw: RawTable, column: RawColumn, where: str) -> str:
 
 
 def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
-    """Values whose text is the key as the user means it."""
+    """Return SQL for a key column's values, as the text that the user means."""
     if column.type in _PLAIN_INTEGERS:
         return column.sql
     exact_below = 2**24 if column.type == "FLOAT" else 10**15
@@ -174,7 +174,7 @@ def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
 
 
 def _as_typed(raw: RawTable, column: RawColumn) -> str:
-    """Values that came with a type keep it, if Parquet can hold it exactly."""
+    """Return SQL for a column that came with a type. It keeps that type if Parquet can store it exactly."""
     if column.type in ("HUGEINT", "UHUGEINT", "BIGNUM"):
         raw.as_text(column)
         return read_numbers(raw, column, None) or column.sql
@@ -212,7 +212,7 @@ def _inferred(raw: RawTable, column: RawColumn) -> str:
 
 
 def _note_stray_text(raw: RawTable, column: RawColumn) -> None:
-    """Say why a column that is nearly all numbers or dates has stayed text."""
+    """Warn why a column that is nearly all numbers or dates has stayed text."""
     plain = column.matches("[-+0-9.,:/ TZ]+")
     (share,) = raw.one(f"select avg({plain}::int) from raw where rowid < 2048")
     if (share or 0) >= 0.9:
@@ -221,14 +221,14 @@ def _note_stray_text(raw: RawTable, column: RawColumn) -> None:
 
 
 def _floats_are_exact(raw: RawTable, column: RawColumn) -> bool:
-    """Whether every number inside the values would come back from a float with all its digits."""
+    """Return whether every number inside the values would keep all its digits as a float."""
     long_numbers = rf"unnest(regexp_extract_all({column.sql}, '[:,\[] ?-?(\d[\d.]{{15,}})', 1))"
     found = raw.db.execute(f"select distinct {long_numbers} from raw").fetchall()
     return all(Decimal(repr(float(text))) == Decimal(text) for (text,) in found if re.fullmatch(r"\d+(\.\d+)?", text))
 
 
 def _as_nested(raw: RawTable, column: RawColumn) -> str:
-    """Lists and structs that SQL can take apart, or JSON where no such type would hold everything."""
+    """Return SQL for a nested column: lists and structs if one type fits all values, and otherwise JSON."""
     (structure,) = raw.one(f"select json_group_structure({column.sql}::json) from raw where {column.sql} is not null")
     objects: list[list[tuple[str, object]]] = []
     json.loads(structure, object_pairs_hook=objects.append)

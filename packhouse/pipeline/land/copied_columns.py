@@ -1,6 +1,7 @@
-"""Which columns a sql source passes on unchanged, so that a rule can be filled from them on either side of it.
+"""Finds the columns that a sql source passes on unchanged, so that an access rule can use either the input or the
+output.
 
-A copy that is claimed wrongly gives a row to the wrong caller. Whatever is not understood is therefore no copy.
+A false match would show a row to the wrong caller. So anything that is not understood does not count as a copy.
 """
 
 from typing import Any
@@ -45,13 +46,17 @@ def copied_columns(
 
 
 class _Finder:
-    """Its methods give None for what does not read the source at all."""
+    """Traces copied columns through a query's syntax tree.
+
+    Its methods return None for a part that does not read the source.
+    """
 
     def __init__(self, tracer: Tracer, source: str, unmixed: bool, joined: bool) -> None:
         self._scopes, self._source, self._unmixed, self._joined = tracer.scopes, source, unmixed, joined
         self._columns = [column for table, column in tracer.known if table == source]
 
     def of_query(self, query: Any) -> _Copies | None:
+        """Return, for each output of a query, the source columns that it equals."""
         query = query.unnest()
         names = [select.output_name.lower() for select in query.selects]
         if isinstance(query, exp.SetOperation):

@@ -1,4 +1,4 @@
-"""Reading the tables of one database at one moment, so that a release never holds a state that did not exist."""
+"""Reads all the tables of one database at the same moment, so that a release never holds a state that did not exist."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -21,14 +21,14 @@ class DatabaseSnapshot(ExitStack):
         self.held: dict[object, Any] = {}
 
     def share(self, key: object, begin: Callable[[], AbstractContextManager[Held]]) -> Held:
-        """The transaction under this key, which the first caller begins."""
+        """Return the transaction for this key, calling `begin` if it is the first use."""
         if key not in self.held:
             self.held[key] = self.enter_context(begin())
         return cast(Held, self.held[key])
 
 
 def groups(places: Mapping[str, set[object]]) -> list[list[str]]:
-    """The sources, grouped so that any two which read the same file or database are together."""
+    """Group the sources so that any two which read the same file or database are together."""
     found: list[tuple[set[str], set[object]]] = []
     for name, own in places.items():
         names, shared = {name}, set(own)

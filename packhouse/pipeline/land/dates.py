@@ -1,4 +1,7 @@
-"""Dates and times as people write them. Day and month are told apart by the values or by a setting, never by guess."""
+"""Parses dates and times as people write them.
+
+The order of day and month comes from the values or a setting, never a guess.
+"""
 
 from packhouse.core.sql_quoting import literal
 from packhouse.errors import DataError
@@ -8,7 +11,7 @@ from packhouse.pipeline.land.raw_table import TIMESTAMPTZ, RawColumn, RawTable
 _ORDERS = ("dmy", "mdy", "ymd")
 _CENTURY_START = 1969
 _DOUBTFUL_YEARS = ("2045", "2068")
-"""What `45` to `68` would be read as. They are as likely to be years of birth."""
+"""The years that `45` to `68` would be read as. They could equally be years of birth, so they are ambiguous."""
 ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ISO_OFFSET = r"(Z|[-+][01]\d(:?[0-5]\d)?)"
@@ -56,11 +59,12 @@ create macro clock_in(p) as case when p.hour = '' then (case when p.shift = '' t
 
 
 def define_macros(raw: RawTable) -> None:
+    """Define the DuckDB macros that parse dates."""
     raw.db.execute(f"create macro century_start() as {raw.job.source.century_start or _CENTURY_START}; {_MACROS}")
 
 
 def read_iso(raw: RawTable, column: RawColumn) -> str | None:
-    """The column as ISO 8601, which DuckDB reads by itself."""
+    """Return SQL that reads the column as ISO 8601, which DuckDB parses natively, or None if it is not in that form."""
     text = column.sql
     if raw.all_fit(column, f"{column.matches(ISO_DATE)} and try_cast({text} as date) is not null"):
         return f"try_cast({text} as date)"
@@ -71,7 +75,10 @@ def read_iso(raw: RawTable, column: RawColumn) -> str | None:
 
 
 def read_times(raw: RawTable, column: RawColumn, required_by: str | None) -> str | None:
-    """The column as dates or instants, or None if no key of the configuration requires that and some value is none."""
+    """Return SQL that reads the column as dates or timestamps.
+
+    None if a value is neither, unless `required_by` a key.
+    """
     if iso := read_iso(raw, column):
         return iso
     job, text = raw.job, column.sql
@@ -126,7 +133,9 @@ def _refuse_doubtful_century(raw: RawTable, column: RawColumn, spellings: str, o
 
 
 def _spell_out(raw: RawTable, column: RawColumn) -> str:
-    """Make a table of the column's distinct values, each in ISO 8601 for every order in which it is a real date."""
+    """Make a table of the column's distinct values, each in ISO 8601 for every day-month order that
+    gives a real date.
+    """
     table = f"spellings_{column.sql}"
     year_first = raw.job.source.date_order == "ymd"  # otherwise 31-Jan-24 is read as spreadsheets write it
     spelled = (f"day_in(p, '{one}', {year_first}) || clock as {one}" for one in _ORDERS)
@@ -146,7 +155,7 @@ def _spell_out(raw: RawTable, column: RawColumn) -> str:
 
 
 def in_calendar(value: str, kind: str) -> str:
-    """Programs write year 1 or 9999 for "never", and a zone must not push that off the calendar."""
+    """Return SQL that keeps the years 1 and 9999, which mean "never", from overflowing when a time zone is applied."""
     if kind not in ("DATE", TIMESTAMPTZ):
         return value
     first, last = (f"'{time}'::{kind}" for time in ("0001-01-01 00:00:00Z", "9999-12-31 23:59:59Z"))
@@ -154,6 +163,7 @@ def in_calendar(value: str, kind: str) -> str:
 
 
 def read_epoch(raw: RawTable, column: RawColumn, unit: str) -> str:
+    """Return SQL that reads the column as Unix times in seconds or milliseconds."""
     digits, factor = (11, 1_000_000) if unit == "epoch_seconds" else (14, 1000)
     wrong = column.misfit(column.matches(rf"-?\d{{1,{digits}}}(\.\d+)?"))
     raw.refuse(column, wrong, f"is not a Unix time in {unit}. Mend it, or change `{raw.job.setting('types')}`.")

@@ -1,4 +1,7 @@
-"""Which logged decisions a `journal` source takes. As steps, they show to whoever may see their entity."""
+"""Chooses which logged decisions a `journal` source includes.
+
+As steps, they show to anyone who may see their entity.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,17 +15,22 @@ from packhouse.errors import ConfigError, suggest
 
 
 class DecisionSelection(NamedTuple):
+    """The decisions that one `journal` source includes, and those that it leaves out."""
+
     decisions: list[tuple[str, str | None]]
-    """Each one's name, and the type that it is about."""
+    """Each included decision's name, and the entity type that it is about."""
     withheld: dict[str, str]
     """The decisions that are left out, each with the restricted input that its outcome would reveal."""
     columns: list[tuple[str, str]]
-    """Every source and column that the outcomes are worked out from."""
+    """Every source and column that the outcomes depend on."""
     width: int
     """The number of parts of a composite key, and otherwise 0."""
 
 
 def select_decisions(config: Config, source: str) -> DecisionSelection:
+    """Choose the decisions for a `journal` source: those that it names, or else those that reveal
+    nothing restricted.
+    """
     judged: dict[str, Decision | Entitlement] = {**config.decisions, **config.entitlements}
     named = config.sources[source].decisions
     for name in named:
@@ -54,7 +62,7 @@ def select_decisions(config: Config, source: str) -> DecisionSelection:
 
 
 def _columns_read(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[str, str]]:
-    """Each entity type and column that the decision reads."""
+    """Yield each entity type and column that the decision reads."""
     types = decisions.variable_types(config, decision)
     if isinstance(decision, Entitlement) and decision.opa and decision.entity:
         sent = config.entities[decision.entity].restricted if decision.opa.fields is None else decision.opa.fields
@@ -68,7 +76,7 @@ def _columns_read(config: Config, decision: Decision | Entitlement) -> Iterator[
 
 
 def _relation_columns(config: Config, decision: Decision | Entitlement) -> Iterator[tuple[str, str]]:
-    """Each source and column that says which neighbour the rules read."""
+    """Yield each source and column that determines which neighbour the rules read."""
     followed = {name for names in decision.neighbours.values() for name in names}
     for relation in config.relations:
         if relation.type in followed:
@@ -76,13 +84,13 @@ def _relation_columns(config: Config, decision: Decision | Entitlement) -> Itera
 
 
 def references(decision: Decision | Entitlement | Inference) -> set[tuple[str, str]]:
-    """Each variable that its rules read, with the field."""
+    """Return each variable and field that the decision's rules read."""
     used = (reference for _, one in decisions.expressions((), decision) for reference in one.references.values())
     return {(reference.root, reference.path[0]) for reference in used}
 
 
 def _restricted_inputs(config: Config, decision: Decision | Entitlement, cases: str | None) -> Iterator[str]:
-    """What the outcome depends on, that someone who sees the entity may not see."""
+    """Yield the inputs of the outcome that someone who may see the entity might not be allowed to see."""
     default, entities, subject = config.access.default, config.entities, decision.entity or cases
     own = (entities[subject].access if subject else None) or default
 

@@ -1,4 +1,4 @@
-"""Finding a source's files, and telling whether they have changed, mostly without reading them."""
+"""Finds a source's files, and detects whether they have changed, mostly without reading them."""
 
 import glob
 import os
@@ -16,14 +16,16 @@ _COARSEST_CLOCK_NS = 2_000_000_000
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
+    """A file's metadata and content hash."""
+
     status: tuple[int, int, int, int]
     digest: str
     settled: bool
-    """Whether the file was so old when it was hashed that any later edit must show in its status."""
+    """Whether the file was old enough when it was hashed that any later edit must change its metadata."""
 
 
 def of_source(job: LandJob) -> list[str]:
-    """The files whose content decides what a source holds. For a Delta table, the last commit of its log."""
+    """Return the files that determine a source's content. For a Delta table, that is the last commit in its log."""
     if job.source.delta:
         if not (
             log := [file for file in (job.delta_folder / lake_tables.DELTA_LOG).glob("[0-9]*.json") if file.is_file()]
@@ -37,7 +39,7 @@ def of_source(job: LandJob) -> list[str]:
 
 
 def matching(root: Path, pattern: str) -> list[str]:
-    """The files that a glob matches, in order, less those that a wildcard matched and that hold no data."""
+    """Return the files that a glob matches, in order. A wildcard skips files that hold no data."""
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
     parts = Path(pattern).parts
     fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
@@ -51,7 +53,7 @@ def matching(root: Path, pattern: str) -> list[str]:
 
 
 def find_files(root: Path, name: str, pattern: str) -> list[str]:
-    """The files that a source's `path` names, in order, each relative to the workspace if `path` is."""
+    """Return the files of a source's `path`, in order. They are relative to the workspace if `path` is."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111 - a glob is not a path
     if files := [pattern] if (root / pattern).is_file() else matching(root, pattern):
         lake_tables.refuse_table_files(root, name, map(Path, files))
@@ -67,7 +69,7 @@ def find_files(root: Path, name: str, pattern: str) -> list[str]:
 
 
 def take_fingerprints(root: Path, files: list[str], known: dict[str, Fingerprint]) -> dict[str, Fingerprint]:
-    """Stamp the files and the write-ahead logs beside them, hashing only those that `known` cannot vouch for."""
+    """Fingerprint the files and their write-ahead logs, hashing only those that may have changed since `known`."""
     stamps = {}
     for name in (file + suffix for file in files for suffix in ("", "-wal", ".wal")):
         try:
@@ -83,9 +85,13 @@ def take_fingerprints(root: Path, files: list[str], known: dict[str, Fingerprint
 
 
 def same_content(one: dict[str, Fingerprint], other: dict[str, Fingerprint]) -> bool:
+    """Return whether two sets of fingerprints have the same files with the same content."""
     return one.keys() == other.keys() and all(one[name].digest == other[name].digest for name in one)
 
 
 def is_untouched(before: dict[str, Fingerprint], after: dict[str, Fingerprint]) -> bool:
-    """Equal content is not enough: an export that writes the same bytes again is half written in between."""
+    """Return whether the files were not written at all in between.
+
+    A rewrite with equal content is briefly incomplete.
+    """
     return same_content(before, after) and all(before[name].status == after[name].status for name in before)

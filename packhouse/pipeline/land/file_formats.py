@@ -1,4 +1,4 @@
-"""Choosing the reader for a source, or for each of its files."""
+"""Chooses the reader for a source, or for each of its files."""
 
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +15,7 @@ _SUFFIXES = {
     "duckdb": (".duckdb", ".ddb"),
 }
 _SIGNATURES = {b"SQLite format 3\0": (0, "sqlite"), b"DUCK": (8, "duckdb"), b"PAR1\x15": (0, "parquet")}
-"""With the place where each stands. Both kinds of database are saved as `.db`."""
+"""The magic bytes of binary formats, with their offsets. SQLite and DuckDB files can both be named `.db`."""
 
 _READERS = {
     "delimited": "csv:read",
@@ -35,6 +35,7 @@ _READERS = {
 
 
 def format_of(path: Path) -> str | None:
+    """Detect a file's format from its first bytes and its suffix. Returns None if it is not supported."""
     with path.open("rb") as file:
         start = file.read(16)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -45,6 +46,7 @@ def format_of(path: Path) -> str | None:
 
 
 def read(raw: RawTable, files: list[str]) -> None:
+    """Read a source into `raw`, with the reader for its kind or for each file's format."""
     job = raw.job
     if not job.source.path:
         resolve_name(f"{__package__}.readers.{_READERS[job.source.origin]}")(raw)

@@ -1,4 +1,4 @@
-"""The totals and the notes at the foot of a report, which are no records."""
+"""Removes the total row and the notes at the foot of a report, which are not records."""
 
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ _MAX_NOTES = 10
 
 
 def drop_footers(raw: RawTable) -> None:
+    """Remove trailing notes and total rows from each CSV file or sheet, with a warning."""
     columns = [column for column in raw.columns.values() if column.type == "VARCHAR"]
     cells = [column for column in columns if "cell" in column.holds]
     for part, end in raw.spans() if cells else ():
@@ -20,7 +21,9 @@ def drop_footers(raw: RawTable) -> None:
 
 
 def _drop_notes(raw: RawTable, columns: list[RawColumn], part: FileRows, end: int) -> int:
-    """A note starts with words as no record does, holds nothing else, and lacks a value that every record has."""
+    """Remove trailing notes: rows that start with words unlike any record, hold nothing else, and
+    lack a required value.
+    """
     first, rows = columns[0], _rows(part.start, end)
     worded = f"coalesce({first.matches(_LABELLED)} or {first.matches(_SENTENCE)}, false)"
     beside = " and ".join(
@@ -43,7 +46,10 @@ def _drop_notes(raw: RawTable, columns: list[RawColumn], part: FileRows, end: in
 
 
 def _drop_total(raw: RawTable, columns: list[RawColumn], cells: list[RawColumn], part: FileRows, end: int) -> None:
-    """A company may be called Total, so a last row goes only if one of its numbers is the sum of those above."""
+    """Remove a last row called Total only if one of its numbers is the sum of those above.
+
+    It could be a company's name.
+    """
     last, labelled = f"rowid = {end - 1}", " or ".join(column.matches(_LABEL) for column in cells)
     if end - part.start < 3 or not raw.one(f"select 1 from raw where {last} and ({labelled})"):
         return

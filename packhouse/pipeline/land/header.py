@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a sheet or a CSV file, where a title may stand above it."""
+"""Finds the header among the first rows of a sheet or a CSV file, which may have a title above it."""
 
 import re
 from collections import Counter
@@ -17,21 +17,25 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 
 class NoHeader(AmbiguousFormat):
+    """The file's first row is a record, not a header."""
+
     def __init__(self, message: str, width: int) -> None:
         super().__init__(message, "header")
         self.width = width
 
 
 def count_filled(cells: Sequence[str]) -> int:
+    """Count the cells that are not blank."""
     return sum(bool(cell.strip()) for cell in cells)
 
 
 def count_mapped(job: LandJob, cells: Sequence[str]) -> int:
+    """Count the cells that name a column which the mapping uses."""
     return len(job.wanted.intersection(map(normalise_header, cells)))
 
 
 def find_header(job: LandJob, rows: Sequence[Row]) -> int | None:
-    """The index of the header among `rows`, none of which is blank."""
+    """Return the index of the header among `rows`, none of which may be blank."""
     if job.source.header_line:
         return next((index for index, (line, _) in enumerate(rows) if line >= job.source.header_line), None)
     if not rows:
@@ -47,7 +51,7 @@ def find_header(job: LandJob, rows: Sequence[Row]) -> int | None:
 
 
 def require_names(job: LandJob, file: str, headers: Sequence[str], below: Sequence[Sequence[str]]) -> None:
-    """Refuse a header that is really the first record: its cells look like the values below them."""
+    """Reject a header that is really the first record, because its cells look like the values below them."""
     if job.source.header or job.source.header_line or count_mapped(job, headers) or _is_series(headers):
         return
     is_record = False
@@ -69,7 +73,7 @@ def require_names(job: LandJob, file: str, headers: Sequence[str], below: Sequen
 
 
 def _shape(text: str) -> str:
-    """`Bolt 12` and `Bolt 3` have one shape, as have all numbers, and all email addresses."""
+    """Reduce a value to its pattern. `Bolt 12` and `Bolt 3` share one, as do all numbers, and all email addresses."""
     return "@" if re.fullmatch(r"\S+@\S+\.\w+", text) else re.sub(r"^-?\d[\d.,]*|\d[\d.,]*", "9", text)
 
 
@@ -78,7 +82,7 @@ def _is_coded(shape: str) -> bool:
 
 
 def _is_series(headers: Sequence[str]) -> bool:
-    """Whether the last columns are named by numbers in even steps, as years and sizes are."""
+    """Return whether the last columns are named by evenly spaced numbers, such as years or sizes."""
     last = [cell.strip() for cell in headers[-3:]]
     if len(last) < 3 or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in last):
         return False

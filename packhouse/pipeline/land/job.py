@@ -1,4 +1,4 @@
-"""Everything that the landing of one source needs to know."""
+"""The settings and context for landing one source."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +12,7 @@ from packhouse.pipeline.land.decision_selection import DecisionSelection
 
 
 class AmbiguousFormat(DataError):
-    """The source would land with one of these settings. `types` is about the column."""
+    """The source cannot be read without one of these settings. A `types` setting applies to the named column."""
 
     def __init__(self, message: str, *settings: str, column: str = "") -> None:
         super().__init__(message)
@@ -21,21 +21,25 @@ class AmbiguousFormat(DataError):
 
 @dataclass(frozen=True)
 class LandJob:
+    """One source to land: its settings, and how the mapping uses its columns."""
+
     name: str
     source: Source
     root: Path
     timezone: str
     uses: list[ColumnUse] = field(default_factory=list)
     passed_keys: list[str] = field(default_factory=list)
-    """Folded names of columns that a sql source may pass on as keys."""
+    """The normalised names of the columns that a sql source may pass on as keys."""
     restricted: list[str] = field(default_factory=list)
-    """Folded names of columns whose values no message may quote."""
+    """The normalised names of the columns whose values must not appear in a message."""
     discreet: bool = True
-    """Whether restricted values may lie in any column: they have passed through SQL, or no mapping says yet."""
+    """Whether messages must quote no value at all: restricted ones have passed through SQL, or
+    there is no mapping yet.
+    """
     decisions: DecisionSelection | None = None
-    """Of a journal source."""
+    """For a journal source: the decisions to include."""
     columns: frozenset[str] | None = None
-    """Folded names of the columns to land, or None for all."""
+    """The normalised names of the columns to land, or None for all."""
     line_breaks: dict[str, bool] = field(default_factory=dict)
     """For the digest of each file's name in the last delivery: whether the file ended in a line break."""
     kept: dict[str, str] = field(default_factory=dict)
@@ -45,29 +49,32 @@ class LandJob:
 
     @property
     def delta_folder(self) -> Path:
+        """The path of the source's Delta table."""
         return self.root / Path(self.source.delta or "").expanduser()
 
     def lands(self, header: str) -> bool:
+        """Return whether the column with this header is landed."""
         if self.columns is None or normalise_header(header) in self.columns:
             return True
         return normalise_header(header) in map(normalise_header, self.source.flatten)
 
     @cached_property
     def named(self) -> list[ColumnUse]:
-        """The mapping's uses, and then the columns under `types`."""
+        """Every column that the configuration names: the mapping's uses, and then those under `types`."""
         return [*self.uses, *(ColumnUse(column, "value", self.setting("types")) for column in self.source.types)]
 
     @cached_property
     def wanted(self) -> set[str]:
+        """The normalised names of the columns that the configuration names."""
         return {normalise_header(use.column) for use in self.named}
 
     @property
     def holds_secrets(self) -> bool:
-        """Whether another program's message, which may quote any value, must be kept back."""
+        """Whether to suppress other programs' error messages, which might quote a restricted value."""
         return self.discreet or bool(self.restricted)
 
     def needing(self, header: str, role: Role) -> str | None:
-        """The key of the configuration that gives the column this role, if any does."""
+        """Return the configuration key that uses the column in this role, if any does."""
         return next(
             (
                 use.where
@@ -78,20 +85,22 @@ class LandJob:
         )
 
     def declared(self, header: str) -> str | None:
-        """The column's entry under `types`."""
+        """Return the column's type under `types`, if it has one."""
         return next(
             (kind for name, kind in self.source.types.items() if normalise_header(name) == normalise_header(header)),
             None,
         )
 
     def setting(self, key: str) -> str:
+        """Return the full path of one of this source's settings, such as `sources.orders.decimal`."""
         return f"sources.{self.name}.{key}"
 
     def at(self, *places: str) -> str:
-        """How a message starts."""
+        """Return the start of a message, which names the source and a place in it."""
         return ", ".join(filter(None, (f"Source {self.name!r}", *places)))
 
     def quote(self, column: str, value: str) -> str:
+        """Quote a value for a message, unless it may be restricted or erased."""
         if self.discreet or normalise_header(column) in self.restricted:
             return "the value (not shown, as it may be restricted or erased)"
         return repr(value if len(value) <= 40 else value[:40] + "…")

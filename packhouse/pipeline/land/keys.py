@@ -1,11 +1,11 @@
-"""Keys that look the same to a person."""
+"""Handles keys that look the same to a person but differ in Unicode form or letter case."""
 
 from packhouse.core.headers import UNSEEN
 from packhouse.pipeline.land.raw_table import RawColumn, RawTable
 
 
 def normalise(raw: RawTable, column: RawColumn) -> None:
-    """Give one text one spelling: no marks of no width, and accents composed (NFC), as a Mac may not write them."""
+    """Normalise a key column: remove zero-width characters, and compose accents (NFC), which macOS may store apart."""
     text, unseen = column.sql, rf"[\x00{UNSEEN}]"
     if raw.any(column, f"regexp_matches({text}, '{unseen}')"):
         raw.db.execute(f"update raw set {text} = nullif(trim(regexp_replace({text}, '{unseen}', '', 'g')), '')")
@@ -14,7 +14,7 @@ def normalise(raw: RawTable, column: RawColumn) -> None:
 
 
 def warn_of_letter_case(raw: RawTable, column: RawColumn) -> None:
-    """`Acme Ltd` and `ACME LTD` may be one buyer, but `aB3` and `Ab3` may be two ids, so they are not merged."""
+    """Warn of keys that differ only in case. They are not merged, since `aB3` and `Ab3` may be two ids."""
     text = column.sql
     if raw.any(column, f"{text} <> lower({text})") and raw.any(column, f"{text} <> upper({text})"):
         clashing = f"select lower({text}) from raw group by 1 having min({text}) <> max({text})"

@@ -1,4 +1,4 @@
-"""Lake tables. Their Parquet files still hold deleted and replaced rows, and only the table's log says which."""
+"""Detects Delta, Iceberg and Hudi tables, whose Parquet files still hold deleted rows that only their log excludes."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,12 +10,12 @@ _MARKS = {"Delta": DELTA_LOG, "Iceberg": "metadata/*.metadata.json*", "Hudi": ".
 
 
 def format_of(folder: Path) -> str | None:
-    """The format of the table that this folder is the root of, if it is one."""
+    """Return the lake table format of which this folder is the root, or None."""
     return next((name for name, mark in _MARKS.items() if any(folder.glob(mark))), None)
 
 
 def is_job_output(file: Path) -> bool:
-    """Whether Spark or Hadoop wrote the file for itself: an unfinished attempt, or a marker of the job."""
+    """Return whether the file is Spark's or Hadoop's own: an unfinished attempt, or a marker such as `_SUCCESS`."""
     is_marker = file.name == "_SUCCESS" or file.name.startswith(("_committed_", "_started_"))
     return is_marker or not {"_temporary", "_spark_metadata"}.isdisjoint(file.parts)
 
@@ -33,6 +33,7 @@ def refuse_table_files(root: Path, source: str, files: Iterable[Path]) -> None:
 
 
 def how_to_read(kind: str, folder: Path) -> str:
+    """Return advice on how to read a lake table instead of matching its files."""
     if kind == "Delta":
         return f"Write the source as {{delta: {folder.as_posix()}}}."
     return "Export its current rows to another folder, or read it with its own library in a `python` source."

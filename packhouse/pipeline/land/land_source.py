@@ -1,4 +1,4 @@
-"""Reading one source and writing its Parquet file."""
+"""Reads one source and writes its Parquet file."""
 
 import shutil
 from pathlib import Path
@@ -22,6 +22,7 @@ _HASHED_EXACTLY = ("VARCHAR", "BIGINT", "INTEGER", "BOOLEAN", "DATE", TIMESTAMPT
 
 
 def connect(scratch: Path, timezone: str) -> duckdb.DuckDBPyConnection:
+    """Open a DuckDB connection for landing, with limited memory and no automatic extensions."""
     db = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -43,6 +44,7 @@ def land_source(
     folder: Path,
     snapshot: DatabaseSnapshot,
 ) -> LandedSource:
+    """Read one source, decide its column types, and write it to a Parquet file in `folder`."""
     scratch, known = folder / f"scratch-{digest(job.name)}", previous.columns if previous else {}
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
@@ -78,7 +80,7 @@ def land_source(
 
 
 def _is_same_delivery(old: LandedSource, new: LandedSource) -> bool:
-    """Whether the source has the same columns as before, and the same values in those that were landed both times."""
+    """Return whether the source has the same columns as before, and the same values in those landed both times."""
     old_names, new_names = ({*one.column_digests, *map(normalise_header, one.unused)} for one in (old, new))
     both = old.column_digests.keys() & new.column_digests.keys()
     return old_names == new_names and bool(both) and all(old.column_digests[n] == new.column_digests[n] for n in both)

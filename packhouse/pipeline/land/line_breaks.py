@@ -1,6 +1,6 @@
-"""Telling that a text file is cut off: it lacks the last line break that its earlier deliveries had.
+"""Detects a truncated text file, by the absence of a final line break that earlier deliveries had.
 
-`1250` cut to `12` is still a valid cell, so nothing in the file itself shows the cut.
+Nothing else in the file shows the cut: `1250` cut to `12` is still a valid cell.
 """
 
 from collections.abc import Mapping
@@ -14,22 +14,23 @@ from packhouse.pipeline.land.landed_source import LandedSource
 LineBreaks = dict[str, bool]
 """For the digest of each file's name: whether the file ended in a line break."""
 _FILE = "line-breaks.json"
-"""Beside the landed copies and not among them, since those are deleted after an erasure."""
+"""The file is kept outside the folder of landed copies, since those are deleted after an erasure."""
 
 
 def remembered(state: StatePaths) -> dict[str, LineBreaks]:
+    """Load, for each source, whether its files ended in a line break last time."""
     return load_cached(state.folder / _FILE, dict[str, LineBreaks]) or {}
 
 
 def remember(state: StatePaths, before: dict[str, LineBreaks], landed: Mapping[str, LandedSource]) -> None:
-    """An empty delivery says nothing of how the exporter ends its files, so the last one stands."""
+    """Save whether each source's files ended in a line break. An empty delivery leaves the previous record in place."""
     now = {name: seen for name, one in landed.items() if (seen := one.line_breaks or before.get(name))}
     if now != before:
         save_cached(state.folder / _FILE, now)
 
 
 def check(job: LandJob, file: str, ends_in_line_break: bool) -> LineBreaks:
-    """Refuse the file if it seems to be cut off. Returns what to remember about it."""
+    """Reject the file if it seems to be truncated, and otherwise return what to record about it."""
     name, rule, before = digest(file), job.source.last_line_break, job.line_breaks
     if not ends_in_line_break and rule != "optional":
         setting = job.setting("last_line_break")

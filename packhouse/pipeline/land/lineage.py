@@ -1,6 +1,6 @@
-"""Which input columns a sql source's columns are computed from, and which choose its rows.
+"""Traces which input columns a sql source's columns are computed from, and which ones select its rows.
 
-Access rules follow these links, so a link too many hides a value and a link too few leaks one. Whatever is not
+Access rules follow these links, so an extra link hides a value and a missing link leaks one. Anything that is not
 understood is therefore linked to every column of every input.
 """
 
@@ -24,10 +24,12 @@ Origin = tuple[str, str]
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize, exp.Describe)
 _CUTS = (exp.Limit, exp.Fetch, exp.Offset, exp.TableSample)
 _SEES_ARRANGEMENT = (*_CUTS, exp.Distinct, exp.Window, exp.AggFunc, exp.Anonymous)
-"""What can tell the order of its input's rows, or how often one is repeated."""
+"""SQL constructs whose result depends on the order of the input rows, or on how often one is repeated."""
 
 
 class _Unsure(Exception):
+    """The query uses something that cannot be traced."""
+
     pass
 
 
@@ -35,7 +37,10 @@ NOT_TRACED = (_Unsure, SqlglotError, RecursionError)
 
 
 def with_lineage(landed: LandedSource, job: LandJob, outputs: list[str], inputs: list[LandedSource]) -> LandedSource:
-    """With the origins of its columns and rows. `outputs` are the names that DuckDB gave the result."""
+    """Return the landed source with the lineage of its columns and rows.
+
+    `outputs` are DuckDB's names for the result.
+    """
     everything = [(source.name, column) for source in inputs for column in source.columns]
     # Only a result with no rows gains columns, for the mapping's sake, and they come last.
     names = list(zip(landed.columns, outputs, strict=False))
@@ -66,6 +71,8 @@ def _is_opaque(node: Any) -> bool:
 
 
 class Tracer:
+    """Traces the outputs and clauses of one query back to the columns of its input sources."""
+
     def __init__(self, sql: str, inputs: list[LandedSource], width: int) -> None:
         tree = parse(sql)
         if not isinstance(tree, exp.Query) or any(map(_is_opaque, tree.walk())):
@@ -80,11 +87,15 @@ class Tracer:
             raise _Unsure
 
     def output(self, position: int, name: str) -> set[Origin]:
+        """Return the input columns that one output column is computed from."""
         # Where stars are expanded, the two parsers may order the columns differently.
         return self._named(self.root, name) if self.starred else self._projected(self.root, position)
 
     def rows(self, keys: set[str]) -> tuple[set[Origin], set[Origin]]:
-        """What decides which rows there are, and what only arranges them. `keys` identify what is made of a row."""
+        """Return the columns that select the rows, and those that only order or repeat them.
+
+        `keys` are the result's keys.
+        """
         arranging = {"order", "distinct"}
         # `group by id, name` gives the ids that `group by id` gives, and a build refuses two rows for one id.
         if not any(
@@ -104,14 +115,17 @@ class Tracer:
         return chosen, arranged
 
     def _only_counted_by(self, grouped: set[Origin]) -> set[Origin]:
-        """In `select team, count(*) … group by team, salary`, the count tells of a salary that no column shows."""
+        """Return the hidden grouping columns.
+
+        In `select team, count(*) … group by team, salary`, the count reveals salary.
+        """
         plain = [select.index for select in self.root.selects if not select.find(exp.AggFunc, exp.Anonymous)]
         if len(plain) == len(self.root.selects):
             return set()
         return grouped.difference(*(self._projected(self.root, position) for position in plain))
 
     def _clauses(self, query: exp.Select | exp.SetOperation) -> Iterator[tuple[str, set[Origin]]]:
-        """Each clause that bears on the rows, with the columns that it goes by."""
+        """Yield each clause that affects the rows, with the columns that it uses."""
 
         def outputs(selects: Iterable[Any]) -> set[Origin]:
             return set().union(*(self._projected(query, select.index) for select in selects))
@@ -160,7 +174,10 @@ class Tracer:
         return self.traced[key]
 
     def _mentioned(self, expression: Any, clause_of: exp.Query | None = None) -> set[Origin]:
-        """In a clause, a bare name is one of its query's outputs, and a query in `from` counts only as it is used."""
+        """Return the columns that an expression uses.
+
+        In a clause, a bare name may be one of its own query's outputs.
+        """
         origins: set[Origin] = set()
         for node in expression.walk(prune=_is_derived_table if clause_of else None):
             if isinstance(node, exp.TableColumn) or _is_every_column(node):
@@ -191,7 +208,7 @@ class Tracer:
 
 
 def _makes_a_value(query: Any) -> bool:
-    """Whether it is part of a column, whose own origins then cover all its clauses."""
+    """Return whether a subquery is part of a column's expression, whose lineage then covers all its clauses."""
     while query and not (query.arg_key == "expressions" and isinstance(query.parent, exp.Select)):
         query = query.parent
     return query is not None

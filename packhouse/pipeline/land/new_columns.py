@@ -1,6 +1,6 @@
-"""A column that a source gains is held back until `packhouse approve` accepts it.
+"""Holds back a column that a source has gained, until `packhouse approve` accepts it.
 
-Until then it goes only where the mapping names it: `select *`, and a type with no `fields`, do without it.
+Until then it is used only where the mapping names it. `select *`, and a type with no `fields`, leave it out.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,20 +22,21 @@ if TYPE_CHECKING:
     from packhouse.pipeline.land.column_mentions import ColumnMentions
 
 COLUMN = "column:"
-"""What `source.column` is prefixed with among the changes that wait."""
+"""The prefix of `source.column` in the name of a pending change."""
 
 
 def waiting_name(source: str, column: str) -> str:
+    """Return the name of a new column's pending change: `column:SOURCE.NAME`."""
     return f"{COLUMN}{source}.{column}"
 
 
 def fingerprint(source: LandedSource, column: str) -> str:
-    """What an approval of the column holds for."""
+    """Return a fingerprint of the column. An approval is valid only while this stays the same."""
     return digest(source.name, *sorted(_names(column, source.columns[column])))
 
 
 def shown_columns(config: Config, type_name: str, source: LandedSource) -> list[str]:
-    """The fields of a type that lists none."""
+    """Return the columns that a type with no `fields` shows."""
     named = {use.column for use in config.uses(source.name) if use.where.startswith(f"entities.{type_name}.")}
     split = split_columns(config, source.name)  # their values are shown as rows of their own, under their own rules
     shown = (column for column in source.columns if normalise_header(column) not in split)
@@ -43,7 +44,7 @@ def shown_columns(config: Config, type_name: str, source: LandedSource) -> list[
 
 
 def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tuple[LandedSource, str, list[str]]]:
-    """Each source and held column that would go somewhere new if it were accepted, with those places."""
+    """Yield each source and held column that approval would make visible, with the places where it would appear."""
 
     def places(source: str, column: str) -> Iterator[str]:
         for name, entity in config.entities.items():
@@ -78,7 +79,7 @@ def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tupl
 
 
 class NewColumns:
-    """`inputs` gives the sources that each source reads."""
+    """Decides which columns of each source are new and must be held back. `inputs` lists what each source reads."""
 
     def __init__(self, workspace: Workspace, inputs: Mapping[str, list[str]]) -> None:
         self._config, self._state, self._inputs = workspace.config, workspace.state, inputs
@@ -86,7 +87,7 @@ class NewColumns:
         self._marked: dict[str, LandedSource] = {}
 
     def shown_to(self, query: str, landed: Mapping[str, LandedSource]) -> list[LandedSource]:
-        """The inputs of a source, without the held columns that neither it nor anything built on it names."""
+        """Return a source's inputs without their held columns, except those that it or something built on it names."""
         inputs = [self._mark(name, landed) for name in self._inputs[query]]
         if self._config.sources[query].nested or not any(one.held for one in inputs):
             return inputs
@@ -106,7 +107,7 @@ class NewColumns:
         ]
 
     def marked(self, landed: Mapping[str, LandedSource]) -> dict[str, LandedSource]:
-        """Every source with its `held` and `accepted` columns, and with warnings of how its columns have changed."""
+        """Return every source with `held` and `accepted` filled in, and with warnings about changes to its columns."""
         found = {name: self._mark(name, landed) for name in landed}
         for source, column, places in list(waiting(self._config, found)):
             is_known = normalise_header(column) in source.accepted
@@ -119,7 +120,7 @@ class NewColumns:
         return found
 
     def _wanted(self, source: str) -> set[str]:
-        """The names that a query may be asking its inputs for."""
+        """Return the column names that a query may be requesting from its inputs."""
         settings = self._config.sources[source]
         if settings.nested:
             return set(map(normalise_header, [settings.nested_column, *settings.keep]))
@@ -192,7 +193,10 @@ class NewColumns:
 
 
 def accepted_from_now(config: Config, source: LandedSource) -> list[str]:
-    """What to remember. A file with no bytes lands with the mapping's columns alone, and its own are still to come."""
+    """Return the columns to record as accepted.
+
+    An empty file has only the mapping's columns, so its own may come later.
+    """
     named = {normalise_header(use.column) for use in config.uses(source.name)}
     return source.accepted if source.rows or not named.issuperset(source.accepted) else []
 
@@ -208,7 +212,7 @@ def _held_in_removed_sources(config: Config, pointer: Pointer) -> set[str]:
 
 
 def _changes(source: LandedSource, before: Mapping[str, str], held: list[str]) -> Iterator[str]:
-    """The columns that are gone, renamed or of another type, against those of the last build."""
+    """Yield a warning for each column that has gone, been renamed or changed type since the last build."""
     if not source.rows:
         return
     now, known = (
@@ -230,12 +234,12 @@ def _changes(source: LandedSource, before: Mapping[str, str], held: list[str]) -
 
 
 def _family(sql_type: str) -> str:
-    """A decimal that gains a digit has not changed its type."""
+    """Return a type's family, so that a decimal that gains a digit does not count as a change of type."""
     return "LIST" if sql_type.endswith("]") else sql_type.partition("(")[0]
 
 
 def _names(column: str, sql_type: str) -> set[str]:
-    """The column's, and for a nested one its members', as in `address.street`."""
+    """Return the column's name and, if it is nested, its members' names, such as `address.street`."""
     if "STRUCT(" not in sql_type:
         return {normalise_header(column)}
     import duckdb

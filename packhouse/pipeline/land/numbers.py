@@ -1,4 +1,4 @@
-"""Numbers as people write them. None is rounded, and `1,234` is never guessed at."""
+"""Parses numbers as people write them. Nothing is rounded, and an ambiguous `1,234` is never guessed at."""
 
 from packhouse.core.sql_quoting import literal
 from packhouse.errors import DataError
@@ -6,14 +6,14 @@ from packhouse.pipeline.land.job import AmbiguousFormat
 from packhouse.pipeline.land.raw_table import RawColumn, RawTable
 
 PLAIN_INTEGER = r"0|-?[1-9]\d{0,14}"
-"""More digits than a float or a spreadsheet keeps make an identifier, as do a leading zero and a plus sign."""
+"""An integer that is not an identifier: no leading zero or plus sign, and no more digits than a spreadsheet keeps."""
 
 _SPACE = "[\u00a0\u202f'’]"
 _MAX_DIGITS = 38
 
 
 def _pattern(mark: str, lenient: bool) -> str:
-    """A number with this decimal mark. Only a lenient one may look like an identifier: 007, +86, 1e5."""
+    """Return a regular expression for numbers with this decimal mark. A `lenient` one also matches 007, +86 and 1e5."""
     group = r"\." if mark == "," else ","
     whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
     grouped = rf"[1-9]\d{{0,2}}(({group}\d{{3}})+|({_SPACE}\d{{3}})+)"
@@ -28,14 +28,19 @@ def _pattern(mark: str, lenient: bool) -> str:
 
 
 def _plain(column: RawColumn, mark: str) -> str:
-    """SQL for the number as DuckDB reads one: with a point, no groups, and any minus in front."""
+    """Return SQL that rewrites a number for DuckDB: a decimal point, no thousands separators, and
+    any minus in front.
+    """
     dropped = ("." if mark == "," else ",") + " \u00a0\u202f'’+)"
     plain = f"translate({column.sql}, {literal(mark + '−(' + dropped)}, '.--')"
     return f"(case when ends_with({column.sql}, '-') then '-' || rtrim({plain}, '-') else {plain} end)"
 
 
 def read_numbers(raw: RawTable, column: RawColumn, declared: str | None) -> str | None:
-    """The column as numbers, or None if it was not declared to be and some value is none."""
+    """Return SQL that reads the column as numbers.
+
+    None if some value is not a number, unless the type is `declared`.
+    """
     text, job = column.sql, raw.job
     if declared in (None, "integer") and raw.all_fit(column, column.matches(PLAIN_INTEGER)):
         return f"try_cast({text} as bigint)"
@@ -62,14 +67,16 @@ def read_numbers(raw: RawTable, column: RawColumn, declared: str | None) -> str 
 
 
 def _holds_codes(raw: RawTable, column: RawColumn) -> bool:
-    """Groups of three digits throughout are as likely to be addresses or lists: 192.168.100.200 and 101,202,303."""
+    """Return whether all values are groups of three digits, which may be addresses or lists: 192.168.100.200,
+    101,202,303.
+    """
     return raw.all_fit(column, column.matches(r"\d{3}([.,]\d{3})*")) and raw.any(
         column, column.matches(r"\d{3}((\.\d{3}){2,}|(,\d{3}){2,})")
     )
 
 
 def _choose_mark(raw: RawTable, column: RawColumn, fitting: list[str], declared: bool) -> str:
-    """Of the marks that fit every value, the one that the file shows to be meant."""
+    """Of the decimal marks that fit every value, return the one that the rest of the file shows to be meant."""
     job, text = raw.job, column.sql
     has_comma, has_point = f"contains({text}, ',')", f"contains({text}, '.')"
     if fitting == ["."] or not raw.any(column, f"{has_comma} or {has_point}"):
@@ -99,7 +106,7 @@ def _choose_mark(raw: RawTable, column: RawColumn, fitting: list[str], declared:
 
 
 def _marks_shown(raw: RawTable) -> set[str]:
-    """The decimal marks of the source's other columns, where those hold only numbers and leave no doubt."""
+    """Return the decimal marks of the source's other columns that hold only numbers and are unambiguous."""
     return {
         mark
         for mark in ("." if "," in raw.delimiters else ".,")
@@ -112,7 +119,7 @@ def _marks_shown(raw: RawTable) -> set[str]:
 
 
 def _sized(raw: RawTable, column: RawColumn, plain: str, declared: str | None, exponents: bool) -> str | None:
-    """The narrowest of the usual types that holds every value exactly."""
+    """Return SQL that casts to the narrowest usual type that holds every value exactly."""
     job = raw.job
     if declared == "integer":
         whole = rf"regexp_full_match({plain}, '-?\d+(\.0*)?') and try_cast({plain} as bigint) is not null"

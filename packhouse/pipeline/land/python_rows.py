@@ -1,4 +1,7 @@
-"""Rows of Python values, as drivers and parsers give them. They become text, so that no digit is lost on the way."""
+"""Adds rows of Python values, from drivers and parsers, to a raw table.
+
+They are passed as text, so no digit is lost.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +19,7 @@ from packhouse.pipeline.land.raw_table import Content, IncomingColumn, RawTable
 Item = TypeVar("Item")
 BATCH_ROWS = 20_000
 MAX_DEPTH = 50
-"""Of lists and objects inside each other, in one value."""
+"""How deeply lists and objects may be nested in one value."""
 _json = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
@@ -47,6 +50,7 @@ def _is_too_deep(value: object) -> bool:
 
 
 def too_deep(place: str) -> DataError:
+    """Make the error for a value that is nested too deeply."""
     return DataError(
         f"{place}: a value has lists or objects nested more than {MAX_DEPTH} deep, which is the limit. "
         "Flatten it, or export it as text."
@@ -68,6 +72,7 @@ _KINDS: dict[type, tuple[Content, Callable[[Any], str | None]]] = {
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Split items into lists of at most `BATCH_ROWS`."""
     remaining = iter(items)
     while batch := list(islice(remaining, BATCH_ROWS)):
         yield batch
@@ -82,6 +87,7 @@ def as_text(values: Sequence[Any], strings: Content = "text") -> tuple[pa.Array,
 
 
 def add_rows(raw: RawTable, headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Append rows of Python values to the raw table, in batches."""
     add_columns(raw, headers, [[] for _ in headers])  # a table with no rows still has columns
     for batch in batches(rows):
         add_columns(raw, headers, list(zip(*batch, strict=True)))
@@ -94,6 +100,7 @@ def add_columns(
     lines: Sequence[int] | None = None,
     strings: Content = "text",
 ) -> None:
+    """Append one batch to the raw table, given as a list of values for each column."""
     arrays, incoming = {}, []
     for index, (header, values) in enumerate(zip(headers, columns, strict=True)):
         if strings != "cell" and not raw.job.lands(header):  # a sheet's footer is told by all of its cells

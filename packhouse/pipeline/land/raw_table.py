@@ -1,4 +1,4 @@
-"""A source's rows as they were read, in one DuckDB table, before their types are settled."""
+"""Holds a source's rows as they were read, in one DuckDB table, before their types are decided."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,24 +14,24 @@ from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot
 from packhouse.pipeline.land.job import AmbiguousFormat, LandJob
 
 Content = Literal["cell", "text", "number", "float", "boolean", "time", "nested", "bytes"]
-"""What a text column's values were at their origin. A `cell` is as a person typed it, so it may be anything."""
+"""What a text column's values were in the source. A `cell` was typed by a person, so it may be anything."""
 
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
 INTEGERS = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 MAX_COLUMNS = 2000
 MACHINE_ERRORS = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.InterruptException)
-"""Failures that are no fault of the data."""
+"""Errors that come from the machine, and not from the data."""
 _LINES_NAMED = {"stop": 200, "set_aside": 10}
 PLACEHOLDERS = (
     *("", "-", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "None", "0000-00-00", "0000-00-00 00:00:00", "00.00.0000"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
 )
-"""They mean a missing value among numbers or dates, but are ordinary values among text and keys."""
+"""Texts such as `N/A` that mean a missing value among numbers or dates, but are ordinary values among text and keys."""
 
 
 @dataclass
 class RawColumn:
-    """Its methods give SQL conditions on one of its values."""
+    """One column of the raw table. Its methods return SQL conditions on its value."""
 
     header: str
     sql: str
@@ -42,12 +42,15 @@ class RawColumn:
 
     @property
     def is_placeholder(self) -> str:
+        """SQL that is true if the value is a placeholder such as `N/A`."""
         return f"{self.sql} in ({', '.join(map(literal, PLACEHOLDERS))})"
 
     def matches(self, pattern: str) -> str:
+        """Return SQL that is true if the whole value matches a regular expression."""
         return f"regexp_full_match({self.sql}, {literal(pattern)})"
 
     def misfit(self, fits: str) -> str:
+        """Return SQL that is true if the value neither meets the condition `fits` nor is a placeholder."""
         return f"case when {fits} then false else not {self.is_placeholder} end"
 
 
@@ -63,19 +66,21 @@ class IncomingColumn:
 
 @dataclass
 class FileRows:
-    """The rows of one file."""
+    """The range of the raw table's rows that came from one file."""
 
     label: str
     start: int
     unit: str = "row"
     columns: set[str] = field(default_factory=set)
     search: Callable[[str, str], int] | None = None
-    """Finds the line on which a column has a value, where lines were not counted while reading."""
+    """Finds the line on which a column has a value, if line numbers were not recorded while reading."""
     ends_above: int | None = None
-    """The first line of what lies below the table and is left out."""
+    """The first line of the content below the table that was left out."""
 
 
 class RawTable:
+    """A source's untyped rows in DuckDB. Readers append to it, and the type rules then test and convert its columns."""
+
     def __init__(self, db: duckdb.DuckDBPyConnection, job: LandJob, scratch: Path, snapshot: DatabaseSnapshot) -> None:
         self.db = db
         self.job = job
@@ -98,14 +103,16 @@ class RawTable:
         db.execute("create table raw (line bigint)")
 
     def begin(self, label: str) -> None:
+        """Start the rows of a new file or table, which messages call `label`."""
         self.parts.append(FileRows(label, self.rows))
 
     @property
     def here(self) -> str:
-        """How a message about the part that is being read starts."""
+        """The start of a message about the file that is being read."""
         return self.job.at(self.parts[-1].label)
 
     def warn(self, message: str) -> None:
+        """Add a warning about the file that is being read."""
         self.warnings.append(f"{self.here}: {message}")
 
     def add(self, incoming: Sequence[IncomingColumn], rest: str, line: str = "null") -> None:
@@ -131,7 +138,7 @@ class RawTable:
         self.rows += self.one(f"insert into raw ({', '.join(targets)}) select {', '.join(values)} {rest}")[0]
 
     def add_query(self, query: str) -> list[str]:
-        """Append rows that have types of their own. Returns the query's column names."""
+        """Append the typed rows of a SQL query, and return its column names."""
         described = self.db.execute(f"describe from ({query})").fetchall()
         incoming = [IncomingColumn(name, f"#{index}", kind) for index, (name, kind, *_) in enumerate(described, 1)]
         headers = [one.header for one in incoming]
@@ -143,12 +150,13 @@ class RawTable:
         return headers
 
     def select(self, headers: Sequence[str]) -> dict[str, str]:
-        """Of a database table's columns, those to read, each with the name to add it under."""
+        """Choose which of a database table's columns to read, and the name under which to add each."""
         names = dict(zip(headers, self.distinct(headers), strict=True))
         self.declare(list(names.values()))  # all of them, so that a misspelt name finds its suggestion
         return {header: name for header, name in names.items() if self.job.lands(name)}
 
     def check_width(self, columns: int) -> None:
+        """Raise DataError if there are more columns than the limit."""
         if columns > MAX_COLUMNS:
             raise DataError(
                 f"{self.here}: there are more than {MAX_COLUMNS:,} columns, which is the "
@@ -156,23 +164,24 @@ class RawTable:
             )
 
     def spans(self) -> list[tuple[FileRows, int]]:
-        """Each part, and the row after its last."""
+        """Return each file's rows, with the number of the row after its last."""
         return list(zip(self.parts, [*(part.start for part in self.parts[1:]), self.rows], strict=True))
 
     def declare(self, headers: Sequence[str]) -> None:
-        """Note columns that have no values so far."""
+        """Add columns that have no values yet."""
         unknown = [header for header in headers if normalise_header(header) not in self.columns]
         self.add([IncomingColumn(header, "null", holds=frozenset()) for header in unknown], "where false")
         self.parts[-1].columns.update(map(normalise_header, headers))
 
     def as_text(self, column: RawColumn) -> None:
+        """Convert a typed column to text, in place."""
         if column.type != "VARCHAR":
             value, holds = _spelled(column.sql, column.type, frozenset())
             self.db.execute(f"alter table raw alter {column.sql} type varchar using {value}")
             column.type, column.holds = "VARCHAR", set(holds)
 
     def distinct(self, headers: Iterable[str]) -> list[str]:
-        """A name for each header, no two alike."""
+        """Return a unique name for each header, numbering the repeated ones."""
         names: dict[str, str] = {}
         for position, header in enumerate(headers, 1):
             name = first = " ".join(header.split()) or f"column_{position}"
@@ -194,7 +203,7 @@ class RawTable:
         return list(names.values())
 
     def require(self, found: set[str], label: str) -> None:
-        """Refuse rows that lack a column which the configuration names."""
+        """Raise an error if `found` lacks a column that the configuration names."""
         job = self.job
         for use in job.named:
             if normalise_header(use.column) not in found:
@@ -208,7 +217,9 @@ class RawTable:
                 )
 
     def reject(self, lines: list[int], problem: str) -> None:
-        """Stop at rows that cannot be parsed, or note that they were set aside."""
+        """Raise an error for rows that cannot be parsed or, with `bad_rows: set_aside`, warn that
+        they were left out.
+        """
         count, most = len(lines), _LINES_NAMED[self.job.source.bad_rows]
         listed = ", ".join(map(str, lines[:most])) + (f" and {count - most:,} more" if count > most else "")
         rows, where = ("1 row", f"line {listed}") if count == 1 else (f"{count:,} rows", f"lines {listed}")
@@ -222,34 +233,39 @@ class RawTable:
         self.warn(f"set aside {rows} that {said}")
 
     def one(self, query: str) -> tuple[Any, ...]:
+        """Run a query and return its first row, or an empty tuple."""
         return next(iter(self.db.execute(query).fetchall()), ())
 
     def any(self, column: RawColumn, condition: str = "true") -> bool:
-        """Whether some value meets the condition. Most searches end in the first rows, which are tried alone first."""
+        """Return whether any value meets the condition.
+
+        The first rows are tried first, since they usually settle it.
+        """
         query = f"select 1 from raw where {column.sql} is not null and ({condition})"
         if self.one(f"{query} and rowid < 2048 limit 1"):
             return True
         return self.rows > 2048 and bool(self.one(f"{query} limit 1"))
 
     def all_fit(self, column: RawColumn, fits: str) -> bool:
+        """Return whether every value meets the condition `fits`, or is a placeholder."""
         return not self.any(column, column.misfit(fits))
 
     def refuse(self, column: RawColumn, condition: str, problem: str) -> None:
-        """Stop at the first value that meets the condition, if one does."""
+        """Raise an error that cites the first value that meets the condition, if any does."""
         if self.any(column, condition):
             raise DataError(f"{self.cite(column, condition)} {problem}")
 
     def remark(self, column: RawColumn, condition: str, note: str) -> None:
-        """Warn of the first value that meets the condition, if one does."""
+        """Add a warning that cites the first value that meets the condition, if any does."""
         if self.any(column, condition):
             self.warnings.append(f"{self.cite(column, condition)} {note}")
 
     def first(self, condition: str) -> int:
-        """The first row that meets the condition, where some row does."""
+        """Return the first row that meets the condition. At least one must."""
         return int(self.one(f"select min(rowid) from raw where {condition}")[0] or 0)
 
     def cite(self, column: RawColumn, condition: str) -> str:
-        """The start of a message about the first value that meets the condition: its place, and the value."""
+        """Return the start of a message about the first value that meets the condition: its place, and the value."""
         row, line, value = self.one(
             f"select rowid, line, {column.sql} from raw where {column.sql} is not null and ({condition}) "
             "order by rowid limit 1"
@@ -261,7 +277,7 @@ class RawTable:
 
 
 def _spelled(value: str, kind: str, holds: frozenset[Content]) -> tuple[str, frozenset[Content]]:
-    """SQL that writes a typed value as text, and what that text then holds."""
+    """Return SQL that converts a typed value to text, and the kinds of content that this text then holds."""
     text = f"{value}::varchar"
     if kind == "VARCHAR":
         return value, holds

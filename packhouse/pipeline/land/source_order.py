@@ -1,4 +1,4 @@
-"""The order of the sources, and what sql sources imply for those that they read."""
+"""Orders the sources by their dependencies, and works out what each sql source needs from its inputs."""
 
 from graphlib import CycleError, TopologicalSorter
 
@@ -11,9 +11,11 @@ from packhouse.pipeline.land import nested_sources, used_columns
 
 
 class SourceStep(msgspec.Struct):
+    """What one source depends on, and what the sources that read it need from it."""
+
     inputs: list[str] = []
     volatile: bool = False
-    """Whether the content can change with no sign of it, so that it is read at every build."""
+    """Whether the content can change without any sign, so that it must be read at every build."""
     passed_keys: list[str] = []
     discreet: bool = False
     columns: used_columns.Columns = None
@@ -22,12 +24,14 @@ class SourceStep(msgspec.Struct):
 
 
 class LandPlan(msgspec.Struct, frozen=True):
+    """The sources in landing order, with a hash of the settings that produced it."""
+
     recipe: str
     steps: dict[str, SourceStep]
 
 
 def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> dict[str, SourceStep]:
-    """`columns` are those that the workspace uses other than through a query."""
+    """Return the sources in dependency order. `columns` are those that the workspace uses outside queries."""
     steps, columns = _ordered(config), dict(columns)
     read_by_queries = {source for step in steps.values() for source in step.inputs}
     for name in reversed(steps):

@@ -1,4 +1,4 @@
-"""What can be told from the text of a sql source."""
+"""Analyses the text of a sql source: its input sources, its key columns and whether its row order is fixed."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _PICKS_A_VALUE = (exp.AnyValue, exp.ArgMax, exp.ArgMin, exp.First, exp.Last, exp
 
 
 def parse(sql: str) -> Any:
-    """The syntax tree, or None where sqlglot cannot follow. DuckDB has the last word on what is valid."""
+    """Return the syntax tree, or None if sqlglot cannot parse it. Only DuckDB decides whether a query is valid."""
     try:
         tree = sqlglot.parse_one(sql, dialect="duckdb")
     except SqlglotError:
@@ -30,7 +30,7 @@ def parse(sql: str) -> Any:
 
 
 def keeps_order(sql: str) -> bool:
-    """Whether the rows have an order of their own. After a join or a grouping, it depends on the timing of threads."""
+    """Return whether the rows come in a fixed order. After a join or a grouping, it depends on thread timing."""
     if (tree := parse(sql)) is None or tree.args.get("order"):
         return True
     shuffling = (exp.Join, exp.Group, exp.Distinct, exp.Window, exp.Pivot, exp.Exists)
@@ -43,6 +43,8 @@ def keeps_order(sql: str) -> bool:
 
 
 class Query:
+    """The parsed query of one sql source."""
+
     def __init__(self, name: str, sql: str) -> None:
         self.name = name
         self.sql = sql
@@ -50,6 +52,7 @@ class Query:
         self.volatile = bool(_VOLATILE.search(sql))
 
     def inputs(self, sources: list[str]) -> list[str]:
+        """Return the sources that the query reads."""
         if self.tree is None:
             words = {name: rf"(?<!\w){re.escape(name)}(?!\w)" for name in sources if name != self.name}
             return [name for name, word in words.items() if re.search(word, self.sql, re.IGNORECASE)]
@@ -68,7 +71,7 @@ class Query:
         return [name for name in sources if name in found]
 
     def origins(self, keys: set[str]) -> set[str]:
-        """The names of the columns whose spelling may end up in the output columns `keys`."""
+        """Return the names of the input columns whose text may end up in the output columns `keys`."""
         if self.tree is None:
             return keys
         names = set(keys)
@@ -83,7 +86,10 @@ class Query:
 
 
 def _ctes_in_sight(table: exp.Table) -> Iterator[str]:
-    """A CTE is not in sight of itself or of earlier ones, where its name still means the source."""
+    """Yield the CTEs that a table name can refer to.
+
+    Inside a CTE, its own name and later ones still mean the sources.
+    """
     node: Any = table
     while parent := node.parent:
         if isinstance(parent, exp.With):

@@ -1,4 +1,4 @@
-"""Deciding which sources to read, in what order, and keeping the folder of landed files whole."""
+"""Decides which sources to read and in what order, and keeps the folder of landed files consistent."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ _NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access", "reveals"}
 
 
 def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSource]:
-    """Land every source that has changed, each after those that it reads. The caller holds the build lock.
+    """Land every source that has changed, each after its inputs. The caller must hold the build lock.
 
     With `discreet`, no error or warning quotes a value.
     """
@@ -71,7 +71,10 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSou
 
 
 def _plan(workspace: Workspace, path: Path) -> LandPlan:
-    """Kept between runs, since loading the SQL parser takes longer than all the rest of a run with no change."""
+    """Return the landing plan.
+
+    It is cached, since loading the SQL parser takes longer than a whole run with no change.
+    """
     config, columns = workspace.config, used_columns.by_workspace(workspace)
     sources = [
         (name, one.sql, one.nested, one.keep, one.origin, config.uses(name)) for name, one in config.sources.items()
@@ -105,7 +108,7 @@ def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks
 
 
 def _places(job: LandJob) -> set[object]:
-    """The files or the database that a source reads."""
+    """Return the files or the database that a source reads."""
     if job.source.url:
         from packhouse.pipeline.land.readers import database_server
 
@@ -118,7 +121,7 @@ def _receipt_name(name: str) -> str:
 
 
 class _Task:
-    """The landing of one source, and what its last landing left."""
+    """The landing of one source, with the record of its previous landing."""
 
     def __init__(self, job: LandJob, step: SourceStep, inputs: list[LandedSource], folder: Path) -> None:
         self.job, self._step, self._inputs, self._folder = job, step, inputs, folder
@@ -136,13 +139,14 @@ class _Task:
         self.stamps = self._old.stamps if self._old else {}
 
     def look(self, known: dict[str, Fingerprint]) -> bool:
-        """Stamp the files, and add them to `known`. Returns whether they are untouched since the last look."""
+        """Fingerprint the files and add them to `known`. Returns whether they are untouched since the last call."""
         before, self.files = self.stamps, file_fingerprints.of_source(self.job)
         self.stamps = file_fingerprints.take_fingerprints(self.job.root, self.files, before | known)
         known.update(self.stamps)
         return file_fingerprints.is_untouched(before, self.stamps)
 
     def unchanged(self) -> LandedSource | None:
+        """Return the previous landing if it can be reused, or else None."""
         old = self._old
         if old and old.recipe == self._recipe and not self._step.volatile:
             file = self._folder / Path(old.landed.file).name  # the workspace may have moved
@@ -155,6 +159,7 @@ class _Task:
         return None
 
     def read(self, snapshot: DatabaseSnapshot) -> LandedSource:
+        """Land the source."""
         from packhouse.pipeline.land import land_source
 
         log.info("Landing %s", self.job.name)
@@ -167,6 +172,7 @@ class _Task:
         return landed
 
     def record(self, landed: LandedSource, taken: dict[str, Fingerprint]) -> None:
+        """Save the record that lets the next build skip this source."""
         receipt = LandingRecord(landed, Path(landed.file).stat().st_size, self._recipe, taken)
         if receipt != self._old:
             save_cached(self._receipt, receipt)
@@ -177,7 +183,7 @@ def _dated(landed: LandedSource, taken: dict[str, Fingerprint]) -> LandedSource:
 
 
 def _refresh(tasks: list[_Task]) -> dict[str, LandedSource]:
-    """Land sources that share a file or a database. Either they all come from one state of it, or none is kept."""
+    """Land sources that share a file or a database. Either all come from one state of it, or none is kept."""
     known: dict[str, Fingerprint] = {}
     for task in tasks:
         task.look(known)

@@ -1,4 +1,4 @@
-"""Where a table ends, in a sheet or a CSV file that may have another table below it."""
+"""Finds where a table ends, in a sheet or a CSV file that may have another table below it."""
 
 import re
 from collections import deque
@@ -16,19 +16,23 @@ _MAX_TITLE_ROWS = 2
 
 
 class TableRow(NamedTuple):
+    """One row of a sheet or CSV file, with its line number."""
+
     line: int
     cells: Sequence[Any]
     follows_blank_row: bool
 
 
 class SecondTable(AmbiguousFormat):
+    """The file has a second table below the first, and `table_end` does not say what to do."""
+
     def __init__(self, message: str, header_line: int) -> None:
         super().__init__(message, "table_end")
         self.header_line = header_line
 
 
 def first_table(raw: RawTable, headers: Sequence[str], rows: Iterable[TableRow]) -> Iterator[TableRow]:
-    """The rows of the table whose header they follow. Without `table_end`, a second table is refused."""
+    """Yield the rows of the table under this header. Without `table_end`, a second table is an error."""
     job, unit, remaining = raw.job, raw.parts[-1].unit, iter(rows)
     above: deque[TableRow] = deque(maxlen=_ROWS_COMPARED)
     ahead = deque(islice(remaining, _MAX_TITLE_ROWS + 2))
@@ -55,7 +59,7 @@ def first_table(raw: RawTable, headers: Sequence[str], rows: Iterable[TableRow])
 
 
 def _repeats(headers: Sequence[str], row: TableRow) -> bool:
-    """Whether the row is the header again, as on each page of a report."""
+    """Return whether the row repeats the header, as on each page of a report."""
     pairs = zip(headers, row.cells, strict=False)
     return len(headers) > 1 and all(
         header.strip() == str("" if cell is None else cell).strip() for header, cell in pairs
@@ -63,7 +67,9 @@ def _repeats(headers: Sequence[str], row: TableRow) -> bool:
 
 
 def _next_header(headers: Sequence[str], above: Sequence[TableRow], rows: list[TableRow]) -> TableRow | None:
-    """The header that `rows` start with, after any title: names alone, where a column changes its kind of value."""
+    """Return the header that `rows` start with, after any title: a row of only names, where a
+    column changes its kind.
+    """
     if all(row.follows_blank_row for row in above):  # the file is double-spaced
         return None
     start = next((index for index, row in enumerate(rows[:-1]) if len(_kinds(row)) > 1), None)
@@ -87,7 +93,7 @@ def _next_header(headers: Sequence[str], above: Sequence[TableRow], rows: list[T
 
 
 def _kinds(row: TableRow) -> dict[int, str]:
-    """For each cell with a value: `text`, or `number`, which covers times too."""
+    """Classify each filled cell as `text` or `number`. Times count as numbers."""
     return {
         column: "text" if isinstance(cell, str) and not _NUMBER_OR_TIME.fullmatch(cell.strip()) else "number"
         for column, cell in enumerate(row.cells)

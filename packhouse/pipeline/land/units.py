@@ -1,4 +1,4 @@
-"""Keeping €99 apart from $99, where a workbook stores both as 99 and shows the currency through the format."""
+"""Keeps €99 distinct from $99 when a workbook stores both as 99 and shows the currency only in the number format."""
 
 import pyarrow as pa
 
@@ -7,7 +7,10 @@ from packhouse.pipeline.land.readers.number_formats import is_currency
 
 
 def keep_apart(raw: RawTable) -> None:
-    """A column with one currency or unit stays numeric. One with several becomes text, as it would from a CSV file."""
+    """Convert a column with several currencies or units to text, as a CSV file has it.
+
+    With only one, it stays numeric.
+    """
     for key, units in raw.units.items():
         if len(units) < 2 or not raw.job.lands(key):
             continue

@@ -1,4 +1,4 @@
-"""Which columns of a source something uses. The others are neither selected from a database nor landed."""
+"""Finds which columns of a source are used. The others are neither selected from a database nor landed."""
 
 import re
 from collections.abc import Iterator
@@ -12,15 +12,19 @@ from packhouse.config import Workspace
 from packhouse.core.headers import normalise_header
 
 Columns = list[str] | None
-"""Folded names in order, or None for every column."""
+"""Sorted, normalised column names, or None for every column."""
 
 
 def union(one: Columns, other: Columns) -> Columns:
+    """Combine two sets of columns, where None means every column."""
     return None if one is None or other is None else sorted({*one, *other})
 
 
 def by_workspace(workspace: Workspace) -> dict[str, Columns]:
-    """What the mapping and the workspace's own suites use of each source. Queries add to it in the plan."""
+    """Return the columns of each source that the mapping and the workspace's suites use.
+
+    The plan adds those of queries.
+    """
     config = workspace.config
     used: dict[str, Columns] = {
         name: sorted({normalise_header(use.column) for use in config.uses(name)}) for name in config.sources
@@ -33,7 +37,7 @@ def by_workspace(workspace: Workspace) -> dict[str, Columns]:
 
 
 def _by_suites(folder: Path) -> Iterator[tuple[str, Columns]]:
-    """Any name in a suite's text may be a column: in an argument, a row condition or a message."""
+    """Yield the columns that each suite may use. Any name in an argument, a row condition or a message counts."""
     for path in folder.glob("[!.]*.y*ml"):
         with suppress(YAMLError):  # the Check stage reports it, and stops the build
             suite = YAML(typ="safe", pure=True).load(path)
@@ -59,7 +63,7 @@ def _names(text: str) -> list[str]:
 
 
 def by_query(sql: str, outputs: Columns) -> Columns:
-    """The columns of its inputs that a query may read, given which of its own are used. When in doubt, all."""
+    """Return the input columns that a query may read, given which of its outputs are used. If in doubt, all."""
     from sqlglot import exp  # slow to load
 
     from packhouse.pipeline.land.sql_analysis import parse

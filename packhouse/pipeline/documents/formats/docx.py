@@ -1,4 +1,4 @@
-"""A DOCX file as Markdown, with the numbers that Word shows but does not store in the text."""
+"""Converts a DOCX file to Markdown, including the list numbers that Word shows but does not store in the text."""
 
 import re
 from collections.abc import Iterator
@@ -33,19 +33,20 @@ _OLD_PICTURE = ".//{urn:schemas-microsoft-com:vml}imagedata"
 
 
 def to_markdown(path: Path) -> Converted:
+    """Convert a DOCX file to Markdown."""
     with office.open_office_file(path, "DOCX") as file:
         document = _Document(docx.Document(file))
         return Converted("\n\n".join(document.markdown()), unread=document.unread)
 
 
 def _value(element: Element, path: str) -> str | None:
-    """The setting at `path`, or 'on' for a switch that is given without a value."""
+    """Return the setting at `path`, or 'on' for a switch that has no value."""
     found = element.find("/".join(qn(f"w:{step}") for step in path.split("/"))) if element is not None else None
     return None if found is None else str(found.get(qn("w:val"), "on"))
 
 
 def _below(element: Element, *names: str) -> Iterator[Element]:
-    """The outermost descendants of these kinds, through links, content controls and tracked insertions."""
+    """Yield the outermost descendants of these kinds, looking inside links, content controls and tracked insertions."""
     wanted = [qn(name if ":" in name else f"w:{name}") for name in names]
     for child in element:
         if child.tag in wanted:
@@ -59,7 +60,7 @@ def _is_on(element: Element, path: str) -> bool:
 
 
 def _inherited(chain: list[Element], path: str) -> str | None:
-    """A setting of the first element that has it, in a chain from a run or paragraph through its styles."""
+    """Return a setting from the first element that has it, going from a run or paragraph up through its styles."""
     return next((value for source in chain if (value := _value(source, path))), None)
 
 
@@ -69,7 +70,7 @@ def _font(chain: list[Element]) -> str:
 
 
 def _form_value(field: Element) -> str:
-    """What a check box or a drop-down list shows. The value of a text field is stored as ordinary text."""
+    """Return what a check box or a drop-down list shows. A text field's value is stored as ordinary text."""
     for box in _below(field, "checkBox"):
         return TICKED if (_value(box, "checked") or _value(box, "default")) in _ON else UNTICKED
     for choices in _below(field, "ddList"):
@@ -79,6 +80,8 @@ def _form_value(field: Element) -> str:
 
 
 class _Document:
+    """Walks the body of a Word document, keeping track of its styles and list numbers."""
+
     def __init__(self, document: Any) -> None:
         self._body = document.element.body
         parts = {link.reltype: link.target_part for link in document.part.rels.values() if not link.is_external}
@@ -99,6 +102,7 @@ class _Document:
         self.unread: set[str] = set()
 
     def markdown(self) -> Iterator[str]:
+        """Yield the document's paragraphs and tables as blocks of Markdown."""
         return filter(None, self._blocks(self._body))
 
     def _blocks(self, parent: Element) -> Iterator[str]:
@@ -143,7 +147,7 @@ class _Document:
             yield (above := texts)
 
     def _with_styles(self, element: Element, path: str) -> list[Element]:
-        """An element, the style that it names at `path`, and the styles that this is based on."""
+        """Return an element, the style that it names at `path`, and the styles on which that one is based."""
         chain, style = [element], self._styles.get(_value(element, path) or "")
         while style is not None and style not in chain:
             chain.append(style)
@@ -172,7 +176,7 @@ class _Document:
         return f"{number} {escape_block_marks(text)}".strip()
 
     def _runs(self, paragraph: Element) -> Iterator[tuple[Element, str, Position]]:
-        """The runs and equations that stand, which excludes hidden and struck ones."""
+        """Yield the paragraph's runs and equations, except hidden and struck ones."""
         paragraph_styles = self._with_styles(paragraph, "pPr/pStyle")[1:]
         for run in _below(paragraph, "r", "m:oMath"):
             if run.tag == qn("m:oMath"):
@@ -215,7 +219,7 @@ class _Document:
         return "".join(pieces)
 
     def _number(self, list_id: str | None, depth: int) -> str:
-        """The next label of a list. Lists of one scheme count on together, unless one says to start again."""
+        """Return a list's next label. Lists with the same numbering scheme share a counter, unless one restarts it."""
         if list_id is None or list_id not in self._lists:
             return ""
         own, scheme = self._lists[list_id], _value(self._lists[list_id], "abstractNumId")

@@ -1,4 +1,4 @@
-"""An email (.eml) as Markdown: who wrote to whom and when, and then the message."""
+"""Converts an email (.eml) to Markdown: its sender, recipients and date, and then the message."""
 
 import email
 import email.policy
@@ -14,6 +14,7 @@ _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 
 
 def to_markdown(path: Path) -> Converted:
+    """Convert an .eml file to Markdown."""
     unread: set[str] = set()
     try:
         message = email.message_from_bytes(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
@@ -60,6 +61,6 @@ def _content(part: MIMEPart, unread: set[str]) -> Iterator[str]:
 
 
 def _charset(part: MIMEPart) -> str:
-    """Mail programs label text with a smaller character set than the one that they write."""
+    """Return the character set to decode with. Mail programs often name a smaller one than they really use."""
     name = part.get_content_charset("utf-8")
     return {"gb2312": "gb18030", "gbk": "gb18030", "iso-8859-1": "cp1252", "us-ascii": "utf-8"}.get(name, name)

@@ -1,4 +1,4 @@
-"""Equations from Office and from MathML, written on one line: (a+b)/2, x², √(x)."""
+"""Converts Office and MathML equations to one line of text: (a+b)/2, x², √(x)."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ Element = Any
 
 
 def from_office(element: Element) -> str:
-    """The text of an Office Math element, given as an lxml element."""
+    """Convert an Office Math element, given as an lxml element."""
     kind = str(element.tag).rpartition("}")[2]
     if kind == "t":
         return element.text or ""
@@ -62,7 +62,7 @@ def from_office(element: Element) -> str:
 
 
 def from_mathml(tag: Element) -> str:
-    """The text of a MathML element, given as a Beautiful Soup tag."""
+    """Convert a MathML element, given as a Beautiful Soup tag."""
     if tag.name in ("annotation", "annotation-xml", "mphantom"):
         return ""
     parts = [from_mathml(child) for child in tag.find_all(recursive=False)]
@@ -91,7 +91,7 @@ def _grouped(term: str) -> str:
 
 
 def _fraction(numerator: str, denominator: str) -> str:
-    """Always in brackets, or one and a half would read as 11/2."""
+    """Write a fraction in brackets, since one and a half would otherwise read as 11/2."""
     return f"({_grouped(numerator)}/{_grouped(denominator)})"
 
 

@@ -1,4 +1,4 @@
-"""The YAML or TOML block at the top of a text file."""
+"""Reads the YAML or TOML front matter at the top of a text file."""
 
 import re
 import tomllib
@@ -18,7 +18,7 @@ _TOML = re.compile(r"\+\+\+\n((?s:.*?))(?:(^\+\+\+$)|\Z)", re.MULTILINE)
 
 
 def split(text: str) -> tuple[str, Mapping[str, Any]]:
-    """The text below the front matter, and its keys. Single values are given as text."""
+    """Return the text below the front matter, and the front matter's keys. Single values are returned as text."""
     match = _YAML.match(text) or _TOML.match(text)
     if not match:
         return text, {}

@@ -1,4 +1,4 @@
-"""What an HTML page says with styles, controls and icons, written into its text before that becomes Markdown."""
+"""Rewrites an HTML page's styles, form controls and icons as text, before the page is converted to Markdown."""
 
 import re
 
@@ -22,7 +22,9 @@ _EMBEDDED = {"iframe", "object", "embed", "video", "audio", "canvas"}
 
 
 def inline_stylesheets(page: BeautifulSoup) -> None:
-    """Copy the page's own rules that strike, raise or number text to the tags that they select."""
+    """Apply the page's own CSS rules that strike, raise or number text, by copying them to the tags
+    that they select.
+    """
     sheet = _COMMENT_OR_AT_RULE.sub("", "".join(str(style.string or "") for style in page.find_all("style")))
     for rule in reversed(sheet.split("}")):  # the last declaration wins, and a tag's own stays last
         selector, _, declarations = rule.partition("{")
@@ -36,7 +38,7 @@ def inline_stylesheets(page: BeautifulSoup) -> None:
 
 
 def write_as_text(content: Tag) -> set[str]:
-    """Change `content` in place, and return the kinds of content that have no text."""
+    """Rewrite `content` in place, and return the kinds of content that could not be turned into text."""
     unread: set[str] = set()
     for ordered in content.find_all("ol"):
         _label_items(ordered)
@@ -85,7 +87,7 @@ def _position(tag: Tag) -> Position:
 
 
 def _control(tag: Tag) -> str | None:
-    """What a form's control shows, or None for any other tag."""
+    """Return what a form control shows, or None for any other tag."""
     if tag.get("role") in ("checkbox", "radio", "switch") and tag.has_attr("aria-checked"):
         return f"{TICKED if tag['aria-checked'] == 'true' else UNTICKED} {tag.get_text()}"
     if tag.name == "select":
@@ -100,7 +102,7 @@ def _control(tag: Tag) -> str | None:
 
 
 def _graphic(tag: Tag, unread: set[str]) -> str | None:
-    """The words that stand for a picture or an icon, or None for any other tag."""
+    """Return the text that replaces a picture or an icon, or None for any other tag."""
     if tag.name in _EMBEDDED:
         unread.add("an embedded object")
         return ""

@@ -1,4 +1,4 @@
-"""An HTML page as Markdown, without the parts of the site around it."""
+"""Converts an HTML page to Markdown, without the site's navigation, header and footer."""
 
 import re
 from copy import copy
@@ -16,25 +16,29 @@ _LONGEST_SPAN = 1000
 
 
 class _Converter(MarkdownConverter):
+    """markdownify's converter, with our own escaping, table cells and list items."""
+
     def escape(self, text: str, parent_tags: set[str]) -> str:
-        """The library's own escaping would put backslashes inside codes and addresses."""
+        """Replace the library's escaping, which would put backslashes inside codes and addresses."""
         words = " ".join(text.split())
         if words and any(re.fullmatch(r"h\d", name) for name in parent_tags) and plain_text(words) != words:
             return re.sub(r"(?s)\S(?:.*\S)?", lambda _: escaped(words), text)
         return escape_block_marks(text)
 
     def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Convert a table cell to one line, padded for its `colspan`."""
         return " " + " ".join(text.split()).replace("|", "\\|") + " |" * _span(el, "colspan")
 
     convert_th = convert_td
 
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Convert a list item, keeping its own number or letter."""
         marker = f"{el.get(html_marks.LABEL, '-')} "
         return marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text.strip()) + "\n" if text.strip() else "\n"
 
 
 def to_markdown(html: str) -> Converted:
-    """The text, and the page's `<meta name content>` tags as its front matter."""
+    """Convert HTML to Markdown, with the page's `<meta name content>` tags as its front matter."""
     page = BeautifulSoup(html, "lxml")
     front = {str(tag["name"]): str(tag["content"]) for tag in page.select("meta[name][content]")}
     title = page.title.get_text() if page.title else ""
@@ -74,7 +78,7 @@ def _convert(page: BeautifulSoup, content: Tag) -> str:
 
 
 def _repeat_tall_cells(page: BeautifulSoup, group: Tag) -> None:
-    """Markdown has no rowspan, and without the cell the rest of a row would stand under the wrong headers."""
+    """Repeat each cell that spans rows. Markdown has no rowspan, so later cells would shift under the wrong headers."""
     carried: dict[int, tuple[Tag, int]] = {}
     for row in group.find_all("tr", recursive=False) if group.find(rowspan=True) else ():
         own, above, carried, column = row.find_all(["td", "th"], recursive=False)[::-1], carried, {}, 0

@@ -1,4 +1,4 @@
-"""A Markdown file without the parts that a reader of the rendered page does not take as its text."""
+"""Removes the parts of a Markdown file that a reader of the rendered page would not take as its text."""
 
 import re
 from typing import Any

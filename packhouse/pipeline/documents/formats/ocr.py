@@ -1,4 +1,4 @@
-"""The words of a scanned page, read by RapidOCR where the `ocr` extra is installed. Its models come in its wheel."""
+"""Reads scanned pages with RapidOCR, if the `ocr` extra is installed. Its models come in its wheel."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _SURE = 0.9
 
 
 def is_installed() -> bool:
+    """Return whether the `ocr` extra is installed."""
     return find_spec("rapidocr") is not None
 
 
@@ -29,7 +30,7 @@ def _engine() -> Any:
 
 
 def lines_of(page: pdfium.PdfPage, unread: set[str]) -> list[list[Word]]:
-    """The page's lines from top to bottom. Each stretch of text is one word, and all have one size."""
+    """Return a scanned page's lines from top to bottom. Each detected piece of text is one `Word`, all of one size."""
     from packhouse.pipeline.documents.formats.pdf_words import Word
 
     scale = _LONGEST_SIDE_PIXELS / max(page.get_size())

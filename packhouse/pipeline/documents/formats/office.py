@@ -23,7 +23,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, XMLSyntaxErro
 
 @contextmanager
 def open_office_file(path: Path, format_name: str) -> Iterator[IO[bytes]]:
-    """The file, as python-docx and python-pptx can open it. Damage found while it is read becomes a DataError."""
+    """Open the file for python-docx or python-pptx. Damage that is found while reading it raises DataError."""
     try:
         with zipfile.ZipFile(file := io.BytesIO(path.read_bytes())) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -36,7 +36,7 @@ def open_office_file(path: Path, format_name: str) -> Iterator[IO[bytes]]:
 
 
 def _as_transitional(archive: zipfile.ZipFile) -> io.BytesIO:
-    """Strict Open XML has the same elements as the usual, transitional form, under other namespaces."""
+    """Convert Strict Open XML to the usual (transitional) form, which differs only in its namespaces."""
     with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
         for name in archive.namelist():
             content = archive.read(name)
@@ -47,6 +47,6 @@ def _as_transitional(archive: zipfile.ZipFile) -> io.BytesIO:
 
 
 def unread_graphics(element: Any) -> set[str]:
-    """The kinds of pictures, charts and diagrams below an element, as the build's warning names them."""
+    """Return the kinds of pictures, charts and diagrams inside an element, as the build's warning names them."""
     kinds = (graphic.get("uri", "").rpartition("/")[2] for graphic in element.iter(DRAWING + "graphicData"))
     return {_GRAPHICS[kind] for kind in kinds if kind in _GRAPHICS}

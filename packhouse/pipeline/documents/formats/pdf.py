@@ -1,4 +1,7 @@
-"""A PDF as Markdown. The format knows only placed letters, so paragraphs and headings are read from the layout."""
+"""Converts a PDF to Markdown.
+
+A PDF holds only positioned letters, so paragraphs and headings are inferred from layout.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -30,24 +33,27 @@ _PAGE_NUMBER = re.compile(r"\d{1,6}")
 _SPREAD = re.compile(f"[{_WIDE}](?: [{_WIDE}]){{4,}}")
 _BROKEN_WORD = re.compile(r"(?<![\w-])([\w-]*\w)-\n(\w+)")
 _PREFIXES = {"anti", "cross", "half", "non", "self", "third", "well"}
-"""Words that take a hyphen wherever the line ends."""
+"""Prefixes that always keep their hyphen, even at the end of a line."""
 
 
 class _Line(NamedTuple):
+    """One line of text, or one table, with its position and font."""
+
     text: str
     page: int
     left: float
     right: float
     y: float
-    """From the top of the page."""
+    """The distance from the top of the page."""
     size: float
     bold: bool
     in_margin: bool
     rows: tuple[tuple[str, ...], ...] = ()
-    """A table takes the place of one line. The lines of a cell are still apart."""
+    """If this is a table: its rows, with each cell as a list of lines."""
 
 
 def to_markdown(path: Path) -> Converted:
+    """Convert a PDF file to Markdown."""
     lines: list[_Line] = []
     scanned, unread, content = [], set[str](), path.read_bytes()
     try:
@@ -74,7 +80,7 @@ def to_markdown(path: Path) -> Converted:
 
 
 def _layouts(content: bytes, pages: int) -> Iterator[ParsedPage]:
-    """LiteParse's tables, drawn lines, form fields and annotations for each page."""
+    """Yield LiteParse's tables, drawn lines, form fields and annotations for each page."""
     for first in range(1, pages + 1, _PAGES_AT_ONCE):
         parser = LiteParse(
             target_pages=f"{first}-{min(first + _PAGES_AT_ONCE - 1, pages)}",
@@ -99,7 +105,9 @@ def _share_of_pictures(page: pdfium.PdfPage) -> float:
 
 
 def _is_scan(lines: list[_Line], layout: ParsedPage, covered: float) -> bool:
-    """A picture or letters drawn as outlines, with no text but a page number or a stamp in the margin."""
+    """Return whether a page is a picture or outlined letters, with no text except a page number or a stamp in the
+    margin.
+    """
     if not lines:
         shapes = layout.vector_graphics.shapes if layout.vector_graphics else ()
         return covered > 0 or any(shape.has_curve for shape in shapes)
@@ -133,7 +141,7 @@ def _body_size(lines: list[_Line]) -> float:
 
 
 def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
-    """Headers and footers come again at the same height, changed by nothing but a number that counts the pages."""
+    """Remove page headers and footers: lines that repeat at the same height, differing only in the page number."""
 
     def signs(line: _Line) -> Iterator[tuple[object, ...]]:
         yield round(line.y / 4), line.text
@@ -201,7 +209,7 @@ def _blocks(lines: list[_Line], pages: int) -> Iterator[str]:
 
 
 def _with_tables_joined(lines: list[_Line]) -> list[_Line]:
-    """A table that runs on over a page break is one table, with one header."""
+    """Join a table that continues over a page break into one table with one header."""
     joined = lines[:1]
     for last, line in pairwise(lines):
         earlier = joined[-1].rows
@@ -247,7 +255,7 @@ def _paragraphs(lines: list[_Line], body: float) -> Iterator[list[_Line]]:
 
 
 def _joined(lines: str, vocabulary: set[str]) -> str:
-    """Lines as one. The document's other words tell a hyphen that breaks a word from one that belongs to it."""
+    """Join lines into one. The document's vocabulary decides whether a hyphen at a line's end is part of the word."""
 
     def mended(broken: re.Match[str]) -> str:
         start, end = broken[1].lower(), broken[2].lower()

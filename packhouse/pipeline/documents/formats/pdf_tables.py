@@ -1,7 +1,7 @@
-"""The tables and side-by-side columns of a PDF page.
+"""Finds the tables and side-by-side columns of a PDF page.
 
-LiteParse finds the cells. They are filled with the words that PDFium read, so a cell keeps its superscripts, loses its
-struck text, and no word of the page can go missing.
+LiteParse finds the cells. They are filled with the words that PDFium read, so a cell keeps its superscripts and loses
+its struck text, and no word of the page can go missing.
 """
 
 import re
@@ -25,15 +25,18 @@ _LEADER = re.compile(r"(?:\. ?){5}")
 
 @dataclass
 class Table:
+    """A table on a PDF page."""
+
     rows: list[list[list[Line]]]
     """For each row, each cell's lines."""
 
     def words(self) -> list[Word]:
+        """All the words in the table."""
         return [word for row in self.rows for cell in row for line in cell for word in line]
 
 
 def arrange(lines: list[Line], layout: ParsedPage) -> list[Line | Table]:
-    """The page in reading order, with each table in the place of its first word."""
+    """Return the page's lines and tables in reading order, with each table at the position of its first word."""
     parts: list[Line | Table] = list(lines)
     for block in layout.blocks or ():
         if block.kind == "table" and block.rows:
@@ -42,7 +45,7 @@ def arrange(lines: list[Line], layout: ParsedPage) -> list[Line | Table]:
 
 
 def _cell_boxes(cells: list[list[LayoutCell]]) -> dict[tuple[int, int], tuple[float, float, float, float]]:
-    """Left, top, right and bottom by row and column. A cell with no box of its own takes its row's and column's."""
+    """Return each cell's left, top, right and bottom. A cell with no box gets one from its row and column."""
     boxes = {
         (row, column): (box.x, box.y, box.x + box.width, box.y + box.height)
         for row, in_row in enumerate(cells)
@@ -102,7 +105,7 @@ def _with_table(parts: list[Line | Table], cells: list[list[LayoutCell]]) -> lis
 
 
 def _is_table(table: Table) -> bool:
-    """Lists with hanging numbers and tables of contents line up as well, and are text."""
+    """Return whether this is a real table, and not a numbered list or a table of contents that lines up like one."""
     filled = [[_text(cell[0]) for cell in row if cell] for row in table.rows]
     filled = [row for row in filled if len(row) > 1]
     listed = [len(row) == 2 and _is_marker(row[0]) for row in filled]
@@ -118,7 +121,7 @@ def _text(line: Line) -> str:
 
 
 def _with_aligned_lines(parts: list[Line | Table]) -> Iterator[Line | Table]:
-    """Lines whose gaps line up, which LiteParse leaves when they are few or narrow, are columns of prose or a table."""
+    """Turn lines whose gaps line up into prose columns or a table. LiteParse misses them if they are few or narrow."""
     at = 0
     while at < len(parts):
         rows = _aligned(parts[at:])
@@ -139,7 +142,7 @@ def _with_aligned_lines(parts: list[Line | Table]) -> Iterator[Line | Table]:
 
 
 def _aligned(parts: list[Line | Table]) -> list[list[Line]]:
-    """The first lines that leave the wide gaps of the very first one open, each cut at those gaps."""
+    """Return the leading lines that share the first line's wide gaps, each split at those gaps."""
     first = parts[0]
     if isinstance(first, Table):
         return []
@@ -163,7 +166,7 @@ def _widest_opening(line: Line, left: float, right: float) -> tuple[float, float
 
 
 def _are_prose(columns: list[list[Line]]) -> bool:
-    """Columns of one width, in each of which sentences run on from line to line."""
+    """Return whether the columns are prose: equally wide, with sentences that run on from line to line."""
 
     def runs_on(one: str, two: str) -> bool:
         is_long = len(one.split()) > 3 or len(re.findall(f"[{HAN}]", one)) > 9
@@ -180,7 +183,7 @@ def _are_prose(columns: list[list[Line]]) -> bool:
 
 
 def _table_of(lines: list[list[Line]]) -> Table:
-    """A line with words in one later column alone continues the row above."""
+    """Make a table from split lines. A line with words in only one later column continues the row above."""
     rows: list[list[list[Line]]] = []
     for cells in lines:
         if not rows or cells[0] or sum(map(bool, cells)) > 1:

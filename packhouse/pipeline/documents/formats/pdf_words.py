@@ -1,4 +1,4 @@
-"""The words that a PDF page shows, with their places. Distances are in points, from the page's top left corner."""
+"""Reads the words of a PDF page, with their positions. Distances are in points from the page's top left corner."""
 
 import ctypes
 import math
@@ -22,6 +22,8 @@ _UNREAD_ANNOTATIONS = {"stamp": "a stamp", "ink": "handwriting"}
 
 
 class Word(NamedTuple):
+    """One word on a PDF page, with its position and font."""
+
     text: str
     left: float
     right: float
@@ -32,6 +34,8 @@ class Word(NamedTuple):
 
 @dataclass(slots=True)
 class _Letter:
+    """One character on a PDF page, with its position and font."""
+
     text: str
     index: int
     left: float
@@ -45,7 +49,7 @@ class _Letter:
 
 
 def lines_of(page: pdfium.PdfPage, layout: ParsedPage, unread: set[str]) -> list[list[Word]]:
-    """The page's lines in the order in which they are stored, without struck text and with its forms filled."""
+    """Return the page's lines in stored order, without struck text and with the values of form fields."""
     text_page = page.get_textpage()
     strokes = _strokes(layout)
     lines = []
@@ -58,7 +62,7 @@ def lines_of(page: pdfium.PdfPage, layout: ParsedPage, unread: set[str]) -> list
 
 
 def _to_view(page: pdfium.PdfPage) -> Callable[[float, float], tuple[float, float]]:
-    """From the page's own coordinates to those of the page as it is displayed, which LiteParse uses."""
+    """Return a function from the page's stored coordinates to its displayed ones, which LiteParse uses."""
     left, bottom, right, top = page.get_bbox()
     return {
         0: lambda x, y: (x - left, top - y),
@@ -95,7 +99,7 @@ def _letters(page: pdfium.PdfPage, text_page: pdfium.PdfTextPage, unread: set[st
 
 
 def _is_faint(text_page: pdfium.PdfTextPage, index: int) -> bool:
-    """Light grey or see-through. White is left alone, as it stands on a dark ground."""
+    """Return whether a letter is light grey or transparent. White does not count, as it is used on dark backgrounds."""
     red, green, blue, alpha = colour = [ctypes.c_uint() for _ in range(4)]
     found = raw.FPDFText_GetFillColor(text_page, index, *colour)
     return bool(found) and (alpha.value < 160 or all(170 < part.value < 245 for part in (red, green, blue)))
@@ -108,7 +112,7 @@ def _font_name(text_page: pdfium.PdfTextPage, index: int) -> str:
 
 
 def _lines(letters: Iterator[_Letter]) -> Iterator[list[_Letter]]:
-    """The letters of each line, with the raised and lowered ones marked."""
+    """Yield the letters of each line, with superscripts and subscripts marked."""
     line: list[_Letter] = []
     base = None  # the line's last letter that is neither raised nor lowered
     for letter in letters:
@@ -144,7 +148,7 @@ def _position(letter: _Letter, base: _Letter) -> Position:
 
 
 def _strokes(layout: ParsedPage) -> list[tuple[float, float, float]]:
-    """The left end, right end and height of each horizontal line, and of each strike-out annotation."""
+    """Return the left end, right end and height of each horizontal line and each strike-out annotation."""
     found = [
         (min(line.x1, line.x2), max(line.x1, line.x2), line.y1)
         for line in (layout.vector_graphics.lines if layout.vector_graphics else ())
@@ -158,7 +162,10 @@ def _strokes(layout: ParsedPage) -> list[tuple[float, float, float]]:
 
 
 def _without_struck(letters: list[_Letter], strokes: list[tuple[float, float, float]]) -> list[_Letter]:
-    """A stroke strikes text if it runs through the letters and ends with them. A table's border runs on."""
+    """Remove struck letters: those with a line through them that ends where they do.
+
+    A table's border extends further.
+    """
     middle, struck = letters[len(letters) // 2], set[int]()
     for left, right, y in strokes:
         if middle.upright and 0.12 < (middle.baseline - y) / middle.size < 0.55:
@@ -205,7 +212,7 @@ def _starts_word(letter: _Letter, last: _Letter) -> bool:
 
 
 def _filled_in(layout: ParsedPage, unread: set[str]) -> Iterator[Word]:
-    """The values of form fields, and text that was typed on top of the page."""
+    """Yield the values of form fields, and text that was typed on top of the page."""
     values = []
     for field in layout.form_fields or ():
         if field.checked is not None and field.type.startswith(("check", "radio")):

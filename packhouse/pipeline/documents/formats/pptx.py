@@ -1,4 +1,4 @@
-"""A PowerPoint file as Markdown, with a heading for each slide."""
+"""Converts a PowerPoint file to Markdown, with a heading for each slide."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ _NUMBER_FORMS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": 
 
 
 def to_markdown(path: Path) -> Converted:
+    """Convert a PPTX file to Markdown, leaving out hidden slides."""
     blocks: list[str] = []
     unread: set[str] = set()
     with office.open_office_file(path, "PPTX") as file:
@@ -42,7 +43,7 @@ def to_markdown(path: Path) -> Converted:
 
 
 def _visible_shapes(parent: Element) -> Iterator[Element]:
-    """Shapes in the slide's reading order, through groups."""
+    """Yield the visible shapes in the slide's reading order, including those inside groups."""
     for child in parent:
         properties = child.find(f"*/{qn('p:cNvPr')}")
         if child.tag == _FALLBACK or (properties is not None and properties.get("hidden") in ("1", "true")):

@@ -1,4 +1,4 @@
-"""Meaning that a format keeps in a font or a text style, written as plain characters."""
+"""Converts symbol fonts, superscripts, subscripts and bullets to plain characters."""
 
 import re
 from collections.abc import Iterable
@@ -38,7 +38,7 @@ _FONTS = {
 
 
 def in_font(text: str, font: str) -> str:
-    """The characters that `text` shows. In the font Symbol, both `m` and the private code U+F06D show μ."""
+    """Return the characters that `text` shows in a font. In Symbol, both `m` and the private code U+F06D show μ."""
     table = _FONTS.get(re.sub(r"^\w{6}\+|-regular$|mt$|[ '\"]", "", font.lower()))
     if table is None:
         return text
@@ -46,7 +46,7 @@ def in_font(text: str, font: str) -> str:
 
 
 def raised_or_lowered(text: str, position: Position) -> str:
-    """Raised or lowered text that cannot be taken for part of its neighbour: 10⁵, H₂O, or x^(a+b)."""
+    """Write a superscript or subscript so that it cannot merge with the text beside it: 10⁵, H₂O, or x^(a+b)."""
     core = text.strip()
     if position == "normal" or _CLEAR_AS_TYPED.fullmatch(core):
         return text
@@ -56,11 +56,11 @@ def raised_or_lowered(text: str, position: Position) -> str:
 
 
 def join_runs(runs: Iterable[tuple[str, Position]]) -> str:
-    """The text of neighbouring runs. One exponent may be stored as several of them."""
+    """Join neighbouring runs of text. One exponent may be stored as several runs."""
     groups = groupby((run for run in runs if run[0]), key=lambda run: run[1])
     return "".join(raised_or_lowered("".join(text for text, _ in group), position) for position, group in groups)
 
 
 def bullet(sign: str) -> str:
-    """A list item's marker. A tick, a cross or a box says something that a dot does not, so it stays."""
+    """Return a list item's marker. A tick, a cross or a box is kept, since it has a meaning."""
     return f"- {sign}" if sign in set("✓✔✗✘☐☑☒") else "-"

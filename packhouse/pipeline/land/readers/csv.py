@@ -1,4 +1,4 @@
-"""CSV and TSV files. Python decodes them and finds the header, and DuckDB parses the rows."""
+"""Reads CSV and TSV files. Python decodes them and finds the header, and DuckDB parses the rows."""
 
 import csv
 import glob
@@ -33,18 +33,21 @@ _PROBLEMS = {
 
 
 class CsvLayout(NamedTuple):
+    """A CSV file's delimiter, and the position and names of its header."""
+
     delimiter: str
     headers: list[str]
     first_line: int
-    """Of the header."""
+    """The header's first line."""
     last_line: int
-    """Of the header, with any line of dashes below it."""
+    """The header's last line, including any line of dashes below it."""
     titled: bool
     first_rows: list[Sequence[str]]
-    """Below the header."""
+    """The first few rows below the header."""
 
 
 def read(raw: RawTable, file: str) -> None:
+    """Append the rows of one CSV or TSV file to `raw`."""
     job, part = raw.job, raw.parts[-1]
     part.unit = "line"
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -85,7 +88,10 @@ def _rows(text: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def _layout(job: LandJob, file: str) -> CsvLayout | None:
-    """The best delimiter finds the most mapped columns, and then the most rows that are as wide as the header."""
+    """Find the delimiter and header.
+
+    The best delimiter gives the most mapped columns, then the most full-width rows.
+    """
     scored = []
     for delimiter in job.source.delimiter or ",;\t|":
         with open_text(job, file) as text:
@@ -131,7 +137,7 @@ def _copy_body(job: LandJob, file: str, layout: CsvLayout, body: Path) -> tuple[
 
 
 def _cut_at_end_of_table(raw: RawTable, layout: CsvLayout, body: Path) -> bool:
-    """Drop what lies below the table, as `table_end` says. Returns whether there was any."""
+    """Drop what lies below the table, as `table_end` says, and return whether there was anything."""
     offset = layout.last_line - 1  # the header is line 1 of the copy
 
     def rows(text: Iterable[str]) -> Iterator[TableRow]:
@@ -198,7 +204,7 @@ def _report_rejects(raw: RawTable, file: str, layout: CsvLayout, body: Path, who
 
 
 def _lines_at(body: Path, positions: list[int]) -> Iterator[tuple[int, str]]:
-    """DuckDB counts rows, but an editor shows lines, and a quoted value may have several."""
+    """Convert DuckDB's row positions to the line numbers that an editor shows, as a quoted value may span lines."""
     with body.open("rb") as file:
         numbered, end = enumerate(file, 1), 0
         for position in positions:
@@ -226,7 +232,7 @@ def _open_quote(job: LandJob, file: str, line: int) -> DataError:
 
 
 def _check_last_cell(raw: RawTable, column: RawColumn, start: int) -> None:
-    """A time that is cut short is often another valid time, so it is held against the width of those above it."""
+    """Detect a truncated time in the last cell by comparing its length with those above, as it may still be valid."""
     text, last = column.sql, raw.rows - 1
     shortest, longest, times = raw.one(
         f"select min(strlen({text})), max(strlen({text})), bool_and(regexp_matches({text}, '{_STARTS_WITH_A_DATE}')) "
@@ -242,7 +248,7 @@ def _check_last_cell(raw: RawTable, column: RawColumn, start: int) -> None:
 
 
 def _search(job: LandJob, file: str, layout: CsvLayout, columns: list[str], column: str, value: str) -> int:
-    """The first line on which the column has this value."""
+    """Return the first line on which the column has this value."""
     index = columns.index(column)
     with open_text(job, file) as text:
         for line, cells in _rows(text, layout.delimiter):

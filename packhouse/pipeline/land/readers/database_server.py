@@ -1,4 +1,4 @@
-"""A table on a database server, streamed through SQLAlchemy."""
+"""Reads a table from a database server, streaming it through SQLAlchemy."""
 
 import json
 from collections.abc import Iterator
@@ -34,6 +34,8 @@ _SNAPSHOT_LEVELS = {"mssql": "SNAPSHOT", "oracle": "SERIALIZABLE"}
 
 
 class _Instant(sa.TypeDecorator[datetime]):
+    """A column type that reads timestamps from text, treating zero dates as missing."""
+
     impl = sa.String
     cache_ok = True
 
@@ -42,6 +44,7 @@ class _Instant(sa.TypeDecorator[datetime]):
 
 
 def read(raw: RawTable) -> None:
+    """Append the rows of the source's table to `raw`, inside the database's shared snapshot."""
     job = raw.job
     raw.begin(f"table {job.source.table}")
     url = _url(job)
@@ -55,7 +58,7 @@ def read(raw: RawTable) -> None:
 
 
 def database_of(job: LandJob) -> object:
-    """The same for two sources that read one database, whatever their drivers and logins."""
+    """Return a key that is equal for sources that read the same database, whatever their drivers and logins."""
     url = _url(job)
     backend = url.get_backend_name().replace("mariadb", "mysql")
     place = [url.normalized_query.get(key) for key in ("host", "port", "dbname", "service", "unix_socket")]
@@ -64,7 +67,7 @@ def database_of(job: LandJob) -> object:
 
 @contextmanager
 def _transaction(raw: RawTable, url: sa.URL) -> Iterator[sa.Connection]:
-    """One snapshot for all the sources that have this URL."""
+    """Open one snapshot transaction for all the sources that have this URL."""
     job, snapshot = raw.job, raw.snapshot
     jobs = [other for other in snapshot.jobs if _url(other) == url]
     with connect(url, job.setting("url"), job.holds_secrets) as connection:
@@ -96,7 +99,7 @@ def _transaction(raw: RawTable, url: sa.URL) -> Iterator[sa.Connection]:
 
 @contextmanager
 def connect(address: str | sa.URL, where: str, holds_secrets: bool) -> Iterator[sa.Connection]:
-    """A failure's message starts with `where`, and shows no password."""
+    """Connect to a database. An error's message starts with `where`, and never shows the password."""
     engine = _engine(_parsed(address, where) if isinstance(address, str) else address, where)
     with _explained(engine, where, holds_secrets), engine.connect() as connection:
         try:
@@ -167,7 +170,7 @@ def _table(job: LandJob, connection: sa.Connection) -> sa.TableClause:
 
 
 def _select(raw: RawTable, connection: sa.Connection) -> tuple[list[str], sa.Select[Any]]:
-    """The names of the columns that are used, and a query for those alone."""
+    """Return the names of the columns that are used, and a query for only those."""
     named = _table(raw.job, connection)
     table = sa.Table(named.name, sa.MetaData(), schema=named.schema, autoload_with=connection, resolve_fks=False)
     names = raw.select([column.name for column in table.columns])

@@ -1,4 +1,4 @@
-"""A source that is the readers' log of decisions, with the outcomes that were reported."""
+"""Reads the log of decisions, with their reported outcomes, from the journal."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from packhouse.reader.journal.journal import Journal
 
 
 def read(raw: RawTable) -> None:
+    """Append a row to `raw` for each logged decision, and for each reported outcome."""
     taken = raw.job.decisions
     assert taken
     raw.begin("the journal")

@@ -1,4 +1,4 @@
-"""The latest version of a Delta table, through its own library."""
+"""Reads the latest version of a Delta table, through the deltalake library."""
 
 import duckdb
 import pyarrow as pa
@@ -14,6 +14,7 @@ except ImportError:
 
 
 def read(raw: RawTable) -> None:
+    """Append the rows of the source's Delta table to `raw`."""
     job = raw.job
     assert job.source.delta
     raw.begin(job.source.delta)

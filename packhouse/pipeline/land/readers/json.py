@@ -1,4 +1,7 @@
-"""JSON Lines, and JSON files with a list or a map of rows. DuckDB's own reader would round fractions to floats."""
+"""Reads JSON Lines, and JSON files with a list or a map of rows.
+
+DuckDB's own reader would round fractions to floats.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +19,7 @@ from packhouse.pipeline.land.text_files import encoding_error, open_text, trunca
 
 
 def read(raw: RawTable, file: str) -> None:
+    """Append the rows of one JSON or JSON Lines file to `raw`."""
     is_list = raw.job.source.table or _is_one_value(raw.job, file)
     part, raw.untyped_times = raw.parts[-1], True
     part.unit = "record" if is_list else "line"
@@ -64,7 +68,7 @@ def _objects(raw: RawTable, file: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def table_keys(job: LandJob, file: str) -> list[str]:
-    """Where the file is one object, as an API's reply is: those of its keys that hold rows."""
+    """If the file is one object, like an API's reply, return those of its keys that hold rows."""
     whole = _whole(job, file) if _is_one_value(job, file) or len(_top(job, file)) == 1 else None
     return _tables_in(whole) if isinstance(whole, dict) and not _is_keyed_table(whole) else []
 
@@ -79,7 +83,7 @@ def _top(job: LandJob, file: str) -> list[str]:
 
 
 def _is_one_value(job: LandJob, file: str) -> bool:
-    """Whether the file is one JSON value that holds the rows, and not a row on each line."""
+    """Return whether the file is one JSON value that holds the rows, and not a row on each line."""
     if not (top := _top(job, file)):
         return False
     if top[0] == "{" or top[0].startswith("["):
@@ -124,7 +128,7 @@ def _is_rows(value: Any) -> bool:
 
 
 def _is_keyed(value: Any) -> bool:
-    """Whether it maps ids to records, most of which share a field. Sections of settings share none."""
+    """Return whether an object maps ids to records, most of which share a field. Sections of settings share none."""
     if not isinstance(value, dict) or not _is_rows(list(value.values())):
         return False
     fields = Counter(name for record in value.values() for name in record)
@@ -132,12 +136,12 @@ def _is_keyed(value: Any) -> bool:
 
 
 def _is_keyed_table(whole: dict[str, Any]) -> bool:
-    """`{"users": {...}, "profiles": {...}}` may have the same ids in both, but it is two tables."""
+    """Return whether an object is one table keyed by id. `{"users": {...}, "profiles": {...}}` is two tables."""
     return _is_keyed(whole) and len(_tables_in(whole)) < len(whole)
 
 
 def _with_ids(job: LandJob, records: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each record with its key as the column `id`, or as `key` where it has another `id` of its own."""
+    """Add each record's key as the column `id`, or as `key` if it has a different `id` of its own."""
 
     def holds_the_keys(name: str) -> bool:
         return all(str(record.get(name)) == key for key, record in records.items())

@@ -1,4 +1,6 @@
-"""The parts of a spreadsheet's number format that bear on a value's meaning: leading zeros, and a currency or unit."""
+"""Parses the parts of a spreadsheet's number format that change a value's meaning: leading zeros, and a currency or
+unit.
+"""
 
 import re
 import unicodedata
@@ -8,12 +10,14 @@ _TOKEN = re.compile(r'\[\$([^\]-]*)[^\]]*\]|"([^"]*)"|\\(.)|\[[^\]]*\]|[_*].|(.)
 
 
 class NumberFormat(NamedTuple):
+    """What a number format adds to a value: a fixed digit pattern, or a currency or unit."""
+
     code: tuple[str | None, ...] = ()
-    """Of a format such as `00000-0000`: its fixed text, with None for each digit."""
+    """For a format such as `00000-0000`: its fixed text, with None for each digit."""
     unit: str = ""
 
     def spelled(self, number: int) -> str:
-        """The number as its code: 2134 in `00000` is 02134."""
+        """Format a number with the digit pattern: 2134 in `00000` is 02134."""
         places = self.code.count(None)
         digits = str(number).zfill(places)
         first = len(digits) - places + 1
@@ -22,11 +26,12 @@ class NumberFormat(NamedTuple):
 
 
 def is_currency(text: str) -> bool:
+    """Return whether a text contains a currency sign."""
     return any(unicodedata.category(character) == "Sc" for character in text)
 
 
 def parse(format_code: str) -> NumberFormat | None:
-    """None where the format only rounds, groups, scales or colours the number."""
+    """Parse a format code. Returns None if the format only rounds, groups, scales or colours the number."""
     parts: list[str | None] = []
     pattern = ""
     for currency, quoted, escaped, bare in _TOKEN.findall(format_code):

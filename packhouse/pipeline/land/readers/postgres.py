@@ -1,4 +1,4 @@
-"""What PostgreSQL needs for one snapshot of several tables, and for values that Python's own types cannot hold."""
+"""PostgreSQL specifics: one snapshot of several tables, and values that Python's own types cannot hold."""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -78,7 +78,7 @@ def load_every_value(connection: sa.Connection) -> None:
 
 
 def child_tables(connection: sa.Connection) -> set[tuple[str, str]]:
-    """The schema and name of each partition, and of each table that inherits. Its parent has its rows too."""
+    """Return the schema and name of each partition and inheriting table, whose rows its parent also has."""
     query = """
         select nspname, relname from pg_class join pg_namespace on pg_namespace.oid = relnamespace
         where pg_class.oid in (select inhrelid from pg_inherits)

@@ -1,4 +1,4 @@
-"""A source that is the current values of PromQL queries: a row for each set of labels, and a column for each query."""
+"""Reads the current values of PromQL queries: a row for each set of labels, and a column for each query."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -15,11 +15,15 @@ _TIME = "sampled_at"
 
 
 class _Data(msgspec.Struct, rename="camel"):
+    """The `data` of a Prometheus response."""
+
     result_type: str
     result: Any
 
 
 class _Reply(msgspec.Struct):
+    """The body of a Prometheus response."""
+
     status: str
     data: _Data | None = None
     error: str = ""
@@ -27,6 +31,7 @@ class _Reply(msgspec.Struct):
 
 
 def read(raw: RawTable) -> None:
+    """Run the source's queries at one instant, and append their series to `raw`."""
     job, settings = raw.job, raw.job.source.prometheus
     assert settings
     raw.begin("Prometheus")

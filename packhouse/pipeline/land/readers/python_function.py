@@ -1,4 +1,4 @@
-"""A source that is the user's own Python function."""
+"""Reads a source from the user's own Python function."""
 
 import importlib
 import sys
@@ -15,6 +15,7 @@ from packhouse.pipeline.land.raw_table import RawTable
 
 
 def read(raw: RawTable) -> None:
+    """Call the source's function, and append the Arrow batches that it yields to `raw`."""
     raw.begin(raw.job.source.python or "")
     with _importing_from(raw.job.root):
         for batch in _batches(raw.job):
@@ -62,7 +63,7 @@ def _batches(job: LandJob) -> Iterator[Any]:
 
 @contextmanager
 def _importing_from(root: Path) -> Iterator[None]:
-    """The workspace's modules are forgotten afterwards, so that a long-lived process sees edits to them."""
+    """Allow imports from the workspace, and unload them afterwards, so that a long-lived process sees edits."""
     loaded, bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, str(root))
     sys.dont_write_bytecode = True  # cached bytecode misses an edit of the same size in the same second

@@ -1,4 +1,4 @@
-"""What a person sees in an xlsx sheet beyond its stored values, which are all that calamine gives."""
+"""Reads the number formats, hidden rows and formulas of an xlsx sheet. calamine returns only the stored values."""
 
 import posixpath
 import re
@@ -16,16 +16,16 @@ from packhouse.pipeline.land.readers.number_formats import NumberFormat
 
 _WORTH_PARSING = re.compile(rb"""hidden=["'][1t]| t=["']e["']|<(?:\w+:)?f[ >/]""")
 DAMAGE = (BadZipFile, etree.XMLSyntaxError, KeyError)
-"""What `read` raises where a part of the file is broken or missing."""
+"""The errors that `read` raises if a part of the file is broken or missing."""
 _TRUE = ("1", "true")
 
 
 @dataclass
 class SheetDetails:
-    """Rows count from 1, as the sheet shows them, and columns from 0."""
+    """A sheet's formats, hidden rows and columns, and error cells. Rows count from 1, and columns from 0."""
 
     formats: dict[int, dict[int, NumberFormat]] = field(default_factory=lambda: defaultdict(dict))
-    """By column and then by row."""
+    """The number formats, by column and then by row."""
     hidden_rows: list[int] = field(default_factory=list)
     hidden_columns: list[range] = field(default_factory=list)
     errors: list[tuple[int, int]] = field(default_factory=list)
@@ -34,6 +34,7 @@ class SheetDetails:
 
 
 def read(path: Path, sheet_name: str) -> SheetDetails:
+    """Read one sheet's details from the XML inside an xlsx file."""
     details = SheetDetails()
     with ZipFile(path) as book:
         workbook = next(part for kind, part in _links(book, "").values() if kind == "officeDocument")
@@ -52,7 +53,7 @@ def _xml(book: ZipFile, part: str) -> Any:
 
 
 def _links(book: ZipFile, part: str) -> dict[str, tuple[str, str]]:
-    """The kind and the name of each part that this one refers to, by the id that it uses."""
+    """Return the kind and name of each part of the archive that this part refers to, by relationship id."""
     folder, name = posixpath.split(part)
     return {
         link.get("Id"): (
@@ -64,14 +65,14 @@ def _links(book: ZipFile, part: str) -> dict[str, tuple[str, str]]:
 
 
 def _formats(styles: Any) -> dict[str, NumberFormat]:
-    """By the number of the style, for those styles whose format has a meaning."""
+    """Return the number formats that change a value's meaning, by style number."""
     codes = {one.get("numFmtId"): one.get("formatCode", "") for one in styles.iterfind("{*}numFmts/{*}numFmt")}
     parsed = (number_formats.parse(codes.get(one.get("numFmtId"), "")) for one in styles.iterfind("{*}cellXfs/{*}xf"))
     return {str(number): one for number, one in enumerate(parsed) if one}
 
 
 def _mentions_any(book: ZipFile, part: str) -> bool:
-    """Searching the bytes is far quicker than parsing them, and most exports have nothing to find."""
+    """Search a part's bytes for markers. That is much faster than parsing, and most exports have none."""
     with book.open(part) as file:
         tail = b""
         while chunk := file.read(1 << 20):
@@ -110,7 +111,7 @@ def _scan(elements: Iterator[tuple[str, Any]], formats: dict[str, NumberFormat],
 
 
 def _column(reference: str) -> int:
-    """0 for A7, and 26 for AA7."""
+    """Return a cell reference's column index: 0 for A7, and 26 for AA7."""
     number = 0
     for letter in reference.rstrip("0123456789").upper():
         number = number * 26 + ord(letter) - ord("A") + 1

@@ -1,4 +1,4 @@
-"""Running a sql source over the sources that have landed."""
+"""Runs a sql source over the sources that have landed."""
 
 import glob
 import re
@@ -16,7 +16,7 @@ _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogExcep
 
 
 def read(raw: RawTable, inputs: list[LandedSource]) -> list[str]:
-    """Returns the names of the query's columns."""
+    """Run the source's query, append its rows to `raw`, and return the names of its columns."""
     job, db, sql = raw.job, raw.db, raw.job.source.sql or ""
     raw.begin("")
     # In a catalog of their own, the inputs are all that a query can see, whatever they are called.

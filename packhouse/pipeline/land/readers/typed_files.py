@@ -1,4 +1,4 @@
-"""Files whose values have types of their own: Parquet, SQLite and DuckDB."""
+"""Reads files whose values have their own types: Parquet, SQLite and DuckDB."""
 
 import glob
 import sqlite3
@@ -17,6 +17,7 @@ from packhouse.pipeline.land.text_files import encoding_error
 
 
 def read_parquet(raw: RawTable, file: str) -> None:
+    """Append the rows of one Parquet file to `raw`, with its partition folders as columns."""
     # Folders such as day=2024-01-02 hold a column, but only those that the glob matched are part of the source.
     pattern = Path(raw.job.source.path or "").parts
     fixed = next((index for index, part in enumerate(pattern) if glob.has_magic(part)), len(pattern))
@@ -37,6 +38,7 @@ def read_parquet(raw: RawTable, file: str) -> None:
 
 
 def read_sqlite(raw: RawTable, file: str) -> None:
+    """Append the rows of a SQLite table to `raw`."""
     from packhouse.pipeline.land.python_rows import add_rows  # it loads pyarrow, which the other two do without
 
     job = raw.job
@@ -67,6 +69,7 @@ def _sqlite_transaction(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def read_duckdb(raw: RawTable, file: str) -> None:
+    """Append the rows of a DuckDB table to `raw`."""
     job = raw.job
     try:
         raw.db.execute(f"attach {literal(job.root / file)} as origin (type duckdb, read_only)")

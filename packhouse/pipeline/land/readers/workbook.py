@@ -1,4 +1,4 @@
-"""One sheet of a workbook."""
+"""Reads one sheet of a workbook."""
 
 import re
 import sys
@@ -29,6 +29,8 @@ Cells = tuple[int, list[Any]]
 
 
 class _Merge(NamedTuple):
+    """A range of merged cells."""
+
     top: int
     bottom: int
     left: int
@@ -36,6 +38,7 @@ class _Merge(NamedTuple):
 
 
 def read(raw: RawTable, file: str) -> None:
+    """Append the rows of the source's sheet to `raw`."""
     job = raw.job
     try:
         with CalamineWorkbook.from_path(job.root / file) as workbook:
@@ -78,7 +81,7 @@ def read(raw: RawTable, file: str) -> None:
 
 
 def _left(sheet: Any) -> int:
-    """Rows come without the empty columns before them."""
+    """Return the index of the first used column, since calamine leaves out the empty ones before it."""
     return int(sheet.start[1]) if sheet.start else 0
 
 
@@ -89,7 +92,7 @@ def _with_gaps(rows: Iterator[Cells], previous: int) -> Iterator[TableRow]:
 
 
 def _note_units(raw: RawTable, names: dict[int, str], left: int, batch: list[TableRow], details: SheetDetails) -> None:
-    """Of rows that are about to be added."""
+    """Record the currency or unit of the cells in a batch that is about to be added."""
     for column in names.keys() & details.formats.keys():
         units, formats = raw.units.setdefault(normalise_header(names[column]), {}), details.formats[column]
         for rowid, row in enumerate(batch, raw.rows):
@@ -98,7 +101,7 @@ def _note_units(raw: RawTable, names: dict[int, str], left: int, batch: list[Tab
 
 
 def _report(raw: RawTable, details: SheetDetails, columns: dict[int, str], lines: range) -> None:
-    """Say where the table is not what a person who opens the sheet sees."""
+    """Warn where the landed table differs from what a person sees in the sheet."""
 
     def places(cells: list[tuple[int, int]]) -> list[str]:
         return [f"row {row}, column {columns[at]!r}" for row, at in cells if row in lines and at in columns]
@@ -120,7 +123,7 @@ def _report(raw: RawTable, details: SheetDetails, columns: dict[int, str], lines
 
 
 def _filled_down(rows: Iterator[Cells], merges: list[_Merge]) -> Iterator[Cells]:
-    """A cell that is merged over several rows holds for each of them, but only the first stores it."""
+    """Repeat a cell that is merged over several rows in each of them, since only the first stores it."""
     starting: dict[int, list[_Merge]] = {}
     for merge in merges:
         starting.setdefault(merge.top, []).append(merge)
@@ -135,7 +138,10 @@ def _filled_down(rows: Iterator[Cells], merges: list[_Merge]) -> Iterator[Cells]
 
 
 def _header(texts: list[tuple[int, list[str]]], index: int, merges: list[_Merge]) -> tuple[int, list[str]]:
-    """Its last row, and its names. Where `Plan` is merged over `Heads` and `Cost`, they are `Plan Heads` and so on."""
+    """Return the header's last row and its names.
+
+    `Plan` merged over `Heads` and `Cost` gives `Plan Heads`, `Plan Cost`.
+    """
     line = texts[index][0]
     tall = next((one for one in merges if one.top <= line <= one.bottom and 0 < one.bottom - one.top < 4), None)
     wide = [one for one in merges if tall and tall.top <= one.top < tall.bottom and one.left < one.right]
