@@ -1,4 +1,4 @@
-"""The `packhouse` command. Each command imports what it needs as it runs, so that the others start at once."""
+"""The `packhouse` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
 import logging
 import sys
@@ -16,6 +16,8 @@ _HIDDEN_OR_MISSING = "Write the id as Type:key. What the caller may not see answ
 
 
 class _Commands(click.Group):
+    """The group of all commands, which prints Packhouse's errors as messages instead of tracebacks."""
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)

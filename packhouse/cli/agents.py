@@ -14,10 +14,10 @@ from packhouse.errors import ConfigError, PackhouseError, RequestError
 @click.command()
 @click.argument("identifier", metavar="ID")
 @workspace_option
-@click.option("--session", "is_session", is_flag=True, help="ID is a session's: replay each of its questions.")
+@click.option("--session", "is_session", is_flag=True, help="ID is a session: replay each of its questions.")
 @json_option
 def trace(identifier: str, root: Path, is_session: bool, as_json: bool) -> None:
-    """Print the pack that a trace stands for, as its caller got it and may still see it."""
+    """Replay a trace: print the pack that its caller got, without anything that they may no longer see."""
     from packhouse.reader import Reader
     from packhouse.serving import api
 
@@ -47,7 +47,7 @@ def trace(identifier: str, root: Path, is_session: bool, as_json: bool) -> None:
 @workspace_option
 @json_option
 def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> None:
-    """List the answers that wait for review, or close some of them."""
+    """List the answers that feedback has flagged for review, or close some of them."""
     from packhouse.reader import Reader
     from packhouse.serving import api
 
@@ -63,7 +63,10 @@ def feedback(action: str, keys: tuple[str, ...], root: Path, as_json: bool) -> N
 @workspace_option
 @json_option
 def usage(root: Path, as_json: bool) -> None:
-    """Print the share of served fragments that answers cited, by source, slot and intent, and jumps in pack size."""
+    """Print the share of served fragments that answers cited, by source, slot and intent.
+
+    Also flag sudden changes in pack size.
+    """
     from packhouse.config import Workspace
     from packhouse.pipeline.report.usage import compute_usage
 
@@ -79,7 +82,9 @@ def usage(root: Path, as_json: bool) -> None:
 @workspace_option
 @json_option
 def learn(root: Path, as_json: bool) -> None:
-    """Do the nightly work for agents: extract memories if that is on, relearn fusion weights, delete what expired."""
+    """Run the nightly jobs for agents: extract memories (if enabled), tune search weights and
+    delete expired records.
+    """
     from packhouse.config import Workspace
     from packhouse.pipeline.upkeep.agent_state import run_nightly
 
@@ -103,7 +108,7 @@ def _scopes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tu
 @claims_option
 @click.option("--http", "over_http", is_flag=True, help="Serve streamable HTTP at /mcp in place of stdio.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="With --http: the address to listen on.")
-@click.option("--port", default=8001, show_default=True, type=click.IntRange(1, 65535), help="With --http.")
+@click.option("--port", default=8001, show_default=True, type=click.IntRange(1, 65535), help="The port for --http.")
 @click.option(
     "--url",
     "public_url",

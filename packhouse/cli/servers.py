@@ -1,4 +1,4 @@
-"""Commands that serve."""
+"""Commands that run the reader and what it depends on."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ port_option = click.option("--port", default=8000, show_default=True, type=click
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @port_option
 @click.option(
-    "--workers", default=1, show_default=True, type=click.IntRange(1), help="Processes. Use one for each core."
+    "--workers", default=1, show_default=True, type=click.IntRange(1), help="Worker processes. Use one for each core."
 )
 @click.option("--mirror", "mirroring", is_flag=True, help="Take releases from `store`, on a host that does not build.")
 @click.option("--log-requests", is_flag=True, help="Print a line of JSON for each request.")
@@ -49,21 +49,21 @@ def _mirror(root: Path) -> None:
 @click.command()
 @workspace_option
 def mirror(root: Path) -> None:
-    """Keep this host's copy of the releases in step with `store`, for a reader that runs apart."""
+    """Keep downloading new releases from `store`, as a sidecar for a reader on this host."""
     _mirror(root)
 
 
 @click.command()
 @workspace_option
-@click.option("--move", is_flag=True, help="Carry journal.sqlite to `journal.url`, and delete the file.")
+@click.option("--move", is_flag=True, help="Copy journal.sqlite to `journal.url`, and delete the file.")
 @click.option(
     "--start-anew",
     is_flag=True,
-    help="Go on after the journal was lost and no backup has all of it. Its sessions and the live events since the "
+    help="Start an empty journal, if no backup has all of the lost one. Its sessions and the live events since the "
     "last build are gone, and a source that still holds an erased id brings it back: erase those again.",
 )
 def journal(root: Path, move: bool, start_anew: bool) -> None:
-    """Check the journal, move it to PostgreSQL, or go on without a lost one."""
+    """Check the journal, move it to PostgreSQL, or replace a lost one with an empty one."""
     from packhouse.config.loader import FILE, parse
     from packhouse.core.state_paths import StatePaths
     from packhouse.pipeline import publish
@@ -96,7 +96,7 @@ def _serve(root: Path, host: str, port: int, workers: int) -> None:
 
 
 def _require_free(host: str, port: int) -> None:
-    """granian shares a port with another granian, and each would answer half of the requests."""
+    """Fail if the port is in use. granian would share it with another granian, and each would get half the requests."""
     import socket
 
     try:

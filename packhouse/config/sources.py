@@ -41,10 +41,10 @@ def _delimiter(given: str) -> str:
 
 
 class Provenance(Section):
-    """How far, and for how long, the facts of a source or collection can be relied on."""
+    """The trust and freshness settings of a source or collection."""
 
     trust: Trust = "entered"
-    """How the records came to be: `reviewed` by a person, `entered` in a system, or `extracted` by a program."""
+    """The trust grade: `reviewed` by a person, `entered` in a system, or `extracted` by a program."""
     base_freshness: float = Field(1.0, gt=0, le=1)
     """The freshness of a fact that was updated just now."""
     decay_per_hour: float = Field(0.0, ge=0)
@@ -52,12 +52,14 @@ class Provenance(Section):
     ttl: Duration | None = None
     """A fact not updated for this long is marked stale."""
     refresh: Literal["hot", "warm", "cold"] = "warm"
-    """`hot`: live events keep it current. `warm`: each snapshot does. `cold`: a change waits for `approve`."""
+    """How it is updated: `hot` by live events, `warm` by each build, or `cold` only after `approve`."""
     max_age: Duration | None = None
     """How long it may go without new data before an alert is raised and its facts are marked stale."""
 
 
 class Prometheus(Section):
+    """A Prometheus server, and the queries that make a source's rows."""
+
     url: SecretStr
     """The server, such as `http://prometheus:9090`. It may hold a user and a password."""
     queries: dict[str, str] = Field(min_length=1)
@@ -65,15 +67,19 @@ class Prometheus(Section):
     token: Token | None = None
     """A bearer token."""
     timeout: Duration = timedelta(seconds=30)
-    """For each query."""
+    """How long to wait for each query."""
 
 
 class Cypher(Neo4jServer):
+    """A Cypher query on Neo4j that makes a source's rows."""
+
     query: str = Field(min_length=1)
     """A query that returns properties. Each name after `AS` is a column."""
 
 
 class Source(Provenance):
+    """One table of input: where its rows are, and how to read them."""
+
     path: str | None = None
     """A file or a glob, relative to the workspace: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB."""
     delta: str | None = None
@@ -95,13 +101,15 @@ class Source(Provenance):
     neo4j: Cypher | None = None
     """The rows of a Cypher query."""
     journal: Literal["decisions"] | None = None
-    """The readers' log of decisions and their reported outcomes."""
+    """`decisions` reads the log of decisions that agents requested, with their reported outcomes."""
     decisions: Texts = ()
-    """Of `journal`: the decisions to take. By default, those that read nothing narrower than their entity."""
+    """With `journal`: the decisions to include. By default, those that read only what their
+    entity's viewers may see.
+    """
     access: Rule | None = None
-    """Of `sql` or `journal`: who may see its rows. It replaces the row rules of the sources that it reads."""
+    """With `sql` or `journal`: who may see its rows. It replaces the row rules of the sources that it reads."""
     reveals: dict[str, Rule] = Field(default_factory=dict)
-    """Of `sql`: for a restricted `source.column` that it joins, filters or counts by, who may see the result."""
+    """With `sql`: for each restricted `source.column` that it joins, filters or counts by, who may see the result."""
     table: str | None = None
     """The table or view of a database, the sheet of a workbook, or the key of a JSON file that holds the rows."""
     types: dict[str, Annotated[TypeName, BeforeValidator(_usual_name)]] = Field(default_factory=dict)
@@ -117,13 +125,13 @@ class Source(Provenance):
     table_end: Literal["next_header", "blank_row", "last_row"] | None = None
     """Where the table ends, if a sheet or a CSV file has more below it. By default, a second table stops the build."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the values leave it open, as `1,234` does."""
+    """The decimal mark. Set it if the values are ambiguous, as `1,234` is."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    """The order of day, month and year, where the values leave it open, as `01/02/2024` does."""
+    """The order of day, month and year. Set it if the values are ambiguous, as `01/02/2024` is."""
     century_start: int | None = Field(None, ge=1000, le=9900)
     """The earliest year that a two-digit year can mean. By default 1969, and the years 45 to 68 stop the build."""
     nulls: Texts = ("NULL", "null", "\\N")
-    """What a CSV file or a workbook writes for a missing value, besides an empty cell."""
+    """The texts that mean a missing value in a CSV file or a workbook, besides an empty cell."""
     bad_rows: Literal["stop", "set_aside"] = "stop"
     """Whether a row that cannot be parsed stops the build, or is left out with a warning."""
     last_line_break: Literal["as_before", "required", "optional"] = "as_before"
@@ -133,7 +141,7 @@ class Source(Provenance):
 
     @property
     def origin(self) -> str:
-        """The key that says where the rows are."""
+        """The key that says where the rows are, such as `path` or `url`."""
         return next(key for key in _ORIGINS if getattr(self, key))
 
     @property
