@@ -14,8 +14,7 @@ test-slow: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "$(SLOW)"
 
 test-services: .venv/.installed-dev
-	$(BIN)/pip install --constraint constraints.txt --editable '.[stand-ins]'
-	npm install --prefix .cypher_cache @neo4j-cypher/language-support@2.0.0-next.38
+	tests/integrations/jvm/fetch.sh
 	$(BIN)/pytest -m services
 
 check-targets: .venv/.installed-dev

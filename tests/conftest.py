@@ -3,6 +3,8 @@ import os
 import resource
 import secrets
 import shutil
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -10,7 +12,7 @@ from hypothesis import settings
 from packhouse.reader.journal import polling
 from tests.decisions import desk as help_desk
 from tests.deployment import servers
-from tests.integrations.servers import Proxy, elasticsearch, neo4j
+from tests.integrations.servers import NEO4J_VERSIONS, Proxy, elasticsearch, neo4j
 from tests.store import CONFIG, FILES, FIRST_BUILD
 from tests.support import REPOSITORY, Site, free_port
 
@@ -120,9 +122,14 @@ def s3():
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    with elasticsearch(tmp_path_factory.mktemp("elasticsearch")) as url:
-        yield url
+def elasticsearch_node(tmp_path_factory):
+    with elasticsearch(tmp_path_factory.mktemp("elasticsearch")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster(elasticsearch_node):
+    return elasticsearch_node.url
 
 
 @pytest.fixture
@@ -132,6 +139,12 @@ def proxy(cluster):
 
 
 @pytest.fixture(scope="session")
-def bolt(tmp_path_factory):
-    with neo4j(tmp_path_factory.mktemp("neo4j")) as keys:
-        yield keys
+def neo4j_servers(tmp_path_factory):
+    """Returns the settings of a version's server, which is started on first use."""
+    with ExitStack() as running:
+        yield cache(lambda version: running.enter_context(neo4j(tmp_path_factory.mktemp("neo4j"), version)))
+
+
+@pytest.fixture(scope="session")
+def bolt(neo4j_servers):
+    return neo4j_servers(NEO4J_VERSIONS[-1])

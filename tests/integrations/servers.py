@@ -1,13 +1,9 @@
-"""Stand-ins for Elasticsearch and Neo4j on loopback, and a proxy that makes one misbehave."""
+"""Elasticsearch and Neo4j on loopback, and a proxy that makes one misbehave."""
 
 import json
 import os
-import shutil
-import sys
 import threading
 from contextlib import contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 
 import httpx
 import pytest
@@ -15,62 +11,89 @@ from werkzeug import Request, Response
 from werkzeug.serving import ThreadedWSGIServer
 
 from tests.deployment.servers import Server, listens
-from tests.support import free_port
+from tests.support import REPOSITORY, free_port
 
 NEO4J_PASSWORD = "only-for-tests-1"
+NEO4J_VERSIONS = ["5.26.30", "2026.08.1"]
 KEY = "c2VjcmV0OmtleQ=="
+SERVERS = REPOSITORY / ".servers_cache"
+
+
+def java(server):
+    """Returns the start of a command that runs a fetched server, with options that suit a short life."""
+    if not (SERVERS / server).is_dir():
+        pytest.skip("tests/integrations/jvm/fetch.sh fetches this server")
+    options = os.environ.get("PACKHOUSE_TEST_JAVA_OPTIONS", "-Xmx768m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+    return [SERVERS / "jdk/bin/java", *options.split(), "-cp", SERVERS / server / "*"]
 
 
 @contextmanager
 def elasticsearch(folder):
-    """Gives its address."""
+    """Starts one node, which has no security module."""
     pytest.importorskip("elasticsearch")
     if real := os.environ.get("PACKHOUSE_TEST_ELASTICSEARCH"):
-        yield real
+        yield Server(real)
         return
-    if not (program := shutil.which("noida-db", path=Path(sys.executable).parent)):
-        pytest.skip("Set PACKHOUSE_TEST_ELASTICSEARCH, or install the stand-in: pip install noida-db")
-    port = free_port()
-    options = ["--only", "elasticsearch", "--host", "127.0.0.1", "--elasticsearch-port", str(port)]
-    with Server(None, [program, "start", *options, "--data-dir", "data"], folder, lambda: listens(port)).running():
-        yield f"http://127.0.0.1:{port}"
+    command, port = java("elasticsearch-9.3.0"), free_port()
+    settings = {
+        "network.host": "127.0.0.1",
+        "http.port": port,
+        "http.type": "jdk",
+        "transport.type": "none",
+        "discovery.type": "single-node",
+        "cluster.routing.allocation.disk.threshold_enabled": False,
+    }
+    (folder / "config").mkdir()
+    (folder / "config/elasticsearch.yml").write_text(json.dumps(settings))
+    command += ["-Dsun.net.httpserver.nodelay=true", "--enable-native-access=ALL-UNNAMED"]
+    command += ["--add-modules=jdk.incubator.vector", "SingleNode", folder, SERVERS / "elasticsearch-modules"]
+    url = f"http://127.0.0.1:{port}"
+
+    def has_recovered_its_indices():
+        health = f"{url}/_cluster/health?wait_for_status=yellow"
+        return listens(port) and httpx.get(health, trust_env=False, timeout=300).is_success
+
+    with Server(url, command, folder, has_recovered_its_indices).running() as server:
+        yield server
 
 
 @contextmanager
-def neo4j(folder):
-    """Gives the keys that reach it."""
+def neo4j(folder, version):
+    """Starts that version with a password, and yields the settings that reach it."""
     pytest.importorskip("neo4j")
     if real := os.environ.get("PACKHOUSE_TEST_NEO4J"):
         address = httpx.URL(real)
         url = f"{address.scheme}://{address.netloc.decode()}"
         yield {"url": url, "user": address.username or "neo4j", "password": address.password, "database": "neo4j"}
         return
-    if not (package := find_spec("arcadedb_embedded")):
-        pytest.skip("Set PACKHOUSE_TEST_NEO4J, or install the stand-in: pip install arcadedb-embedded")
-    home, port = Path(package.origin).parent, free_port()
+    command, port = java(f"neo4j-{version}"), free_port()
     settings = {
-        "server.rootPath": folder,
-        "server.rootPassword": NEO4J_PASSWORD,
-        "server.defaultDatabases": "graph[root]",
-        "server.plugins": "Bolt:com.arcadedb.bolt.BoltProtocolPlugin",
-        "server.httpIncomingHost": "127.0.0.1",
-        "server.httpIncomingPort": free_port(),
-        "bolt.host": "127.0.0.1",
-        "bolt.port": port,
+        "server.default_listen_address": "127.0.0.1",
+        "server.bolt.listen_address": f"127.0.0.1:{port}",
+        "server.bolt.advertised_address": f"127.0.0.1:{port}",
+        "server.http.enabled": "false",
+        "server.memory.pagecache.size": "256m",
+        "db.tx_log.preallocate": "false",
+        "dbms.security.auth_enabled": "true",
+        "dbms.usage_report.enabled": "false",
     }
-    command = [home / "jre/bin/java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", home / "jars/*"]
-    command += [f"-Darcadedb.{name}={value}" for name, value in settings.items()]
-
-    def answers():
-        return "ArcadeDB Server started" in (folder / "server.log").read_text()
-
-    with Server(None, [*command, "com.arcadedb.server.ArcadeDBServer"], folder, answers).running():
-        yield {"url": f"bolt://127.0.0.1:{port}", "user": "root", "password": NEO4J_PASSWORD, "database": "graph"}
+    main = "CommunityEntryPoint"
+    if not version.startswith("5."):
+        main = "Neo4jCommunity"
+        settings |= {"dbms.fleet_manager.enabled": "false", "server.fleet_discovery.enabled": "false"}
+        settings |= {"db.query.default_language": "CYPHER_25"}
+    (folder / "neo4j.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    command += [f"org.neo4j.server.{main}", f"--home-dir={folder}", f"--config-dir={folder}"]
+    keys = {"url": f"bolt://127.0.0.1:{port}", "user": "neo4j", "password": NEO4J_PASSWORD, "database": "neo4j"}
+    with Server(None, command, folder, lambda: listens(port)).running():
+        with querying(keys | {"password": "neo4j", "database": "system"}) as run:
+            run("ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO $password", password=NEO4J_PASSWORD)
+        yield keys
 
 
 @contextmanager
-def querying(keys, label):
-    """Gives the function that runs Cypher, in which `:Packhouse` stands for `label`."""
+def querying(keys, label="Packhouse"):
+    """Yields the function that runs Cypher, in which `:Packhouse` stands for `label`."""
     from neo4j import GraphDatabase
 
     def run(query, **values):

@@ -75,7 +75,7 @@ def _fill(client: "Client", held: dict[str, dict[str, object]], folder: Path, re
     documents = None
     for alias, _, places in read_index_parts(folder):
         size, index = len(places.rows), alias + _BEHIND_ALIAS
-        if alias in held.get(index, ()) and client.count(index=alias)["count"] == size:
+        if alias in held.get(index, ()) and _count(client, alias, rebuild_if_lost=retries > 0) == size:
             continue
         log.info("Sending %d passages to the index %s", size, alias)
         documents = documents or _Documents(folder)
@@ -86,6 +86,15 @@ def _fill(client: "Client", held: dict[str, dict[str, object]], folder: Path, re
         if (count := client.count(index=index)["count"]) != size:
             raise PackhouseError(f"Elasticsearch holds {count} of the {size} passages of {index}.")
         client.indices.put_alias(index=index, name=alias)
+
+
+def _count(client: "Client", index: str, *, rebuild_if_lost: bool) -> int:
+    """Counts an index's passages. One that has lost its only primary shard answers 503, and counts as empty.
+
+    So does one whose node is restarting, so only a caller whose client has retried may take it for lost.
+    """
+    reply = client.options(ignore_status=503 if rebuild_if_lost else ()).count(index=index)
+    return 0 if reply.meta.status == 503 else int(reply["count"])
 
 
 def _send(client: "Client", index: str, documents: Iterator[dict[str, Any]], retries: int) -> None:

@@ -22,7 +22,8 @@ Within = Annotated[str, msgspec.Meta(pattern=r"^((?!\.)[^/]+(/(?!\.)[^/]+)*)?$")
 Name = Annotated[str, msgspec.Meta(pattern=r"^(releases|encoders)/[^./][^/]*$")]
 _AT_ONCE = 8  # botocore keeps ten connections
 # botocore would otherwise try a silent store for five minutes. S3 expects a request that got 500 to be repeated.
-_S3 = {"config_kwargs": {"connect_timeout": 3, "read_timeout": 20, "retries": {"total_max_attempts": 3}}}
+_S3_TIMEOUTS = {"connect_timeout": 3, "read_timeout": 20}
+_S3_ATTEMPTS = 3
 
 
 class StoredFile(msgspec.Struct, frozen=True, array_like=True):
@@ -54,7 +55,7 @@ class Bucket:
         try:
             from fsspec.core import url_to_fs
 
-            options = (_S3 if self.url.startswith("s3") else {}) | store.options
+            options = _with_s3_limits(store.options) if self.url.startswith("s3") else store.options
             self.system: Any
             self.system, self._root = url_to_fs(self.url, use_listings_cache=False, skip_instance_cache=True, **options)
         except (ImportError, ValueError) as error:
@@ -101,6 +102,17 @@ def run_in_threads(work: Callable[[Item], object], items: Iterable[Item]) -> Non
     with ThreadPoolExecutor(_AT_ONCE, "store") as pool:
         for _ in pool.map(work, items):
             pass
+
+
+def _with_s3_limits(options: dict[str, Any]) -> dict[str, Any]:
+    """Adds our time-outs and cap on retries to the user's options. Each limit that the user sets is kept."""
+    config = options.get("config_kwargs") or {}
+    retries = (config.get("retries") or {}) if isinstance(config, dict) else None
+    if not isinstance(retries, dict):
+        raise ConfigError("store.options.config_kwargs: write a mapping, such as {retries: {max_attempts: 5}}.")
+    if "max_attempts" not in retries:  # botocore would let `total_max_attempts` override it
+        retries = {"total_max_attempts": _S3_ATTEMPTS} | retries
+    return options | {"config_kwargs": _S3_TIMEOUTS | config | {"retries": retries}}
 
 
 def _texts(options: dict[str, Any]) -> Iterator[tuple[str, str]]:

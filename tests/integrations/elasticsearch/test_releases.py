@@ -49,8 +49,8 @@ def site(site, proxy, cluster):
         call("DELETE", f"{cluster}/{index}")
 
 
-def call(method, url):
-    return httpx.request(method, url, trust_env=False, timeout=60).raise_for_status()
+def call(method, url, body=None):
+    return httpx.request(method, url, json=body, trust_env=False, timeout=60).raise_for_status()
 
 
 def named(site):
@@ -162,3 +162,27 @@ def test_search_follows_the_pointer_through_a_workspaces_life(site, cluster, pro
     assert not follow(site)
     assert held(site, cluster) == named(site)
     assert "zebra" not in call("GET", f"{cluster}/{','.join(named(site))}/_search?size=99").text
+
+
+def test_an_index_that_has_lost_its_primary_shard_is_filled_again_and_so_is_the_next(site, cluster):
+    assert not follow(site)
+    lost, following, *_ = sorted(named(site))
+    call("DELETE", f"{cluster}/{lost},{following}")
+    unassigned = {"settings": {"routing.allocation.require._name": "gone"}, "aliases": {lost.removesuffix("-data"): {}}}
+    call("PUT", f"{cluster}/{lost}?wait_for_active_shards=0", unassigned)
+    assert httpx.get(f"{cluster}/{lost}/_count", trust_env=False, timeout=60).status_code == 503
+    assert search(site, "vouchers zebra", clearance="INTERNAL") == (["notes.txt", "refunds.md"], "degraded")
+    assert not follow(site)
+    until(lambda: search(site, "vouchers zebra", clearance="INTERNAL") == (["notes.txt", "refunds.md"], "ok"))
+
+
+def test_a_template_may_give_the_indices_several_shards(site, cluster):
+    template = {"index_patterns": [min(named(site))[:21] + "*"], "template": {"settings": {"number_of_shards": 3}}}
+    call("PUT", address := f"{cluster}/_index_template/packhouse-test", template)
+    try:
+        assert not follow(site)
+    finally:
+        call("DELETE", address)
+    assert call("GET", f"{cluster}/{min(named(site))}/_count").json()["_shards"]["total"] == 3
+    assert search(site, "vouchers zebra", clearance="INTERNAL") == (["notes.txt", "refunds.md"], "ok")
+    assert search(site, "vouchers zebra") == (["refunds.md"], "ok")

@@ -1,7 +1,7 @@
 import json
+import logging
 import re
 import secrets
-from contextlib import suppress
 from datetime import date
 
 import pyarrow.parquet as pq
@@ -292,7 +292,7 @@ def test_a_source_that_stops_in_mid_answer_gives_an_error_and_no_part_of_it(bolt
 
 def test_a_source_never_writes(bolt, cypher, label, tmp_path):
     cypher("CREATE (:Packhouse {name: 'web'})")
-    with suppress(PackhouseError):  # Neo4j refuses it, and the stand-in runs it
+    with pytest.raises(ConfigError, match="may only read"):
         source(tmp_path, bolt, f"MATCH (n:{label}) SET n.name = 'lost' RETURN n.name AS name")
     assert cypher("MATCH (n:Packhouse) RETURN n.name") == [["web"]]
 
@@ -301,3 +301,30 @@ def test_a_wrong_password_is_not_quoted(bolt, tmp_path):
     with pytest.raises(PackhouseError, match=r"refused the login\. Check sources\.apps\.neo4j\.user") as failure:
         source(tmp_path, bolt | {"password": "mistyped"}, "RETURN 1 AS one")
     assert "mistyped" not in str(failure.value)
+
+
+def test_only_the_configured_database_is_asked_for(bolt, tmp_path, caplog):
+    """The Community edition has no grants, so this reads the routing requests in the driver's log."""
+    routed = bolt | {"url": bolt["url"].replace("bolt:", "neo4j:")}
+    with caplog.at_level(logging.DEBUG, "neo4j.io"):
+        assert source(tmp_path, routed, "RETURN 1 AS one") == [{"one": 1}]
+    requests = [line for line in caplog.messages if "C: ROUTE" in line]
+    assert requests and all("'db': 'neo4j'" in line for line in requests)
+    for keys in (bolt, routed):
+        with pytest.raises(PackhouseError, match=r"no such database\. Check sources\.apps\.neo4j\.database"):
+            source(tmp_path, keys | {"database": "absent"}, "RETURN 1 AS one")
+
+
+def test_points_durations_and_vectors_land_as_data(bolt, cypher, tmp_path):
+    query = """
+        RETURN [point({longitude: 2.5, latitude: 48.5})] AS places, [point({x: 1.5, y: 2.5, z: 3.5})] AS corners,
+            [duration('P1M2DT3H')] AS waits, duration('PT90S') AS wait
+    """
+    (row,) = source(tmp_path, bolt, query)
+    assert (row["waits"], row["wait"]) == (["P1M2DT3H"], "PT1M30S")
+    assert row["places"] == [{"longitude": 2.5, "latitude": 48.5}] and row["corners"] == [
+        {"x": 1.5, "y": 2.5, "z": 3.5}
+    ]
+    if not cypher("CALL dbms.components() YIELD versions RETURN versions[0]")[0][0].startswith("5."):
+        query = "CYPHER 25 RETURN vector([0.5, 1.5], 2, FLOAT32) AS embedding"
+        assert source(tmp_path, bolt, query) == [{"embedding": [0.5, 1.5]}]
