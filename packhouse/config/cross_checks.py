@@ -84,6 +84,9 @@ def _ends(config: Config) -> Iterator[tuple[RelationEnd, KeyPath]]:
         yield relation.end, ("relations", index, "to")
     for name, log in config.events.items():
         yield log.entity, ("events", name, "entity")
+    for name, collection in config.documents.items():
+        if collection.about and collection.key:
+            yield {collection.about: collection.key}, ("documents", name, "about")
 
 
 def _check_keys(config: Config) -> None:

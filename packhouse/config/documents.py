@@ -45,6 +45,8 @@ class Collection(Provenance):
     """With `source`: the column that holds the title."""
     text: str | None = None
     """With `source`: the column that holds the text."""
+    about: str | None = None
+    """With `source`: the entity type that has the same key. Each document is then linked to its entity, both ways."""
     access: Rule | None = None
     """Who may see the documents. `{column}` is filled from the row, or from a file's front matter."""
     max_loss: float = Field(0.5, ge=0, le=1)
@@ -56,8 +58,8 @@ class Collection(Provenance):
             raise config_error("give exactly one of `path` and `source`")
         if self.source and not (self.key and self.text):
             raise config_error("a collection with a `source` needs `key` and `text`")
-        other, misplaced = ("path", ("exclude", "dated")) if self.source else ("source", ("key", "title", "text"))
-        for name in misplaced:
+        other = "path" if self.source else "source"
+        for name in ("exclude", "dated") if self.source else ("key", "title", "text", "about"):
             if getattr(self, name):
                 raise config_error(f"this applies only to a collection with a `{other}`", name)
         return self

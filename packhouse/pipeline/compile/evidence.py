@@ -62,7 +62,7 @@ def mention_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], 
     updated_at = passages["updated_at"].to_numpy()
     way = job.plan.way("evidence", "REFERENCES", outward=False)
     newest_first = [sorted(places, key=lambda place: -updated_at[place]) for places in table["places"].to_pylist()]
-    pairs = list(zip(map(sorted, table["nodes"].to_pylist()), newest_first, strict=True))
+    pairs = [*_own_passages(job, passages), *zip(map(sorted, table["nodes"].to_pylist()), newest_first, strict=True)]
     entities = np.tile(np.array([0, EVERYBODY, -FOREVER, FOREVER]), (sum(len(nodes) for nodes, _ in pairs), 1))
     entities[:, ITEM] = [node for nodes, _ in pairs for node in nodes]
     stops, outward = np.cumsum([len(nodes) for nodes, _ in pairs]).tolist(), job.plan.way("evidence", "REFERENCES")
@@ -74,6 +74,25 @@ def mention_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], 
         links_from_groups([(nodes, way, places) for nodes, places in pairs], rows),
         links_from_groups(mentioning, entities),
     ]
+
+
+def _own_passages(job: CompileJob, passages: pa.Table) -> list[tuple[list[int], list[int]]]:
+    """Pair each entity with the passages of the documents that have its key, in collections that are `about` it."""
+    about = [(f"doc:{name}/", f"{one.about}:") for name, one in job.workspace.config.documents.items() if one.about]
+    if not about:
+        return []
+    create_table(job.warehouse, "about", "documents varchar, entities varchar", about)
+    places = passages.select(["document_id"]).append_column("place", pa.array(np.arange(len(passages))))
+    job.warehouse.register("document_places", places)
+    table = job.table("""
+        with named as (
+            select entities || document_id[length(documents) + 1:] as id, place
+            from document_places inner join about on starts_with(document_id, documents)
+        )
+        select [node] as nodes, list(place order by place) as places
+        from named inner join numbered using (id) group by node order by node
+    """)
+    return list(zip(table["nodes"].to_pylist(), table["places"].to_pylist(), strict=True))
 
 
 def configured_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], index: SearchIndex) -> Links:

@@ -64,9 +64,9 @@ def draft_config(place: str, root: Path | None, hints: FormatHints) -> DraftResu
     counts = {name: sum(entry.is_used for entry in entries) for name, entries in parts.items()}
     if not counts["entities"] and not counts["documents"]:
         raise DataError("\n".join(["No table or document could be read, so nothing was written.", *unsure]))
-    if counts["events"] and not hints.timezone:
+    if (counts["events"] or found.has_times) and not hints.timezone:
         unsure.append(doubt := "Times with no offset are taken as UTC. If they are local times, set `timezone`.")
-        found.events[:0] = remarks(doubt)
+        found.sources[:0] = remarks(doubt)
     name = root.resolve().name
     _create(
         root / FILE,
@@ -107,8 +107,9 @@ def _survey(folder: Path, tables: list[FoundTable], hints: FormatHints) -> tuple
         tables, unused = find_tables.split_usable_tables(tables)
         for table, title in zip(tables, without_shared_words([table.title for table in tables]), strict=True):
             trials.add(replace(table, title=title))
-        found = Draft(trials.sources + remarks(*unused))
-        Mapper(data, found, names).run()
+        found = Draft(trials.sources)
+        Mapper(data, found, names, trials).run()
+        found.sources += remarks(*unused)
     return found, {file for one in data.tables for file in one.found.parts or [one.found.settings.get("path", "")]}
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from packhouse.pipeline.init import naming
 from packhouse.pipeline.init.naming import Words
+from packhouse.pipeline.init.nested_columns import Shape
 
 Kind = Literal["text", "integer", "whole", "time", "binary", "nested", "other"]
 """`whole` is a column of fractions that all end in .0, as exports write integers with gaps."""
@@ -40,6 +41,10 @@ class FoundTable:
     """The files of a glob, the smallest first."""
     may_be_prose: bool = False
     is_view: bool = False
+    kept: dict[str, str] = field(default_factory=dict)
+    """Of a nested source: the parent's columns that it copies, each with its name here."""
+    links: list[tuple[list[str], "Table"]] = field(default_factory=list)
+    """Of a nested source: the columns that are known to hold another table's key, the parent's first."""
 
 
 @dataclass(eq=False)
@@ -57,6 +62,9 @@ class Column:
     """Of an inner column: how a query takes its values out."""
     prefix: int = 0
     """How many words every column of its table starts with, as in `o_orderkey`."""
+    shape: Shape | None = None
+    is_bookkeeping: bool = False
+    """Whether it only says where in its parent's list or map an element was."""
 
     @property
     def words(self) -> Words:
@@ -118,6 +126,8 @@ class DraftEntry:
     doubts: list[str] = field(default_factory=list)
     active: bool = True
     """Whether it builds as it is. Otherwise it is written as a comment."""
+    public: list[str] = field(default_factory=list)
+    """The restricted columns that seem to hold public names."""
 
     @property
     def is_used(self) -> bool:
@@ -135,6 +145,9 @@ class Draft:
     relations: list[DraftEntry] = field(default_factory=list)
     events: list[DraftEntry] = field(default_factory=list)
     documents: list[DraftEntry] = field(default_factory=list)
+    callers: dict[str, str] = field(default_factory=dict)
+    """For each type of people who may ask questions, the claim that would hold their key."""
+    has_times: bool = False
     mask: bool = False
     example: str | None = None
     """The id of an entity that exists."""

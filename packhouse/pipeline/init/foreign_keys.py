@@ -72,7 +72,8 @@ def find_single_column_references(data: TableProfiler) -> None:
         (table, column)
         for table in data.tables
         for column in (outer if outer in table.key else outer.inner or outer for outer in table.columns)
-        if column.can_identify and not any(column in known.columns for known in table.references)
+        if column.can_identify and not column.is_bookkeeping and column.name not in table.found.kept.values()
+        if not any(column in known.columns for known in table.references)
     ]
     options: dict[tuple[Table, Column], list[_Option]] = {pair: [] for pair in open_columns}
     for target in targets:

@@ -1,18 +1,37 @@
 """From tables to entities, relations and events."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from packhouse.core import ids
 from packhouse.core.sql_quoting import identifier, literal
-from packhouse.pipeline.init import embedded_entities, foreign_keys, naming, personal_data, primary_keys, table_kinds
+from packhouse.pipeline.init import (
+    child_tables,
+    embedded_entities,
+    foreign_keys,
+    naming,
+    personal_data,
+    primary_keys,
+    relation_names,
+    table_kinds,
+)
 from packhouse.pipeline.init.draft_types import Column, Draft, DraftEntry, Table
-from packhouse.pipeline.init.naming import Phrases, UniqueNames, is_usable_in_config
+from packhouse.pipeline.init.naming import CUSTOMERS, STAFF, UPDATED, Phrases, UniqueNames, is_usable_in_config
 from packhouse.pipeline.init.table_kinds import EventLogColumns, LinkTableColumns
 from packhouse.pipeline.init.table_profiler import TableProfiler
+from packhouse.pipeline.init.trial_landing import TrialLanding
+from packhouse.pipeline.init.unfit_columns import is_load_stamp, why_unfit
+from packhouse.pipeline.land.nested_sources import name_in_child
 
+_Key = str | list[str]
 PRIVACY = {"any": ["roles:privacy"]}
 _MAX_EDGE_KINDS = 20
+_NESTED_LEVELS = 3
+_FEWEST_STEPS = 3
+"""With fewer times, a timeline would only repeat the fields."""
+_LONGEST_FIELD = 150
+"""The mean length of a text above which packs show it as a passage alone."""
 _BUILT_IN_RELATIONS = ("CAUSES", "CONSTRAINS", "EVIDENCED_BY", "INFERS", "REFERENCES", "DERIVED_FROM", "SUPERSEDES")
 _NAME = Phrases("name title 名称 姓名 标题 名 全称 简称")
 _LABEL = Phrases(
@@ -22,7 +41,10 @@ _FIRST, _LAST = Phrases("first_name firstname given_name"), Phrases("last_name l
 
 
 class Mapper:
-    def __init__(self, data: TableProfiler, draft: Draft, source_names: UniqueNames) -> None:
+    def __init__(self, data: TableProfiler, draft: Draft, source_names: UniqueNames, trials: TrialLanding) -> None:
+        self._trials = trials
+        self._relations: list[tuple[naming.Words, naming.Words, DraftEntry]] = []
+        """Each relation, after the name that it should have and what tells it from others of that name."""
         self._data, self._draft, self._source_names = data, draft, source_names
         self._type_names, self._relation_names = UniqueNames(), UniqueNames(*_BUILT_IN_RELATIONS, "DECISION")
         self._types: dict[Table, str] = {}
@@ -33,6 +55,11 @@ class Mapper:
     def run(self) -> None:
         data, tables = self._data, self._data.tables
         self._find_keys()
+        parents = list(tables)
+        for _ in range(_NESTED_LEVELS):
+            parents = [one for table in parents for one in child_tables.add_child_tables(data, self._trials, table)]
+            if parents:
+                self._find_keys()
         if taken_out := [
             one
             for table in list(tables)
@@ -40,6 +67,8 @@ class Mapper:
         ]:
             self._draft.sources += taken_out
             self._find_keys()
+        for table in tables:
+            child_tables.drop_mirrored_lists(data, table)
         if len(tables) == 1 and tables[0].key and tables[0].key[0].is_id:  # `Jira.csv` holds what its key names
             tables[0].noun = tables[0].key[0].stem or tables[0].noun
         targets = {reference.target for table in tables for reference in table.references}
@@ -59,6 +88,7 @@ class Mapper:
                 self._link(table, shape)
             else:
                 self._entity(table)
+        self._name_relations()
         self._draft.example = max(self._examples, key=lambda example: example[0])[1] if self._examples else None
 
     def _find_keys(self) -> None:
@@ -69,6 +99,7 @@ class Mapper:
             table.key = primary_keys.declared_or_id_key(self._data, table)
         for table in self._data.tables:
             foreign_keys.add_declared_references(self._data, table)
+            child_tables.add_parent_references(table)
         foreign_keys.find_single_column_references(self._data)
 
     def _entity(self, table: Table) -> None:
@@ -80,27 +111,36 @@ class Mapper:
         if label := _label(table):
             settings["label"] = label
         codes = [c for c in table.columns if c.kind == "text" and c.is_id and not c.stem and c not in table.key]
-        if codes := [c for c in codes if not c.personal and not _is_unfit(c) and self._data.is_key(table, [c])]:
+        codes = [column for column in codes if not column.is_bookkeeping]
+        if codes := [c for c in codes if not c.personal and not why_unfit(c) and self._data.is_key(table, [c])]:
             settings["aliases"] = [f"{{{column.name}}}" for column in codes]
         times = table_kinds.event_time_columns(table)
-        if updated := [column for column in times if table_kinds.UPDATED.within(column.words)]:
+        if updated := [column for column in times if UPDATED.within(column.words)]:
             settings["updated_at"] = updated[0].name
-        body = self._documents(table, source, key)
-        if body and isinstance(key, str) and not re.search("[{}]", key):
-            settings["evidence"] = {"documents": f"{table.source}/{{{key}}}"}
-        settings |= _fields(name, table, body)
+        if time := table_kinds.main_time(table):
+            settings["time"], self._draft.has_times = time.name, True
+        settings |= _fields(name, table, self._documents(name, table, source, key))
+        if len(table.key) == 1 and (table.noun in CUSTOMERS or table.noun in STAFF):
+            is_english = "".join(table.noun).isascii()
+            self._draft.callers[name] = f"{naming.snake_case(table.noun)}_id" if is_english else table.key[0].name
+        if public := personal_data.public_names(table):
+            table.doubts.append(
+                f"{name}: the names in {_listed(public)} look public. If they are, take them out of `restricted`, so "
+                "that any caller can read them and ask by them."
+            )
         self._doubt_personal_key(table, table.key)
         free = [column for column in table.columns if not column.personal and not column.is_id]
         self._draft.mask |= any(map(personal_data.mentions_people, free))
-        self._draft.entities.append(DraftEntry(name, settings, table.doubts))
+        self._draft.entities.append(DraftEntry(name, settings, table.doubts, public=[c.name for c in public]))
         for reference in table.references:
-            role = _role(reference.columns[0]) if len(reference.columns) == 1 else ()
-            ends = {name: key}, {self._types[reference.target]: self._columns(table, reference.columns)}
-            named = (*table.noun, *(role or reference.target.noun))
-            self._relation(named, self._unpacked(source, key, reference.columns[0]), *ends, [reference.doubt])
+            rows, start, end = source, key, self._columns(table, reference.columns)
+            if reference.columns[0].sql:
+                rows, start, end = self._unpacked(source, key, reference.columns[0])
+            named, ends = relation_names.reference_name(table, reference), {self._types[reference.target]: end}
+            self._relation(named, table.noun, rows, {name: start}, ends, [reference.doubt])
         steps = UniqueNames()
         columns = {steps.take(_activity(table, c), "dated"): c.name for c in times if c not in updated}
-        if columns:
+        if len(columns) >= _FEWEST_STEPS:
             log = {"source": source, "entity": {name: key}, "columns": columns}
             self._draft.events.append(
                 DraftEntry(self._source_names.take(f"{naming.snake_case(table.noun)}_steps"), log)
@@ -128,26 +168,31 @@ class Mapper:
         table.doubts.append(f"{table.source} has no key, so its rows are numbered. Their ids change with their order.")
         return self._query(f"{table.source}_numbered", query), key
 
-    def _unpacked(self, source: str, key: str | list[str], column: Column) -> str:
-        """The source that has this column: for an inner one, a query that takes it out."""
-        if not column.sql:
-            return source
-        keys = ", ".join(map(identifier, [key] if isinstance(key, str) else key))
+    def _unpacked(self, source: str, key: _Key, column: Column) -> tuple[str, _Key, str]:
+        """Add a source with a row for each id inside a column. Return its name, and the columns of the two ends."""
+        parts = [key] if isinstance(key, str) else key
+        if column.sql == f"unnest({identifier(column.name)})":
+            name = self._source_names.take(f"{source}_{column.name}")
+            self._draft.sources.append(DraftEntry(name, {"nested": f"{source}.{column.name}"}))
+            copies = [name_in_child(source, part) for part in parts]
+            return name, copies[0] if isinstance(key, str) else copies, "value"
+        keys = ", ".join(map(identifier, parts))
         query = f"select {keys}, {column.sql} as {identifier(column.name)} from {identifier(source)}"
-        return self._query(f"{source}_{column.name}", query)
+        return self._query(f"{source}_{column.name}", query), key, column.name
 
     def _query(self, wanted: str, sql: str) -> str:
         """Add a source, and give its name."""
         self._draft.sources.append(DraftEntry(name := self._source_names.take(wanted), {"sql": sql}))
         return name
 
-    def _documents(self, table: Table, source: str, key: str | list[str]) -> Column | None:
+    def _documents(self, name: str, table: Table, source: str, key: _Key) -> Column | None:
+        """Make the table's prose searchable. Return its column if it is too long to be a field as well."""
         if not (found := table_kinds.as_documents(table)):
             return None
         title, body = found
         settings = {"source": source, "key": key, **({"title": title.name} if title else {}), "text": body.name}
-        self._draft.documents.append(DraftEntry(table.source, settings))
-        return body
+        self._draft.documents.append(DraftEntry(table.source, settings | {"about": name}))
+        return body if body.length > _LONGEST_FIELD else None
 
     def _log(self, table: Table, log: EventLogColumns) -> None:
         reference = table.reference(log.case)
@@ -160,22 +205,28 @@ class Mapper:
         self._draft.events.append(DraftEntry(table.source, settings, doubts))
 
     def _link(self, table: Table, link: LinkTableColumns) -> None:
+        first, second = (one and one.target for one in map(table.reference, (link.start, link.end)))
         start, end = (self._end(table, column, ("node",)) for column in (link.start, link.end))
+        if first and second and first is not second and table.noun[: len(second.noun)] == second.noun:
+            first, second, start, end = second, first, end, start
         doubts = [reference.doubt for reference in table.references]
         kinds = self._data.distinct(table, link.kind, _MAX_EDGE_KINDS + 1) if link.kind else []
         is_split = (
             link.kind and len(kinds) <= _MAX_EDGE_KINDS and all(kind and is_usable_in_config(kind) for kind in kinds)
         )
         used = (link.start, link.end, link.kind if is_split else None)
-        if rest := [column for column in table.columns if column not in used and column.words != ("id",)]:
+        if rest := [
+            column for column in table.columns if column not in used and not table_kinds.says_nothing(table, column)
+        ]:
             doubts.append(f"{table.source} is taken as a link table, so packs do not show {_listed(rest)}.")
         if not (link.kind and is_split):
-            self._relation(table.noun, table.source, start, end, doubts)
+            named = relation_names.link_name(table, first, second)
+            self._relation(named, first.noun if first else (), table.source, start, end, doubts)
             return
         for kind in kinds:
             query = f"select * from {identifier(table.source)} where trim({identifier(link.kind.name)}) = "
             source = self._query(f"{table.source}_{naming.snake_case(naming.split(kind))}", query + literal(kind))
-            self._relation(naming.split(kind), source, start, end, doubts)
+            self._relation(naming.split(kind), table.noun, source, start, end, doubts)
             doubts = []
 
     def _end(self, table: Table, column: Column, noun: naming.Words) -> dict[str, str | list[str]]:
@@ -189,10 +240,26 @@ class Mapper:
             self._example(name, table, [column], 1)
         return {self._sourceless[noun]: self._columns(table, [column])}
 
-    def _relation(self, named: naming.Words, source: str, start: object, end: object, doubts: list[str | None]) -> None:
-        name = self._relation_names.take(naming.snake_case(named).upper(), "RELATED")
-        settings = {"type": name, "source": source, "from": start, "to": end}
-        self._draft.relations.append(DraftEntry(name, settings, [doubt for doubt in doubts if doubt]))
+    def _relation(
+        self,
+        named: naming.Words,
+        owner: naming.Words,
+        source: str,
+        start: object,
+        end: object,
+        doubts: list[str | None],
+    ) -> None:
+        settings = {"source": source, "from": start, "to": end}
+        self._relations.append((named, owner, DraftEntry("", settings, [doubt for doubt in doubts if doubt])))
+
+    def _name_relations(self) -> None:
+        """Put the owner's name before a name that is wanted twice: RENTAL_HANDLED_BY and PAYMENT_HANDLED_BY."""
+        wanted = Counter(named for named, _, _ in self._relations)
+        for named, owner, entry in self._relations:
+            said = owner[: len(owner) - (owner[-1:] == named[:1])] if wanted[named] > 1 else ()
+            entry.name = self._relation_names.take(naming.snake_case((*said, *named)).upper(), "RELATED")
+            entry.settings = {"type": entry.name, **(entry.settings or {})}
+            self._draft.relations.append(entry)
 
     def _columns(self, table: Table, key: list[Column]) -> str | list[str]:
         """As the mapping names a key. One that is written `7.0` is also typed, so that it joins `7`."""
@@ -210,11 +277,12 @@ class Mapper:
 def _fields(name: str, table: Table, body: Column | None) -> dict[str, Any]:
     """What packs show of a row, and to whom."""
     settings: dict[str, Any] = {}
-    if unfit := [column for column in table.columns if column not in table.key and _is_unfit(column)]:
-        table.doubts.append(f"{name}: `fields` leaves out {_listed(unfit)}, as secret or binary.")
-    shown = [column for column in table.columns if column not in unfit and column is not body]
+    unfit = {column: why for column in table.columns if column not in table.key and (why := why_unfit(column))}
+    if doubtful := [f"{column.name!r} ({why})" for column, why in unfit.items() if not is_load_stamp(column)]:
+        table.doubts.append(f"{name}: `fields` leaves out {', '.join(doubtful)}.")
+    shown = [c for c in table.columns if c not in unfit and c is not body and (c in table.key or not c.is_bookkeeping)]
     if shown != table.columns or table.is_trimmed:
-        shown = [column for column in shown if is_usable_in_config(column.name)]
+        shown = [c for c in shown if is_usable_in_config(c.name) and not (c.inner and table.reference(c.inner))]
         settings["fields"] = [column.name for column in shown]
     if hidden := [column for column in shown if column.personal and column not in table.key]:
         settings["restricted"] = {column.name: PRIVACY for column in hidden}
@@ -224,18 +292,21 @@ def _fields(name: str, table: Table, body: Column | None) -> dict[str, Any]:
 def _label(table: Table) -> str | None:
     texts = [c for c in table.columns if c.kind == "text" and c.filled and not re.search("[{}]", c.name)]
     texts = [column for column in texts if column not in table.key and not table.reference(column)]
-    first, last = (next((c for c in texts if c.words in names), None) for names in (_FIRST, _LAST))
+    first, last = (next((c for c in texts if _without_name_prefix(c) in names), None) for names in (_FIRST, _LAST))
     if first and last:
         return f"{{{first.name}}} {{{last.name}}}"
     own = [c for c in texts if _NAME.end(c.words) and (cut := _NAME.cut(c.words)) and table.noun[-len(cut) :] == cut]
     short = (column for column in texts if column.length < 120)
     plain = [c for c in short if c.words in _LABEL or c.words == table.noun or c.name.lower() == "label"]
-    return next((f"{{{column.name}}}" for column in (*own, *plain)), None)
+    described = [c for c in texts if c.words == (*table.noun, "description") and c.length < 60]
+    return next((f"{{{column.name}}}" for column in (*own, *plain, *described)), None)
 
 
-def _role(column: Column) -> naming.Words:
-    """The stem as it is spelled: `reports_to`, not `report_to`."""
-    return tuple(word for word in naming.split(column.name) if naming.singular(word) in column.stem)
+def _without_name_prefix(column: Column) -> naming.Words:
+    """Read `name_first_name` and `name_first`, as `flatten` makes them, as `first_name`."""
+    if column.words[:1] != ("name",) or len(column.words) == 1:
+        return column.words
+    return column.words[1:] if column.words[-1].endswith("name") else (*column.words[1:], "name")
 
 
 def _activity(table: Table, column: Column) -> str:
@@ -243,11 +314,6 @@ def _activity(table: Table, column: Column) -> str:
     said = naming.split(column.name)[column.prefix :][: len(naming.WHEN.cut(column.words))]
     own = len(table.noun) if column.words[: len(table.noun)] == table.noun else 0
     return naming.snake_case(said[own:] or said)
-
-
-def _is_unfit(column: Column) -> bool:
-    is_encoded = column.length > 120 and all(re.fullmatch(r"(data:\S+,)?[A-Za-z0-9+/=]+", v) for v in column.sample)
-    return column.kind == "binary" or is_encoded or personal_data.is_secret(column)
 
 
 def _listed(columns: list[Column]) -> str:

@@ -59,6 +59,11 @@ ID = Phrases(
 )
 WHEN = Phrases("at on date time timestamp datetime ts dt 时间 日期")
 STAFF = Phrases("user employee staff person member agent 用户 员工 人员")
+CUSTOMERS = Phrases("""
+    customer client user member patient student guest buyer subscriber patron passenger tenant
+    客户 顾客 用户 会员 患者 学生
+""")
+UPDATED = Phrases("updated modified changed last_update update_time update_date modstamp 更新 修改")
 _TABLE_PREFIXES = ("tbl", "t", "dim", "fact", "fct", "stg", "raw")
 _TABLE_NOISE = Phrases(
     "data dataset table tbl export list master 表 信息 信息表 列表 数据 数据表 清单 档案 主数据 台账"

@@ -16,7 +16,7 @@ _PERSONAL = Phrases("""
     hourly_rate national_insurance social_insurance disability allergy leave_type ship_to bill_to diagnosis medical ip
     latitude longitude lat lng lon first_name last_name middle_name full_name given_name family_name firstname
     lastname fullname surname user_name username nickname contact_name billing_name shipping_name
-    ship_name recipient
+    ship_name recipient last_four last4
     姓名 名字 昵称 用户名 联系人 收件人 收货人 联系方式 电话 電話 手机 手機 传真 邮箱 郵箱 邮件 微信 qq
     地址 住址 邮编 邮政编码 生日 出生 年龄 性别 民族 宗教 婚姻 籍贯 身份证 身份證 证件号 护照 社保 银行卡
     卡号 银行账号 账号 奖金 请假类型 工资 薪资 薪水 月薪 年薪 病史 诊断 车牌 经度 纬度
@@ -29,6 +29,12 @@ _ABOUT_PEOPLE = Phrases("leave absence payroll 请假 考勤")
 _AMONG_PEOPLE = Phrases("""
     display_name legal_name preferred_name real_name pay performance rating note comment remark bio photo reason
     绩效 备注 照片 原因 事由
+""")
+_NAME_PARTS = Phrases("first last middle given family full")
+_AREAS = Phrases("city town state province region country")
+_PUBLIC_FIGURES = Phrases("""
+    actor actress cast director producer author writer artist composer musician singer performer athlete
+    演员 导演 作者 作家 歌手 艺术家
 """)
 _BIRTH = Phrases("birth birthday birthdate dob 生日 出生")
 _NAME = Phrases("name 名 名称")
@@ -50,14 +56,29 @@ def is_personal(table: Table, column: Column) -> bool:
     # `address_id` points at an address and is none, and `email_sent_at` is a time.
     is_pointer = words[-1:] == ("id",) and column.kind in ("integer", "whole") and not _PERSONAL.end(words)
     is_aside = column.sql_type == "BOOLEAN" or (column.kind == "time" and not _BIRTH.within(column.words))
-    if _PERSONAL.within(words) and not is_pointer and not is_aside:
+    is_area = words[:1] == ("address",) and words[1:] in _AREAS  # as open as a column called `city`
+    if _PERSONAL.within(words) and not (is_pointer or is_aside or is_area):
         return True
     if (_PEOPLE.end(table.noun) or _ABOUT_PEOPLE.end(table.noun)) and _AMONG_PEOPLE.within(words):
         return not is_aside and not column.is_id
+    if words[:1] == ("name",) and words[1:] in _NAME_PARTS:
+        return True
     if _NAME.end(words) and _PEOPLE.end(_NAME.cut(words) or table.noun):
         return not all(map(_FIRM.fullmatch, column.sample))
     values = column.sample[:200] if column.kind in ("text", "integer", "whole") else []
     return 2 * sum(_mask(v) == HIDDEN or bool(_SHAPES.fullmatch(v)) or _is_card(v) for v in values) > len(values)
+
+
+def is_named_personal(column: Column) -> bool:
+    return _PERSONAL.within(column.words)
+
+
+def public_names(table: Table) -> list[Column]:
+    """List the restricted names in a table of public figures, such as a film's actors, with no way to contact them."""
+    personal = [column for column in table.columns if column.personal and column not in table.key]
+    names = [c for c in personal if _NAME.end(c.words) or "".join(c.words).endswith(("name", "名"))]
+    has_contacts = any(map(mentions_people, personal))
+    return names if _PUBLIC_FIGURES.end(table.noun) and not has_contacts else []
 
 
 def mentions_people(column: Column) -> bool:

@@ -7,8 +7,8 @@ from itertools import compress
 import duckdb
 
 from packhouse.core.sql_quoting import identifier, parquet
-from packhouse.pipeline.init import naming
-from packhouse.pipeline.init.draft_types import Column, FoundTable, Kind, Table
+from packhouse.pipeline.init import naming, nested_columns
+from packhouse.pipeline.init.draft_types import Column, FoundTable, Kind, Reference, Table
 from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.land.raw_table import INTEGERS
 
@@ -52,6 +52,7 @@ class TableProfiler:
             if may_be_whole and self._one(f"select bool_and({value} % 1 = 0 and abs({value}) < 1e15) from {view}")[0]:
                 column.kind, column.sample = "whole", [text.partition(".")[0] for text in column.sample]
             column.inner = self._inner(view, column)
+            column.shape = self.shape(view, name, sql_type)
             columns.append(column)
         # As in o_orderkey and o_custkey.
         start, *others = {name.lower().partition("_")[0] for name in types}
@@ -59,6 +60,24 @@ class TableProfiler:
             for column in columns:
                 column.prefix = 1
         self.tables.append(Table(source, found, view, total, columns, naming.row_noun(found.title)))
+
+    def shape(self, rows: str, name: str, sql_type: str) -> nested_columns.Shape | None:
+        """Tell the shape of a column of nested values, or of JSON text."""
+        value = identifier(name)
+        if not naming.is_usable_in_config(name) or _kind(sql_type) not in ("nested", "text"):
+            return None
+        text = value if sql_type == "VARCHAR" else f"to_json({value})"
+        texts = [
+            one
+            for (one,) in self.db.execute(f"select {text} from {rows} where {value} is not null limit 200").fetchall()
+        ]
+        shape = nested_columns.shape_of(texts)
+        # A build stops at a value of another shape, so every row must have this one.
+        start = "[" if shape == "list" else "{"
+        fits = f"json_valid({text}) and starts_with(trim({text}), '{start}')"
+        return (
+            shape if shape and self._one(f"select bool_and({fits}) from {rows} where {value} is not null")[0] else None
+        )
 
     def _sample(self, view: str, value: str, filled: int) -> list[str]:
         query = f"""select left(v::varchar, 500) from (select {value} as v from {view}) where v is not null
@@ -70,6 +89,8 @@ class TableProfiler:
         value = identifier(column.name)
         if column.kind == "text" and column.words[-1:] == ("id",) and re.search("[;,]", "".join(column.sample)):
             sql = f"unnest(regexp_split_to_array({value}, '[;,] *'))"
+        elif column.sql_type == "JSON":
+            return None
         elif column.kind == "nested":
             sql = f"unnest({value})" if column.sql_type.endswith("]") else value
             sql = f"({sql}).id" if column.sql_type.startswith("STRUCT") else sql
@@ -118,6 +139,12 @@ class TableProfiler:
         filled = " and ".join(f"{_as_key(column)} is not null" for column in columns)
         values = f"select distinct hash({own}) h from {table.view} where {filled}"
         return self._one(f"select avg((h in (select hash({key}) from {target.view}))::int) from ({values})")[0] or 0
+
+    def share_mirrored(self, table: Table, listed: Reference, back: Reference) -> float:
+        """Measure the share of the links in a table's list of ids that the rows it lists also have, pointing back."""
+        own = f"select {_as_key(table.key[0])} as parent, {listed.columns[0].sql} as child from {table.view}"
+        theirs = f"select hash({_as_key(back.columns[0])}, {_as_key(listed.target.key[0])}) from {listed.target.view}"
+        return self._one(f"select avg((hash(parent, trim(child::varchar)) in ({theirs}))::int) from ({own})")[0] or 0
 
     def count_distinct(self, table: Table, column: Column) -> int:
         return self._one(f"select count(distinct {_as_key(column)}) from {table.view}")[0]

@@ -8,7 +8,7 @@ from packhouse.config.sources import Source
 from packhouse.core.sql_quoting import parquet
 from packhouse.errors import PackhouseError
 from packhouse.pipeline.init import find_tables
-from packhouse.pipeline.init.draft_types import DraftEntry, FormatHints, FoundTable, remarks
+from packhouse.pipeline.init.draft_types import DraftEntry, FormatHints, FoundTable, Table, remarks
 from packhouse.pipeline.init.naming import UniqueNames, is_usable_in_config, unusable_name_message
 from packhouse.pipeline.init.table_profiler import TableProfiler
 from packhouse.pipeline.land import LandedSource, file_fingerprints, land_source
@@ -18,6 +18,7 @@ from packhouse.pipeline.land.job import AmbiguousFormat, LandJob
 from packhouse.pipeline.land.table_end import SecondTable
 
 log = logging.getLogger(__name__)
+_FLATTENED_LEVELS = 2
 
 
 class TrialLanding:
@@ -26,6 +27,7 @@ class TrialLanding:
     ) -> None:
         self._data, self._folder, self._scratch, self._hints, self._names = data, folder, scratch, hints, names
         self.sources: list[DraftEntry] = []
+        self._landed: dict[str, LandedSource] = {}
         self._next_headers: dict[str, int] = {}
         """For a source that ends above another table: the line of that one's header."""
 
@@ -43,21 +45,50 @@ class TrialLanding:
             return
         if found.may_be_prose and (not landed or entry.doubts or landed.warnings or not _is_header(landed)):
             return
-        if landed and (types := self._types(entry, landed)):
-            found.settings["types"] = types | found.settings.get("types", {})
-            landed = self._land(entry)
+        landed = landed and self._refine(entry, found, landed)
         self.sources.append(entry)
         entry.active = bool(landed and landed.rows)
         entry.doubts += landed.warnings if landed else []
         if "bad_rows" in found.settings:
             entry.doubts.append(f"{entry.name}: `bad_rows` LEAVES SUCH ROWS OUT. Mend the file, and then unset it.")
         if landed and landed.rows:
-            self._data.add(entry.name, found, parquet(landed.file))
+            self._profile(found, landed)
         elif landed:
             entry.doubts.append(f"{entry.name} has no rows, so nothing can be told about it.")
         if line := self._next_headers.pop(entry.name, None):
             place = {key: value for key, value in found.settings.items() if key in ("path", "table")}
             self.add(FoundTable(found.title, place | {"header_line": line}))
+
+    def add_child(self, found: FoundTable, parent: Table) -> Table | None:
+        """Add a nested source. If it cannot be landed, its parent keeps the column as one value."""
+        if parent.source not in self._landed:  # it is a query, which the draft does not land
+            return None
+        entry = DraftEntry(self._names.take(found.title, "table"), found.settings)
+        if not (landed := self._land(entry, found.kept)) or not (landed := self._refine(entry, found, landed)):
+            self._names.give_back(entry.name)
+            return None
+        self.sources.append(entry)
+        self._profile(found, landed)
+        return self._data.tables[-1]
+
+    def _profile(self, found: FoundTable, landed: LandedSource) -> None:
+        self._landed[landed.name] = landed
+        self._data.add(landed.name, found, parquet(landed.file))
+
+    def _refine(self, entry: DraftEntry, found: FoundTable, landed: LandedSource) -> LandedSource | None:
+        """Land it again with its objects flattened, and with the types that its columns turn out to need."""
+        for _ in range(_FLATTENED_LEVELS):
+            shapes = {name: self._data.shape(parquet(landed.file), name, kind) for name, kind in landed.columns.items()}
+            if not (objects := [name for name, shape in shapes.items() if shape == "object"]):
+                break
+            flatten = [*found.settings.get("flatten", ()), *objects]
+            if not (flat := self._land(DraftEntry(entry.name, found.settings | {"flatten": flatten}), found.kept)):
+                break  # as when a member's name is taken, and the object then stays one value
+            found.settings["flatten"], landed = flatten, flat
+        if types := self._types(entry, landed):
+            found.settings["types"] = types | found.settings.get("types", {})
+            return self._land(entry, found.kept)
+        return landed
 
     def _types(self, entry: DraftEntry, landed: LandedSource) -> dict[str, str]:
         if times := self._data.numeric_times(landed):
@@ -74,14 +105,15 @@ class TrialLanding:
             return not one and not found.may_be_prose
         return all(column in one.columns or f"{column}=" in found.parts[0] for column in landed.columns)
 
-    def _land(self, entry: DraftEntry) -> LandedSource | None:
+    def _land(self, entry: DraftEntry, kept: dict[str, str] | None = None) -> LandedSource | None:
         while True:
             source = Source.model_validate(entry.settings)
-            job = LandJob(entry.name, source, self._folder, self._hints.timezone or "UTC")
+            job = LandJob(entry.name, source, self._folder, self._hints.timezone or "UTC", kept=kept or {})
+            inputs = [self._landed[source.parent]] if source.parent else []
             try:
                 files = file_fingerprints.of_source(job)
                 with DatabaseSnapshot([job]) as snapshot:
-                    return land_source.land_source(job, files, [], None, Path(mkdtemp(dir=self._scratch)), snapshot)
+                    return land_source.land_source(job, files, inputs, None, Path(mkdtemp(dir=self._scratch)), snapshot)
             except AmbiguousFormat as error:
                 if not self._settle(entry, error):
                     return None

@@ -12,7 +12,7 @@ _NOT_TEXT = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 SECTIONS = {
     "sources": "Where the rows are. A path starts at this folder.",
     "entities": "The things that get a pack. A `restricted` field seemed personal, and shows as *** to other callers.",
-    "relations": "The edges that a pack follows. Rename each `type` to what it means, such as PLACED_BY.",
+    "relations": "The edges that a pack follows. Agents read each `type`, so rename any that is unclear.",
     "events": "What happened to an entity, and when. Add `causes` to learn what usually follows what.",
     "documents": "Text that packs cite and searches find.",
 }
@@ -28,6 +28,12 @@ def render(draft: Draft, name: str, timezone: str | None) -> str:
         "access:",
         f'  default: {{any: ["roles:{ROLE}"]}}',
     ]
+    if draft.callers:
+        lines += [
+            "",
+            '# Who "my" and "me" are: the claim in a token that holds the key. It grants no access by itself.',
+        ]
+        lines.append(f"caller: {_flow(draft.callers)}")
     for section, purpose in SECTIONS.items():
         if entries := getattr(draft, section):
             lines += ["", f"# {purpose}", f"{'' if any(entry.is_used for entry in entries) else '# '}{section}:"]
@@ -59,7 +65,9 @@ def _entry(section: str, entry: DraftEntry) -> Iterator[str]:
         lines = [f"{_flow(entry.name)}:"]
         for key, value in entry.settings.items():
             if key in ("restricted", "columns"):
-                lines += [f"  {key}:", *(f"    {_flow(name)}: {_flow(item)}" for name, item in value.items())]
+                lines.append(f"  {key}:")
+                for name, item in value.items():
+                    lines.append(f"    {_flow(name)}: {_flow(item)}{'  # looks public' * (name in entry.public)}")
             else:
                 lines.append(f"  {key}: {_flow(value)}")
     yield from (f"  {'' if entry.active else '# '}{line}" for line in lines)

@@ -38,7 +38,10 @@ def passed_on(
     unmixed: bool = False,
     joined: bool = False,
 ) -> dict[str, str]:
-    """Each column of `source` that the sql source `query` passes on unchanged, with its name there."""
+    """Each column of `source` that the sql or nested source `query` passes on unchanged, with its name there."""
+    if config.sources[query].nested:
+        return dict(landed[query].kept)
+
     from packhouse.pipeline.land import copied_columns  # the SQL parser is slow to load
 
     result = landed[query]
@@ -79,6 +82,9 @@ class RestrictedColumns:
     def __init__(self, config: Config, landed: Mapping[str, LandedSource]) -> None:
         self._config, self._landed = config, landed
         self._rows: dict[str, _ByColumn] = {}
+        self._taken_apart = {
+            normalise_header(name) for one in config.sources.values() for name in (*one.flatten, one.nested_column)
+        }
         self._stated: dict[tuple[str, str], RuleTemplates] = {}
         for entity in config.entities.values():
             for column, rule in entity.restricted.items():
@@ -119,13 +125,49 @@ class RestrictedColumns:
         """The columns with no rule that a query's column is a copy of. They hold the very values that it restricts."""
         for parent in self._landed[source].inputs:
             for original, copy in passed_on(self._config, self._landed, parent, source).items():
-                if copy == column and not self._on(parent, original):
+                if copy == column and not self._on(parent, original, whole=False):
                     yield from list(self._originals(parent, original)) or [(parent, original)]
 
-    def _on(self, source: str, column: str) -> _ByColumn:
+    def _on(self, source: str, column: str, *, whole: bool = True) -> _ByColumn:
+        """Find a column's rules. A `whole` nested value also takes those of its members."""
         if (source, column) in self._stated:
-            return {f"{source}.{column}": self._stated[source, column]}
-        return _merged(self._on(*origin) for origin in self._landed[source].lineage.get(column, []))
+            found = {f"{source}.{column}": self._stated[source, column]}
+        else:
+            found = _merged(self._origins(source, self._landed[source].lineage.get(column, [])))
+            found |= _merged(self._on_flattened(source, column))
+        inside = _merged(self._inside(source, column)) if whole else {}
+        return inside | found
+
+    def _origins(self, source: str, origins: Iterable[tuple[str, str]]) -> list[_ByColumn]:
+        """Find the rules on what a source reads. One member of a nested value does not take the rule of another."""
+        return [self._on(*origin, whole=not self._config.sources[source].nested) for origin in origins]
+
+    def _inside(self, source: str, column: str) -> Iterator[_ByColumn]:
+        """Yield the rules that are stated for members of the value, where a source takes it apart."""
+        config, landed, folded = self._config, self._landed, normalise_header(column)
+        for other in (source, *same_table(config, landed, source)) if folded in self._taken_apart else ():
+            if folded in map(normalise_header, config.sources[other].flatten):
+                members = [name for name in landed[other].columns if normalise_header(name).startswith(f"{folded}_")]
+                yield from self._stated_on(other, members)
+            for child, settings in config.sources.items():
+                if settings.parent == other and normalise_header(settings.nested_column) == folded:
+                    members = [name for name in landed[child].columns if name not in landed[child].kept.values()]
+                    yield from self._stated_on(child, members)
+
+    def _stated_on(self, source: str, columns: list[str]) -> Iterator[_ByColumn]:
+        for column in columns:
+            if (source, column) in self._stated:
+                yield {f"{source}.{column}": self._stated[source, column]}
+            yield from self._inside(source, column)
+
+    def _on_flattened(self, source: str, column: str) -> Iterator[_ByColumn]:
+        """Yield the rules on the object that a column is a member of, where another source reads that object whole."""
+        for name in map(normalise_header, self._config.sources[source].flatten):
+            if normalise_header(column).startswith(f"{name}_"):
+                others = same_table(self._config, self._landed, source)
+                for (other, whole), guard in self._stated.items():
+                    if other in others and normalise_header(whole) == name:
+                        yield {f"{other}.{whole}": guard}
 
     def _on_rows(self, source: str) -> _ByColumn:
         if source not in self._rows:
@@ -136,7 +178,9 @@ class RestrictedColumns:
     def _choosing(self, source: str) -> _ByColumn:
         """The restricted columns that decide which rows a source has, here or in a source that it reads."""
         landed, reveals = self._landed[source], self._config.sources[source].reveals
-        own = [self._on(*origin) for origin in landed.chosen_by]
+        own = self._origins(source, landed.chosen_by)
+        if parent := self._config.sources[source].parent:
+            return _merged([*own, self._on_rows(parent)])
         # The mapping may restrict only what the query computes from the column.
         for column, origins in landed.lineage.items():
             if origins and set(origins) <= set(landed.chosen_by) and (source, column) in self._stated:

@@ -208,17 +208,18 @@ def test_a_helpdesks_json_is_joined_through_roles_lists_and_objects(tmp_path):
     drafted, config = init_files(tmp_path, files)
     assert edges(config) == {
         ("Ticket", "requester_id", "User"),
-        ("Ticket", "watcher_ids", "User"),
+        ("Ticket", "value", "User"),
         ("Ticket", "org_id", "Organization"),
+        ("TicketLog", "tickets_id", "Ticket"),
         ("Article", "author_id", "User"),
         ("Deal", "Owner IDs", "User"),
     }
-    assert config.events.keys() == {"ticket_steps"}  # a day that lies ahead is no event
+    assert (config.entities["Ticket"].time, config.entities["Deal"].time) == ("created", None)  # it lies ahead
     follow(tmp_path, drafted)
     site = Site(tmp_path)
     assert {"User:1", "User:2", "User:3", "Organization:9"} < site.fragments("Ticket:1", roles="staff").keys()
-    assert "created 2025-01-04T11:14:00Z" in site.text("Ticket:1", roles="staff")
-    assert site.data("Ticket:1", roles=["staff", "privacy"])["log"][1] == {"value": "x"}
+    assert site.data("Ticket:1", roles="staff")["created"] == "2025-01-04T11:14:00Z"
+    assert site.data("TicketLog:1|2", roles="staff")["value"] == "x"
     assert "555" not in site.text("Ticket:1", roles="staff")
     assert {"User:1", "User:3"} < site.fragments("Deal:1", roles="staff").keys()
     assert "E42: Clear the cache." in site.text("Article:1", roles="staff")
@@ -241,7 +242,7 @@ def test_a_flat_export_gives_a_type_for_each_thing_that_it_repeats(tmp_path):
     follow(tmp_path, drafted)
     site = Site(tmp_path)
     assert site.data("Sale:26", roles="staff") == {"Row ID": "26", "Order ID": "O13", "Item": 1, "Country": "US"}
-    assert site.fragments("Order:O13", roles="staff").keys() > {"Order:O13", "Sale:26", "Sale:27", "Customer:C3"}
+    assert site.fragments("Order:O13", roles="staff").keys() == {"Order:O13", "Sale:26", "Sale:27", "Customer:C3"}
     assert "Ann" not in site.text("Order:O13", roles="staff")
     assert "Ann 3" in site.text("Order:O13", roles=["staff", "privacy"])
 

@@ -8,7 +8,7 @@ from tests.pipeline.init.test_init import edges, follow, init, init_files
 from tests.pipeline.land.landing import save_workbook
 from tests.pipeline.land.test_lakes import stock, write_parquet
 from tests.pipeline.land.test_sheets import SITES, STAFF
-from tests.support import DATA, needs_data, write
+from tests.support import DATA, Site, needs_data, write
 
 
 def counts(root):
@@ -55,6 +55,11 @@ def test_json_objects_keyed_by_id_are_tables_and_settings_are_not(tmp_path):
 @needs_data("tau-retail")
 def test_tau_retail_builds_as_published(tmp_path):
     drafted, config = init(tmp_path, DATA / "tau-retail")
-    assert ("Order", "user_id", "User") in edges(config)
-    assert "Order:#W" in follow(tmp_path, drafted)
+    assert [edge for edge in edges(config) if {edge[0], edge[-1]} == {"Order", "User"}] == [
+        ("Order", "user_id", "User")
+    ]
+    assert not any(source.sql for name, source in config.sources.items() if not name.startswith("tasks"))
+    follow(tmp_path, drafted)
+    pack = Site(tmp_path).fragments("Order:#W2611340", roles="staff")
+    assert pack.keys() > {"User:james_li_5688", "OrderItem:#W2611340|2", "Product:8310926033", "Product:4794339885"}
     assert [counts(tmp_path)[name] for name in ("orders", "users", "products")] == [1000, 500, 50]

@@ -1,0 +1,77 @@
+"""Making a table of each list or map of objects, such as the items of an order."""
+
+from packhouse.core.headers import normalise_header
+from packhouse.pipeline.init import naming, personal_data, primary_keys
+from packhouse.pipeline.init.draft_types import Column, FoundTable, Reference, Table
+from packhouse.pipeline.init.table_profiler import TableProfiler
+from packhouse.pipeline.init.trial_landing import TrialLanding
+from packhouse.pipeline.land.nested_sources import name_in_child
+
+_MIRRORED = 0.9
+"""The share of a list's links that the other table must have too, for the list to count as a copy."""
+
+
+def add_child_tables(data: TableProfiler, trials: TrialLanding, parent: Table) -> list[Table]:
+    """Add a `nested` source for each of the parent's lists and maps of objects, and return the new tables."""
+    columns = [c for c in parent.columns if c.shape in ("list", "map") and not personal_data.is_secret(c)]
+    if not columns or not (key := parent.key or primary_keys.composite_key(data, parent)):
+        return []
+    if not parent.key:
+        parent.found.primary_key = tuple(part.name for part in key)
+    # A source copies all that its parent copied, whether the parent's key has it or not.
+    inherited = [*(part.name for part in key), *parent.found.kept.values()]
+    kept = {name: name_in_child(parent.source, name) for name in inherited}
+    children = []
+    for column in columns:
+        found = FoundTable(_title(data, parent, column), {"nested": f"{parent.source}.{column.name}"}, kept=kept)
+        if not (child := trials.add_child(found, parent)):
+            continue
+        parent.columns.remove(column)
+        found.links = [([kept[part.name] for part in key], parent)]
+        if column.inner and (named := parent.reference(column.inner)):
+            found.links.append((["id"], named.target))
+        found.primary_key = _key(data, child, "key" if column.shape == "map" else "position")
+        for own in child.columns:
+            own.personal = personal_data.is_named_personal(column) and not own.is_bookkeeping
+        children.append(child)
+    return children
+
+
+def _title(data: TableProfiler, parent: Table, column: Column) -> str:
+    """`items` needs its parent's name to mean something, and `payment_methods` does not."""
+    noun = naming.row_noun(column.name)
+    stands_alone = (len(noun) > 1 or column.shape == "map") and all(table.noun != noun for table in data.tables)
+    return column.name if stands_alone else naming.snake_case((*parent.noun, *naming.split(column.name)))
+
+
+def _key(data: TableProfiler, child: Table, counter: str) -> tuple[str, ...]:
+    """Take the elements' own id where it is unique, or else the parent's key and the element's place."""
+    (parent_key, _), *others = child.found.links
+    place = next(column for column in child.columns if normalise_header(column.name) == counter)
+    place.is_bookkeeping = True
+    own = [c for c in child.columns if c is not place and c.name not in child.found.kept.values() and c.can_identify]
+    if counter == "key":
+        own = [*(column for column in own if column.sample == place.sample), place]
+    else:
+        own = [column for column in own if column.words == ("id",) and not others]
+    if own and data.is_key(child, own[:1]):
+        return (own[0].name,)
+    return (*parent_key, place.name)
+
+
+def add_parent_references(table: Table) -> None:
+    for names, target in table.found.links:
+        if columns := primary_keys.columns_named(table, tuple(names)):
+            table.references.append(Reference(columns, target))
+
+
+def drop_mirrored_lists(data: TableProfiler, table: Table) -> None:
+    """Leave out a list of ids that repeats a relation: a user's `orders`, where each order has its `user_id`."""
+    for column in [column for column in table.columns if column.inner and len(table.key) == 1]:
+        if not (column.inner and (listed := table.reference(column.inner))):
+            continue
+        back = [one for one in listed.target.references if one.target is table and not one.columns[0].sql]
+        if any(data.share_mirrored(table, listed, one) >= _MIRRORED for one in back):
+            table.references.remove(listed)
+            table.columns.remove(column)
+            table.is_trimmed = True
