@@ -32,7 +32,7 @@ def without_build_times(pack):
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write(tmp_path, {name: text for name, text in FILES.items() if name != "packhouse.yml"})
-    assert "entities 2, relations 1, events 1, documents 1" in run("init").output
+    assert "entities 2, relations 1, documents 1" in run("init").output
     write(tmp_path, FILES)
     assert run("build").exit_code == 0
 
