@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from packhouse.core import access_rules
@@ -25,9 +25,10 @@ _FIRST_PERSON = re.compile(
 )
 
 
-def first_person(text: str) -> tuple[int, int] | None:
-    """Locate the first "my", "me", "I" or "我" that is about the caller."""
-    return next((match.span() for match in _FIRST_PERSON.finditer(text) if not match[1]), None)
+def first_person(text: str, outside: Collection[tuple[int, int]] = ()) -> tuple[int, int] | None:
+    """Locate the first "my", "me", "I" or "我" that is about the caller, and not inside one of these names."""
+    spans = (match.span() for match in _FIRST_PERSON.finditer(text) if not match[1])
+    return next((span for span in spans if not any(start <= span[0] < end for start, end in outside)), None)
 
 
 def caller_ids(plan: Plan, claims: Mapping[str, Any]) -> list[str]:

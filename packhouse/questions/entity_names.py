@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
 from typing import NamedTuple, cast
 
 from packhouse.core import ids, name_matching
+from packhouse.core.name_folding import fold
 from packhouse.core.times import LATEST
+from packhouse.questions.names.term_index import NameIndex
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.history_types import LiveChange, decode_change
 from packhouse.reader.live.live_graph import LiveGraph
@@ -18,8 +19,8 @@ from packhouse.release.graph import StoredGraph
 from packhouse.release.lexicon import FOLDER, Lexicon
 from packhouse.release.rendering import EntityRenderer
 
-_MAX_BEARERS = 200
-_NUMBER_SIGN = re.compile(r" (?:no|number|id|编 号|单 号|号) $")
+MAX_BEARERS = 200
+_AFTER_TYPE = re.compile(r" (?:no|nr|num|number|id|called|named|titled|编 号|单 号|号|叫)(?: is| 是| 为)? $")
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d ]+|(?!(?:19|20)\d\d )\d{4,} ")
 _UNIT = re.compile(
     r"(?:minute|hour|day|week|month|year|dollar|euro|pound|item|unit)s?|usd|eur|gbp|yuan|[元块天日年个件]"
@@ -46,34 +47,40 @@ class EntityNames:
         """The names today of each entity that a live event is about."""
         self._live: dict[str, set[int]] = defaultdict(set)
         self._live_starts: set[str] = set()
+        self.index = NameIndex(release)
         self.type_words = {name: _words_for(name, release.index.pins.synonyms) for name in plan.types}
 
-    def in_text(self, view: GraphView, text: str, *, at_hand: Collection[int] = ()) -> list[NameMatch]:
-        """A name that fits several entities means those of them that are `at_hand`, if any is."""
+    def in_text(self, view: GraphView, text: str) -> list[NameMatch]:
+        """List the keys, labels and aliases that the text spells in full, leaving out those inside a longer one."""
+        found = self.mentions(view, text, name_matching.tokens(text))
+        return [
+            NameMatch(name_matching.display_name(mention.name), found[mention])
+            for mention in name_matching.longest_mentions(found)
+        ]
+
+    def mentions(self, view: GraphView, text: str, words: list[str]) -> dict[name_matching.Mention, list[int]]:
+        """Find every key, label and alias among `words`, the tokens of `text`, with the entities that have it."""
         self.catch_up(cast(LiveGraph, view.graph))
-        text = unicodedata.normalize("NFKC", text)
-        words, found, numbers = name_matching.tokens(text), {}, _WHOLE_NUMBER.findall(text)
-        whole, free = {digits for _, digits in numbers}, {digits for code, digits in numbers if not code}
+        text, found = unicodedata.normalize("NFKC", text), {}
         for mention in name_matching.find_mentions(words, self.look_up):
-            before = _NUMBER_SIGN.sub(" ", " " + " ".join(words[max(0, mention.start - 8) : mention.start]) + " ")
-            types = {name for name, own in self.type_words.items() if before.endswith(own)}
+            types = self.types_before(words, mention.start)
             alone = _stands_alone(text, words, mention)
-            name = mention.name.strip()
-            if name.isdecimal() and (name not in (whole if types else free) or _counts(text, words, mention)):
-                continue
             if not types and not alone:
+                continue
+            if mention.name.strip().isdecimal() and not is_key_number(text, words, mention.start, typed=bool(types)):
                 continue
             bearers = {node: view.graph.id_of(node) for node in self.bearers(view, mention.name)}
             typed = [node for node, entity in bearers.items() if ids.type_of(entity) in types]
             if nodes := typed or (
                 list(bearers) if not types or (alone and name_matching.is_distinctive(mention.name)) else []
             ):
-                spelled = [node for node in nodes if bearers[node] in text]
-                found[mention] = spelled or [node for node in nodes if node in at_hand] or nodes
-        return [
-            NameMatch(name_matching.display_name(mention.name), found[mention])
-            for mention in name_matching.longest_mentions(found)
-        ]
+                found[mention] = [node for node in nodes if bearers[node] in text] or nodes
+        return found
+
+    def types_before(self, words: list[str], place: int) -> set[str]:
+        """List the types that the words before `place` name, as in "order 7", "order no. 7" or "a film called Up"."""
+        before = _AFTER_TYPE.sub(" ", f" {' '.join(map(fold, words[max(0, place - 8) : place]))} ")
+        return {name for name, own in self.type_words.items() if before.endswith(own)}
 
     def look_up(self, name: str) -> bool | None:
         if self._live.get(name):
@@ -83,7 +90,7 @@ class EntityNames:
 
     def bearers(self, view: GraphView, name: str) -> list[int]:
         graph, place = cast(LiveGraph, view.graph), self._compiled.names.find(name)
-        nodes = [] if place is None else view.entities(self._compiled.groups[place], _MAX_BEARERS)[0]
+        nodes = [] if place is None else view.entities(self._compiled.groups[place], MAX_BEARERS)[0]
         nodes += [node for node in self._live.get(name, ()) if view.find(graph.id_of(node)) is not None]
         current = {node for node in nodes if node not in self._touched or name in self._of(graph, node, view.at)}
         return sorted(current, key=graph.id_of)
@@ -104,6 +111,7 @@ class EntityNames:
                 for name in self._touched.get(node, ()):
                     self._live[name].discard(node)
                 self._touched[node] = self._of(graph, node, LATEST)
+                self.index.replace(graph, node)
                 self._live_starts.update(name_matching.with_prefixes(self._touched[node]))
                 for name in self._touched[node]:
                     self._live[name].add(node)
@@ -111,7 +119,7 @@ class EntityNames:
 
     def _may_rename(self, graph: LiveGraph, change: LiveChange) -> bool:
         """Most events set a plain column of an entity that the release holds, and replaying that would be wasted."""
-        if change.delete or not change.is_plain(graph.plan):
+        if change.delete or not change.is_plain(graph.plan) or self.index.is_affected_by(change):
             return True
         node = StoredGraph.find(graph, change.entity)
         return node is None or node in self._touched or not StoredGraph.exists(graph, node, LATEST)
@@ -124,21 +132,24 @@ def _words_for(type_name: str, synonyms: tuple[tuple[str, ...], ...]) -> tuple[s
         name_matching.normalise_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type_name)),
     } - {""}
     groups = [set(map(name_matching.normalise_name, group)) for group in synonyms]
-    plurals = {f"{name[:-1]}s " for name in own}
-    return tuple(f" {name}" for name in own.union(plurals, *(group for group in groups if group & own)) if name)
+    own = own.union(*(group for group in groups if group & own)) - {""}
+    plurals = {re.sub(r"(?<=[^aeiou])y $", "ie ", re.sub(r"(s|x|ch|sh) $", r"\1e ", name))[:-1] + "s " for name in own}
+    return tuple(f" {' '.join(map(fold, name.split()))} " for name in sorted(own | plurals))
 
 
-def _has_unit(words: list[str], mention: name_matching.Mention) -> bool:
-    following = words[mention.end : mention.end + 2]
+def _has_unit(words: list[str], end: int) -> bool:
+    following = words[end : end + 2]
     return bool(following and _UNIT.fullmatch(following[0])) and "".join(following) not in _NO_UNITS
 
 
-def _counts(text: str, words: list[str], mention: name_matching.Mention) -> bool:
-    """Whether a short number after a type is a quantity, as in "I placed an order 7 days ago"."""
-    digits, unit = words[mention.start], "".join(words[mention.end : mention.end + 1])
-    if len(digits) >= 4 or not _has_unit(words, mention):
+def is_key_number(text: str, words: list[str], place: int, *, typed: bool) -> bool:
+    """Tell whether digits may be a key, and not a part of an amount, a date or a quantity ("an order 7 days ago")."""
+    digits, unit = words[place], "".join(words[place + 1 : place + 2])
+    if not any(found == digits and (typed or not code) for code, found in _WHOLE_NUMBER.findall(text)):
         return False
-    return bool(re.search(rf"(?i)(?<![:#\d]){digits}[ -]?{unit}", text))
+    if len(digits) >= 4 or not _has_unit(words, place + 1):
+        return True
+    return not re.search(rf"(?i)(?<![:#\d]){digits}[ -]?{unit}", text)
 
 
 def _stands_alone(text: str, words: list[str], mention: name_matching.Mention) -> bool:
@@ -147,7 +158,7 @@ def _stands_alone(text: str, words: list[str], mention: name_matching.Mention) -
     if mention.end - mention.start == len(words):
         return True
     if _CODE.fullmatch(mention.name):
-        return not name.isdigit() or not (_has_unit(words, mention) or name in _CURRENCY.findall(text))
+        return not name.isdigit() or not (_has_unit(words, mention.end) or name in _CURRENCY.findall(text))
     if name.isascii() and set(analyse(name)) <= FUNCTION_WORDS:
         return False
     if name_matching.is_distinctive(mention.name):

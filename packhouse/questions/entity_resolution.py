@@ -1,16 +1,26 @@
 """Works out which entities a question is about."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from packhouse.core import name_matching
 from packhouse.questions.caller_entity import caller_entities, first_person
 from packhouse.questions.entity_names import EntityNames
+from packhouse.questions.follow_ups import follow_up
+from packhouse.questions.names.candidates import Candidate, all_candidates
+from packhouse.questions.names.choice import choose_names
+from packhouse.questions.names.term_index import first_by_id, intersection
+from packhouse.questions.names.unknown_names import unknown_names
+from packhouse.questions.names.wording import Wording
 from packhouse.reader import Caller
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
+from packhouse.release.rendering import quote_if_needed, quote_text
 
+MAX_LISTED = 20
 Span = tuple[int, int]
 """The start and end of some characters of the question, as it was typed."""
 FoundBy = Literal["id", "name", "caller", "follow-up"]
@@ -63,21 +73,48 @@ def resolve_entities(
     `earlier` holds the ids of the previous answer, main subject first. `given` holds the nodes that the request named
     in `anchors`: they settle an ambiguous name, and with them nothing is a follow-up.
     """
+    wording = Wording(release.part(EntityNames), view, text)
     previous = {node: entity for entity in earlier if (node := view.find(entity)) is not None}
+    found, strangers = choose_names(wording, all_candidates(wording))
     resolution = Resolution()
-    for match in release.part(EntityNames).in_text(view, text, at_hand={*given, *previous}):
-        written = re.search(r"\W*".join(map(re.escape, match.name.split())), text, re.IGNORECASE)
-        span, ids = written.span() if written else (0, 0), [view.graph.id_of(node) for node in match.nodes]
-        if len(ids) > 1:
-            resolution.ambiguous.append(AmbiguousName(match.name, span, match.nodes[:20], ids[:20], len(ids)))
-        else:
-            resolution.anchors.append(Anchor(match.nodes[0], ids[0], span, "name"))
-    if span := first_person(text):
-        named = {anchor.node for anchor in resolution.anchors}
-        own = [node for node in caller_entities(caller, view) if node not in named]
-        resolution.anchors += [Anchor(node, view.graph.id_of(node), span, "caller") for node in own]
-        resolution.anchors.sort(key=lambda anchor: anchor.span)
-    if previous and not (given or resolution.anchors or resolution.ambiguous):
-        resolution.anchors = [Anchor(node, entity, (0, 0), "follow-up") for node, entity in previous.items()]
-        resolution.notes.append(f"Read as a follow-up about {', '.join(previous.values())}.")
+    for name in found:
+        _add_name(resolution, wording, name, [given, previous])
+    taken = {place for name in found for place in range(name.start, name.end)}
+    for start, end in unknown_names(release, wording, taken, strangers):
+        resolution.unresolved.append(Unresolved(wording.typed(start, end), wording.span(start, end)))
+    named = [wording.span(name.start, name.end) for name in found]
+
+    own = caller_entities(caller, view)
+    if span := first_person(text, outside=named) if own else None:
+        _add_anchors(resolution, view, own, span, "caller")
+    if previous and not given and not resolution.unresolved:
+        followed = follow_up(wording, previous, named[0][0] if named else None, about_caller=bool(span))
+        if followed and (added := _add_anchors(resolution, view, followed.nodes, followed.span, "follow-up")):
+            resolution.notes.append(f"Read as a follow-up about {', '.join(map(quote_if_needed, added))}.")
+    resolution.anchors.sort(key=lambda anchor: anchor.span[0])
     return resolution
+
+
+def _add_name(resolution: Resolution, wording: Wording, name: Candidate, at_hand: list[Collection[int]]) -> None:
+    """Anchor a name that fits one entity, or only one of those that are at hand. Otherwise list it as ambiguous."""
+    view, nodes, span = wording.view, name.nodes, wording.span(name.start, name.end)
+    shared = (intersection(nodes, np.array(sorted(known), np.int64)) for known in at_hand)
+    if len(nodes := next(filter(len, shared), nodes)) > 1:
+        listed = first_by_id(view, nodes, MAX_LISTED)
+        shown = name_matching.display_name(" ".join(wording.tokens[name.start : name.end]))
+        resolution.ambiguous.append(AmbiguousName(shown, span, list(listed.values()), list(listed), len(nodes)))
+        return
+    entity = view.graph.id_of(int(nodes[0]))
+    anchor = Anchor(int(nodes[0]), entity, span, "id" if wording.text[: span[1]].endswith(entity) else "name")
+    resolution.anchors.append(anchor)
+    if len(name.nodes) > 1 or name.fit.has_typo:
+        why = f"the one already in view of {len(name.nodes)} that fit" if len(name.nodes) > 1 else "the only close name"
+        resolution.notes.append(f"Read {quote_text(wording.text[slice(*span)])} as {quote_if_needed(entity)}, {why}.")
+
+
+def _add_anchors(resolution: Resolution, view: GraphView, nodes: Iterable[int], span: Span, how: FoundBy) -> list[str]:
+    """Add those that are not anchors yet, and give their ids."""
+    present = {anchor.node for anchor in resolution.anchors}
+    added = [Anchor(node, view.graph.id_of(node), span, how) for node in nodes if node not in present]
+    resolution.anchors += added
+    return [anchor.id for anchor in added]

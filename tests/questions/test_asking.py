@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packhouse.questions.intents import route_question
-from tests.questions.office import CLAIMS, ids
+from tests.questions.office import CLAIMS, STAFF, ids
 from tests.support import count_tokens, event
 
 EVERYONE = {"roles": ["staff", "hr"], "team": ["red", "blue"]}
@@ -83,7 +83,7 @@ def test_an_ambiguous_name_gives_the_visible_candidates_and_the_page_decides(off
 def test_what_is_hidden_or_restricted_anchors_nothing(office):
     assert office.ask("Ada Quill Senior")["anchors"] == ["Person:P1"]
     assert office.ask("Ada Quill Senior", EVERYONE)["anchors"] == ["Person:P5"]
-    assert office.ask("Nightjar", EVERYONE)["anchors"] == []
+    assert [office.ask("Nightjar", claims)["anchors"] for claims in (STAFF, EVERYONE)] == [[], ["Person:P1"]]
     hidden, missing = (office.post("who?", anchors=[anchor]) for anchor in ("Person:P4", "Person:P9"))
     assert (hidden.status_code, hidden.json) == (404, missing.json)
     assert office.post("who?", anchors=["doc:board/merger.md"]).json == missing.json

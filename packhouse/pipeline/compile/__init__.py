@@ -109,7 +109,7 @@ def _save_nodes(
 
 def _file_names(job: CompileJob, versions: pa.Table) -> None:
     """Makes the tables `names` and `topics` from each entity's last version."""
-    job.warehouse.register("rendered", versions.select(["node", "born", "died", "names", "topics"]))
+    job.warehouse.register("rendered", versions.select(["node", "born", "died", "names", "name_entries", "topics"]))
     job.warehouse.execute("""
         create temp view last_rendered as
         select rendered.*, type from rendered inner join latest on latest.node = rendered.node and valid_from = born;

@@ -15,6 +15,7 @@ from packhouse.pipeline.compile.render_cache import render_with_cache
 from packhouse.pipeline.model.fold_live_events import histories_query
 from packhouse.pipeline.model.warehouse import create_table, fetch_value
 from packhouse.release import fragments, mapped_arrays, rendering
+from packhouse.release.name_index import NameIndexer
 from packhouse.release.plan import TypePlan
 
 
@@ -85,8 +86,9 @@ def versions(job: CompileJob) -> pa.Table:
 
 
 def render(job: CompileJob, table: pa.Table) -> pa.Table:
-    """For each of the `versions`: `node`, `born`, `died`, `fragment`, `names` and `topics`."""
+    """For each of the `versions`: `node`, `born`, `died`, `fragment`, `names`, `name_entries` and `topics`."""
     writers = {name: rendering.EntityRenderer(job.plan, plan) for name, plan in job.plan.types.items()}
+    indexers = {name: NameIndexer(plan) for name, plan in job.plan.types.items()}
 
     def render_rows(rows: list[tuple[Any, ...]]) -> list[tuple[bytes, ...]]:
         drafts, extras = [], []
@@ -95,13 +97,16 @@ def render(job: CompileJob, table: pa.Table) -> pa.Table:
             record = writer.masked(decode_record(text))
             opened = None if open_at == updated_at and open_live == live else (open_at, open_live)
             drafts.append(writer.fragment(entity, record, updated_at, live, opened))
-            extras.append(("\n".join(writer.type.names_of(entity, record)).encode(), _topics(writer.type, record)))
+            names = "\n".join(writer.type.names_of(entity, record))
+            entries = "\n".join(entry.line() for entry in indexers[name].entries(entity, record))
+            extras.append((names.encode(), entries.encode(), _topics(writer.type, record)))
         rendering.count_fragment_tokens(drafts, job.count)
         return [(fragments.encode(draft), *extra) for draft, extra in zip(drafts, extras, strict=True)]
 
     inputs = table.select(["key", "type", "id", "record", "updated_at", "live", "open_at", "open_live"])
     cache = job.workspace.state.cache / "entities.arrow"
-    made, job.counts["rendered"] = render_with_cache(cache, inputs, ["fragment", "names", "topics"], render_rows)
+    outputs = ["fragment", "names", "name_entries", "topics"]
+    made, job.counts["rendered"] = render_with_cache(cache, inputs, outputs, render_rows)
     kept = ["node", "born", "died"]
     return pa.table([*table.select(kept).columns, *made.columns[1:]], [*kept, *made.column_names[1:]])
 

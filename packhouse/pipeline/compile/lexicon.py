@@ -25,6 +25,7 @@ def save(job: CompileJob, passages: pa.Table, words: list[list[str]]) -> None:
     folder = job.release / FOLDER
     ids, documents, titles, intents = (passages[n].to_pylist() for n in ("id", "document_id", "title", "intents"))
     _save_names(job, folder)
+    _save_name_index(job, folder)
     numbers = {document: number for number, document in enumerate(dict.fromkeys(documents))}
     owners = [numbers[document] for document in documents]
     mapped_arrays.save_strings(folder, "documents", list(numbers))  # sorted, as the passages are
@@ -56,6 +57,39 @@ def _save_names(job: CompileJob, folder: Path) -> None:
     mapped_arrays.save(
         folder, "names.rows", to_matrix(job.table("select * exclude (name) from known_as"), ROW), np.int64
     )
+
+
+def _save_name_index(job: CompileJob, folder: Path) -> None:
+    """Save each entry once for each unbroken time that an entity had it, and for each term the entries that hold it."""
+    job.warehouse.execute("""
+        create temp table name_entries as
+        with by_version as (
+            select node, born, died, unnest(string_split(decode(name_entries), chr(10))) as line
+            from rendered where name_entries != ''
+        ),
+        bounds as (
+            select *, born is distinct from lag(died) over later as opens,
+                died is distinct from lead(born) over later as closes
+            from by_version window later as (partition by node, line order by born)
+        ),
+        periods as (
+            select node, born, opens, string_split(line, chr(9)) as parts, line,
+                if(closes, died, lead(died) over (partition by node, line order by born)) as died
+            from bounds where opens or closes
+        )
+        select (row_number() over (order by node, line, born) - 1)::integer as entry, node, born, died,
+            parts[1]::integer as secret, parts[2] as text, string_split(parts[3], ' ') as terms
+        from periods where opens;
+        create temp table name_postings as select unnest(terms) as term, entry from name_entries
+    """)
+    entries = job.table("select node, secret, len(terms) as size, born, died, text from name_entries order by entry")
+    mapped_arrays.save(folder, "entries", to_matrix(entries, ["node", "secret", "size", "born", "died"]), np.int64)
+    mapped_arrays.save_strings(folder, "entries.texts", entries["text"])
+    counted = job.table("select term, count(*) as entries from name_postings group by term order by term")
+    mapped_arrays.save_keys(folder, "name_terms", counted["term"])
+    mapped_arrays.save(folder, "name_terms.starts", np.append(0, np.cumsum(counted["entries"].to_numpy())), np.int64)
+    postings = job.table("select entry from name_postings order by term, entry")
+    mapped_arrays.save(folder, "name_terms.rows", postings["entry"].to_numpy(), np.int32)
 
 
 def _save_titles(folder: Path, titles: list[str], owners: list[int], words: list[list[str]]) -> None:
