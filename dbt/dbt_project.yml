@@ -8,6 +8,8 @@ models:
   packhouse:
     staging:
       +materialized: table
+    held:
+      +materialized: table
     served:
       +materialized: view
     marts:

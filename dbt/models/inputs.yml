@@ -7,7 +7,9 @@ sources:
           One row. `clock` is this build's. The change set runs from `compare_from` to `compare_to`.
           `restore_to` is set by a rollback. Instants are microseconds since 1970.
       - name: sources
-        description: Each source and collection with its trust grade, batch, rows now and before, and allowed loss.
+        description: >
+          Each source and collection with its trust grade, batch, rows now and before, allowed loss, and whether its
+          changes are held for approval.
       - name: types
         description: >
           Each entity type, with the JSON pointers of its access columns and the relation of its `like`. One with
@@ -24,6 +26,10 @@ sources:
     database: history
     schema: main
     tables:
+      - name: entity_versions
+        description: The snapshot as the last build left it, for the models that run before it is updated.
+      - name: edge_versions
+      - name: event_versions
       - name: live_events
         description: The live events that have been folded in, as they were admitted.
       - name: extracts

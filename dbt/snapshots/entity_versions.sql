@@ -3,7 +3,7 @@
 -- depends_on: {{ ref('stg_touched') }}
 
 select staged.*, sources.batch, sources.trust
-from {{ ref('stg_entities') }} as staged
+from {{ rows_to_snapshot(ref('stg_entities'), ref('held_entities')) }} as staged
 inner join {{ source('inputs', 'sources') }} as sources using (source)
 
 {% endsnapshot %}

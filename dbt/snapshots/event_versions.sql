@@ -3,7 +3,7 @@
 -- depends_on: {{ ref('stg_touched') }}
 
 select staged.*, sources.batch, sources.trust
-from {{ ref('stg_events') }} as staged
+from {{ rows_to_snapshot(ref('stg_events'), ref('held_events')) }} as staged
 inner join {{ source('inputs', 'sources') }} as sources using (source)
 
 {% endsnapshot %}

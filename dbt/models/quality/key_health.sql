@@ -1,6 +1,7 @@
 with rows_by_type as (
     select type, count(*) filter (id is null) as empty_count
     from {{ ref('stg_entity_rows') }}
+    where not {{ is_held() }}
     group by type
 ),
 
@@ -8,7 +9,7 @@ with rows_by_type as (
 repeated as (
     select type, id, min(record) as one, max(record) as other, count(*) as row_count
     from {{ ref('stg_entity_rows') }}
-    where {{ is_touched('entity') }} and {{ not_erased('id') }}
+    where {{ is_touched('entity') }} and {{ not_erased('id') }} and not {{ is_held() }}
     group by type, id
     having one != other or min(updated_at) != max(updated_at)
 ),

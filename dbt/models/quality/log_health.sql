@@ -6,6 +6,7 @@ with events as (
         entity_id is null or activity is null or happened_at is null as incomplete,
         entity_id not in (select nodes.id from {{ ref('nodes') }} as nodes where valid_to = {{ forever() }}) as unknown
     from {{ ref('stg_event_rows') }}
+    where not {{ is_held() }}
 )
 
 select

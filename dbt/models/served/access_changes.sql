@@ -44,7 +44,7 @@ borrowing as (
 ),
 
 lifetimes as (
-    select id as entity_id, min(valid_from) as born, max(valid_to) as died
+    select id as entity_id, min(valid_from) as created_at, max(valid_to) as deleted_at
     from entities
     where type in (select type from types where like_relation is not null)
     group by id
@@ -53,7 +53,9 @@ lifetimes as (
 relinked as (
     select
         entity_id,
-        max(greatest(if(valid_from > born, valid_from, null), if(valid_to < died, valid_to, null))) as changed_at
+        max(greatest(
+            if(valid_from > created_at, valid_from, null), if(valid_to < deleted_at, valid_to, null)
+        )) as changed_at
     from borrowing
     inner join lifetimes using (entity_id)
     group by entity_id

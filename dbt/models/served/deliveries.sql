@@ -19,16 +19,25 @@ still_named as (
     )
     where {{ 'true' if single_value('select count(*) from inputs.retractions') else 'false' }}
         and split_part(id, ':', 1) in (select type from {{ source('inputs', 'types') }} where source is null)
+),
+
+retracted_builds as (
+    select clock, min(retracted_at) as first_retracted_at from {{ source('inputs', 'retractions') }} group by clock
 )
 
--- An entity with no source outlasts the batch that first named it, if another one names it too.
+-- An entity with no source exists while an edge or an event names it. So it outlasts the retracted batch that first
+-- named it if another names it too, and it returns with the edges and events that a retracted batch removed.
 select
     id,
     clock,
     record,
     updated_at,
-    if(id in (from still_named), null, retracted_at) as retracted_at,
+    case
+        when id not in (from still_named) then retracted_at
+        when record is null then coalesce(retracted_at, first_retracted_at)
+    end as retracted_at,
     extracted_at
 from delivered
 left join {{ source('history', 'extracts') }} using (source, clock)
 left join {{ source('inputs', 'retractions') }} using (source, clock)
+left join retracted_builds using (clock)

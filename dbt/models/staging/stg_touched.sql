@@ -9,6 +9,7 @@ where false
 
 {% for kind, columns in compared.items() %}
 {% set rows, sources = ref('stg_' ~ kind ~ '_rows'), source('inputs', 'sources') %}
+{% set versions = source('history', kind ~ '_versions') %}
 {% if has_history() %}
 union all
 select distinct '{{ kind }}', coalesce(arrived.{{ subject(kind) }}, known.{{ subject(kind) }})
@@ -16,7 +17,7 @@ from {{ rows }} as arrived
 full join (
     -- A source's new grade of trust makes a new version of each of its rows.
     select versions.* replace (if(versions.trust = sources.trust, source, '') as source)
-    from history.{{ kind }}_versions as versions
+    from {{ versions }} as versions
     left join {{ sources }} as sources using (source)
     where valid_to is null
 ) as known

@@ -9,6 +9,7 @@ from packhouse.core.headers import normalise_header
 from packhouse.integrations.change_streams.debezium import RowChange
 from packhouse.integrations.change_streams.debezium_values import UNAVAILABLE, ValueDecoder, key_text
 from packhouse.integrations.change_streams.json_lines import UnreadableLine
+from packhouse.reader.live import row_mapping
 from packhouse.reader.open_release import OpenRelease
 from packhouse.release.graph import ITEM
 from packhouse.release.plan import Plan, RelationEnd, RelationPlan, StepPlan, TypePlan
@@ -34,8 +35,9 @@ class _Row:
         name = column if column in self._given else self._names[_fold(column)]
         return self._feed.decoder.value(column, self._feed.kinds[column], self._given[name], self._fields.get(name))
 
-    def entity(self, end: RelationEnd) -> str | None:
-        return ids.entity_id(end.type, end.key, {column: key_text(self.value(column)) for column in end.key})
+    def as_keys(self, *columns: str) -> dict[str, str | None]:
+        """Return these columns as text, spelled as a build spells a key."""
+        return {column: key_text(self.value(column)) for column in columns}
 
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if not self.has(column)]:
@@ -88,7 +90,7 @@ class SourceEvents:
 
     def _entity(self, plan: TypePlan, change: RowChange, before: _Row, after: _Row) -> Iterator[Event]:
         own = RelationEnd(plan.name, plan.key)
-        old, new = before.entity(own), after.entity(own)
+        old, new = (row_mapping.entity_of(own, row.as_keys(*plan.key)) for row in (before, after))
         if not (old if change.op == "d" else new):
             hint = _KEEP_OLD_ROWS if change.op == "d" else "Every row needs one."
             raise UnreadableLine(f"The row lacks the key of its {plan.name} ({', '.join(plan.key)}). {hint}")
@@ -102,7 +104,7 @@ class SourceEvents:
 
     def _edge(self, plan: RelationPlan, change: RowChange, before: _Row, after: _Row) -> Iterator[Event]:
         columns = (*plan.start.key, *plan.end.key)
-        old, new = ((row.entity(plan.start), row.entity(plan.end)) for row in (before, after))
+        old, new = (row_mapping.edge_of(plan, row.as_keys(*columns)) for row in (before, after))
         if change.op != "d":
             after.require(*columns)
         # In PostgreSQL's old rows, a null or a 0 may stand for a value that the log did not keep.
@@ -112,19 +114,20 @@ class SourceEvents:
             if change.op == "d":
                 raise UnreadableLine(problem)
             self._note(problem)
-        elif all(old) and old != new:
-            yield {"entity": old[0], "at": change.at, "unlink": {"type": plan.type, "to": old[1]}}
-        if all(new):
-            yield {"entity": new[0], "at": change.at, "link": {"type": plan.type, "to": new[1]}}
+        elif old and old != new:
+            yield {"entity": old.start, "at": change.at, "unlink": {"type": plan.type, "to": old.end}}
+        if new:
+            yield {"entity": new.start, "at": change.at, "link": {"type": plan.type, "to": new.end}}
 
     def _step(self, plan: StepPlan, change: RowChange, after: _Row) -> Iterator[Event]:
         if change.op in "ud":
             self._note_kept_steps(plan)
         if change.op != "d":
-            after.require(*plan.entity.key, plan.time, *([plan.activity] if plan.named_by_column else []))
-            activity = key_text(after.value(plan.activity)) if plan.named_by_column else plan.activity
-            if (entity := after.entity(plan.entity)) and activity and (at := after.value(plan.time)):
-                yield {"entity": entity, "at": at, "activity": activity, "log": plan.log}
+            columns = (*plan.entity.key, plan.time, *([plan.activity] if plan.named_by_column else []))
+            after.require(*columns)
+            row = after.as_keys(*columns)
+            if step := row_mapping.step_of(plan, row, self.decoder.zone):
+                yield {"entity": step.entity, "at": row[plan.time], "activity": step.activity, "log": plan.log}
 
     def _note_kept_steps(self, plan: StepPlan) -> None:
         self._note(f"Rows of {self.source!r} were changed or deleted. Their earlier steps stay in {plan.log!r}.")

@@ -90,7 +90,7 @@ def load_sources(
     )
     warehouse.execute("""
         create table inputs.sources as
-        select arrived.*, coalesce(earlier_row_count, 0) as earlier_row_count
+        select arrived.*, coalesce(earlier_row_count, 0) as earlier_row_count, false as is_held
         from inputs.arrived
         left join (select source, arg_max(row_count, clock) as earlier_row_count from history.batches group by source)
             using (source)

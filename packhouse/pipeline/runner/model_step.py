@@ -48,14 +48,12 @@ def model_from_sources(
         meant = sorted(_made_from(plan, source_changes.approved_sources(base, arrived)))
         warehouse.execute("update inputs.sources set max_loss = 1 where list_contains(?::varchar[], source)", [meant])
         if gated or prepared is not None:
-            pending_changes.create_held_table(warehouse, progress.held)
+            pending_changes.mark_held_sources(warehouse, progress.held)
             progress.deferred = pending_changes.hold_documents(warehouse, prepared)
         tried = _made_from(plan, [name for name in gated if base and base.share_of(name, arrived[name])])
         rules = canary_copies.save_canary_documents(warehouse, tried)
     if not progress.held.isdisjoint(config.sources):
-        dbt.build(candidate.state, candidate.folder, [first.pop(0)])
-        with candidate.opened() as warehouse:
-            pending_changes.hold_rows(warehouse, plan)
+        first.append("held")
     _transform(candidate, first, ["marts", "quality"])
     with candidate.opened() as warehouse:
         waiting = source_changes.pending_sources(warehouse, plan, base, arrived, gated, progress.clock) if base else {}

@@ -11,9 +11,9 @@ from itertools import accumulate, pairwise
 from operator import attrgetter, itemgetter
 from typing import TypeVar
 
-from packhouse.core import ids, times
+from packhouse.core import ids
 from packhouse.core.times import FOREVER, LATEST
-from packhouse.reader.live import extract_times
+from packhouse.reader.live import extract_times, row_mapping
 from packhouse.reader.live.entity_state import LONG_AGO, EntityState, changed_columns
 from packhouse.reader.live.history_types import (
     Edge,
@@ -158,12 +158,10 @@ def edges_from_rows(
     found: dict[Edge, list[EdgeInterval]] = {}
     for relation in relations:
         for version in history:
-            start = ids.entity_id(relation.start.type, relation.start.key, version.record)
-            end = ids.entity_id(relation.end.type, relation.end.key, version.record)
-            if start and end:
+            if edge := row_mapping.edge_of(relation, version.record):
                 record = {column: version.record.get(column) for column in relation.columns}
                 span = EdgeInterval(version.valid_from, version.valid_to, relation.origin, record)
-                found.setdefault(Edge(relation.type, start, end), []).append(span)
+                found.setdefault(edge, []).append(span)
     return {edge: _joined(sorted(spans, key=lambda span: span[:3])) for edge, spans in found.items()}
 
 
@@ -228,10 +226,10 @@ def steps_from_rows(
         last = None
         for version in history:
             row = version.record
-            activity = row.get(step.activity) if step.named_by_column else step.activity
-            if not activity or (at := _instant(row.get(step.time), zone)) is None:
+            if not (made := row_mapping.step_of(step, row, zone)):
                 continue
-            activity, record = str(activity), {column: _text(row.get(column)) for column in step.columns}
+            _, activity, at = made
+            record = {column: _text(row.get(column)) for column in step.columns}
             if last and (*last[:2], last.valid_to, last.record) == (activity, at, version.valid_from, record):
                 last = steps[-1] = last._replace(valid_to=version.valid_to)
             else:
@@ -239,14 +237,6 @@ def steps_from_rows(
                     last := TimelineEvent(activity, at, version.valid_from, version.valid_to, step.origin, record)
                 )
     return found
-
-
-def _instant(value: object, zone: tzinfo) -> int | None:
-    """A version from before the column was mapped as a time may hold anything."""
-    try:
-        return at if isinstance(value, str) and (at := times.parse(value, zone)) in times.CALENDAR else None
-    except ValueError:
-        return None
 
 
 def _text(value: object) -> str | None:
