@@ -1,12 +1,13 @@
 """Walking from a question's anchors, so that the neighbours which its words point to come first."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import log
 
 import msgspec
 
 from packhouse.packs.graph_walk import PackItem, PackItems, walk
+from packhouse.questions.long_requests import text_values
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.search.analyser import analyse
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
@@ -37,7 +38,7 @@ class _Matches:
 
     def _words(self, node: int) -> set[str]:
         fragment = self._view.fragment(node)
-        values = _values(msgspec.json.decode(fragment.data or b"null"))
+        values = text_values(msgspec.json.decode(fragment.data or b"null"))
         return self._asked.intersection(analyse(" ".join([fragment.id.partition(":")[2], *values])))
 
     def _explore(self, anchors: Sequence[int]) -> dict[int, int]:
@@ -72,14 +73,6 @@ class _Matches:
                 for parent in self.parents[node]:
                     for word, weight in beyond[node].items():
                         beyond[parent][word] = max(beyond[parent].get(word, 0), weight * _DECAY)
-
-
-def _values(data: object) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for value in data.values() if isinstance(data, dict) else data:
-            yield from _values(value)
-    elif isinstance(data, str):
-        yield data
 
 
 def walk_by_question(view: GraphView, anchors: Sequence[int], question: str) -> PackItems:

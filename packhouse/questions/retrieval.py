@@ -10,10 +10,12 @@ import msgspec
 
 from packhouse.errors import RequestError, suggest
 from packhouse.packs.graph_walk import PackItems
+from packhouse.questions.caller_entity import caller_entities
 from packhouse.questions.document_catalog import DocumentCatalog, Visible
 from packhouse.questions.entity_resolution import Resolution, resolve_entities
 from packhouse.questions.intents import IntentRoute, route_question
 from packhouse.questions.learned_weights import learned_intents
+from packhouse.questions.long_requests import people_in_long_request, walk_for_long_request
 from packhouse.questions.neighbour_ranking import walk_by_question
 from packhouse.questions.ranking import RankedPassage, rank_passages
 from packhouse.reader import Caller
@@ -97,7 +99,11 @@ def retrieve(
             resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
         nodes = [*given, *(one.node for one in resolution.anchors)]
         nodes += [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
-        findings = walk_by_question(view, list(dict.fromkeys(nodes))[:MAX_ANCHORS], question.query)
+        nodes = list(dict.fromkeys(nodes))[:MAX_ANCHORS]
+        if people := people_in_long_request(view, nodes, caller_entities(caller, view), question.query):
+            findings = walk_for_long_request(view, nodes, people, question.query)
+        else:
+            findings = walk_by_question(view, nodes, question.query)
         findings.unresolved, findings.notes = [one.text for one in resolution.unresolved], list(resolution.notes)
         linked = (one for one in findings.others if one.slot == "evidence")
         distances = {one.node - view.graph.first_passage: int(one.rank[0]) + 1 for one in linked}
