@@ -46,7 +46,7 @@ def requirements(plan: Plan, start_type: str, hop: RelationHop, *, in_the_past: 
     return [edges, Requirement(end_type.guard, key_columns.pop() if len(key_columns) == 1 else ())]
 
 
-def warn_of_unusable(plan: Plan, name: str, subjects: RuleVariables) -> None:
+def warn_of_unreadable_neighbours(plan: Plan, name: str, subjects: RuleVariables) -> None:
     """Warn during a build if a rule reads a neighbour that no caller is guaranteed to see."""
     for variable, hops in subjects.neighbours.items():
         start = subjects.entity or ""

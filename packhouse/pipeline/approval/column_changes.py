@@ -24,8 +24,8 @@ def pending_columns(
 ) -> dict[str, PendingChange]:
     """Return a pending change for each new column that has not been approved."""
     found = {}
-    for source, column, _ in new_columns.waiting(config, landed):
-        name, content = new_columns.waiting_name(source.name, column), new_columns.fingerprint(source, column)
+    for source, column, _ in new_columns.columns_to_approve(config, landed):
+        name, content = new_columns.pending_change_name(source.name, column), new_columns.fingerprint(source, column)
         earlier = base.waiting.get(name) if base else None
         found[name] = (
             earlier if earlier and earlier.digest == content else PendingChange(content, clock, {"column added": 1})

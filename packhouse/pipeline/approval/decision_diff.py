@@ -29,7 +29,7 @@ class ChangedDecision(msgspec.Struct):
     examples: list[str]
 
 
-class _Unhindered(RuleContext):
+class _UnrestrictedContext(RuleContext):
     """A rule context in which every access rule passes."""
 
     def passes(self, guard: RuleTemplates) -> bool:
@@ -43,7 +43,7 @@ def all_outcomes(release: OpenRelease, claims: dict[str, object]) -> Outcomes:
     """Evaluate every decision for every entity, at the release's build time, with no inputs and nothing hidden."""
     view, graph = unrestricted_view(release), release.graph
     view.clock = release.manifest.at
-    rule_context, by_type = _Unhindered(rulebook_of(release), view, claims), defaultdict(list)
+    rule_context, by_type = _UnrestrictedContext(rulebook_of(release), view, claims), defaultdict(list)
     for decision in (one for one in rule_context.book.decisions.values() if not one.opa):
         by_type[decision.subjects.entity].append(decision)
     found: Outcomes = defaultdict(dict)

@@ -44,7 +44,7 @@ def hold_policy_changes(config: Config, base: Pointer | None, now: int) -> HeldP
     for name, new in by_name(config.policies).items():
         before = base.policies.get(name) if base else None
         earlier = base.waiting.get(POLICY_PREFIX + name) if base else None
-        was, wanted = {text for text, _ in before or ()}, {describe_policy(one) for one in new}
+        was, wanted = {text for text, _ in before or ()}, {policy_json(one) for one in new}
         content = digest(*sorted(wanted))
         approved = earlier and earlier.approved_at and earlier.digest == content
         if not before or was == wanted or approved or not (old := _under_todays_rules(before, new, config)):
@@ -57,7 +57,7 @@ def hold_policy_changes(config: Config, base: Pointer | None, now: int) -> HeldP
         changes = {"version added": len(wanted - was), "version removed": len(was - wanted)}
         counted = {change: count for change, count in changes.items() if count}
         waiting[POLICY_PREFIX + name] = PendingChange(content, earlier.since if earlier else now, counted, canary=share)
-    stated = {name: [(describe_policy(one), _rule(one)) for one in own] for name, own in by_name(kept).items()}
+    stated = {name: [(policy_json(one), _rule(one)) for one in own] for name, own in by_name(kept).items()}
     held = config.model_copy(update={"policies": tuple(kept)}) if waiting else config
     return HeldPolicies(held, stated, waiting, tried if any(one.canary for one in waiting.values()) else [])
 
@@ -79,7 +79,7 @@ def by_name(policies: Iterable[Policy]) -> dict[str, list[Policy]]:
     return found
 
 
-def describe_policy(policy: Policy) -> str:
+def policy_json(policy: Policy) -> str:
     """Return a policy version as sorted JSON, without its access rule."""
     stated = policy.model_dump(mode="json", exclude={"access"}, exclude_defaults=True)
     return msgspec.json.encode(stated, order="sorted").decode()

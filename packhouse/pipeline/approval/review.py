@@ -153,8 +153,8 @@ def _of_columns(
 ) -> list[Proposal]:
     """Return the proposals for new columns. They show no values, since no access rule covers those yet."""
     found = {}
-    for source, column, places in new_columns.waiting(workspace.config, inputs.landed):
-        origin = new_columns.waiting_name(source.name, column)
+    for source, column, places in new_columns.columns_to_approve(workspace.config, inputs.landed):
+        origin = new_columns.pending_change_name(source.name, column)
         lines = [f"type: {source.columns[column]}", f"would show in: {', '.join(places)}"]
         proposed = ProposedChange("column", origin.removeprefix(COLUMN), "added", lines)
         found[origin] = source.name, Proposal(origin, candidate.progress.waiting[origin], [proposed])
@@ -169,7 +169,7 @@ def _of_policies(workspace: Workspace, candidate: Candidate, names: Collection[s
             name = origin.removeprefix(POLICY_PREFIX)
             before = [text for text, _ in candidate.progress.policies[name]]
             after = [
-                policy_changes.describe_policy(version)
+                policy_changes.policy_json(version)
                 for version in policy_changes.by_name(workspace.config.policies)[name]
             ]
             lines = [f"-{text}" for text in before if text not in after]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from packhouse.config.schema import Config
 from packhouse.core import times
-from packhouse.pipeline.check.freshness import origins
+from packhouse.pipeline.check.freshness import freshness_settings
 from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.model.warehouse import Connection
 from packhouse.reader.live.events import CLOCK_SKEW
@@ -28,11 +28,11 @@ def content_digests(warehouse: Connection, config: Config, landed: Mapping[str, 
 
 def unapproved_sources(config: Config, base: Pointer | None, arrived: Mapping[str, str]) -> list[str]:
     """Return the cold sources that changed without approval, and the collections on them. A first load needs none."""
-    cold = {name for name, origin in origins(config).items() if origin.refresh == "cold"}
+    cold = {name for name, origin in freshness_settings(config).items() if origin.refresh == "cold"}
     cold -= {f"doc:{name}" for name, collection in config.documents.items() if collection.source in cold}
     return [
         name
-        for name in origins(config)
+        for name in freshness_settings(config)
         if base and name in cold and name in base.arrivals
         if arrived[name] != base.arrivals[name].digest and name not in approved_sources(base, arrived)
     ]

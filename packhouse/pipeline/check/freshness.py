@@ -46,7 +46,7 @@ _PROBLEMS = {
 }
 
 
-def origins(config: Config) -> dict[str, Provenance]:
+def freshness_settings(config: Config) -> dict[str, Provenance]:
     """Return the freshness settings of every source and collection. A collection's name is `doc:NAME`."""
     return {**config.sources, **{f"doc:{name}": config.provenance(name) for name in config.documents}}
 
@@ -56,7 +56,7 @@ def sla_deadlines(config: Config, pointer: Pointer) -> list[SlaDeadline]:
     found, warm = [], times.duration_micros(config.sla.warm)
     if pointer.snapshot_at is not None:
         warm += _runs_after(config, "snapshots", pointer.snapshot_at, 1)[0] - pointer.snapshot_at
-    for name, origin in origins(config).items():
+    for name, origin in freshness_settings(config).items():
         if origin.refresh == "cold":
             waiting = pointer.waiting.get(name)
             found.append(
@@ -81,7 +81,9 @@ def with_deadlines(config: Config, pointer: Pointer, hot_breach_at: int | None =
     """Return the pointer with `stale_after` updated: the time from which packs mark each source's facts stale."""
     deadlines = [(one.origin, one.since + one.limit) for one in sla_deadlines(config, pointer) if one.since is not None]
     if hot_breach_at is not None:
-        deadlines += [(name, hot_breach_at) for name, origin in origins(config).items() if origin.refresh == "hot"]
+        deadlines += [
+            (name, hot_breach_at) for name, origin in freshness_settings(config).items() if origin.refresh == "hot"
+        ]
     return msgspec.structs.replace(pointer, stale_after=dict(sorted(deadlines, reverse=True)))
 
 
@@ -91,7 +93,7 @@ def sla_statuses(config: Config, pointer: Pointer, now: int, hot_seconds: float 
         SlaStatus(one.origin, one.sla, None if one.since is None else max(0, now - one.since) / 1e6, one.limit / 1e6)
         for one in sla_deadlines(config, pointer)
     ]
-    hot = [name for name, origin in origins(config).items() if origin.refresh == "hot"]
+    hot = [name for name, origin in freshness_settings(config).items() if origin.refresh == "hot"]
     found += [SlaStatus(name, "hot", hot_seconds, config.sla.hot.total_seconds()) for name in hot]
     for one in found:
         if one.seconds is not None and one.breached:
@@ -107,7 +109,7 @@ def schedule_warnings(config: Config, pointer: Pointer, seconds_to_live: float |
     if pointer.snapshot_at is None:
         return []
     warnings = []
-    for name, origin in origins(config).items():
+    for name, origin in freshness_settings(config).items():
         if not origin.max_age:
             continue
         dag = "documents" if name.startswith("doc:") and config.embedding.model else "snapshots"

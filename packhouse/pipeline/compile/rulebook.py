@@ -15,7 +15,7 @@ from packhouse.config.policies import CALLER
 from packhouse.config.schema import Config
 from packhouse.core import times
 from packhouse.core.access_rules import RuleTemplates, audience_for_row, without_row_labels
-from packhouse.decisions.neighbour_access import warn_of_unusable
+from packhouse.decisions.neighbour_access import warn_of_unreadable_neighbours
 from packhouse.errors import ConfigError
 from packhouse.pipeline.compile.job import CompileJob
 from packhouse.pipeline.compile.rule_types import check_rules
@@ -131,7 +131,7 @@ class _Compiler:
         }
         scoped = {name: decisions.scoped_by(self.config, rule_set, name) for name in _policies_read(rule_set)}
         subjects = stored.RuleVariables(rule_set.entity, neighbours, {name: by for name, by in scoped.items() if by})
-        warn_of_unusable(self.plan, rule_name, subjects)
+        warn_of_unreadable_neighbours(self.plan, rule_name, subjects)
         return subjects
 
     def _hop(self, relation: str, start: str, end: str) -> stored.RelationHop:

@@ -75,7 +75,7 @@ def looks_like_heading(text: str) -> bool:
     return len(text.split()) <= 12 and not _SENTENCE.search(text)
 
 
-def spelled(number: int, form: str) -> str:
+def format_list_number(number: int, form: str) -> str:
     """Format a number in one of Word's list formats, such as Roman numerals. An unknown format gives digits."""
     if form == "none":
         return ""

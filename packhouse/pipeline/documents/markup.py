@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
-from packhouse.pipeline.documents.formats.symbols import raised_or_lowered
+from packhouse.pipeline.documents.formats.symbols import superscript_or_subscript
 
 HAN = "\u3400-\u9fff\uf900-\ufaff"
 _BREAK = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
@@ -76,10 +76,12 @@ def plain_text(markdown: str) -> str:
 
 def _element_text(element: re.Match[str]) -> str:
     name = element[1].lower()
-    return raised_or_lowered(element[2], "superscript" if name == "sup" else "subscript" if name == "sub" else "normal")
+    return superscript_or_subscript(
+        element[2], "superscript" if name == "sup" else "subscript" if name == "sub" else "normal"
+    )
 
 
-def escaped(words: str) -> str:
+def escape_markdown(words: str) -> str:
     """Escape a line from another format as Markdown, so that `plain_text` gives the same line back."""
     words = " ".join(words.split())
     if plain_text(words) == words and not words.endswith(("#", "\\")):
@@ -90,12 +92,12 @@ def escaped(words: str) -> str:
 
 def heading(level: int, words: str) -> str:
     """Write a Markdown heading."""
-    return f"{'#' * min(level, 6)} {escaped(words)}".replace("<!--", "<\\!--")
+    return f"{'#' * min(level, 6)} {escape_markdown(words)}".replace("<!--", "<\\!--")
 
 
 def bold(words: str) -> str:
     """Write bold Markdown text."""
-    return f"**{escaped(words)}**".replace("<!--", "<\\!--")
+    return f"**{escape_markdown(words)}**".replace("<!--", "<\\!--")
 
 
 def table(rows: list[list[str]]) -> str:

@@ -36,7 +36,7 @@ class Clause(NamedTuple):
     text: str
 
 
-class _Mark(NamedTuple):
+class _ClauseStart(NamedTuple):
     """A line at which a clause starts."""
 
     line: int
@@ -77,9 +77,9 @@ def clauses(text: str, title: str) -> list[Clause]:
     headings = [heading for heading in headings if heading.line not in dropped]
     marks = sorted([*headings, *_renumbered(list(_unstyled(lines, headings, literal)))], key=lambda mark: mark.line)
 
-    found, path = [], list[_Mark]()
-    end = _Mark(len(lines), len(lines), 0, "", None)
-    for mark, following in pairwise([_Mark(0, 0, 0, "", None), *marks, end]):
+    found, path = [], list[_ClauseStart]()
+    end = _ClauseStart(len(lines), len(lines), 0, "", None)
+    for mark, following in pairwise([_ClauseStart(0, 0, 0, "", None), *marks, end]):
         if mark.name:
             while path and not _holds(path[-1], mark):
                 path.pop()
@@ -98,7 +98,7 @@ def _unmarked(text: str) -> str:
     return re.sub(r"^#{1,6}[ \t]+", "", text)
 
 
-def _holds(outer: _Mark, inner: _Mark) -> bool:
+def _holds(outer: _ClauseStart, inner: _ClauseStart) -> bool:
     """Return whether `inner` is nested under `outer`. Numbering overrides heading styles, which are often cosmetic."""
     is_styled = outer.rank <= _LAST_STYLED
     if outer.label and inner.label:
@@ -122,7 +122,7 @@ def parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "code", "html_block"])
 
 
-def _blocks(text: str) -> tuple[list[_Mark], set[int]]:
+def _blocks(text: str) -> tuple[list[_ClauseStart], set[int]]:
     """Return the Markdown headings, and the lines of code and tables, in which nothing counts as a label."""
     headings, literal = [], set[int]()
     for token, following in pairwise([*parser().parse(text), None]):
@@ -134,7 +134,7 @@ def _blocks(text: str) -> tuple[list[_Mark], set[int]]:
             name = _name(following.content)
             underlined_sentence = token.markup == "-" and ("\n" in following.content or not looks_like_heading(name))
             if name and not underlined_sentence:
-                headings.append(_Mark(token.map[0], token.map[1], int(token.tag[1]), name, label_of(name)))
+                headings.append(_ClauseStart(token.map[0], token.map[1], int(token.tag[1]), name, label_of(name)))
     return headings, literal
 
 
@@ -143,7 +143,7 @@ def _name(markdown: str) -> str:
     return _GAP_IN_CHINESE.sub("", plain_text(markdown))
 
 
-def _contents(lines: list[str], headings: list[_Mark], literal: set[int]) -> Iterator[int]:
+def _contents(lines: list[str], headings: list[_ClauseStart], literal: set[int]) -> Iterator[int]:
     """Yield the lines of tables of contents: entries with page numbers, links within the page, and repeated lines."""
     entries = {
         number
@@ -191,7 +191,7 @@ def _words(line: str) -> str:
     return plain_text(line).strip("#-+* ")
 
 
-def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Iterator[_Mark]:
+def _unstyled(lines: list[str], headings: list[_ClauseStart], literal: set[int]) -> Iterator[_ClauseStart]:
     """Yield the clauses and headings that are only numbered or only bold. They rank below every styled heading."""
     styled = {number for heading in headings for number in range(heading.line, heading.body)}
     previous, in_article, margin = "", False, None
@@ -219,7 +219,9 @@ def _unstyled(lines: list[str], headings: list[_Mark], literal: set[int]) -> Ite
             yield _numbered(lines, number, label, bold)
         elif bold and looks_like_heading(words) and (not (headings or in_article) or _COUNTED_NAME.match(words)):
             in_article, item = False, None
-            yield _Mark(number, number + 1, _COUNTED_BOLD if _COUNTED_NAME.match(words) else _BOLD, _name(line), None)
+            yield _ClauseStart(
+                number, number + 1, _COUNTED_BOLD if _COUNTED_NAME.match(words) else _BOLD, _name(line), None
+            )
         previous = words if len(line) <= 400 else _unstressed(line[-400:])
 
 
@@ -246,26 +248,26 @@ def _starts_list(lines: list[str], number: int, label: ClauseLabel, previous: st
     return label.kind == "single" and looks_like_heading(label.rest) and second is not None and follows(second, label)
 
 
-def _numbered(lines: list[str], number: int, label: ClauseLabel, bold: bool) -> _Mark:
+def _numbered(lines: list[str], number: int, label: ClauseLabel, bold: bool) -> _ClauseStart:
     line, rank = lines[number], _LABELLED + label.rank
     if not label.rest:  # standards and treaties put the name on the line below the number
         below = _next_line(lines, number)
         name = _name(lines[below]) if below else ""
         if below and name[:1].isalpha() and len(name) < 60 and looks_like_heading(name) and not label_of(name):
-            return _Mark(number, below + 1, rank, f"{label.text} {name}", label)
+            return _ClauseStart(number, below + 1, rank, f"{label.text} {name}", label)
     runs_on = "".join(lines[number + 1 : number + 2]).lstrip()[:1].islower()
     if (looks_like_heading(label.rest) and not runs_on) or (bold and looks_like_heading(label.rest.rstrip(".:："))):
-        return _Mark(number, number + 1, rank, _name(line), label)
+        return _ClauseStart(number, number + 1, rank, _name(line), label)
     lead = _BOLD_NAME.search(line, 0, len(label.text) + 90)
     name = plain_text(line[: lead.end()]).rstrip(".:：") if lead and lead.start() <= len(label.text) + 3 else label.text
-    return _Mark(number, number, rank, name, label)
+    return _ClauseStart(number, number, rank, name, label)
 
 
 def _next_line(lines: list[str], number: int) -> int | None:
     return next((at for at in range(number + 1, min(number + 3, len(lines))) if lines[at]), None)
 
 
-def _renumbered(marks: list[_Mark]) -> list[_Mark]:
+def _renumbered(marks: list[_ClauseStart]) -> list[_ClauseStart]:
     """Renumber items that were all typed as `1.`, which Markdown displays as 1, 2, 3."""
     singles = {mark.line: mark.label.text for mark in marks if mark.label and mark.label.kind == "single"}
     if set(singles.values()) != {"1"}:

@@ -25,21 +25,21 @@ _PROBE = "Tokenizers count this differently: 七天无理由退货, 1,234.50 €
 
 
 @dataclass(slots=True)
-class _Life:
+class _PassageVersion:
     """One version of a passage: the period during which nothing about it changes."""
 
     passage: Passage
     title: str
-    born: int
-    died: int
+    in_force_from: int
+    in_force_to: int
     updated_at: int
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     """One position in a document, with the passage versions that have held it."""
 
     anchor: str
-    lives: list[_Life]
+    lives: list[_PassageVersion]
 
 
 def split(workspace: Workspace, versions: pa.Table, count: Count) -> pa.Table:
@@ -51,7 +51,8 @@ def split(workspace: Workspace, versions: pa.Table, count: Count) -> pa.Table:
         rows_of.setdefault(document_id, []).append(row)
     spans = {
         document_id: [
-            ValidInterval(born, died, rows[at]) for born, died, at in valid_intervals([history[row] for row in rows])
+            ValidInterval(in_force_from, in_force_to, rows[at])
+            for in_force_from, in_force_to, at in valid_intervals([history[row] for row in rows])
         ]
         for document_id, rows in sorted(rows_of.items())
     }
@@ -114,28 +115,36 @@ def _headed(passage: Passage) -> str:
     return with_heading("".join(passage.headings[-1:]), passage.text)
 
 
-def _places(periods: list[tuple[ValidInterval, str, list[Passage]]]) -> list[_Place]:
+def _places(periods: list[tuple[ValidInterval, str, list[Passage]]]) -> list[_Position]:
     """Put the passages of all versions of a document in one order, so that inserting one changes no
     other's position.
     """
-    places: list[_Place] = []
-    latest: dict[str, _Life] = {}
-    for (born, died, _), title, found in periods:
+    places: list[_Position] = []
+    latest: dict[str, _PassageVersion] = {}
+    for (in_force_from, in_force_to, _), title, found in periods:
         places, own = _interleave(places, [passage.anchor for passage in found])
         for passage, (_, lives) in zip(found, own, strict=True):
             last = latest.get(passage.anchor)
-            same_words = last and last.died == born and last.passage.text == passage.text
+            same_words = last and last.in_force_to == in_force_from and last.passage.text == passage.text
             if last and same_words and lives and lives[-1] is last and (last.passage, last.title) == (passage, title):
-                last.died = died
+                last.in_force_to = in_force_to
             else:
-                lives.append(_Life(passage, title, born, died, last.updated_at if last and same_words else born))
+                lives.append(
+                    _PassageVersion(
+                        passage,
+                        title,
+                        in_force_from,
+                        in_force_to,
+                        last.updated_at if last and same_words else in_force_from,
+                    )
+                )
                 latest[passage.anchor] = lives[-1]
     return places
 
 
-def _interleave(places: list[_Place], anchors: list[str]) -> tuple[list[_Place], list[_Place]]:
+def _interleave(places: list[_Position], anchors: list[str]) -> tuple[list[_Position], list[_Position]]:
     """Merge a new version's anchors into the known positions. Returns all positions, and those of the new version."""
-    fresh = [_Place(anchor, []) for anchor in anchors]
+    fresh = [_Position(anchor, []) for anchor in anchors]
     if not places:
         return fresh, fresh
     merged, own = [], []
@@ -147,7 +156,7 @@ def _interleave(places: list[_Place], anchors: list[str]) -> tuple[list[_Place],
     return merged, own
 
 
-def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: list[_Life]) -> pa.Table:
+def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: list[_PassageVersion]) -> pa.Table:
     """Build the passage table. `rows` gives, for each passage version, a row of its document in `versions`."""
     import pyarrow as pa
 
@@ -169,8 +178,8 @@ def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: lis
             "section_summary": pa.array([part.section_summary for part in parts], text),
             "tags": pa.array([part.tags for part in parts], text),
             "intents": pa.array([part.intents for part in parts], texts),
-            "born": pa.array([life.born for life in lives], pa.int64()),
-            "died": pa.array([life.died for life in lives], pa.int64()),
+            "born": pa.array([life.in_force_from for life in lives], pa.int64()),
+            "died": pa.array([life.in_force_to for life in lives], pa.int64()),
             "updated_at": pa.array([life.updated_at for life in lives], pa.int64()),
             "rule": documents["rule"].cast(pa.int32()),
         }

@@ -46,7 +46,7 @@ _ITEM = re.compile(r"\s*(?:[-*+•|>]|\(?\w{1,3}[.)]\s|[（(]\w{1,3}[）)]|\d+�
 _TERM = re.compile(rf"[a-z]{{4,}}|(?=([{HAN}]{{2}}))")
 
 
-class _Unit(NamedTuple):
+class _SentenceGroup(NamedTuple):
     """Sentences that are kept or dropped together."""
 
     text: str
@@ -123,7 +123,7 @@ def _limits_others(text: str) -> bool:
     )
 
 
-def _units(text: str) -> list[_Unit]:
+def _units(text: str) -> list[_SentenceGroup]:
     """Group sentences that must stay together: a list with its introduction, and a sentence with
     one that it depends on.
     """
@@ -144,10 +144,12 @@ def _units(text: str) -> list[_Unit]:
         else:
             groups.append([words])
     texts = ["".join(group) for group in groups]
-    return [_Unit(text, bool(_EXCEPTION.search(text.lower()) or _DENIES.search(text.lower()))) for text in texts]
+    return [
+        _SentenceGroup(text, bool(_EXCEPTION.search(text.lower()) or _DENIES.search(text.lower()))) for text in texts
+    ]
 
 
-def _choose(units: list[_Unit], room: int) -> list[_Unit]:
+def _choose(units: list[_SentenceGroup], room: int) -> list[_SentenceGroup]:
     terms = [terms_of(unit.text) for unit in units]
     spread = Counter(term for found in terms for term in found)
     kept = {index for index, unit in enumerate(units) if unit.excepts or index == 0}
@@ -175,5 +177,5 @@ def _weight(terms: set[str], spread: Counter[str]) -> float:
     return sum(spread[term] for term in terms) / (len(terms) + 4)
 
 
-def _join(units: list[_Unit]) -> str:
+def _join(units: list[_SentenceGroup]) -> str:
     return "".join(unit.text for unit in units).strip()

@@ -18,8 +18,8 @@ class Version(NamedTuple):
 class ValidInterval(NamedTuple):
     """A period during which one version of a document is in force."""
 
-    born: int
-    died: int
+    in_force_from: int
+    in_force_to: int
     version: int
     """An index into the versions."""
 
@@ -38,7 +38,7 @@ def valid_intervals(versions: Sequence[Version]) -> list[ValidInterval]:
             for index, one in enumerate(versions)
             if one.valid_from <= build < one.valid_to
         )
-        holder = next((span.version for span in spans if span.born < build <= span.died), None)
+        holder = next((span.version for span in spans if span.in_force_from < build <= span.in_force_to), None)
         spans = _clear(spans, build, FOREVER)
         if present and present[0][0] > build and holder is not None:
             # Only future texts are left. The old one stays if they replaced it, and not if it was just deleted.
@@ -55,5 +55,13 @@ def valid_intervals(versions: Sequence[Version]) -> list[ValidInterval]:
 
 
 def _clear(spans: list[ValidInterval], start: int, end: int) -> list[ValidInterval]:
-    before = [ValidInterval(born, min(died, start), version) for born, died, version in spans if born < start]
-    return before + [ValidInterval(max(born, end), died, version) for born, died, version in spans if died > end]
+    before = [
+        ValidInterval(in_force_from, min(in_force_to, start), version)
+        for in_force_from, in_force_to, version in spans
+        if in_force_from < start
+    ]
+    return before + [
+        ValidInterval(max(in_force_from, end), in_force_to, version)
+        for in_force_from, in_force_to, version in spans
+        if in_force_to > end
+    ]

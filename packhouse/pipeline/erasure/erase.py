@@ -42,7 +42,7 @@ def erase(workspace: Workspace, identifier: str) -> ErasureResult:
         identifiers = [form for name in (*identifiers, *row.ids) for form in key_spellings.spellings_of(name)]
         survey = RelatedData(history, journal, plan, identifiers)
         is_personal, (naming, holding) = survey.personal_search(), survey.other_texts()
-        linked = survey.linked().union(row.shared)
+        linked = survey.linked_ids().union(row.shared)
     own, listed = key_spellings.spellings_of(identifier), partial(_listed, survey.contacts)
     erased = ErasureResult(
         identifier,

@@ -76,7 +76,7 @@ class RelatedData:
         own = plan.names_of(entity, record) if (plan := self._plan.types.get(ids.type_of(entity))) else []
         return {name for name in own if len(name.split()) > 1 and not any(map(str.isdigit, name))}
 
-    def linked(self) -> set[str]:
+    def linked_ids(self) -> set[str]:
         """Return the ids that have or had an edge to an erased id."""
         live = (change.entities for change in self._changes)
         linked = {entity for entities in live if not set(entities).isdisjoint(self._erased) for entity in entities}

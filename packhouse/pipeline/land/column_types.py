@@ -38,12 +38,12 @@ def resolve_column_types(raw: RawTable, previous: dict[str, str]) -> dict[str, s
     if raw.units:
         from packhouse.pipeline.land import units  # it loads pyarrow, which a CSV file does without
 
-        units.keep_apart(raw)
+        units.mixed_units_to_text(raw)
     define_macros(raw)
     return {
         names.get(key, column.header): _values(raw, column)
         for key, column in raw.columns.items()
-        if job.lands(key) and (not column.unnamed or key in job.wanted or raw.any(column))
+        if job.should_land(key) and (not column.unnamed or key in job.wanted or raw.any(column))
     } or _NO_COLUMNS
 
 
@@ -68,19 +68,19 @@ def _settle_empty(raw: RawTable, names: dict[str, str], previous: dict[str, str]
         found.setdefault(normalise_header(use.column), (use.column, "VARCHAR"))
     settled = {}
     for key, (header, kind) in found.items():
-        if declared := job.declared(header):
+        if declared := job.declared_type(header):
             kind = _SQL_TYPES.get(declared, TIMESTAMPTZ)
-        if job.needing(header, "time"):
+        if job.key_requiring(header, "time"):
             kind = "DATE" if kind == "DATE" else TIMESTAMPTZ
-        elif job.needing(header, "key") and kind not in _PLAIN_INTEGERS:
+        elif job.key_requiring(header, "key") and kind not in _PLAIN_INTEGERS:
             kind = "VARCHAR"
         settled[names.get(key, header)] = f"null::{_ZONELESS.sub(TIMESTAMPTZ, kind)}"
-    return {name: values for name, values in settled.items() if job.lands(name)} or _NO_COLUMNS
+    return {name: values for name, values in settled.items() if job.should_land(name)} or _NO_COLUMNS
 
 
 def _values(raw: RawTable, column: RawColumn) -> str:
-    job, declared = raw.job, raw.job.declared(column.header)
-    timed_by, keyed_by = job.needing(column.header, "time"), job.needing(column.header, "key")
+    job, declared = raw.job, raw.job.declared_type(column.header)
+    timed_by, keyed_by = job.key_requiring(column.header, "time"), job.key_requiring(column.header, "key")
     if timed_by and declared not in (None, "date", "timestamp", "epoch_seconds", "epoch_ms"):
         raise ConfigError(
             f"{job.setting('types')} makes {column.header!r} {declared}, but {timed_by} needs a date or a timestamp."
@@ -106,7 +106,7 @@ def _values(raw: RawTable, column: RawColumn) -> str:
 def _as_declared(raw: RawTable, column: RawColumn, declared: str) -> str:
     text, setting = column.sql, raw.job.setting("types")
     if declared == "text":
-        return f"nullif(trim({text}), '')" if raw.job.needing(column.header, "key") else text
+        return f"nullif(trim({text}), '')" if raw.job.key_requiring(column.header, "key") else text
     if declared.startswith("epoch"):
         return read_epoch(raw, column, declared)
     if declared in ("date", "timestamp"):
@@ -114,8 +114,8 @@ def _as_declared(raw: RawTable, column: RawColumn, declared: str) -> str:
     if declared != "boolean":
         return read_numbers(raw, column, declared) or ""
     values = f"case {text} when '是' then true when '否' then false else try_cast({text} as boolean) end"
-    wrong = column.misfit(f"({values}) is not null")
-    raw.refuse(column, wrong, f"is not true or false, yes or no, 1 or 0. Mend it, or change `{setting}`.")
+    wrong = column.does_not_fit(f"({values}) is not null")
+    raw.fail_on_first(column, wrong, f"is not true or false, yes or no, 1 or 0. Mend it, or change `{setting}`.")
     return values
 
 
@@ -142,14 +142,14 @@ def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
         return f"{text}::bigint"
     if "nested" in holds:
         advice = "Take it apart with `flatten`, or in a `nested` source."
-        raw.refuse(
+        raw.fail_on_first(
             column, column.matches("(?s)[[{].*"), f"is a list or an object, and {where} needs one value. {advice}"
         )
     keys.normalise(raw, column)
     if not where.startswith(("documents.", "glossaries.")):  # whose titles and texts are no keys
         keys.warn_of_letter_case(raw, column)
     if "float" in holds:
-        raw.refuse(
+        raw.fail_on_first(
             column,
             f"{column.matches('-?[0-9.e+]+')} and abs(try_cast({text} as double)) >= {exact_below}",
             f"is stored as a floating-point number, which may have lost its last digits, and {where} needs it exactly. "
@@ -157,7 +157,7 @@ def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
         )
     if holds == {"cell"}:
         key = text
-        raw.refuse(
+        raw.fail_on_first(
             column,
             column.matches(r"\d[.,]\d+E\+\d\d"),
             f"is a long number that a spreadsheet has rounded, and {where} needs it exactly. Export it again or, if it "
@@ -165,7 +165,9 @@ def _as_key(raw: RawTable, column: RawColumn, where: str) -> str:
         )
         if not raw.any(column, f"not {column.matches('[0-9]+[.]0')}"):
             advice = f"If they should, give the column the type integer in `{setting}`."
-            raw.remark(column, "true", f"and every other key end in .0, so they do not match whole numbers. {advice}")
+            raw.warn_of_first(
+                column, "true", f"and every other key end in .0, so they do not match whole numbers. {advice}"
+            )
     elif holds <= {"number", "float"}:
         key = rf"regexp_replace({text}, '\.0+$', '')"
     else:
@@ -207,17 +209,19 @@ def _inferred(raw: RawTable, column: RawColumn) -> str:
     if values:
         advice = f"To keep them, give the column the type text in `{raw.job.setting('types')}`."
         missing = f"{text} <> '' and {column.is_placeholder}"
-        raw.remark(column, missing, f"and the like are read as missing values. {advice}")
+        raw.warn_of_first(column, missing, f"and the like are read as missing values. {advice}")
     return values or text
 
 
 def _note_stray_text(raw: RawTable, column: RawColumn) -> None:
     """Warn why a column that is nearly all numbers or dates has stayed text."""
     plain = column.matches("[-+0-9.,:/ TZ]+")
-    (share,) = raw.one(f"select avg({plain}::int) from raw where rowid < 2048")
+    (share,) = raw.fetch_one(f"select avg({plain}::int) from raw where rowid < 2048")
     if (share or 0) >= 0.9:
         advice = f"If that is right, say so in `{raw.job.setting('types')}`."
-        raw.remark(column, column.misfit(plain), f"is unlike the other values, so the column is text. {advice}")
+        raw.warn_of_first(
+            column, column.does_not_fit(plain), f"is unlike the other values, so the column is text. {advice}"
+        )
 
 
 def _floats_are_exact(raw: RawTable, column: RawColumn) -> bool:
@@ -229,7 +233,9 @@ def _floats_are_exact(raw: RawTable, column: RawColumn) -> bool:
 
 def _as_nested(raw: RawTable, column: RawColumn) -> str:
     """Return SQL for a nested column: lists and structs if one type fits all values, and otherwise JSON."""
-    (structure,) = raw.one(f"select json_group_structure({column.sql}::json) from raw where {column.sql} is not null")
+    (structure,) = raw.fetch_one(
+        f"select json_group_structure({column.sql}::json) from raw where {column.sql} is not null"
+    )
     objects: list[list[tuple[str, object]]] = []
     json.loads(structure, object_pairs_hook=objects.append)
     # A struct has at least one field, and their names are not empty and differ by more than letter case.

@@ -27,7 +27,7 @@ class DatabaseSnapshot(ExitStack):
         return cast(Held, self.held[key])
 
 
-def groups(places: Mapping[str, set[object]]) -> list[list[str]]:
+def group_by_database(places: Mapping[str, set[object]]) -> list[list[str]]:
     """Group the sources so that any two which read the same file or database are together."""
     found: list[tuple[set[str], set[object]]] = []
     for name, own in places.items():

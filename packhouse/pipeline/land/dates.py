@@ -87,7 +87,9 @@ def read_times(raw: RawTable, column: RawColumn, required_by: str | None) -> str
         return None
     spellings = _spell_out(raw, column)
     orders = (job.source.date_order,) if job.source.date_order else _ORDERS
-    fitting = [order for order in orders if not raw.one(f"select 1 from {spellings} where {order} is null limit 1")]
+    fitting = [
+        order for order in orders if not raw.fetch_one(f"select 1 from {spellings} where {order} is null limit 1")
+    ]
     if not fitting:
         if not required_by:
             return None
@@ -100,7 +102,7 @@ def read_times(raw: RawTable, column: RawColumn, required_by: str | None) -> str
             f"`{job.setting('types')}`. Any other spelling, or a spreadsheet's day number, needs a sql source."
         )
     differ = " or ".join(f"{fitting[0]} <> {other}" for other in fitting)
-    if raw.one(f"select 1 from {spellings} where {differ} limit 1"):
+    if raw.fetch_one(f"select 1 from {spellings} where {differ} limit 1"):
         raise AmbiguousFormat(
             f"{raw.cite(column, f'{text} in (select text from {spellings} where {differ})')} can be read as more than "
             f"one date, and no other value of the column settles it. Set `{job.setting('date_order')}` to "
@@ -112,7 +114,7 @@ def read_times(raw: RawTable, column: RawColumn, required_by: str | None) -> str
         )
     if not job.source.century_start:
         _refuse_doubtful_century(raw, column, spellings, fitting[0], bool(required_by))
-    kind = "timestamptz" if raw.one(f"select 1 from {spellings} where timed limit 1") else "date"
+    kind = "timestamptz" if raw.fetch_one(f"select 1 from {spellings} where timed limit 1") else "date"
     return f"(select {fitting[0]}::{kind} from {spellings} where text = {text})"
 
 
@@ -121,7 +123,7 @@ def _refuse_doubtful_century(raw: RawTable, column: RawColumn, spellings: str, o
     doubtful = (
         f"select text from {spellings} where {year} between '{first}' and '{last}' and not contains(text, {year})"
     )
-    if raw.one(f"{doubtful} limit 1"):
+    if raw.fetch_one(f"{doubtful} limit 1"):
         raise AmbiguousFormat(
             f"{raw.cite(column, f'{column.sql} in ({doubtful})')} has a two-digit year that may be in either century. "
             f"Set `{raw.job.setting('century_start')}` to the earliest year that the source can mean, such as 1930"
@@ -165,6 +167,6 @@ def in_calendar(value: str, kind: str) -> str:
 def read_epoch(raw: RawTable, column: RawColumn, unit: str) -> str:
     """Return SQL that reads the column as Unix times in seconds or milliseconds."""
     digits, factor = (11, 1_000_000) if unit == "epoch_seconds" else (14, 1000)
-    wrong = column.misfit(column.matches(rf"-?\d{{1,{digits}}}(\.\d+)?"))
-    raw.refuse(column, wrong, f"is not a Unix time in {unit}. Mend it, or change `{raw.job.setting('types')}`.")
+    wrong = column.does_not_fit(column.matches(rf"-?\d{{1,{digits}}}(\.\d+)?"))
+    raw.fail_on_first(column, wrong, f"is not a Unix time in {unit}. Mend it, or change `{raw.job.setting('types')}`.")
     return f"make_timestamptz((try_cast({column.sql} as decimal(24, 6)) * {factor})::bigint)"

@@ -32,13 +32,13 @@ def _drop_notes(raw: RawTable, columns: list[RawColumn], part: FileRows, end: in
         for before, column in pairwise(columns)
     )
     foot = _rows(max(part.start, end - _MAX_NOTES), end)
-    (last,) = raw.one(f"select max(rowid) from raw where {foot} and not ({worded} and {beside})")
+    (last,) = raw.fetch_one(f"select max(rowid) from raw where {foot} and not ({worded} and {beside})")
     if last is None or last in (end - 1, part.start):
         return end
     lacking = " or ".join(f"bool_and(({column.sql} is null) = (rowid > {last}))" for column in columns[1:])
     # A few words alone, such as `Rio de Janeiro`, may be the key of a record that is otherwise empty.
     unlike = f"bool_or({first.matches(_NO_NAME)} and rowid > {last}) and not bool_or({worded} and rowid <= {last})"
-    if not raw.one(f"select ({lacking}) and {unlike} from raw where {rows}")[0]:
+    if not raw.fetch_one(f"select ({lacking}) and {unlike} from raw where {rows}")[0]:
         return end
     raw.db.execute(f"delete from raw where {_rows(last + 1, end)}")
     raw.warnings.append(f"{raw.job.at(part.label)}: left out {end - last - 1} line(s) of notes below the table.")
@@ -51,14 +51,14 @@ def _drop_total(raw: RawTable, columns: list[RawColumn], cells: list[RawColumn],
     It could be a company's name.
     """
     last, labelled = f"rowid = {end - 1}", " or ".join(column.matches(_LABEL) for column in cells)
-    if end - part.start < 3 or not raw.one(f"select 1 from raw where {last} and ({labelled})"):
+    if end - part.start < 3 or not raw.fetch_one(f"select 1 from raw where {last} and ({labelled})"):
         return
     adds_up = " or ".join(
         f"abs(sum({number}) - 2 * max({number}) filter ({last})) < 0.005 and count(nullif({number}, 0)) > 2"
         for column in columns
         for number in _numbers(column)
     )
-    if raw.one(f"select {adds_up} from raw where {_rows(part.start, end)}")[0]:
+    if raw.fetch_one(f"select {adds_up} from raw where {_rows(part.start, end)}")[0]:
         raw.db.execute(f"delete from raw where {last}")
         raw.warnings.append(f"{raw.job.at(part.label)}: left out the last row, which totals the others.")
     else:

@@ -52,7 +52,7 @@ class LandJob:
         """The path of the source's Delta table."""
         return self.root / Path(self.source.delta or "").expanduser()
 
-    def lands(self, header: str) -> bool:
+    def should_land(self, header: str) -> bool:
         """Return whether the column with this header is landed."""
         if self.columns is None or normalise_header(header) in self.columns:
             return True
@@ -73,7 +73,7 @@ class LandJob:
         """Whether to suppress other programs' error messages, which might quote a restricted value."""
         return self.discreet or bool(self.restricted)
 
-    def needing(self, header: str, role: Role) -> str | None:
+    def key_requiring(self, header: str, role: Role) -> str | None:
         """Return the configuration key that uses the column in this role, if any does."""
         return next(
             (
@@ -84,7 +84,7 @@ class LandJob:
             None,
         )
 
-    def declared(self, header: str) -> str | None:
+    def declared_type(self, header: str) -> str | None:
         """Return the column's type under `types`, if it has one."""
         return next(
             (kind for name, kind in self.source.types.items() if normalise_header(name) == normalise_header(header)),

@@ -18,7 +18,7 @@ def warn_of_letter_case(raw: RawTable, column: RawColumn) -> None:
     text = column.sql
     if raw.any(column, f"{text} <> lower({text})") and raw.any(column, f"{text} <> upper({text})"):
         clashing = f"select lower({text}) from raw group by 1 having min({text}) <> max({text})"
-        if raw.one(f"{clashing} limit 1"):
+        if raw.fetch_one(f"{clashing} limit 1"):
             raw.warnings.append(
                 f"{raw.cite(column, f'lower({text}) in ({clashing})')} differs from another key only in letter case, "
                 "so they stay two keys. If they are one, mend the data, or map `upper()` of the column in a sql source."

@@ -106,7 +106,9 @@ def _write(raw: RawTable, values: dict[str, str], folder: Path) -> LandedSource:
         f"hash(hash(row_number() over (), {hashed})) as h{index}"
         for index, hashed in enumerate([", ".join(cells), *cells])
     )
-    rows, total, *totals = raw.one(f"select count(*), sum(columns(*)) from (select {hashes} from {parquet(draft)})")
+    rows, total, *totals = raw.fetch_one(
+        f"select count(*), sum(columns(*)) from (select {hashes} from {parquet(draft)})"
+    )
     content = digest(repr(columns), str(rows), str(total))
     fsync(draft)
     file = draft.replace(folder / f"{job.name[:40]}.{digest(job.name, content)}.parquet")
@@ -123,5 +125,5 @@ def _write(raw: RawTable, values: dict[str, str], folder: Path) -> LandedSource:
             normalise_header(name): f"{columns[name]} {one}" for name, one in zip(columns, totals, strict=True)
         },
         delivery=content,
-        unused=[one.header for one in raw.columns.values() if not (one.unnamed or job.lands(one.header))],
+        unused=[one.header for one in raw.columns.values() if not (one.unnamed or job.should_land(one.header))],
     )

@@ -17,12 +17,12 @@ _FILE = "line-breaks.json"
 """The file is kept outside the folder of landed copies, since those are deleted after an erasure."""
 
 
-def remembered(state: StatePaths) -> dict[str, LineBreaks]:
+def load_line_breaks(state: StatePaths) -> dict[str, LineBreaks]:
     """Load, for each source, whether its files ended in a line break last time."""
     return load_cached(state.folder / _FILE, dict[str, LineBreaks]) or {}
 
 
-def remember(state: StatePaths, before: dict[str, LineBreaks], landed: Mapping[str, LandedSource]) -> None:
+def save_line_breaks(state: StatePaths, before: dict[str, LineBreaks], landed: Mapping[str, LandedSource]) -> None:
     """Save whether each source's files ended in a line break. An empty delivery leaves the previous record in place."""
     now = {name: seen for name, one in landed.items() if (seen := one.line_breaks or before.get(name))}
     if now != before:

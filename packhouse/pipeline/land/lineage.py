@@ -27,13 +27,13 @@ _SEES_ARRANGEMENT = (*_CUTS, exp.Distinct, exp.Window, exp.AggFunc, exp.Anonymou
 """SQL constructs whose result depends on the order of the input rows, or on how often one is repeated."""
 
 
-class _Unsure(Exception):
+class _Untraceable(Exception):
     """The query uses something that cannot be traced."""
 
     pass
 
 
-NOT_TRACED = (_Unsure, SqlglotError, RecursionError)
+NOT_TRACED = (_Untraceable, SqlglotError, RecursionError)
 
 
 def with_lineage(landed: LandedSource, job: LandJob, outputs: list[str], inputs: list[LandedSource]) -> LandedSource:
@@ -50,7 +50,7 @@ def with_lineage(landed: LandedSource, job: LandJob, outputs: list[str], inputs:
     with suppress(*NOT_TRACED):
         tracer = Tracer(job.source.sql or "", inputs, len(outputs))
         for position, (name, output) in enumerate(names):
-            with suppress(_Unsure, RecursionError):
+            with suppress(_Untraceable, RecursionError):
                 lineage[name] = sorted(tracer.output(position, output))
         chosen, arranged = tracer.rows({normalise_header(use.column) for use in job.uses if use.role != "value"})
         (chosen if tracer.root.find(*_SEES_ARRANGEMENT) else arranged).update(handed_down)
@@ -76,7 +76,7 @@ class Tracer:
     def __init__(self, sql: str, inputs: list[LandedSource], width: int) -> None:
         tree = parse(sql)
         if not isinstance(tree, exp.Query) or any(map(_is_opaque, tree.walk())):
-            raise _Unsure
+            raise _Untraceable
         self.starred = any(map(_is_every_column, tree.walk()))
         self.known = {(one.name.lower(), name.lower()): (one.name, name) for one in inputs for name in one.columns}
         schema: Any = {identifier(one.name): {identifier(name): "unknown" for name in one.columns} for one in inputs}
@@ -84,7 +84,7 @@ class Tracer:
         self.scopes = {id(scope.expression): scope for scope in traverse_scope(self.root)}
         self.traced: dict[tuple[int, int], set[Origin]] = {}
         if len(self._names(self.root)) != width:
-            raise _Unsure
+            raise _Untraceable
 
     def output(self, position: int, name: str) -> set[Origin]:
         """Return the input columns that one output column is computed from."""
@@ -148,14 +148,14 @@ class Tracer:
 
     def _names(self, query: Any) -> list[str]:
         if not isinstance(query, exp.Query) or any(select.is_star for select in query.selects):
-            raise _Unsure
+            raise _Untraceable
         return [select.output_name.lower() for select in query.selects]
 
     def _named(self, query: Any, name: str) -> set[Origin]:
         names = self._names(query)
         # DuckDB renames the second `a` to `a_1`, which may push a real `a_1` aside.
         if name.lower() not in names or (len(set(names)) < len(names) and name.rpartition("_")[2].isdigit()):
-            raise _Unsure
+            raise _Untraceable
         positions = [position for position, other in enumerate(names) if other == name.lower()]
         return set().union(*(self._projected(query, position) for position in positions))
 
@@ -165,10 +165,10 @@ class Tracer:
             # `using` and `natural` decide where a star puts the shared columns.
             merges = any(join.args.get("using") or join.method for join in self.root.find_all(exp.Join))
             if (self.starred and merges) or len(self._names(query.left)) != len(self._names(query.right)):
-                raise _Unsure
+                raise _Untraceable
             return self._projected(query.left, position) | self._projected(query.right, position)
         if not isinstance(query, exp.Select):
-            raise _Unsure
+            raise _Untraceable
         if (key := (id(query), position)) not in self.traced:
             self.traced[key] = self._mentioned(query.selects[position])
         return self.traced[key]
@@ -181,10 +181,10 @@ class Tracer:
         origins: set[Origin] = set()
         for node in expression.walk(prune=_is_derived_table if clause_of else None):
             if isinstance(node, exp.TableColumn) or _is_every_column(node):
-                raise _Unsure
+                raise _Untraceable
             # sqlglot reads the `phone` of `phone.upper()` as a bare name, not as a column.
             if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
-                raise _Unsure
+                raise _Untraceable
             if isinstance(node, exp.Window) and node.arg_key != "windows" and node.parent_select:
                 origins = origins.union(*map(self._mentioned, node.parent_select.args.get("windows") or []))
             if isinstance(node, exp.Column):
@@ -204,7 +204,7 @@ class Tracer:
                 if origin := self.known.get((source.name.lower(), column.name.lower())):
                     return {origin}
                 break
-        raise _Unsure
+        raise _Untraceable
 
 
 def _makes_a_value(query: Any) -> bool:

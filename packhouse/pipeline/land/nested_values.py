@@ -152,7 +152,7 @@ def _json_members(raw: RawTable, column: RawColumn) -> dict[str, RawColumn]:
     members: dict[str, RawColumn] = {}
     raw.as_text(column)
     not_an_object = f"trim({column.sql}) not in ('', 'null') and not {column.matches('(?s)[[:space:]]*[{].*')}"
-    raw.refuse(column, not_an_object, f"is no object, which `{raw.job.setting('flatten')}` needs. Use `nested`.")
+    raw.fail_on_first(column, not_an_object, f"is no object, which `{raw.job.setting('flatten')}` needs. Use `nested`.")
     place = raw.job.at(f"column {column.header!r}")
     for start in range(0, raw.rows, BATCH_ROWS):
         query = f"select rowid, {column.sql} from raw where rowid >= {start} and rowid < {start + BATCH_ROWS}"

@@ -25,7 +25,7 @@ COLUMN = "column:"
 """The prefix of `source.column` in the name of a pending change."""
 
 
-def waiting_name(source: str, column: str) -> str:
+def pending_change_name(source: str, column: str) -> str:
     """Return the name of a new column's pending change: `column:SOURCE.NAME`."""
     return f"{COLUMN}{source}.{column}"
 
@@ -43,7 +43,9 @@ def shown_columns(config: Config, type_name: str, source: LandedSource) -> list[
     return [column for column in shown if column not in source.held or column in named]
 
 
-def waiting(config: Config, landed: Mapping[str, LandedSource]) -> Iterator[tuple[LandedSource, str, list[str]]]:
+def columns_to_approve(
+    config: Config, landed: Mapping[str, LandedSource]
+) -> Iterator[tuple[LandedSource, str, list[str]]]:
     """Yield each source and held column that approval would make visible, with the places where it would appear."""
 
     def places(source: str, column: str) -> Iterator[str]:
@@ -86,7 +88,7 @@ class NewColumns:
         self._pointer = stored.read_pointer(workspace.state)
         self._marked: dict[str, LandedSource] = {}
 
-    def shown_to(self, query: str, landed: Mapping[str, LandedSource]) -> list[LandedSource]:
+    def inputs_without_held(self, query: str, landed: Mapping[str, LandedSource]) -> list[LandedSource]:
         """Return a source's inputs without their held columns, except those that it or something built on it names."""
         inputs = [self._mark(name, landed) for name in self._inputs[query]]
         if self._config.sources[query].nested or not any(one.held for one in inputs):
@@ -106,10 +108,10 @@ class NewColumns:
             replace(one, columns={c: kind for c, kind in one.columns.items() if is_shown(one, c)}) for one in inputs
         ]
 
-    def marked(self, landed: Mapping[str, LandedSource]) -> dict[str, LandedSource]:
+    def mark_held_columns(self, landed: Mapping[str, LandedSource]) -> dict[str, LandedSource]:
         """Return every source with `held` and `accepted` filled in, and with warnings about changes to its columns."""
         found = {name: self._mark(name, landed) for name in landed}
-        for source, column, places in list(waiting(self._config, found)):
+        for source, column, places in list(columns_to_approve(self._config, found)):
             is_known = normalise_header(column) in source.accepted
             warning = (
                 f"Source {source.name!r}: the column {column!r} {'has a new member' if is_known else 'is new'}, and is "
@@ -139,7 +141,10 @@ class NewColumns:
             source, settings = landed[name], self._config.sources[name]
             if settings.sql:
                 passed = {
-                    normalise_header(c) for one in self.shown_to(name, landed) for c in one.held if c in one.columns
+                    normalise_header(c)
+                    for one in self.inputs_without_held(name, landed)
+                    for c in one.held
+                    if c in one.columns
                 }
                 passed -= _mentions(settings.sql).selected if passed else set()
                 source = replace(
@@ -162,7 +167,7 @@ class NewColumns:
         }
         held, seen = [], set(map(normalise_header, types))
         for column, kind in source.columns.items():
-            asked = pointer.waiting.get(waiting_name(source.name, column)) if pointer else None
+            asked = pointer.waiting.get(pending_change_name(source.name, column)) if pointer else None
             is_approved = asked and asked.approved_at and asked.digest == fingerprint(source, column)
             if is_approved or (normalise_header(column) in accepted and normalise_header(column) not in seen):
                 accepted |= _names(column, kind)

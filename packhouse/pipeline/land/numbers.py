@@ -52,7 +52,7 @@ def read_numbers(raw: RawTable, column: RawColumn, declared: str | None) -> str 
     if not fitting:
         if not declared:
             return None
-        wrong = max((column.misfit(column.matches(_pattern(mark, True))) for mark in marks), key=raw.first)
+        wrong = max((column.does_not_fit(column.matches(_pattern(mark, True))) for mark in marks), key=raw.first)
         raise DataError(
             f"{raw.cite(column, wrong)} is not a number like those around it. Mend it, or change "
             f"`{job.setting('types')}` or `{job.setting('decimal')}`."
@@ -124,7 +124,7 @@ def _sized(raw: RawTable, column: RawColumn, plain: str, declared: str | None, e
     if declared == "integer":
         whole = rf"regexp_full_match({plain}, '-?\d+(\.0*)?') and try_cast({plain} as bigint) is not null"
         advice = f"Mend it, or give the column the type decimal or text in `{job.setting('types')}`."
-        raw.refuse(column, column.misfit(whole), f"is not a whole number of up to 18 digits. {advice}")
+        raw.fail_on_first(column, column.does_not_fit(whole), f"is not a whole number of up to 18 digits. {advice}")
         return f"try_cast({plain} as bigint)"
     floats = f"case when not {column.is_placeholder} then try_cast({plain} as double) end"
     if declared == "float":
@@ -134,7 +134,7 @@ def _sized(raw: RawTable, column: RawColumn, plain: str, declared: str | None, e
         digits = f"split_part(lower({plain}), 'e', 1)"
         power = f"coalesce(try_cast(split_part(lower({plain}), 'e', 2) as double), 0)"
     point = f"strpos({digits} || '.', '.')"
-    before, after = raw.one(
+    before, after = raw.fetch_one(
         f"select max({point} - 1 - starts_with({digits}, '-')::int + {power}), "
         f"max(strlen({digits}) - {point} - {power}) from raw where not {column.is_placeholder}"
     )

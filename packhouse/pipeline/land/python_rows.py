@@ -103,7 +103,7 @@ def add_columns(
     """Append one batch to the raw table, given as a list of values for each column."""
     arrays, incoming = {}, []
     for index, (header, values) in enumerate(zip(headers, columns, strict=True)):
-        if strings != "cell" and not raw.job.lands(header):  # a sheet's footer is told by all of its cells
+        if strings != "cell" and not raw.job.should_land(header):  # a sheet's footer is told by all of its cells
             values = [None] * len(values)
         try:
             arrays[f"f{index}"], holds = as_text(values, strings)

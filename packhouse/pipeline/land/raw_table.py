@@ -49,7 +49,7 @@ class RawColumn:
         """Return SQL that is true if the whole value matches a regular expression."""
         return f"regexp_full_match({self.sql}, {literal(pattern)})"
 
-    def misfit(self, fits: str) -> str:
+    def does_not_fit(self, fits: str) -> str:
         """Return SQL that is true if the value neither meets the condition `fits` nor is a placeholder."""
         return f"case when {fits} then false else not {self.is_placeholder} end"
 
@@ -107,13 +107,13 @@ class RawTable:
         self.parts.append(FileRows(label, self.rows))
 
     @property
-    def here(self) -> str:
+    def location(self) -> str:
         """The start of a message about the file that is being read."""
         return self.job.at(self.parts[-1].label)
 
     def warn(self, message: str) -> None:
         """Add a warning about the file that is being read."""
-        self.warnings.append(f"{self.here}: {message}")
+        self.warnings.append(f"{self.location}: {message}")
 
     def add(self, incoming: Sequence[IncomingColumn], rest: str, line: str = "null") -> None:
         """Append the rows of `select <incoming> <rest>`, matching columns by name."""
@@ -135,7 +135,7 @@ class RawTable:
             self.parts[-1].columns.add(normalise_header(name))
             targets.append(column.sql)
             values.append(value)
-        self.rows += self.one(f"insert into raw ({', '.join(targets)}) select {', '.join(values)} {rest}")[0]
+        self.rows += self.fetch_one(f"insert into raw ({', '.join(targets)}) select {', '.join(values)} {rest}")[0]
 
     def add_query(self, query: str) -> list[str]:
         """Append the typed rows of a SQL query, and return its column names."""
@@ -143,7 +143,7 @@ class RawTable:
         incoming = [IncomingColumn(name, f"#{index}", kind) for index, (name, kind, *_) in enumerate(described, 1)]
         headers = [one.header for one in incoming]
         selected = [
-            one if self.job.lands(name) else IncomingColumn(one.header, "null", holds=frozenset())
+            one if self.job.should_land(name) else IncomingColumn(one.header, "null", holds=frozenset())
             for name, one in zip(self.distinct(headers), incoming, strict=True)
         ]
         self.add(selected, f"from ({query})")
@@ -153,13 +153,13 @@ class RawTable:
         """Choose which of a database table's columns to read, and the name under which to add each."""
         names = dict(zip(headers, self.distinct(headers), strict=True))
         self.declare(list(names.values()))  # all of them, so that a misspelt name finds its suggestion
-        return {header: name for header, name in names.items() if self.job.lands(name)}
+        return {header: name for header, name in names.items() if self.job.should_land(name)}
 
     def check_width(self, columns: int) -> None:
         """Raise DataError if there are more columns than the limit."""
         if columns > MAX_COLUMNS:
             raise DataError(
-                f"{self.here}: there are more than {MAX_COLUMNS:,} columns, which is the "
+                f"{self.location}: there are more than {MAX_COLUMNS:,} columns, which is the "
                 "limit. Export only those that packs need."
             )
 
@@ -191,7 +191,7 @@ class RawTable:
                 and normalise_header(f"{name}_2") not in self.job.wanted
             ):
                 raise DataError(
-                    f"{self.here}: two columns are called {name!r}, so the mapping could mean "
+                    f"{self.location}: two columns are called {name!r}, so the mapping could mean "
                     f"either. Rename one or, if it means the first, give the second, {name}_2, a type in "
                     f"`{self.job.setting('types')}`."
                 )
@@ -226,13 +226,13 @@ class RawTable:
         said = f"cannot be parsed, at {where}. Line {lines[0]} {problem}."
         if self.job.source.bad_rows == "stop":
             raise AmbiguousFormat(
-                f"{self.here}: {rows} {said} "
+                f"{self.location}: {rows} {said} "
                 f"Mend the file, or set `{self.job.setting('bad_rows')}: set_aside` to build without such rows.",
                 "bad_rows",
             )
         self.warn(f"set aside {rows} that {said}")
 
-    def one(self, query: str) -> tuple[Any, ...]:
+    def fetch_one(self, query: str) -> tuple[Any, ...]:
         """Run a query and return its first row, or an empty tuple."""
         return next(iter(self.db.execute(query).fetchall()), ())
 
@@ -242,31 +242,31 @@ class RawTable:
         The first rows are tried first, since they usually settle it.
         """
         query = f"select 1 from raw where {column.sql} is not null and ({condition})"
-        if self.one(f"{query} and rowid < 2048 limit 1"):
+        if self.fetch_one(f"{query} and rowid < 2048 limit 1"):
             return True
-        return self.rows > 2048 and bool(self.one(f"{query} limit 1"))
+        return self.rows > 2048 and bool(self.fetch_one(f"{query} limit 1"))
 
     def all_fit(self, column: RawColumn, fits: str) -> bool:
         """Return whether every value meets the condition `fits`, or is a placeholder."""
-        return not self.any(column, column.misfit(fits))
+        return not self.any(column, column.does_not_fit(fits))
 
-    def refuse(self, column: RawColumn, condition: str, problem: str) -> None:
+    def fail_on_first(self, column: RawColumn, condition: str, problem: str) -> None:
         """Raise an error that cites the first value that meets the condition, if any does."""
         if self.any(column, condition):
             raise DataError(f"{self.cite(column, condition)} {problem}")
 
-    def remark(self, column: RawColumn, condition: str, note: str) -> None:
+    def warn_of_first(self, column: RawColumn, condition: str, note: str) -> None:
         """Add a warning that cites the first value that meets the condition, if any does."""
         if self.any(column, condition):
             self.warnings.append(f"{self.cite(column, condition)} {note}")
 
     def first(self, condition: str) -> int:
         """Return the first row that meets the condition. At least one must."""
-        return int(self.one(f"select min(rowid) from raw where {condition}")[0] or 0)
+        return int(self.fetch_one(f"select min(rowid) from raw where {condition}")[0] or 0)
 
     def cite(self, column: RawColumn, condition: str) -> str:
         """Return the start of a message about the first value that meets the condition: its place, and the value."""
-        row, line, value = self.one(
+        row, line, value = self.fetch_one(
             f"select rowid, line, {column.sql} from raw where {column.sql} is not null and ({condition}) "
             "order by rowid limit 1"
         )

@@ -38,7 +38,7 @@ def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> d
         source = config.sources[name]
         if columns[name] == [] and name not in read_by_queries:
             columns[name] = None  # nothing maps it yet, so it lands whole to be looked at
-        read = used_columns.by_query(source.sql, columns[name]) if source.sql else []
+        read = used_columns.used_by_query(source.sql, columns[name]) if source.sql else []
         if source.nested:
             read = sorted(map(normalise_header, [source.nested_column, *steps[name].kept]))
         for parent in steps[name].inputs:

@@ -59,7 +59,7 @@ class Query:
         known = {name.lower(): name for name in sources} | {name: name for name in sources}
         found = set()
         for table in self.tree.find_all(exp.Table):
-            if not isinstance(table.this, exp.Identifier) or table.name.lower() in _ctes_in_sight(table):
+            if not isinstance(table.this, exp.Identifier) or table.name.lower() in _ctes_in_scope(table):
                 continue
             written = ".".join(part.name for part in table.parts)
             if (source := known.get(written) or known.get(written.lower())) is None:
@@ -85,7 +85,7 @@ class Query:
         return names
 
 
-def _ctes_in_sight(table: exp.Table) -> Iterator[str]:
+def _ctes_in_scope(table: exp.Table) -> Iterator[str]:
     """Yield the CTEs that a table name can refer to.
 
     Inside a CTE, its own name and later ones still mean the sources.

@@ -12,7 +12,7 @@ from packhouse.core.files import digest, load_cached, remove_all_but, save_cache
 from packhouse.core.headers import normalise_header
 from packhouse.errors import DataError, PackhouseError
 from packhouse.pipeline.land import file_fingerprints, line_breaks, nested_sources, used_columns
-from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot, groups
+from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot, group_by_database
 from packhouse.pipeline.land.decision_selection import select_decisions
 from packhouse.pipeline.land.file_fingerprints import Fingerprint
 from packhouse.pipeline.land.job import LandJob
@@ -38,7 +38,7 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSou
     folder.mkdir(parents=True, exist_ok=True)
     steps = _plan(workspace, folder / "plan.json").steps
     steps = {name: replace(step, discreet=step.discreet or discreet) for name, step in steps.items()}
-    endings = line_breaks.remembered(workspace.state)
+    endings = line_breaks.load_line_breaks(workspace.state)
     jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
     landed: dict[str, LandedSource] = {}
     new_columns = NewColumns(workspace, {name: step.inputs for name, step in steps.items()})
@@ -47,7 +47,7 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSou
         job, step = jobs[name], steps[name]
         if job.source.journal and (pointer := read_pointer(workspace.state)) and pointer.restore_to is not None:
             step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
-        return _Task(job, step, new_columns.shown_to(name, landed), folder)
+        return _Task(job, step, new_columns.inputs_without_held(name, landed), folder)
 
     def refresh(names: list[str]) -> dict[str, LandedSource]:
         try:
@@ -57,14 +57,16 @@ def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSou
             raise PackhouseError(f"Source {named} could not be landed: {error}. Mend that and build again.") from error
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-        for group in pool.map(refresh, groups({name: _places(job) for name, job in jobs.items() if job.source.path})):
+        for group in pool.map(
+            refresh, group_by_database({name: _places(job) for name, job in jobs.items() if job.source.path})
+        ):
             landed |= group
-    for names in groups({name: _places(job) for name, job in jobs.items() if job.source.url}):
+    for names in group_by_database({name: _places(job) for name, job in jobs.items() if job.source.url}):
         landed |= refresh(names)
     for name in steps:
         landed |= {} if name in landed else refresh([name])
-    line_breaks.remember(workspace.state, endings, landed)
-    marked = new_columns.marked({name: landed[name] for name in steps})
+    line_breaks.save_line_breaks(workspace.state, endings, landed)
+    marked = new_columns.mark_held_columns({name: landed[name] for name in steps})
     files = (Path(one.file).name for one in (*landed.values(), *marked.values()))
     remove_all_but(folder, {"plan.json", *map(_receipt_name, landed), *files})
     return marked
@@ -138,7 +140,7 @@ class _Task:
         self.files: list[str] = []
         self.stamps = self._old.stamps if self._old else {}
 
-    def look(self, known: dict[str, Fingerprint]) -> bool:
+    def refresh_fingerprints(self, known: dict[str, Fingerprint]) -> bool:
         """Fingerprint the files and add them to `known`. Returns whether they are untouched since the last call."""
         before, self.files = self.stamps, file_fingerprints.of_source(self.job)
         self.stamps = file_fingerprints.take_fingerprints(self.job.root, self.files, before | known)
@@ -186,7 +188,7 @@ def _refresh(tasks: list[_Task]) -> dict[str, LandedSource]:
     """Land sources that share a file or a database. Either all come from one state of it, or none is kept."""
     known: dict[str, Fingerprint] = {}
     for task in tasks:
-        task.look(known)
+        task.refresh_fingerprints(known)
     reused = {task: landed for task in tasks if (landed := task.unchanged())}
     for _ in range(_ATTEMPTS):
         before = {task: task.stamps for task in tasks}
@@ -196,7 +198,7 @@ def _refresh(tasks: list[_Task]) -> dict[str, LandedSource]:
                 outcome = {task: reused.get(task) or task.read(snapshot) for task in tasks}
             except PackhouseError as error:
                 outcome = error
-        touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.look(known)]
+        touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.refresh_fingerprints(known)]
         # One SQLite transaction sees one state, however busy the writers are, as does one version of a Delta table.
         is_isolated = set(snapshot.formats.values()) == {"sqlite"} or tasks[0].job.source.delta
         if not touched or (is_isolated and not reused):

@@ -46,7 +46,7 @@ def first_table(raw: RawTable, headers: Sequence[str], rows: Iterable[TableRow])
                 return
             if header:
                 raise SecondTable(
-                    f"{raw.here}: {unit} {header.line} seems to be the header of a second table. To read only the "
+                    f"{raw.location}: {unit} {header.line} seems to be the header of a second table. To read only the "
                     f"first, set `{job.setting('table_end')}: next_header`. To read the second, add a source with "
                     f"`header_line: {header.line}`. If it is all one table, set `table_end: last_row`.",
                     header.line,

@@ -6,13 +6,13 @@ from packhouse.pipeline.land.raw_table import RawTable
 from packhouse.pipeline.land.readers.number_formats import is_currency
 
 
-def keep_apart(raw: RawTable) -> None:
+def mixed_units_to_text(raw: RawTable) -> None:
     """Convert a column with several currencies or units to text, as a CSV file has it.
 
     With only one, it stays numeric.
     """
     for key, units in raw.units.items():
-        if len(units) < 2 or not raw.job.lands(key):
+        if len(units) < 2 or not raw.job.should_land(key):
             continue
         column = raw.columns[key]
         for unit, rows in units.items():

@@ -62,7 +62,7 @@ def _names(text: str) -> list[str]:
     return [text, *re.findall(r"\w+", text), *re.split(r"""[`"'{}]""", text)]
 
 
-def by_query(sql: str, outputs: Columns) -> Columns:
+def used_by_query(sql: str, outputs: Columns) -> Columns:
     """Return the input columns that a query may read, given which of its outputs are used. If in doubt, all."""
     from sqlglot import exp  # slow to load
 

@@ -44,7 +44,7 @@ def publishing_lock(state: StatePaths, *, take_over: bool = False) -> Iterator[N
     The pointer changes only under this lock, so on exit the pointer is backed up and the store is updated.
     """
     with build_lock(state):
-        if (pointer := stored.read_pointer(state)) and names_other_history(state, pointer):
+        if (pointer := stored.read_pointer(state)) and pointer_mismatches_history(state, pointer):
             raise Refused(
                 f"{state.pointer} names the history file {pointer.history}, and {state.history} holds another, so "
                 "nothing was changed. Restore both from one backup, or run `packhouse recover`."
@@ -59,7 +59,7 @@ def publishing_lock(state: StatePaths, *, take_over: bool = False) -> Iterator[N
         upload_releases(state)
 
 
-def names_other_history(state: StatePaths, pointer: Pointer) -> bool:
+def pointer_mismatches_history(state: StatePaths, pointer: Pointer) -> bool:
     """Return whether the pointer names a missing history file while another exists, as after a partial restore.
 
     Pruning would then delete the only history there is.
@@ -75,7 +75,7 @@ def pointer_backup(state: StatePaths) -> Path:
 def back_up_pointer(state: StatePaths) -> None:
     """Copy the pointer for `packhouse recover`, since only the pointer records rollbacks and approvals."""
     backup, pointer = pointer_backup(state), stored.read_pointer(state)
-    if not pointer or names_other_history(state, pointer):
+    if not pointer or pointer_mismatches_history(state, pointer):
         return
     if not backup.exists() or backup.read_bytes() != state.pointer.read_bytes():
         write_atomically(backup, state.pointer.read_bytes())

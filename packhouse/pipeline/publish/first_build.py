@@ -10,7 +10,7 @@ LAST_RELEASE = "last_release"
 """The journal's setting with the highest release number that any copy of the workspace has published."""
 
 
-def note_release(journal: Journal, number: int) -> None:
+def record_release_number(journal: Journal, number: int) -> None:
     """Record in the journal that this release number has been published."""
     with journal.writing():
         journal.note(LAST_RELEASE, max(number, journal.noted(LAST_RELEASE)))
@@ -34,7 +34,7 @@ def allow_new_history(state: StatePaths) -> None:
     if stored.read_pointer(state):
         raise ConfigError(f"--new-history is for a workspace that has lost its history, and {state.history} is there.")
     in_store = published_pointer(state)
-    note_release(Journal(state), max([in_store.number if in_store else 0, *_local_numbers(state)]))
+    record_release_number(Journal(state), max([in_store.number if in_store else 0, *_local_numbers(state)]))
 
 
 def _local_numbers(state: StatePaths) -> list[int]:

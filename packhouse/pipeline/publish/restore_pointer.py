@@ -15,7 +15,7 @@ def restore_pointer(state: StatePaths, *, from_release: bool) -> Pointer | None:
     """Restore the pointer and return it. Returns None if the existing pointer is fine."""
     with publish.build_lock(state):
         with suppress(DamagedFile):
-            if not publish.names_other_history(state, stored.read(state.pointer, Pointer)):
+            if not publish.pointer_mismatches_history(state, stored.read(state.pointer, Pointer)):
                 return None
         histories = sorted(state.history.glob("r*.duckdb"))
         if not histories or stored.first_pointer(state).exists():

@@ -16,7 +16,7 @@ from packhouse.pipeline.check.freshness import with_deadlines
 from packhouse.pipeline.erasure.purge_copies import purge_copies
 from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.model import warehouse as house
-from packhouse.pipeline.publish.first_build import LAST_RELEASE, note_release
+from packhouse.pipeline.publish.first_build import LAST_RELEASE, record_release_number
 from packhouse.pipeline.runner.compile_step import compile_candidate
 from packhouse.pipeline.runner.progress import BuildProgress
 from packhouse.reader.journal.journal import Journal
@@ -124,7 +124,7 @@ class Candidate:
         publish.commit(self.state, pointer, self.release, house.history_file(self.folder))
         self.discard()
         publish.prune_releases(self.state, pointer, config.releases.keep)
-        note_release(self.journal, pointer.number)
+        record_release_number(self.journal, pointer.number)
         if progress.erased:
             purge_copies(self.workspace, self.journal, pointer, progress.embedded_texts)
         return pointer

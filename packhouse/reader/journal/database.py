@@ -42,7 +42,7 @@ class Database(Protocol):
     def prepare(self) -> None:
         """Create the file or schema for a new journal's tables."""
 
-    def renumber(self, position: int) -> None:
+    def reset_sequences(self, position: int) -> None:
         """Reset the sequences after rows were copied in with their own ids. New entries continue after `position`."""
 
     def refresh(self) -> None:

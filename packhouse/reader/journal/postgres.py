@@ -142,7 +142,7 @@ class Postgres:
             if not self.query("select 1 from pg_namespace where nspname = ?", [self._schema]):
                 self.query(f'create schema "{self._schema}"')
 
-    def renumber(self, position: int) -> None:
+    def reset_sequences(self, position: int) -> None:
         numbered = "select table_name, column_name from information_schema.columns where table_schema = ? and "
         for table, column in self.query(numbered + "is_identity = 'YES'", [self._schema]):
             self.query(f'select setval(pg_get_serial_sequence(?, ?), max("{column}")) from "{table}"', [table, column])

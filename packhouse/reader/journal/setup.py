@@ -111,7 +111,7 @@ def move_to_postgresql(state: StatePaths) -> int:
                     target.query(statement)
                 for table in tables:
                     execute_with_values(target, f'insert into "{table}" {{}}', source.query(f'select * from "{table}"'))
-                target.renumber(last_position(source))
+                target.reset_sequences(last_position(source))
             elif not target.query("select 1 from settings where name = 'salt' and value = ?", [salt]) or any(
                 set(source.query(every)) != set(target.query(every))
                 for every in map('select * from "{}"'.format, tables)
@@ -140,7 +140,7 @@ def start_anew(state: StatePaths) -> None:
         database.query("delete from settings where name = ?", [TRIMMED])
         if last_position(database) < (folded := stored.require_pointer(state).journal_position):
             database.query("insert into entries values (?, 'retraction', ?, '')", [folded, f"\x1flost:{folded}"])
-            database.renumber(folded)
+            database.reset_sequences(folded)
     write_atomically(
         state.journal_identity, digest(database.query("select value from settings where name = 'salt'")[0][0])
     )

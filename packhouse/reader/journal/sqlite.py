@@ -80,7 +80,7 @@ class SQLite:
     def prepare(self) -> None:
         self._path.touch()
 
-    def renumber(self, position: int) -> None:
+    def reset_sequences(self, position: int) -> None:
         """Do nothing, since `autoincrement` already continues from the highest id."""
 
     def refresh(self) -> None:

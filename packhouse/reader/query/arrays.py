@@ -7,7 +7,7 @@ from packhouse.reader.query.values import Array
 NONE = np.zeros(0, np.int64)
 
 
-def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
+def expand_ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
     """Expand ranges into their integers. Returns the index of each integer's range, and the integers."""
     if len(starts) == 1:
         return np.zeros(stops[0] - starts[0], np.int64), np.arange(starts[0], stops[0])
@@ -16,15 +16,15 @@ def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
     return owners, np.arange(len(owners)) + (stops - lengths.cumsum())[owners]
 
 
-def matches(ordered: Array, wanted: Array) -> tuple[Array, Array]:
+def join_sorted(ordered: Array, wanted: Array) -> tuple[Array, Array]:
     """Join two arrays: return each pair of indexes, into `wanted` and the sorted `ordered`, that
     hold the same integer.
     """
-    return spread(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))
+    return expand_ranges(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))
 
 
-def look_up(ordered: Array, wanted: Array) -> tuple[Array, Array]:
-    """Do the same as `matches`, for an `ordered` array that has no duplicates."""
+def join_sorted_unique(ordered: Array, wanted: Array) -> tuple[Array, Array]:
+    """Do the same as `join_sorted`, for an `ordered` array that has no duplicates."""
     if not len(ordered):
         return NONE, NONE
     places = ordered.searchsorted(wanted)

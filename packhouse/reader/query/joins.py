@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from packhouse.errors import RequestError
-from packhouse.reader.query.arrays import factorize, spread
+from packhouse.reader.query.arrays import expand_ranges, factorize
 from packhouse.reader.query.catalog import Hop
 from packhouse.reader.query.snapshot import QuerySnapshot
 from packhouse.reader.query.values import Array
@@ -53,6 +53,6 @@ def _step(snapshot: QuerySnapshot, joined: Joined, hops: tuple[Hop, ...]) -> Joi
             422,
             f"The paths lead to more than {MAX_JOINED:,} rows, which is the limit. Narrow `where`, or shorten them.",
         )
-    lines, own = spread(firsts, firsts + lengths)
+    lines, own = expand_ranges(firsts, firsts + lengths)
     rows = {run: array[lines] for run, array in joined.rows.items()} | {hops: np.append(reached, -1)[own]}
     return Joined(rows, lines if joined.origins is None else joined.origins[lines])

@@ -10,7 +10,7 @@ from packhouse.core import ids
 from packhouse.core.times import LATEST
 from packhouse.reader.live.history_types import EntityVersion
 from packhouse.reader.live.live_graph import LiveGraph
-from packhouse.reader.query.arrays import look_up
+from packhouse.reader.query.arrays import join_sorted_unique
 from packhouse.reader.query.values import Array
 from packhouse.release.audiences import NOBODY
 
@@ -113,7 +113,7 @@ def _merged(old: tuple[Array, ...] | None, new: tuple[Array, ...]) -> list[Array
     added = [array[order] for array in new]
     if old is None:
         return added
-    _, replaced = look_up(old[0], added[0])
+    _, replaced = join_sorted_unique(old[0], added[0])
     kept = [np.delete(array, replaced, axis=0) for array in old] if len(replaced) else old
     places = kept[0].searchsorted(added[0])
     return [np.insert(array, places, more, axis=0) for array, more in zip(kept, added, strict=True)]

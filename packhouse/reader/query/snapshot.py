@@ -13,7 +13,7 @@ import numpy as np
 from packhouse.core.times import LATEST
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.live_graph import LiveGraph
-from packhouse.reader.query.arrays import factorize, look_up, matches, spread
+from packhouse.reader.query.arrays import expand_ranges, factorize, join_sorted, join_sorted_unique
 from packhouse.reader.query.catalog import Hop, Path
 from packhouse.reader.query.live_changes import NODE_BITS, LiveChanges
 from packhouse.reader.query.table_store import ID, store_of
@@ -81,12 +81,12 @@ class QuerySnapshot:
             places = (rows >= 0).nonzero()[0]
             places = places[(at < starts[rows[places]]) | (ends[rows[places]] <= at)]
             rows[places] = -1
-            owners, earlier = matches(table.versions["node"][table.count :], nodes[places].astype(np.int32))
+            owners, earlier = join_sorted(table.versions["node"][table.count :], nodes[places].astype(np.int32))
             earlier += table.count
             holds = (starts[earlier] <= at) & (at < ends[earlier])
             rows[places[owners[holds]]] = earlier[holds]
         if changed:
-            places, own = look_up(changed.nodes, nodes)
+            places, own = join_sorted_unique(changed.nodes, nodes)
             rows[places] = np.where(self._sees[changed.audiences[own, 0]], table.size + own, -1)
         return rows
 
@@ -111,8 +111,8 @@ class QuerySnapshot:
         places, others = self._stored_edges(hop, nodes)
         if relinked := self._relinked[hop.way]:
             starts = nodes.astype(np.int64) << NODE_BITS
-            replaced, _ = look_up(relinked.pairs, starts[places] + others)
-            owners, own = spread(*relinked.pairs.searchsorted([starts, starts + (1 << NODE_BITS)]))
+            replaced, _ = join_sorted_unique(relinked.pairs, starts[places] + others)
+            owners, own = expand_ranges(*relinked.pairs.searchsorted([starts, starts + (1 << NODE_BITS)]))
             seen = self._sees[relinked.audiences[own]]
             places = np.concatenate([np.delete(places, replaced), owners[seen]])
             others = np.concatenate([np.delete(others, replaced), relinked.pairs[own[seen]] % (1 << NODE_BITS)])
@@ -131,10 +131,10 @@ class QuerySnapshot:
             places = self._sees.take(sole[1].take(own)).nonzero()[0]
             return places, sole[0].take(own if len(places) == len(own) else own[places])
         firsts, groups = self._arrays["first_groups"], self._arrays["groups"]
-        places, own = spread(firsts[nodes], firsts[nodes + 1])
+        places, own = expand_ranges(firsts[nodes], firsts[nodes + 1])
         along = groups[own, 0] == hop.way
         places, ranges = places[along], groups[own[along]]
-        owners, own = spread(ranges[:, 1], ranges[:, 2])
+        owners, own = expand_ranges(ranges[:, 1], ranges[:, 2])
         edges = self._arrays["rows"].take(own, axis=0)
         seen = (edges[:, VALID_FROM] <= at) & (at < edges[:, VALID_TO]) & self._sees[edges[:, GUARD]]
         return places[owners[seen]], edges[seen, ITEM]

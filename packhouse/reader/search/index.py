@@ -75,12 +75,12 @@ class SearchIndex:
         asked, aim = keyword_clauses(query, self._synonyms), None
         matches = self._keywords.match(asked, visible, rows)
         if model and channel != "keywords":
-            aim = model.scale.aim(self._embed(model, query) if vector is None else vector)
+            aim = model.scale.adjust_queries(self._embed(model, query) if vector is None else vector)
         nominated = self._remote.nominate(asked, matches, aim, visible, depth) if self._remote else None
         found, closeness = matches.leading(depth, nominated), None
         if model and aim is not None:
             found = np.union1d(found, self._vectors.nearest(aim, rows if nominated is None else nominated, depth))
-            closeness = model.scale.closeness(self._vectors.products(aim, found))
+            closeness = model.scale.rescale(self._vectors.products(aim, found))
         candidates = Candidates(found, *matches.scores(found), closeness)
         if self._reranker and channel == "fused":
             fused = fuse(candidates, max(k, reranker.DEPTH), self.pins.fusion, channel, keyword_weight)
@@ -117,4 +117,6 @@ class SearchIndex:
             return
         step = max(1, _BLOCK_CELLS // max(self.pins.passages, model.dimensions))
         for start in range(0, len(vectors), step):
-            yield from model.scale.closeness(self._vectors.all_products(model.scale.aim(vectors[start : start + step])))
+            yield from model.scale.rescale(
+                self._vectors.all_products(model.scale.adjust_queries(vectors[start : start + step]))
+            )

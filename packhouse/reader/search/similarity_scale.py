@@ -34,11 +34,11 @@ class SimilarityScale(NamedTuple):
         centre = tuple(answers.mean(axis=0).tolist())
         return cls(tuple(common.tolist()), float(others.mean()), float(products.diagonal().mean()), centre)
 
-    def aim(self, queries: Matrix) -> Matrix:
+    def adjust_queries(self, queries: Matrix) -> Matrix:
         """Adjust query vectors for the dot product with the passages' vectors."""
         return truncate_vectors(queries, len(self.common)) - np.array(self.common, np.float32)
 
-    def closeness(self, products: Scores) -> Scores:
+    def rescale(self, products: Scores) -> Scores:
         """Rescale dot products, so that an unrelated passage gets about 0 and an answer about 1."""
         return (products - self.unrelated) / (self.related - self.unrelated)
 

@@ -101,7 +101,7 @@ def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
             _row(live, trace_token, _QUESTION, trace_token.request.subject), type=StoredQuestion
         )
     if recheck_access.access_is_unchanged(then, was, live, caller) and (
-        made := _as_it_was(then, live, was, trace_token, asked)
+        made := _replay_exactly(then, live, was, trace_token, asked)
     ):
         assembly, sources = made
         with live.view(caller, None) as view:
@@ -161,7 +161,7 @@ def _reopened(live: OpenRelease, trace_token: TraceToken) -> OpenRelease:
     return then
 
 
-def _as_it_was(
+def _replay_exactly(
     then: OpenRelease, live: OpenRelease, was: Caller, trace_token: TraceToken, asked: StoredQuestion | None
 ) -> _Made | None:
     """Make the pack exactly as it was, or return None if an erasure has changed it."""
@@ -185,7 +185,7 @@ def _as_it_was(
         if asked and (made := made_from(live)) and digest(made[0].text()) == asked.digest:
             return made
         live.graph.catch_up()
-    with _trailing(live, trace_token) as earlier, earlier.lock:
+    with _release_copy_before(live, trace_token) as earlier, earlier.lock:
         earlier.graph.catch_up(until=trace_token.position)
         return made_from(earlier)
 
@@ -209,7 +209,7 @@ def _query_again(
         return live, result, True
     clock = trace_token.issued_at if trace_token.as_of is None else trace_token.as_of
     if recheck_access.access_is_unchanged(then, was, live, caller):
-        with _trailing(live, trace_token) if then is live else nullcontext(then) as earlier:
+        with _release_copy_before(live, trace_token) if then is live else nullcontext(then) as earlier:
             with earlier.lock:
                 earlier.graph.catch_up(until=trace_token.position)
             result = unchanged(earlier, was, trace_token.as_of)
@@ -228,7 +228,7 @@ def _copies(_: OpenRelease) -> list[OpenRelease]:
 
 
 @contextmanager
-def _trailing(live: OpenRelease, trace_token: TraceToken) -> Iterator[OpenRelease]:
+def _release_copy_before(live: OpenRelease, trace_token: TraceToken) -> Iterator[OpenRelease]:
     """Yield the nearest copy that is not past the trace's position.
 
     A new copy must apply every event since the build.

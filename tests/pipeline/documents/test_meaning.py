@@ -18,7 +18,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from packhouse.errors import DataError
 from packhouse.pipeline.documents import collect
-from packhouse.pipeline.documents.markup import escaped, plain_text
+from packhouse.pipeline.documents.markup import escape_markdown, plain_text
 from packhouse.pipeline.documents.summaries import paragraph_summary
 from tests.pipeline.documents.stages import collected, folder, read, saved
 
@@ -96,7 +96,7 @@ def test_real_markup_leaves_a_heading(markdown, words):
 
 @given(st.text("ab1 *_`<>/\\[]()&;#{}", max_size=20))
 def test_any_escaped_line_reads_back_the_same(line):
-    assert plain_text(escaped(line)) == " ".join(line.split())
+    assert plain_text(escape_markdown(line)) == " ".join(line.split())
 
 
 RAISED = '<w:vertAlign w:val="superscript"/>'

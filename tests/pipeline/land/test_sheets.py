@@ -112,7 +112,7 @@ def test_currencies_stay_apart_between_the_files_of_a_glob(tmp_path):
     [("00000\\-0000", 21340001, "02134-0001"), ('"INV-"000', 7, "INV-007"), ("000", 12345, "12345")],
 )
 def test_a_code_is_spelled_as_the_sheet_shows_it(code, number, spelled):
-    assert number_formats.parse(code).spelled(number) == spelled
+    assert number_formats.parse(code).format_digits(number) == spelled
 
 
 @pytest.mark.parametrize("code", ["0", "0.00", "#,##0_);(#,##0)", '#,##0,"K"', "yyyy\\-mm", "[$-409]0", "0.0%", "@"])

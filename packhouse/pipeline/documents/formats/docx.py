@@ -10,7 +10,7 @@ from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
-from packhouse.pipeline.documents.clause_numbers import looks_like_heading, spelled
+from packhouse.pipeline.documents.clause_numbers import format_list_number, looks_like_heading
 from packhouse.pipeline.documents.formats import equations, office
 from packhouse.pipeline.documents.formats.symbols import (
     TICKED,
@@ -18,7 +18,7 @@ from packhouse.pipeline.documents.formats.symbols import (
     UNTICKED,
     Position,
     bullet,
-    in_font,
+    decode_symbol_font,
     join_runs,
 )
 from packhouse.pipeline.documents.markup import Converted, bold, escape_block_marks, heading, table
@@ -200,10 +200,12 @@ class _Document:
                 pieces.append(f" [{' '.join(' '.join(self._blocks(note)).split())}]")
                 self._notes[child.tag][key] = note  # taken out meanwhile, in case it refers to itself
             elif child.tag == qn("w:t"):
-                pieces.append(in_font(child.text or "", font))
+                pieces.append(decode_symbol_font(child.text or "", font))
             elif child.tag == qn("w:sym"):
                 code = int(child.get(qn("w:char"), "FFFD"), 16)
-                pieces.append(in_font(chr(code), child.get(qn("w:font"), "")) if code <= 0xFFFF else UNREADABLE)
+                pieces.append(
+                    decode_symbol_font(chr(code), child.get(qn("w:font"), "")) if code <= 0xFFFF else UNREADABLE
+                )
             elif child.tag == qn("w:fldChar"):
                 pieces.append(_form_value(child))
             elif child.tag == qn("w:ruby"):  # words with their pronunciation above
@@ -231,7 +233,7 @@ class _Document:
         if depth not in levels:
             return "-"
         if _value(levels[depth], "numFmt") == "bullet":
-            return bullet(in_font(_value(levels[depth], "lvlText") or "", _font([levels[depth]])))
+            return bullet(decode_symbol_font(_value(levels[depth], "lvlText") or "", _font([levels[depth]])))
 
         def start(at: int) -> int:
             return int(_value(levels.get(at), "start") or 1)
@@ -249,6 +251,6 @@ class _Document:
         def shown(place: re.Match[str]) -> str:
             at = int(place[1]) - 1
             form = "decimal" if _is_on(levels[depth], "isLgl") else _value(levels.get(at), "numFmt")
-            return spelled(counters.setdefault(at, start(at)), form or "decimal")
+            return format_list_number(counters.setdefault(at, start(at)), form or "decimal")
 
         return re.sub(r"%(\d)", shown, _value(levels[depth], "lvlText") or "")

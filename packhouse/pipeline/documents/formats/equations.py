@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from packhouse.pipeline.documents.formats.symbols import raised_or_lowered
+from packhouse.pipeline.documents.formats.symbols import superscript_or_subscript
 
 OFFICE_MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 Element = Any
@@ -96,7 +96,7 @@ def _fraction(numerator: str, denominator: str) -> str:
 
 
 def _scripts(base: str, below: str, above: str) -> str:
-    return base + raised_or_lowered(below, "subscript") + raised_or_lowered(above, "superscript")
+    return base + superscript_or_subscript(below, "subscript") + superscript_or_subscript(above, "superscript")
 
 
 def _root(base: str, degree: str) -> str:

@@ -5,9 +5,15 @@ import re
 from bs4 import BeautifulSoup, Tag
 from soupsieve import SelectorSyntaxError
 
-from packhouse.pipeline.documents.clause_numbers import spelled
+from packhouse.pipeline.documents.clause_numbers import format_list_number
 from packhouse.pipeline.documents.formats import equations
-from packhouse.pipeline.documents.formats.symbols import TICKED, UNTICKED, Position, in_font, raised_or_lowered
+from packhouse.pipeline.documents.formats.symbols import (
+    TICKED,
+    UNTICKED,
+    Position,
+    decode_symbol_font,
+    superscript_or_subscript,
+)
 
 LABEL = "data-packhouse-label"
 """The attribute that holds the number or letter of an item in an ordered list."""
@@ -60,10 +66,10 @@ def write_as_text(content: Tag) -> set[str]:
     content.smooth()  # the spaces on both sides of what was removed become one
     for tag in reversed(content.find_all()):  # inner tags first
         font = _style(tag, "font-family") or str(tag.get("face", ""))
-        if font and tag.string and (shown := in_font(tag.string, font.partition(",")[0])) != tag.string:
+        if font and tag.string and (shown := decode_symbol_font(tag.string, font.partition(",")[0])) != tag.string:
             tag.string = shown
         if (position := _position(tag)) != "normal":
-            tag.string = raised_or_lowered(tag.get_text(), position)
+            tag.string = superscript_or_subscript(tag.get_text(), position)
     return unread
 
 
@@ -128,7 +134,7 @@ def _label_items(ordered: Tag) -> None:
         form = _LIST_TYPES.get(str(item.get("type") or ordered.get("type")), "decimal")
         if style := _LIST_STYLE.search(_style(item, "list-style") or _style(ordered, "list-style")):
             form = style[1] + ("Roman" if style[2] == "roman" else "Letter")
-        item[LABEL] = f"{spelled(number, form)}."
+        item[LABEL] = f"{format_list_number(number, form)}."
         number += step
 
 

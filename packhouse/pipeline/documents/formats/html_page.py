@@ -8,7 +8,7 @@ from markdownify import MarkdownConverter
 
 from packhouse.errors import DataError
 from packhouse.pipeline.documents.formats import html_marks
-from packhouse.pipeline.documents.markup import Converted, escape_block_marks, escaped, plain_text
+from packhouse.pipeline.documents.markup import Converted, escape_block_marks, escape_markdown, plain_text
 
 _UNSEEN = 'head, script, style, noscript, template, nav, [role="navigation"], #breadcrumb-section, .breadcrumbs'
 _HIDDEN = '[hidden], [style*="display:none" i], [style*="display: none" i]'
@@ -22,7 +22,7 @@ class _Converter(MarkdownConverter):
         """Replace the library's escaping, which would put backslashes inside codes and addresses."""
         words = " ".join(text.split())
         if words and any(re.fullmatch(r"h\d", name) for name in parent_tags) and plain_text(words) != words:
-            return re.sub(r"(?s)\S(?:.*\S)?", lambda _: escaped(words), text)
+            return re.sub(r"(?s)\S(?:.*\S)?", lambda _: escape_markdown(words), text)
         return escape_block_marks(text)
 
     def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:

@@ -75,7 +75,7 @@ def to_markdown(path: Path) -> Converted:
                 page.close()
     except (pdfium.PdfiumError, ParseError) as error:
         raise DataError(f"{error} Save it again as a PDF with no password, or `exclude` it.") from None
-    text = "\n\n".join(_blocks(_without_running_lines(lines, pages), pages)) if lines else ""
+    text = "\n\n".join(_blocks(_without_headers_and_footers(lines, pages), pages)) if lines else ""
     return Converted(text, unread=unread, scanned_pages=scanned)
 
 
@@ -140,7 +140,7 @@ def _body_size(lines: list[_Line]) -> float:
     return sizes.most_common(1)[0][0]
 
 
-def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
+def _without_headers_and_footers(lines: list[_Line], pages: int) -> list[_Line]:
     """Remove page headers and footers: lines that repeat at the same height, differing only in the page number."""
 
     def signs(line: _Line) -> Iterator[tuple[object, ...]]:

@@ -12,7 +12,14 @@ import pypdfium2 as pdfium
 from liteparse.types import ParsedPage
 from pypdfium2 import raw
 
-from packhouse.pipeline.documents.formats.symbols import TICKED, UNREADABLE, UNTICKED, Position, in_font, join_runs
+from packhouse.pipeline.documents.formats.symbols import (
+    TICKED,
+    UNREADABLE,
+    UNTICKED,
+    Position,
+    decode_symbol_font,
+    join_runs,
+)
 
 _LOOKALIKES = re.compile("[\u2f00-\u2fdf\ufb00-\ufb06]")
 _LINE_END_HYPHEN = "\x02"
@@ -93,7 +100,7 @@ def _letters(page: pdfium.PdfPage, text_page: pdfium.PdfTextPage, unread: set[st
         raw.FPDFText_GetCharOrigin(handle, index, x, y)
         left, right = sorted((to_view(box.left, box.top)[0], to_view(box.right, box.bottom)[0]))
         if 0xF020 <= code <= 0xF0FF:
-            text = in_font(text, _font_name(text_page, index))
+            text = decode_symbol_font(text, _font_name(text_page, index))
         yield _Letter(text, index, left, right, to_view(x.value, y.value)[1], size, not 10 < angle < 350, space)
         space = "\n" if text == _LINE_END_HYPHEN else ""
 

@@ -8,9 +8,9 @@ from typing import Any
 import pptx
 from pptx.oxml.ns import qn
 
-from packhouse.pipeline.documents.clause_numbers import spelled
+from packhouse.pipeline.documents.clause_numbers import format_list_number
 from packhouse.pipeline.documents.formats import equations, office
-from packhouse.pipeline.documents.formats.symbols import Position, bullet, in_font, join_runs
+from packhouse.pipeline.documents.formats.symbols import Position, bullet, decode_symbol_font, join_runs
 from packhouse.pipeline.documents.markup import Converted, escape_block_marks, heading, table
 
 Element = Any
@@ -87,7 +87,7 @@ def _paragraphs(body: Element, has_bullets: bool = False) -> Iterator[str]:
             counts[depth] = int(numbering.get("startAt", 1)) if count is None else count + 1
             marker = _label(counts[depth], numbering.get("type", ""))
         elif sign is not None:
-            marker = bullet(in_font(sign.get("char", ""), _typeface(paragraph, "a:pPr", "a:buFont")))
+            marker = bullet(decode_symbol_font(sign.get("char", ""), _typeface(paragraph, "a:pPr", "a:buFont")))
         else:
             marker = "-" if has_bullets and qn("a:buNone") not in settings else ""
         if text := escape_block_marks(_text(paragraph).strip()):
@@ -95,7 +95,7 @@ def _paragraphs(body: Element, has_bullets: bool = False) -> Iterator[str]:
 
 
 def _label(number: int, scheme: str) -> str:
-    text = spelled(number, _NUMBER_FORMS.get(scheme[:7], "decimal"))
+    text = format_list_number(number, _NUMBER_FORMS.get(scheme[:7], "decimal"))
     return f"({text})" if scheme.endswith("ParenBoth") else f"{text})" if scheme.endswith("ParenR") else f"{text}."
 
 
@@ -110,9 +110,9 @@ def _text(paragraph: Element) -> str:
         if style.get("strike", "noStrike") != "noStrike":
             continue
         if run.tag in (qn("a:r"), qn("a:fld")):
-            text = in_font(run.findtext(qn("a:t")) or "", _typeface(run, "a:rPr", "a:latin"))
+            text = decode_symbol_font(run.findtext(qn("a:t")) or "", _typeface(run, "a:rPr", "a:latin"))
             symbol_font = _typeface(run, "a:rPr", "a:sym")  # it applies to private codes alone
-            text = "".join(in_font(one, symbol_font) if "\uf020" <= one <= "\uf0ff" else one for one in text)
+            text = "".join(decode_symbol_font(one, symbol_font) if "\uf020" <= one <= "\uf0ff" else one for one in text)
         else:
             text = " " if run.tag == qn("a:br") else equations.from_office(run)
         shift = float(style.get("baseline", "0").rstrip("%"))

@@ -37,7 +37,7 @@ _FONTS = {
 }
 
 
-def in_font(text: str, font: str) -> str:
+def decode_symbol_font(text: str, font: str) -> str:
     """Return the characters that `text` shows in a font. In Symbol, both `m` and the private code U+F06D show μ."""
     table = _FONTS.get(re.sub(r"^\w{6}\+|-regular$|mt$|[ '\"]", "", font.lower()))
     if table is None:
@@ -45,7 +45,7 @@ def in_font(text: str, font: str) -> str:
     return re.sub("[\x20-\xff\uf020-\uf0ff]", lambda code: table.get(ord(code[0]) & 0xFF, UNREADABLE), text)
 
 
-def raised_or_lowered(text: str, position: Position) -> str:
+def superscript_or_subscript(text: str, position: Position) -> str:
     """Write a superscript or subscript so that it cannot merge with the text beside it: 10⁵, H₂O, or x^(a+b)."""
     core = text.strip()
     if position == "normal" or _CLEAR_AS_TYPED.fullmatch(core):
@@ -58,7 +58,7 @@ def raised_or_lowered(text: str, position: Position) -> str:
 def join_runs(runs: Iterable[tuple[str, Position]]) -> str:
     """Join neighbouring runs of text. One exponent may be stored as several runs."""
     groups = groupby((run for run in runs if run[0]), key=lambda run: run[1])
-    return "".join(raised_or_lowered("".join(text for text, _ in group), position) for position, group in groups)
+    return "".join(superscript_or_subscript("".join(text for text, _ in group), position) for position, group in groups)
 
 
 def bullet(sign: str) -> str:

@@ -234,12 +234,12 @@ def _open_quote(job: LandJob, file: str, line: int) -> DataError:
 def _check_last_cell(raw: RawTable, column: RawColumn, start: int) -> None:
     """Detect a truncated time in the last cell by comparing its length with those above, as it may still be valid."""
     text, last = column.sql, raw.rows - 1
-    shortest, longest, times = raw.one(
+    shortest, longest, times = raw.fetch_one(
         f"select min(strlen({text})), max(strlen({text})), bool_and(regexp_matches({text}, '{_STARTS_WITH_A_DATE}')) "
         f"from raw where rowid >= {max(start, last - ROWS_SEEN)} and rowid < {last}"
     )
     if times and shortest == longest:
-        raw.refuse(
+        raw.fail_on_first(
             column,
             f"rowid = {last} and strlen({text}) < {shortest}",
             "ends the file and is shorter than the times above it, so the file seems to be cut off. "

@@ -54,7 +54,7 @@ def read(raw: RawTable) -> None:
         try:
             add_rows(raw, names, connection.execute(query.execution_options(yield_per=BATCH_ROWS)))
         except RecursionError:  # from the JSON parser
-            raise too_deep(raw.here) from None
+            raise too_deep(raw.location) from None
 
 
 def database_of(job: LandJob) -> object:

@@ -29,5 +29,5 @@ def read(raw: RawTable) -> None:
     except (DeltaError, duckdb.Error, pa.ArrowException, FileNotFoundError) as error:
         said = type(error).__name__ if job.holds_secrets else str(error).splitlines()[0]
         raise DataError(
-            f"{raw.here}: the Delta table cannot be read: {said}. Check that its log and all of its files are there."
+            f"{raw.location}: the Delta table cannot be read: {said}. Check that its log and all its files are there."
         ) from None

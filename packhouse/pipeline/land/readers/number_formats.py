@@ -16,7 +16,7 @@ class NumberFormat(NamedTuple):
     """For a format such as `00000-0000`: its fixed text, with None for each digit."""
     unit: str = ""
 
-    def spelled(self, number: int) -> str:
+    def format_digits(self, number: int) -> str:
         """Format a number with the digit pattern: 2134 in `00000` is 02134."""
         places = self.code.count(None)
         digits = str(number).zfill(places)

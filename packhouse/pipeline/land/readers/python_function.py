@@ -21,7 +21,7 @@ def read(raw: RawTable) -> None:
         for batch in _batches(raw.job):
             if not _is_arrow(batch):
                 raise DataError(
-                    f"{raw.here}: the function gave a {type(batch).__name__}. "
+                    f"{raw.location}: the function gave a {type(batch).__name__}. "
                     "Yield Arrow, such as pyarrow.Table.from_pylist(rows)."
                 )
             table = pa.table(batch)

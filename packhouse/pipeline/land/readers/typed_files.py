@@ -34,7 +34,7 @@ def read_parquet(raw: RawTable, file: str) -> None:
     except MACHINE_ERRORS:
         raise
     except duckdb.Error:
-        raise DataError(f"{raw.here}: the Parquet file is cut off or damaged. Export it again.") from None
+        raise DataError(f"{raw.location}: the Parquet file is cut off or damaged. Export it again.") from None
 
 
 def read_sqlite(raw: RawTable, file: str) -> None:

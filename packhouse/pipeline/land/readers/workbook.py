@@ -76,7 +76,7 @@ def read(raw: RawTable, file: str) -> None:
         _note_units(raw, names, left, batch, details)
         columns = list(zip(*(row.cells for row in batch), strict=True))
         add_columns(raw, headers, columns, [row.line for row in batch], strings="cell")
-    landed = {column: name for column, name in names.items() if job.lands(name)}
+    landed = {column: name for column, name in names.items() if job.should_land(name)}
     _report(raw, details, landed, range(line + 1, raw.parts[-1].ends_above or sys.maxsize))
 
 
@@ -108,7 +108,7 @@ def _report(raw: RawTable, details: SheetDetails, columns: dict[int, str], lines
 
     if formulas := places(details.uncomputed):
         raise DataError(
-            f"{raw.here}, {formulas[0]}: the formula has never been computed, so the file does not hold its value. "
+            f"{raw.location}, {formulas[0]}: the formula has never been computed, so the file does not hold its value. "
             "Open the workbook in a spreadsheet program and save it, or export values instead of formulas."
         )
     if errors := places(details.errors):
@@ -187,7 +187,7 @@ def _rows(job: LandJob, sheet: Any, details: SheetDetails) -> Iterator[Cells]:
     for line, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
         for column, by_row in formats.items():
             if (shown := by_row.get(line)) and shown.code and _is_code(value := row[column]):
-                row[column] = shown.spelled(int(value))
+                row[column] = shown.format_digits(int(value))
         cells = [_cell(value, nulls, job.source.decimal) for value in row]
         if any(cell is not None for cell in cells):
             yield line, cells
