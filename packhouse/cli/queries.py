@@ -15,7 +15,7 @@ from packhouse.errors import ConfigError
 @workspace_option
 @claims_option
 @as_of_option
-@click.option("--cursor", help="From the page before.")
+@click.option("--cursor", help="The cursor from the previous page.")
 @json_option
 def query(text: str, root: Path, claims: dict[str, Any], as_of: str | None, cursor: str | None, as_json: bool) -> None:
     """Filter, group, count and total entities. QUERY is the JSON that /v1/query takes, or - to read it from stdin."""

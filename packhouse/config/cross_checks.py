@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def check_references(config: Config) -> None:
+    """Raise a configuration error if a key names a source, type, relation or other thing that does not exist."""
     for source, path in _source_names(config):
         require_known(source, config.sources, "source", path)
     _check_keys(config)
@@ -46,13 +47,13 @@ def check_references(config: Config) -> None:
 
 
 def related_types(config: Config, name: str, relation_type: str | None = None) -> set[str]:
-    """The types at the other end of the relations (of one type, if given) that touch `name`."""
+    """Return the types that are related to the type `name`, by any relation or only by `relation_type`."""
     pairs = [(type_of(r.start), type_of(r.end)) for r in config.relations if relation_type in (None, r.type)]
     return {end for start, end in pairs if start == name} | {start for start, end in pairs if end == name}
 
 
 def types_in_like_order(config: Config) -> list[str]:
-    """The entity types, each after those whose rule it borrows."""
+    """Return the entity types, sorted so that a type with a `like` rule follows the types that it inherits from."""
     lenders = {
         name: sorted(related_types(config, name, entity.access.like)) if entity.access and entity.access.like else []
         for name, entity in config.entities.items()
@@ -61,11 +62,13 @@ def types_in_like_order(config: Config) -> list[str]:
 
 
 def require_known(name: str, names: Collection[str], kind: str, path: KeyPath) -> None:
+    """Raise a configuration error at `path`, suggesting a close match, unless `name` is among `names`."""
     if name not in names:
         raise config_error(f"there is no {kind} {name!r}. {suggest(name, names)}", *path)
 
 
 def require_known_relation(config: Config, type_name: str, relation: str, path: KeyPath) -> None:
+    """Raise a configuration error at `path` unless the relation starts or ends at this type."""
     touching = {one.type for one in config.relations if type_name in (type_of(one.start), type_of(one.end))}
     require_known(relation, touching, f"relation that touches {type_name} and is called", path)
 
@@ -99,7 +102,7 @@ def _check_keys(config: Config) -> None:
 
 
 def all_access_rules(config: Config) -> Iterator[tuple[Rule, KeyPath]]:
-    """Every access rule, wherever it is stated."""
+    """Yield every access rule in the configuration, with its key path."""
     yield from _rules_below(config, ())
     if config.access.always:
         yield Rule(all=config.access.always), ("access", "always")

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def sync_services(services: Services, state: StatePaths) -> dict[str, str]:
-    """Gives why each service that could not follow is behind. Call it outside a turn, so that no build waits for it."""
+    """Sync the services, and return why each one that failed is behind. Call it without the build lock."""
     if not state.pointer.exists() or state.mirrored.exists():
         return {}
     followers: dict[str, Callable[[], object]] = {}

@@ -48,7 +48,7 @@ def index_candidate(settings: Elasticsearch, state: StatePaths, folder: Path) ->
 def sync_indices(settings: Elasticsearch, state: StatePaths) -> None:
     """Delete this workspace's indices that no release on disk names, and make the live release's whole.
 
-    It takes no turn, so that a slow cluster holds up no build.
+    It runs without the build lock, so that a slow cluster delays no build.
     """
     with file_lock(state.folder / _LOCK), batch_session(settings, state.folder.parent, patient=True) as client:
         held = _held(client, settings, index_prefix(settings, state))

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def upload_releases(state: StatePaths) -> None:
-    """Call it during a turn. It goes by what the store holds, so it also finishes whatever was cut short before."""
+    """Upload what the store lacks, which also finishes an interrupted upload. The caller must hold the build lock."""
     if not state.pointer.exists() or not (keys := read_hosting_settings(state)) or not keys.store:
         return
     bucket = Bucket(keys.store)

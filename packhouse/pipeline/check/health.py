@@ -61,7 +61,7 @@ def check_live_release(workspace: Workspace) -> HealthRun:
         built = [result for result in as_built if result.suite not in again]
         found = [results.release_files(files=len(release.manifest.files)), *history, *built, *live]
         checkup = HealthRun(times.now(), pointer.release, found, readings, sampled.packs)
-    # The end of a free turn tries to finish an upload. While a build has the turn, its own may be under way.
+    # Releasing the publishing lock finishes any interrupted upload. If a build holds it, that build may be uploading.
     if _mark_stale(workspace, checkup) and is_unsent(state):
         checkup.results.append(_NOT_UPLOADED)
     report.write(workspace, checkup)

@@ -55,7 +55,7 @@ def erase(workspace: Workspace, identifier: str) -> ErasureResult:
     )
     keyed_hashes = [journal.keyed_hash(name) for name in identifiers]
     written = find_records(journal, is_personal) if is_personal else []
-    with journal.writing():  # before waiting for a turn, so that readers stop serving it now
+    with journal.writing():  # before waiting for the build lock, so that readers stop serving it now
         journal.append("erasure", [(one, "") for one in keyed_hashes])
         erase_later_notes(journal, keyed_hashes)
         add_subject(journal, written, keyed_hash)

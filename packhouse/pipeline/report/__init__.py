@@ -43,7 +43,7 @@ def remove_messages_and_keys(workspace: Workspace) -> None:
 
 @contextmanager
 def _log(workspace: Workspace) -> Iterator[RunLog]:
-    """The health check does not wait for a build's turn, so the report has a lock of its own."""
+    """The health check does not wait for the build lock, so the report has a lock of its own."""
     from packhouse.pipeline.report.page import render
 
     folder = workspace.state.reports

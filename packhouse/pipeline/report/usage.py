@@ -48,7 +48,7 @@ def compute_usage(workspace: Workspace) -> Usage:
     journal.ensure("feedback", feedback.SCHEMA)
     if not journal.query("select 1 from feedback limit 1"):
         return Usage([], [])
-    # dbt keeps its parsed project only while its files stay in one place, so this takes a build's turn and folder.
+    # dbt reuses its parsed project only from the same path, so this takes the build lock and uses the build's folder.
     with publish.publishing_lock(workspace.state), Candidate(workspace, None, 0) as candidate:
         with candidate.opened() as warehouse:
             for table, (columns, query) in _COPIES.items():

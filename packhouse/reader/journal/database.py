@@ -31,7 +31,8 @@ class Database(Protocol):
     counter: str
     """The SQL query that returns the last journal position that was assigned."""
 
-    def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        """Run one statement, with `?` for each value, and return its rows."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """Open a write transaction. Only one runs at a time across all hosts, so positions become visible in order."""
@@ -48,7 +49,8 @@ class Database(Protocol):
     def refresh(self) -> None:
         """Reconnect if the database under this name has been replaced."""
 
-    def compact(self) -> None: ...
+    def compact(self) -> None:
+        """Rewrite the database so that nothing of a deleted row remains in its files."""
 
 
 def execute_with_values(database: Database, sql: str, rows: Sequence[Sequence[object]]) -> list[Any]:

@@ -6,7 +6,7 @@ from packhouse.reader.journal.setup import TRIMMED
 
 RETENTION = 7 * 24 * HOUR
 """How long events stay. Until then a redelivery is a duplicate, and the journal can update a backup of history."""
-_AT_ONCE = 20_000  # other writers get their turn between these
+_AT_ONCE = 20_000  # rows per transaction, so that other writers can run in between
 _SCHEMA = ["create table folds (at bigint primary key, position bigint not null)"]
 
 

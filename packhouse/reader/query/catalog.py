@@ -31,7 +31,7 @@ class Hop(NamedTuple):
 
     def reversed(self) -> "Hop":
         """Return the same relation, followed in the other direction."""
-        return Hop(self.end, self.way ^ 1, self.start, True)  # a relation's two ways are numbered 2n and 2n + 1
+        return Hop(self.end, self.way ^ 1, self.start, True)  # a relation's two directions are numbered 2n and 2n + 1
 
 
 class Path(NamedTuple):
@@ -67,7 +67,7 @@ class Catalog:
     def __init__(self, plan: Plan, tables: dict[str, Table], labels: frozenset[str]) -> None:
         self.fields: dict[str, dict[str, Kind]] = {}
         """By type."""
-        for name, own in plan.types.items():  # each comes after the types whose rule it borrows
+        for name, own in plan.types.items():  # each comes after the types whose rule it inherits
             ends = [(one.start.type, one.end.type) for one in plan.relations if one.type == own.like]
             lenders = {other for pair in ends if name in pair for other in pair}
             if could_pass(own.guard, labels) and (not own.like or not lenders.isdisjoint(self.fields)):

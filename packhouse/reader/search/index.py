@@ -1,4 +1,4 @@
-"""The index inside a release."""
+"""Searches the keyword and vector index of a release."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -29,7 +29,7 @@ _BLOCK_CELLS = 2**24
 
 
 class SearchIndex:
-    """Opening one only maps files. Any number of threads may use it."""
+    """A release's search index. Opening it only memory-maps its files, and any number of threads may use it."""
 
     def __init__(self, folder: Path, encoders: Path) -> None:
         self.pins = IndexSettings.read(folder)
@@ -62,10 +62,10 @@ class SearchIndex:
         channel: Channel = "fused",
         vector: Matrix | None = None,
     ) -> Hits:
-        """The best `k` of the `visible` passages, exactly as an index of those alone would give them.
+        """Return the best `k` of the `visible` passages, exactly as an index of only those passages would.
 
-        `keyword_weight` runs from 0 to 1. `vector` is the query's, for a caller that has it already.
-        With Elasticsearch, the cluster narrows down which passages are scored. Their scores are the same.
+        `keyword_weight` is from 0 to 1. Pass `vector` if the query is already embedded. With Elasticsearch, the cluster
+        selects the candidates, but their scores are the same.
         """
         if visible.shape != (self.pins.passages,):
             raise ValueError(f"`visible` has shape {visible.shape}, but the index has {self.pins.passages} passages")
@@ -91,18 +91,19 @@ class SearchIndex:
         return hits
 
     def embed(self, query: str) -> Matrix | None:
-        """The `vector` for several searches with one query. None with `embedding: none`."""
+        """Embed a query once, to pass as `vector` to several searches. Returns None with `embedding: none`."""
         return self._embed(self.pins.model, query) if self.pins.model else None
 
     def _embed(self, model: PinnedModel, query: str) -> Matrix:
         return shared_encoder(self._encoders / model.encoder).run(query)
 
     def sufficient(self, query: str, hits: Sequence[Hit]) -> bool:
-        """Whether any of the hits is on the query's subject. Punctuation alone has none."""
+        """Return whether any hit has enough evidence. A query of only punctuation never does."""
         return bool(words_and_bigrams(query)) and any(hit.evidence >= self.pins.min_evidence for hit in hits)
 
     def relevance(self, queries: Sequence[str], vectors: Matrix) -> Iterator[Scores]:
-        """For each query, every passage's evidence, or 0 where it is unrelated. No other passage bears on it.
+        """Yield, for each query, every passage's evidence score, or 0 if it is unrelated. Passages are scored
+        independently.
 
         `vectors` come from `embed(workspace, queries, queries=True)`.
         """

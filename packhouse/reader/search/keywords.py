@@ -1,4 +1,4 @@
-"""Keyword scores from mapped postings. BM25's statistics are taken over the visible passages alone."""
+"""Scores passages by keywords, from memory-mapped postings. BM25's statistics count only the visible passages."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from packhouse.release import mapped_arrays
 
 K1, B = 1.2, 0.6
 SLOTS = 16
-"""A posting has a bit for the headings and for each sentence, to say where the term stands."""
+"""The number of position bits in a posting: one for the headings, and one for each sentence."""
 
 # The shares of a score that come from BM25, from the terms in the passage, and from those in its best sentence.
 _BM25, _COVERAGE, _SENTENCE = 0.3, 0.3, 0.4
@@ -22,19 +22,25 @@ _TITLE_BONUS = 0.5
 
 
 class PostingList(NamedTuple):
+    """The passages that contain one term, with how often and in which sentences."""
+
     passages: NDArray[np.integer]
-    """In rising order."""
+    """Row numbers, in ascending order."""
     counts: NDArray[np.integer]
     slots: NDArray[np.uint16]
 
     def take(self, places: Rows) -> "PostingList":
+        """Return the postings at these indexes."""
         return PostingList(self.passages.take(places), self.counts.take(places), self.slots.take(places))
 
     def among(self, visible: NDArray[np.bool_]) -> "PostingList":
+        """Return the postings of the visible passages."""
         return self.take(np.flatnonzero(visible.take(self.passages)))
 
 
 class Postings:
+    """An inverted index: the posting list of each term."""
+
     def __init__(self, folder: Path) -> None:
         self._terms = mapped_arrays.MappedStrings(folder, "terms")
         self._starts = mapped_arrays.open_integers(folder, "starts")
@@ -42,7 +48,7 @@ class Postings:
         self.lengths = mapped_arrays.open_array(folder, "lengths")
 
     def matching(self, clause: KeywordClause) -> PostingList:
-        """Synonyms count as one term, so that a rare way of saying a common thing gets no advantage."""
+        """Return the passages that match a clause. Synonyms count as one term, so a rare wording gets no advantage."""
         found = [self._holding(phrase) for phrase in clause.phrases]
         if len(found) == 1:
             return found[0]
@@ -54,7 +60,7 @@ class Postings:
         )
 
     def _holding(self, phrase: Phrase) -> PostingList:
-        """The passages that have all of the phrase's terms in one sentence."""
+        """Return the passages that have all of the phrase's terms in one sentence."""
         found = self._of(phrase[0])
         for other in map(self._of, phrase[1:]):
             both, ours, theirs = np.intersect1d(found.passages, other.passages, assume_unique=True, return_indices=True)
@@ -73,18 +79,19 @@ class KeywordMatches(NamedTuple):
     """How the visible passages match one query."""
 
     posted: list[PostingList]
-    """For each clause."""
+    """The posting list of each clause."""
     shares: Scores
-    """Each clause's part of the query: more for a rare one."""
+    """Each clause's share of the query's weight, which is larger for a rare term."""
     rough: Scores
-    """For every passage, its score but for the best sentence."""
+    """Every passage's score, without the part for its best sentence."""
 
     def leading(self, count: int, among: Rows | None = None) -> Rows:
+        """Return the `count` passages with the highest rough scores, optionally only from `among`."""
         matched = np.flatnonzero(self.rough > 0) if among is None else among[self.rough.take(among) > 0]
         return matched[top_rows(self.rough.take(matched), count)]
 
     def scores(self, rows: Rows) -> tuple[Scores, Scores]:
-        """For these passages, their score and the share of the query that they hold."""
+        """Return these passages' full keyword scores, and the share of the query that each one covers."""
         slots = np.zeros((len(self.posted), len(rows)), np.uint16)
         for clause, posted in enumerate(self.posted):
             if len(posted.passages):
@@ -97,12 +104,14 @@ class KeywordMatches(NamedTuple):
 
 
 class KeywordScorer:
+    """Scores a release's passages against keyword clauses, with BM25, coverage and titles."""
+
     def __init__(self, folder: Path) -> None:
         self._text = Postings(folder / "text")
         self._titles = Postings(folder / "titles")
 
     def match(self, clauses: Sequence[KeywordClause], visible: NDArray[np.bool_], rows: Rows) -> KeywordMatches:
-        """`rows` are the visible passages."""
+        """Match the clauses against the visible passages, given both as the mask `visible` and as `rows`."""
         posted = [self._text.matching(clause).among(visible) for clause in clauses]
         rarity = [math.log((len(rows) + 1) / (len(some.passages) + 0.5)) for some in posted]
         shares = _shares(clauses, rarity)
@@ -116,7 +125,7 @@ class KeywordScorer:
         return KeywordMatches(posted, shares, rough)
 
     def plain_coverage(self, clauses: Sequence[KeywordClause]) -> Scores:
-        """The share of the query that each passage holds, with no regard to how rare a term is."""
+        """Return the share of the query that each passage covers, without weighting rare terms more."""
         coverage = np.zeros(len(self._text.lengths), np.float32)
         for clause, share in zip(clauses, _shares(clauses, [1] * len(clauses)), strict=True):
             coverage[self._text.matching(clause).passages] += share
@@ -125,7 +134,7 @@ class KeywordScorer:
     def _add_titles(
         self, rough: Scores, clauses: Sequence[KeywordClause], shares: Scores, visible: NDArray[np.bool_]
     ) -> None:
-        """Most for a title that is the whole query, with nothing besides."""
+        """Add a bonus for titles that the query names. It is largest if the title is exactly the query."""
         found = [self._titles.matching(clause).among(visible).passages for clause in clauses]
         if not any(map(len, found)):
             return

@@ -7,6 +7,7 @@ from packhouse.pipeline.land.raw_table import RawTable
 
 
 def read(raw: RawTable) -> None:
+    """Run the source's Cypher query, and append its rows to `raw`."""
     settings, key = raw.job.source.neo4j, raw.job.setting("neo4j")
     assert settings
     raw.begin("Neo4j")
