@@ -60,7 +60,10 @@ class AgentSettings(BaseModel, use_attribute_docstrings=True):
     """The keys about agents' state, loaded on their own so that a reader needs none of the sources' variables."""
 
     traces: Traces = Traces()
+    """How long traces and feedback are kept."""
     sessions: Sessions = Sessions()
+    """Limits on agents' sessions."""
     memories: Memories = Memories()
+    """How agents' long-term memories are kept."""
     boards: dict[Name, dict[Name, BoardRole]] = Field(default_factory=dict)
     """The boards on which agents share results, each with its roles."""

@@ -38,6 +38,7 @@ class DecisionRule(Section):
     when: Word
     """A condition in CEL."""
     outcome: Word
+    """The outcome if the condition is true."""
     reason: str = ""
     """The explanation that is returned with the outcome. By default, the condition's text."""
 
@@ -46,6 +47,7 @@ class EntitlementRule(DecisionRule):
     """One condition of an entitlement, and the outcome that it gives."""
 
     outcome: Grant
+    """The outcome if the condition is true."""
 
 
 class InferenceRule(Section):
@@ -54,6 +56,7 @@ class InferenceRule(Section):
     when: Word = "true"
     """A condition in CEL."""
     value: Word
+    """The inferred value if the condition is true."""
     confidence: Word
     """A number from 0 to 1, or CEL that gives one, such as `entity.fraud_score`."""
 
@@ -95,6 +98,7 @@ class Opa(Section):
     url: str = Field(pattern=r"^https?://[^/@]+/(.*/)?v1/data/.+")
     """The rule in OPA's Data API, such as `http://127.0.0.1:8181/v1/data/expenses/dinner`."""
     timeout: Duration = timedelta(seconds=1)
+    """How long to wait for OPA before denying."""
     token_env: str | None = None
     """The reader's environment variable that holds a bearer token for OPA."""
     fields: Texts | None = None
@@ -127,6 +131,7 @@ class Inference(RuleSet):
 
     roots = ("policy",)
     entity: str
+    """The entity type that the rules are about."""
     rules: tuple[InferenceRule, ...] = Field(min_length=1)
     """The rules, in order. The first that matches gives the value."""
 

@@ -20,6 +20,7 @@ class Impact(Section):
     relations: Texts = Field(min_length=1)
     """The relations that lead from a dependant to what it depends on, such as CALLS."""
     max_hops: int = Field(3, ge=1, le=100)
+    """How many relations away from the anchor to search."""
     alpha: float = Field(1.0, ge=0, le=10)
     """α in score = criticality / hops^α."""
     threshold: float = Field(0.0, ge=0, allow_inf_nan=False)

@@ -54,7 +54,9 @@ class Policy(Section):
     """One version of a policy. Entries with the same name are versions of the same policy."""
 
     name: Name
+    """The name that rules use, as in `policy.dinner_cap`."""
     value: Annotated[Any, BeforeValidator(_value)]
+    """A number, text, boolean, list or map. All versions must use the same kind."""
     version: str | None = None
     """What answers call this version. By default, its `effective_from`."""
     effective_from: Moment | None = None

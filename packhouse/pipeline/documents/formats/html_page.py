@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from packhouse.errors import DataError
-from packhouse.pipeline.documents.formats import html_marks
+from packhouse.pipeline.documents.formats import html_styles
 from packhouse.pipeline.documents.markup import Converted, escape_block_marks, escape_markdown, plain_text
 
 _UNSEEN = 'head, script, style, noscript, template, nav, [role="navigation"], #breadcrumb-section, .breadcrumbs'
@@ -33,7 +33,7 @@ class _Converter(MarkdownConverter):
 
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Convert a list item, keeping its own number or letter."""
-        marker = f"{el.get(html_marks.LABEL, '-')} "
+        marker = f"{el.get(html_styles.LABEL, '-')} "
         return marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text.strip()) + "\n" if text.strip() else "\n"
 
 
@@ -42,7 +42,7 @@ def to_markdown(html: str) -> Converted:
     page = BeautifulSoup(html, "lxml")
     front = {str(tag["name"]): str(tag["content"]) for tag in page.select("meta[name][content]")}
     title = page.title.get_text() if page.title else ""
-    html_marks.inline_stylesheets(page)
+    html_styles.inline_stylesheets(page)
     folded = {name for opener in page.select("[aria-controls]") for name in str(opener["aria-controls"]).split()}
     for tag in page.select(_HIDDEN):
         if not tag.decomposed and tag.get("id") not in folded and tag.get("role") != "tabpanel":  # a click shows these
@@ -58,7 +58,7 @@ def to_markdown(html: str) -> Converted:
         if not re.search(r"\w", link.get_text()):  # the ¶ or # that links to the heading itself
             link.decompose()
     try:
-        unread = html_marks.write_as_text(content)
+        unread = html_styles.write_as_text(content)
         text = _convert(page, content)
     except RecursionError:
         raise DataError("its tags are nested too deeply to read. Close them, or `exclude` it.") from None
