@@ -51,6 +51,21 @@ class Evidence(Section):
         return [column for template in (*self.documents, *self.queries) for column in placeholders(template)]
 
 
+class PackList(Section):
+    """What a type's pack takes along one relation."""
+
+    order_by: Texts = ()
+    """The neighbours' fields to sort by, with `-` before one for descending order. By default, newest first."""
+    limit: int | None = Field(None, ge=0, le=200)
+    """How many neighbours to take. By default, `packs.fan_out`. 0 leaves out all but those that `always` picks."""
+    always: str | None = None
+    """A CEL condition on a neighbour's fields, such as `status != 'delivered'`. Those that meet it pass the limit."""
+    totals: Texts = ()
+    """Number fields to sum over all the neighbours that the caller can see, shown or not."""
+    then: Texts | None = None
+    """The relations to follow from each neighbour, or paths such as `LINE_OF.OF_PRODUCT`. By default, any."""
+
+
 class Entity(Section):
     """An entity type: how the rows of a source become entities."""
 
@@ -67,7 +82,7 @@ class Entity(Section):
     description: str = ""
     """What one entity is, for the schema that agents read."""
     descriptions: dict[str, str] = Field(default_factory=dict)
-    """What a field means, such as `{total: "In cents, before tax"}`, for the schema that agents read."""
+    """What a field means, such as `{total: "In cents, before tax"}`, for the schema and for packs that show it."""
     time: str | None = None
     """The column that says when an entity happened. It is always shown. By default it is inferred, if possible."""
     updated_at: str | None = None
@@ -80,6 +95,8 @@ class Entity(Section):
     """The documents and queries that apply to this type."""
     aliases: Annotated[Texts, AfterValidator(lambda names: tuple(map(_name_from_columns, names)))] = ()
     """Other names that questions and documents may use, such as `{nickname}`."""
+    pack: dict[str, PackList] = Field(default_factory=dict)
+    """For a relation: what this type's pack takes along it. Within one type, `~RELATION` goes against the arrow."""
     states: dict[str, dict[str, Texts]] = Field(default_factory=dict)
     """For a status column: each state, and the states that a live event may change it to."""
 

@@ -25,7 +25,7 @@ class Packs(Section):
     hops: int = Field(2, ge=0, le=3)
     """How many relations away from its anchor a pack reaches."""
     fan_out: int = Field(10, ge=1, le=200)
-    """How many neighbours a pack takes from one entity by one relation, most recent first."""
+    """How many neighbours a pack takes from one entity by one relation, newest first."""
     steps: int = Field(20, ge=1, le=1000)
     """How many of a timeline's latest steps a pack shows."""
     passages: int = Field(3, ge=1, le=50)

@@ -1,14 +1,21 @@
-"""Choosing the fragments that fit. The count is of the final text: headings, marks, links and the closing note."""
+"""Chooses the fragments that fit. The count is of the final text: headings, marks, links and the closing notes."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 
 import msgspec
 
+from packhouse.core.access_rules import HIDDEN
 from packhouse.errors import RequestError
 from packhouse.packs import markup
+from packhouse.packs.cut_lists import Cut, count_cut_tokens, find_cuts
 from packhouse.packs.graph_walk import PackItem, PackItems
+from packhouse.packs.tables import Arrangement, Table
 from packhouse.reader.graph_view import GraphView
+from packhouse.release.fragments import Fragment
+from packhouse.release.manifest import Manifest
 from packhouse.release.plan import SLOTS, Slot
+from packhouse.release.value_text import EMPTY
 
 
 class FittedFragments(msgspec.Struct):
@@ -16,30 +23,76 @@ class FittedFragments(msgspec.Struct):
     tokens: int
     omitted: dict[str, int]
     note: str
+    """The line that counts what was left out."""
+    arrangement: Arrangement | None = None
+    cuts: Sequence[Cut] = ()
+    """The cut lists that the text states."""
+    descriptions: Sequence[str] = ()
+    """What the fields that are shown mean."""
 
 
 def fit_to_budget(view: GraphView, findings: PackItems, budget: int | None, taken: int = 0) -> FittedFragments:
     """`taken` is the tokens of what the text opens with. They are part of the budget and of the result."""
-    measures, candidates = view.graph.manifest.glue, findings.anchors + findings.others
-    demand = set_costs(view, candidates)
-    shares = view.graph.plan.budget
+    manifest, anchors = view.graph.manifest, findings.anchors
+    set_costs(view, candidates := anchors + findings.others)
+    whole = Arrangement(manifest, candidates, len(anchors))
     if budget is None:
-        budget = view.graph.plan.whole_budget(archive=bool(demand["archive"]))
-    omitted = dict(findings.omitted)
-    reserve = measures.note if any(omitted.values()) else 0
-    kept, tokens = candidates, taken + sum(demand.values())
-    if tokens > budget - reserve or len(kept) > markup.MAX_FRAGMENTS:
-        choice = _Choice(view, findings.anchors, budget, taken)
-        room = budget - taken - measures.note
-        waiting = choice.fill(sorted(findings.others, key=attrgetter("rank")), _allot(room, shares, demand), room)
-        for found in choice.fill(waiting, dict.fromkeys(SLOTS, room), room):
-            omitted[found.slot] += 1
-        kept, tokens = [found for found in candidates if found.mark], taken + sum(choice.used.values())
+        budget = manifest.plan.whole_budget(archive="archive" in whole.blocks)
+    fitted = _with_notes(manifest, whole, dict(findings.omitted), taken)
+    if fitted.tokens <= budget and len(candidates) <= markup.MAX_FRAGMENTS:
+        return fitted
+    # What a row costs, and what the notes take, depends on what else is kept. So choose by an estimate, count the
+    # result exactly, and choose again with less room if it is over.
+    choice, notes = _Choice(view, findings, whole), fitted.tokens - taken - sum(whole.tokens.values())
+    room = budget - taken - max(manifest.glue.note, notes)
+    while True:
+        kept, omitted = choice.choose(room)
+        arrangement = Arrangement(manifest, kept, len(anchors))
+        if (fitted := _with_notes(manifest, arrangement, omitted, taken)).tokens <= budget:
+            return fitted
+        if len(kept) == len(anchors):
+            return _with_short_note(manifest, arrangement, omitted, taken, budget)
+        room = min(room, sum(choice.used.values())) - (fitted.tokens - budget)
+
+
+def _with_notes(manifest: Manifest, arrangement: Arrangement, omitted: dict[str, int], taken: int) -> FittedFragments:
+    fitted = FittedFragments(arrangement.items, taken + sum(arrangement.tokens.values()), omitted, "", arrangement)
+    if manifest.has_descriptions:
+        described = _descriptions(manifest, arrangement.items)
+        fitted.descriptions = list(described)
+        fitted.tokens += sum(described.values())
+    if omitted["facts"] and manifest.layouts:
+        fitted.cuts = find_cuts(arrangement.items)
+        fitted.tokens += count_cut_tokens(manifest, fitted.cuts)
+        if omitted["facts"] <= sum([cut.total - cut.shown for cut in fitted.cuts]):
+            omitted = omitted | {"facts": 0}  # the cut lists say it all
     if any(omitted.values()):
-        note = markup.left_out_note(omitted)
-        if (with_note := tokens + markup.tokens(measures, note)) <= budget:
-            return FittedFragments(kept, with_note, omitted, note)
-    return FittedFragments(kept, tokens, omitted, "")
+        fitted.note = markup.left_out_note(omitted)
+        fitted.tokens += markup.tokens(manifest.glue, fitted.note)
+    return fitted
+
+
+def _with_short_note(
+    manifest: Manifest, anchors: Arrangement, omitted: dict[str, int], taken: int, budget: int
+) -> FittedFragments:
+    """Ends a pack that has room for little but its anchors."""
+    if (tokens := taken + sum(anchors.tokens.values())) > budget:
+        raise budget_too_small(tokens - taken, taken, budget)
+    note = markup.left_out_note(omitted) if any(omitted.values()) else ""
+    if tokens + markup.tokens(manifest.glue, note) > budget:
+        note = ""
+    return FittedFragments(anchors.items, tokens + markup.tokens(manifest.glue, note), omitted, note, anchors)
+
+
+def _descriptions(manifest: Manifest, items: list[PackItem]) -> dict[str, int]:
+    """Finds the note on each described field that shows a value, with the note's tokens."""
+    found = {}
+    for item in items:
+        if cells := item.fragment.cells:
+            for place, note, tokens in manifest.layouts[item.fragment.id.partition(":")[0]].descriptions:
+                if cells[place] not in (EMPTY, HIDDEN):
+                    found[note] = tokens
+    return found
 
 
 def budget_too_small(anchor: int, taken: int, budget: int) -> RequestError:
@@ -47,10 +100,10 @@ def budget_too_small(anchor: int, taken: int, budget: int) -> RequestError:
     return RequestError(422, f"The anchor alone takes {anchor} tokens{opening}, and the budget is {budget}.")
 
 
-def set_costs(view: GraphView, candidates: list[PackItem]) -> dict[Slot, int]:
-    """Sets each one's freshness and cost, and gives the tokens that each slot would take with everything in it."""
+def set_costs(view: GraphView, candidates: list[PackItem]) -> None:
+    """Sets each one's freshness, and the tokens of its mark and flags."""
     origins, measures, clock = view.graph.plan.origins, view.graph.manifest.glue, view.clock
-    demand, late = dict.fromkeys(SLOTS, 0), view.stale_after
+    late = view.stale_after
     for found in candidates:
         origin = origins[found.fragment.origin]
         found.freshness = origin.base_freshness
@@ -64,15 +117,10 @@ def set_costs(view: GraphView, candidates: list[PackItem]) -> dict[Slot, int]:
         found.overhead = measures.mark
         if found.stale or found.overdue:
             found.overhead += markup.tokens(measures, markup.flags(found.stale, found.overdue))
-        tokens = found.overhead + found.fragment.tokens
-        for _, way in found.links:
-            tokens += measures.links[way]
-        demand[found.slot] += tokens
-    return {slot: tokens and tokens + measures.words[markup.HEADINGS[slot]] for slot, tokens in demand.items()}
 
 
 def _allot(room: int, shares: dict[Slot, int], demand: dict[Slot, int]) -> dict[Slot, int]:
-    """In proportion to the shares. What one slot has no use for is shared among the others."""
+    """Shares the room in proportion. What one slot has no use for is shared among the others."""
     allotted, weight = {}, sum(shares.values())
     for slot in sorted(SLOTS, key=lambda slot: demand[slot] / (shares[slot] or 1)):
         allotted[slot] = min(demand[slot], room * shares[slot] // (weight or 1))
@@ -81,45 +129,82 @@ def _allot(room: int, shares: dict[Slot, int], demand: dict[Slot, int]) -> dict[
 
 
 class _Choice:
-    def __init__(self, view: GraphView, anchors: list[PackItem], budget: int, taken: int) -> None:
+    """Chooses items by rank. A row is taken to cost what it does in the table of all the candidates."""
+
+    def __init__(self, view: GraphView, findings: PackItems, whole: Arrangement) -> None:
         self._graph, self._measures = view.graph, view.graph.manifest.glue
+        self._findings, self._demand = findings, whole.tokens
+        self._ranked = sorted(findings.others, key=attrgetter("rank"))
+        self._original = {item: (item.fragment, item.links) for item in findings.others}
+        tables = [block for block in whole.blocks.get("facts", ()) if isinstance(block, Table)]
+        self._rows = {row: (one, n) for one in tables for row, n in zip(one.rows, one.row_tokens(), strict=True)}
+
+    def choose(self, room: int) -> tuple[list[PackItem], dict[str, int]]:
+        """Gives the items that fit, with their links to each other, and the counts of what is left out."""
+        anchors, omitted = self._findings.anchors, dict(self._findings.omitted)
         self.used = dict.fromkeys(SLOTS, 0)
         self._ids: set[str] = set()
-        for found in anchors:
-            self._keep(found, self._overhead(found) + found.fragment.tokens)
-        if (tokens := sum(self.used.values())) + taken > budget:
-            raise budget_too_small(tokens, taken, budget)
+        self._unpaid: dict[Table, int] = {}
+        """For each table that has a row: what its second row adds, by turning a line into a table."""
+        for item, (fragment, links) in self._original.items():
+            item.fragment, item.links, item.mark = fragment, links, 0
+        for item in anchors:
+            self._keep(item, item.fragment, self._cost(item, item.fragment))
+        waiting = self._fill(self._ranked, _allot(room, self._graph.plan.budget, self._demand), room)
+        for item in self._fill(waiting, dict.fromkeys(SLOTS, room), room):
+            omitted[item.slot] += not item.mark
+        kept = [item for item in self._findings.others if item.mark]
+        for item in kept:
+            if len(item.links) > 1:
+                item.links = [link for link in item.links if link[0].mark]
+        return anchors + kept, omitted
 
-    def fill(self, candidates: list[PackItem], allotted: dict[Slot, int], room: int) -> list[PackItem]:
-        """Keep what fits, in order, and return the rest. A passage that does not fit steps down to a summary."""
+    def _fill(self, candidates: list[PackItem], allotted: dict[Slot, int], room: int) -> list[PackItem]:
+        """Keeps what fits, in order, and returns the rest. A passage that does not fit steps down to a summary."""
         rest = []
         room -= sum(self.used.values())
-        for found in candidates:
-            free = min(room, allotted[found.slot] - self.used[found.slot])
-            overhead, fragment = self._overhead(found), found.fragment
-            while overhead + fragment.tokens > free and (shorter := self._graph.summary(fragment)):
+        for item in candidates:
+            if item.mark:
+                continue
+            if item.links and not any(other.mark for other, _ in item.links):
+                rest.append(item)
+                continue
+            free, fragment = min(room, allotted[item.slot] - self.used[item.slot]), item.fragment
+            ends = self._missing_ends(item) if item.ends else []
+            free -= sum([self._cost(end, end.fragment) for end in ends])
+            while (tokens := self._cost(item, fragment)) > free and (shorter := self._graph.summary(fragment)):
                 fragment = shorter
-            if (
-                overhead + fragment.tokens <= free
-                and (not found.links or any(other.mark for other, _ in found.links))
-                and fragment.id not in self._ids  # the passages of a section share its summary
-                and len(self._ids) < markup.MAX_FRAGMENTS
-            ):
-                found.fragment = fragment
-                self._keep(found, overhead + fragment.tokens)
-                room -= overhead + fragment.tokens
+            # The passages of a section share its summary.
+            if tokens <= free and fragment.id not in self._ids and len(self._ids) + len(ends) < markup.MAX_FRAGMENTS:
+                room -= self._keep(item, fragment, tokens)
+                for end in ends:
+                    room -= self._keep(end, end.fragment, self._cost(end, end.fragment))
             else:
-                rest.append(found)
+                rest.append(item)
         return rest
 
-    def _overhead(self, found: PackItem) -> int:
-        tokens = found.overhead + (0 if self.used[found.slot] else self._measures.words[markup.HEADINGS[found.slot]])
-        for other, way in found.links:
-            tokens += self._measures.links[way] if other.mark else 0
-        return tokens
+    def _missing_ends(self, item: PackItem) -> list[PackItem]:
+        """Finds what must come with a link row and is not kept yet."""
+        found = [item]
+        for row in found:
+            found += [
+                end for end in dict.fromkeys(row.ends) if not end.mark and end in self._original and end not in found
+            ]
+        return found[1:]
 
-    def _keep(self, found: PackItem, tokens: int) -> None:
-        found.links = [link for link in found.links if link[0].mark]
-        found.mark = -1
-        self.used[found.slot] += tokens
-        self._ids.add(found.fragment.id)
+    def _cost(self, item: PackItem, fragment: Fragment) -> int:
+        if (row := self._rows.get(item)) and row[0] in self._unpaid:
+            return row[1] + self._unpaid[row[0]]
+        tokens = item.overhead + fragment.tokens
+        for other, way in item.links:
+            tokens += self._measures.links[way] if other.mark else 0
+        return tokens + (0 if self.used[item.slot] else self._measures.words[markup.HEADINGS[item.slot]])
+
+    def _keep(self, item: PackItem, fragment: Fragment, tokens: int) -> int:
+        if row := self._rows.get(item):
+            table, own = row
+            self._unpaid[table] = 0 if table in self._unpaid else table.header_tokens + own - tokens
+        item.fragment, item.mark = fragment, -1
+        self.used[item.slot] += tokens
+        self._ids.add(fragment.id)
+        return tokens

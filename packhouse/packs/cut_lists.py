@@ -1,11 +1,13 @@
-"""Finding the lists of which a pack shows only a part."""
+"""Finds the lists of which a pack shows only a part, and says so in words."""
 
-from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
+from packhouse.packs import markup
 from packhouse.packs.graph_walk import PackItem
-from packhouse.release.plan import Plan
+from packhouse.release.manifest import Manifest
 
 
 class CutList(msgspec.Struct):
@@ -16,15 +18,54 @@ class CutList(msgspec.Struct):
     total: int
 
 
-def cut_lists(plan: Plan, kept: list[PackItem]) -> list[CutList]:
-    shown: Counter[tuple[PackItem, int]] = Counter()
+class Cut(NamedTuple):
+    owner: PackItem
+    way: int
+    shown: int
+    total: int
+
+
+def find_cuts(kept: Sequence[PackItem]) -> list[Cut]:
+    shown = {(item, way): 0 for item in kept if item.list_sizes for way in item.list_sizes}
     for item in kept:
-        for other, way in item.links:
-            if plan.ways[way].slot == "facts":
-                shown.update([(other, way), (item, way ^ 1)])
+        for link in item.links:
+            if link in shown:
+                shown[link] += 1
+            if item.list_sizes and (back := (item, link[1] ^ 1)) in shown and item.slot == "facts":
+                shown[back] += 1
     return [
-        CutList(item.fragment.id, plan.ways[way].name, shown[item, way], total)
-        for item in kept
-        for way, total in (item.list_sizes or {}).items()
-        if shown[item, way] < total
+        Cut(item, way, count, item.list_sizes[way])
+        for (item, way), count in shown.items()
+        if item.list_sizes and count < item.list_sizes[way]
     ]
+
+
+def _by_kind(manifest: Manifest, cuts: Sequence[Cut]) -> dict[tuple[int, str], list[Cut]]:
+    """Groups the lists by link type and by what they are lists of, such as ` Order`."""
+    groups: dict[tuple[int, str], list[Cut]] = {}
+    for cut in cuts:
+        target = manifest.layouts[cut.owner.fragment.id.partition(":")[0]].targets.get(cut.way)
+        noun = f" {target.types[0]}" if target and len(target.types) == 1 else ""
+        groups.setdefault((cut.way, noun), []).append(cut)
+    return groups
+
+
+def describe_cuts(manifest: Manifest, cuts: Sequence[Cut]) -> str:
+    """Writes a line for each kind of list: `Only 1 of 3 Line rows (LINE_OF [2]) and 0 of 2 for [3] are shown`."""
+    lines = []
+    for (way, noun), (first, *rest) in _by_kind(manifest, cuts).items():
+        link = markup.link(manifest.plan.ways[way], first.owner.mark)
+        more = "".join([f" and {cut.shown} of {cut.total} for [{cut.owner.mark}]" for cut in rest])
+        lines.append(f"Only {first.shown} of {first.total}{noun} rows{link}{more} are shown\n")
+    return "".join(lines)
+
+
+def count_cut_tokens(manifest: Manifest, cuts: Sequence[Cut]) -> int:
+    """Counts what `describe_cuts` writes, without a tokenizer."""
+    glue = manifest.glue
+    tokens = sum([glue.numbers[len(str(cut.shown))] + glue.numbers[len(str(cut.total))] for cut in cuts])
+    for (way, noun), own in _by_kind(manifest, cuts).items():
+        tokens += markup.tokens(glue, f"Only of{noun} rows are shown\n") + glue.links[way]
+        if len(own) > 1:
+            tokens += (len(own) - 1) * (markup.tokens(glue, " and of for") + glue.reference)
+    return tokens

@@ -7,12 +7,17 @@ import msgspec
 
 from packhouse.core import times
 from packhouse.packs import timelines
+from packhouse.packs.shared_things import barred_ways
 from packhouse.reader.graph_view import GraphView
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
 from packhouse.release.plan import SLOTS, Slot
+from packhouse.release.type_layouts import ListRule, TypeLayout
 
 _MAX_PASSAGES = 50
+_MUST_HAVE = 0.5
+"""The distance that `always` ranks a neighbour at: after the anchors, and before all other neighbours."""
+Paths = tuple[tuple[int, ...], ...]
 
 
 class PackItem(msgspec.Struct, eq=False):
@@ -32,6 +37,8 @@ class PackItem(msgspec.Struct, eq=False):
     """Not 0 once it is in the pack."""
     list_sizes: dict[int, int] | None = None
     """By link type, how many neighbours the caller can see. A pack that shows fewer reports a cut list."""
+    ends: tuple["PackItem", ...] = ()
+    """For a link row such as an order line: the things that it links, which it never appears without."""
 
     def set_list_size(self, way: int, total: int) -> None:
         if self.list_sizes is None:
@@ -49,6 +56,8 @@ class PackItems:
     """The parts of a question that named something and found nothing."""
     notes: list[str] = field(default_factory=list)
     """Sentences that the text form states before the fragments. They count against the budget and are never cut."""
+    summed: list[int] = field(default_factory=list)
+    """The entities that totals were taken over, shown or not."""
 
 
 Chooser = Callable[[PackItem, int, list[int]], Sequence[int] | None]
@@ -66,44 +75,106 @@ def computed_item(view: GraphView, identifier: str, text: str, source: str, data
     return PackItem("facts", fragment, (-1, 0), [])
 
 
+class _Visit(msgspec.Struct):
+    """An entity whose links are still to be followed."""
+
+    item: PackItem
+    type: str
+    anchor_type: str
+    barred: Collection[int] = ()
+    """The link types that are not followed unless they are asked for."""
+    then: Paths | None = None
+    """Where a type's `pack` states them, the only paths to follow."""
+
+
 def walk(view: GraphView, anchors: Sequence[int], choose: Chooser | None = None, hops: int | None = None) -> PackItems:
     """Collects what links lead to from the anchors, breadth first. An entity is expanded where it is first reached."""
-    plan = view.graph.plan
-    ways, groups = plan.ways, view.graph.groups
-    seen = {node: PackItem("facts", view.fragment(node), (0, 0), [], node) for node in anchors}
-    findings = PackItems(list(seen.values()))
-    frontier = [(found, -1) for found in findings.anchors]
-    hops = plan.hops if hops is None else hops
-    fan_out, others, omitted = plan.fan_out, findings.others, findings.omitted
-    for hop in range(max(hops, min(hops, 1) + 1)):
-        reached = []
-        for parent, barred in frontier:
-            for number, rows in groups(parent.node):
-                way = ways[number]
-                if way.slot != "facts":
-                    if hop <= 1 and plan.budget[way.slot]:
-                        _attach(view, findings, seen, parent, number, rows, hop)
-                elif hop < hops:
-                    visible = view.entities(rows, len(rows))[0] if choose else []
-                    if choose and visible and (chosen := choose(parent, number, visible)) is not None:
-                        nodes, more = list(chosen), len(visible) - len(chosen)
-                    elif number == barred:
-                        continue
-                    else:
-                        nodes, more = view.entities(rows, fan_out)
-                    if nodes:
-                        parent.set_list_size(number, len(nodes) + more)
-                        omitted["facts"] += more
-                    for place, node in enumerate(nodes):
-                        if (found := seen.get(node)) is None:
-                            found = PackItem("facts", view.fragment(node), (hop + 1, place), [(parent, number)], node)
-                            seen[node] = found
-                            others.append(found)
-                            reached.append((found, way.back))
-                        else:
-                            _cross_link(parent, number, found)
-        frontier = reached
-    return findings
+    return _Walk(view, anchors, choose, view.graph.plan.hops if hops is None else hops).run()
+
+
+class _Walk:
+    def __init__(self, view: GraphView, anchors: Sequence[int], choose: Chooser | None, hops: int) -> None:
+        self._view, self._choose, self._hops, self._manifest = view, choose, hops, view.graph.manifest
+        self._seen = {node: PackItem("facts", view.fragment(node), (0, 0), [], node) for node in anchors}
+        self._findings = PackItems(list(self._seen.values()))
+        self._next = [_Visit(one, name := one.fragment.id.partition(":")[0], name) for one in self._findings.anchors]
+
+    def run(self) -> PackItems:
+        view, plan, layouts, hop = self._view, self._manifest.plan, self._manifest.layouts, 0
+        while frontier := self._next:
+            self._next = []
+            for visit in frontier:
+                layout = layouts.get(visit.type)
+                for way, rows in view.graph.groups(visit.item.node):
+                    if (slot := plan.ways[way].slot) == "facts":
+                        self._follow(visit, layout, way, rows, hop)
+                    elif hop <= 1 and plan.budget[slot]:
+                        _attach(view, self._findings, self._seen, visit.item, way, rows, hop)
+            hop += 1
+        return self._findings
+
+    def _follow(self, visit: _Visit, layout: TypeLayout | None, way: int, rows: Rows, hop: int) -> None:
+        """Takes the neighbours that the chooser picks, else those that the type's `pack` does, else the newest."""
+        view, then = self._view, visit.then
+        if then is not None:
+            then = tuple([path[1:] for path in then if path and path[0] == way])
+        is_end = hop > 0 and layout is not None and way in layout.linked_ends
+        rule = layout.rules.get(way) if layout and hop == 0 else None
+        if self._choose and hop < self._hops and (visible := view.entities(rows, len(rows))[0]):
+            chosen = self._choose(visit.item, way, visible)
+            if chosen or (chosen is not None and not is_end):
+                self._take(visit, way, chosen, len(visible) - len(chosen) if chosen else 0, hop, None, is_end)
+                return
+        if rule and layout and (self._hops or not self._choose):
+            self._apply_rule(visit, way, rule, layout.targets[way].types[0], rows)
+        elif (
+            then
+            or (then is None and hop < self._hops and way not in visit.barred)
+            or (is_end and way ^ 1 != visit.item.links[0][1])
+        ):
+            self._take(visit, way, *view.entities(rows, self._manifest.plan.fan_out), hop, then, is_end)
+
+    def _apply_rule(self, visit: _Visit, way: int, rule: ListRule, neighbour_type: str, rows: Rows) -> None:
+        if not (rule.order_by or rule.always or rule.totals):
+            self._take(visit, way, *self._view.entities(rows, rule.limit), 0, rule.then, False)
+        elif visible := self._view.entities(rows, len(rows))[0]:
+            from packhouse.packs.list_rules import NeighbourList  # most workspaces never need the query tables here
+
+            neighbours = NeighbourList(self._view, neighbour_type, visible)
+            nodes, must_haves = neighbours.choose(rule)
+            self._take(visit, way, nodes, len(visible) - len(nodes), 0, rule.then, False)
+            for item in map(self._seen.__getitem__, must_haves):
+                item.rank = min(item.rank, (_MUST_HAVE, item.rank[1]))
+            if rule.totals:
+                totals = neighbours.totals(rule, visit.item.fragment.id, way)
+                self._findings.others.append(computed_item(self._view, *totals))
+                self._findings.summed += visible
+
+    def _take(
+        self, visit: _Visit, way: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None, is_end: bool
+    ) -> None:
+        parent, seen, others, layouts = visit.item, self._seen, self._findings.others, self._manifest.layouts
+        if nodes or more:
+            parent.set_list_size(way, len(nodes) + more - (parent.node in nodes))  # a link to itself is never shown
+            self._findings.omitted["facts"] += more
+        goes_on, fragment_of = hop == 0 or hop + 1 < self._hops or (then and any(then)), self._view.fragment
+        for place, node in enumerate(nodes):
+            if (item := seen.get(node)) is None:
+                item = seen[node] = PackItem("facts", fragment_of(node), (hop + 1, place), [(parent, way)], node)
+                others.append(item)
+                name = item.fragment.id.partition(":")[0]
+                if goes_on or (name in layouts and layouts[name].linked_ends):
+                    self._next.append(_Visit(item, name, visit.anchor_type, self._barred(visit, way, name), then))
+            else:
+                _cross_link(parent, way, item)
+            if is_end:
+                parent.ends += (item,)
+
+    def _barred(self, visit: _Visit, way: int, reached: str) -> frozenset[int]:
+        manifest, path = self._manifest, (visit.anchor_type, visit.type, way, reached)
+        if (barred := manifest.barred_ways.get(path)) is None:
+            barred = manifest.barred_ways[path] = barred_ways(manifest.plan, manifest.layouts, *path)
+        return barred
 
 
 def reachable_items(roots: Iterable[PackItem], others: Collection[PackItem]) -> set[PackItem]:

@@ -1,14 +1,20 @@
 """The text between fragments: headings, citation marks, links and flags."""
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from packhouse.release.manifest import MarkupTokens
 from packhouse.release.plan import SLOTS, LinkType, Plan
 from packhouse.release.rendering import Count, escape_text, quote_text
 from packhouse.release.token_counter import words
+from packhouse.release.type_layouts import TypeLayout
 
 MAX_FRAGMENTS = 999
 HEADINGS = {slot: f"{slot.title()}:\n" for slot in SLOTS}
+ROW_MARK = "n"
+"""In a table's header, it stands for the mark that each row gives after its own."""
+_TABLE_WORDS = "Table | all rows: = updated", "Only of rows and for are shown\n"
+_LONGEST_COUNT = 12
 _words = lru_cache(4096)(words)
 
 
@@ -25,7 +31,7 @@ def flags(stale: bool, overdue: bool) -> str:
     return (" stale:" if stale else "") + (" overdue:" if overdue else "")
 
 
-def notes(unresolved: list[str], sentences: list[str]) -> str:
+def notes(unresolved: list[str], sentences: Sequence[str]) -> str:
     """Writes the lines that a pack opens with. Each note stays on one line, whatever it quotes."""
     lines = [f"Nothing was found for: {', '.join(map(quote_text, unresolved))}\n"] if unresolved else []
     return "".join(lines + [f"Note: {escape_text(' '.join(sentence.split()))}\n" for sentence in sentences])
@@ -51,16 +57,28 @@ def tokens(glue: MarkupTokens, text: str) -> int:
     return sum(map(glue.words.__getitem__, _words(text)))
 
 
-def count_markup_tokens(plan: Plan, count: Count) -> MarkupTokens:
+def count_markup_tokens(plan: Plan, layouts: Mapping[str, TypeLayout], count: Count) -> MarkupTokens:
     marks = range(1, MAX_FRAGMENTS + 1)
     texts = [*HEADINGS.values(), flags(True, True), left_out_note(dict.fromkeys(SLOTS, 1))]
     texts += [left_out_note({slot: 1}) for slot in SLOTS]
     texts += [earlier_steps_note(number) for number in (*marks, MAX_FRAGMENTS + 1)]
     texts += [timeline_source(step.source) for step in plan.steps]
+    texts += [*_TABLE_WORDS, *(timeline_source(plan.source_of(name)) for name in layouts)]
+    texts += [f" {name} {name}: {' '.join(layout.columns)}" for name, layout in layouts.items()]
     vocabulary = sorted({word for text in texts for word in words(text)})
     return MarkupTokens(
         mark=max(count([f"[{mark}]" for mark in marks])),
-        links=tuple(max(count([link(way, mark) for mark in marks])) for way in plan.ways),
+        links=tuple(max(count([link(way, mark) for mark in (*marks, ROW_MARK)])) for way in plan.ways),
         note=count([left_out_note(dict.fromkeys(SLOTS[:3], MAX_FRAGMENTS + 1))])[0],
         words=dict(zip(vocabulary, count(vocabulary), strict=True)),
+        reference=max(count([f" [{mark}]" for mark in marks])),
+        numbers=(0, *(_number_tokens(digits, count) for digits in range(1, _LONGEST_COUNT + 1))),
     )
+
+
+def _number_tokens(digits: int, count: Count) -> int:
+    """Finds the most that a number of this length takes after a space. No digit takes more than one token."""
+    short = count([f" {number:0{min(digits, 3)}}" for number in range(10 ** min(digits, 3))])
+    if digits <= 3:
+        return max(short)
+    return count([" " + "1234567890123"[:digits]])[0] if len(set(short)) == 1 else digits + 1

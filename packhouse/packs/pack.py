@@ -8,13 +8,12 @@ from packhouse.core import times
 from packhouse.decisions.rule_inputs import RuleContext
 from packhouse.packs import markup
 from packhouse.packs.budget import FittedFragments, fit_to_budget
-from packhouse.packs.cut_lists import CutList, cut_lists
+from packhouse.packs.cut_lists import CutList, describe_cuts, find_cuts
 from packhouse.packs.graph_walk import PackItems
 from packhouse.packs.trust_filter import trust_of
-from packhouse.release.plan import SLOTS, Slot
+from packhouse.release.plan import Slot
 
 Status = Literal["ok", "insufficient", "degraded"]
-_SLOT_PLACES = {slot: place for place, slot in enumerate(SLOTS)}
 _NO_DATA = msgspec.Raw(b"null")
 
 
@@ -86,7 +85,6 @@ class AssembledPack:
         notes = markup.notes(self.findings.unresolved, self.findings.notes)
         taken = self.opening.tokens + (self.view.graph.count([notes])[0] if notes else 0)
         fitted = fit_to_budget(self.view, self.findings, budget, taken)
-        fitted.kept.sort(key=lambda found: _SLOT_PLACES[found.slot])
         for mark, found in enumerate(fitted.kept, 1):
             found.mark = mark
         return fitted
@@ -101,23 +99,18 @@ class AssembledPack:
 
     @property
     def lists(self) -> list[CutList]:
-        return cut_lists(self.view.graph.plan, self.kept)
+        ways = self.view.graph.plan.ways
+        cuts = self.fitted.cuts or (find_cuts(self.kept) if self.fitted.omitted["facts"] else ())
+        return [CutList(owner.fragment.id, ways[way].name, shown, total) for owner, way, shown, total in cuts]
 
     def text(self) -> str:
         return self.opening.text + self.body()
 
     def body(self) -> str:
-        ways, parts, slot = (
-            self.view.graph.plan.ways,
-            [markup.notes(self.findings.unresolved, self.findings.notes)],
-            None,
-        )
-        for found in self.kept:
-            if found.slot != slot:
-                parts.append(markup.HEADINGS[slot := found.slot])
-            links = "".join([markup.link(ways[way], other.mark) for other, way in found.links])
-            parts.append(f"[{found.mark}]{links}{markup.flags(found.stale, found.overdue)} {found.fragment.text}\n")
-        return "".join(parts) + self.fitted.note
+        fitted, manifest = self.fitted, self.view.graph.manifest
+        assert fitted.arrangement
+        text = markup.notes(self.findings.unresolved, self.findings.notes) + fitted.arrangement.text(manifest)
+        return text + markup.notes([], fitted.descriptions) + describe_cuts(manifest, fitted.cuts) + fitted.note
 
     def pack(self) -> Pack:
         plan, fragments = self.view.graph.plan, []
@@ -148,5 +141,5 @@ class AssembledPack:
         anchors = [found.fragment.id for found in self.findings.anchors]
         release, as_of = self.view.graph.manifest.id, times.rfc3339(self.view.clock)
         tokens, omitted = self.fitted.tokens, self.fitted.omitted
-        about = self.lists, self.findings.unresolved, self.findings.notes
+        about = self.lists, self.findings.unresolved, [*self.findings.notes, *self.fitted.descriptions]
         return Pack(release, None, as_of, self.status, anchors, tokens, omitted, fragments, *about)

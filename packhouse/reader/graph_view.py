@@ -7,11 +7,21 @@ from numpy.typing import NDArray
 from packhouse.core.times import LATEST, rfc3339
 from packhouse.errors import RequestError
 from packhouse.release.audiences import NOBODY
-from packhouse.release.fragments import Fragment
+from packhouse.release.fragments import Fragment, RestrictedValue
 from packhouse.release.graph import GUARD, ITEM, VALID_FROM, VALID_TO, Rows, StoredGraph
 
 _LONG = 64  # rows from which whole-array operations beat a loop
 _decode_data = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def _reveal_cell(fragment: Fragment, secret: RestrictedValue) -> None:
+    """Puts a restricted value in its cell. The lists are copied, since a live entity's are shared between callers."""
+    cells, tokens, breaks = list(fragment.cells), list(fragment.cell_tokens), bytearray(fragment.break_tokens)
+    cells[secret.place], tokens[secret.place] = secret.cell, secret.cell_tokens
+    breaks[secret.place] = secret.break_tokens
+    if secret.at is not None:
+        tokens[len(cells)] += secret.tokens  # the citation's
+    fragment.cells, fragment.cell_tokens, fragment.break_tokens = cells, tokens, bytes(breaks)
 
 
 class GraphView:
@@ -82,6 +92,8 @@ class GraphView:
                         data[secret.field] = msgspec.Raw(secret.value)
                     if secret.at is not None:
                         fragment.at, fragment.updated_at = secret.at, rfc3339(secret.at)
+                    if secret.place >= 0:
+                        _reveal_cell(fragment, secret)
                 fragment.data = msgspec.json.encode(data)
         return fragment
 

@@ -1,5 +1,7 @@
 """The stored form of what packs are made of."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 
@@ -16,6 +18,11 @@ class RestrictedValue(msgspec.Struct, array_like=True, gc=False):
     value: bytes
     at: int | None = None
     """Where it takes the place of the citation: the time of update, with the restricted columns counted."""
+    place: int = -1
+    """Which of the fragment's cells it replaces, if any."""
+    cell: str = ""
+    cell_tokens: int = 0
+    break_tokens: int = 0
 
 
 class Fragment(msgspec.Struct, array_like=True, omit_defaults=True):
@@ -35,6 +42,14 @@ class Fragment(msgspec.Struct, array_like=True, omit_defaults=True):
     secrets: tuple[RestrictedValue, ...] = ()
     shorter: int = -1
     """The fragment that sums this one up."""
+    cells: Sequence[str] = ()
+    """An entity as a row of a table: its key, label and fields, and then its time of update."""
+    cell_tokens: Sequence[int] = ()
+    """Of each cell after a space. Then of the line's citation, and of each foreign key as the line writes it."""
+    break_tokens: bytes = b""
+    """For each cell, the tokens that a line break adds to it."""
+    uncounted: Sequence[str] = ()
+    """Until the tokens are counted: the line's citation and foreign keys, for `cell_tokens`."""
 
 
 class Step(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):

@@ -1,6 +1,7 @@
 """What a release says about itself, and the pointer that names the live one."""
 
 import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from packhouse.core import files
 from packhouse.core.state_paths import StatePaths
 from packhouse.errors import PackhouseError, Refused
 from packhouse.release.plan import Plan
+from packhouse.release.type_layouts import TypeLayout
 
 FORMAT = 1
 FILE = "manifest.json"
@@ -35,6 +37,10 @@ class MarkupTokens(msgspec.Struct, frozen=True):
     note: int
     """What is set aside for the line that says what was left out."""
     words: dict[str, int]
+    reference: int = 0
+    """A mark inside a line."""
+    numbers: tuple[int, ...] = ()
+    """A count, by its number of digits."""
 
 
 class Canary(msgspec.Struct, frozen=True):
@@ -50,7 +56,7 @@ class Canary(msgspec.Struct, frozen=True):
     """A digest of what its documents' rules are filled from."""
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     format: int = FORMAT
     id: str
     number: int
@@ -74,6 +80,17 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     embedding: str = ""
     """The `embedding` setting as JSON."""
     canary: Canary | None = None
+    layouts: dict[str, TypeLayout] = {}
+    """By entity type. A release built by 0.2.0 has none, and its packs keep the form that its traces recorded."""
+
+    @cached_property
+    def has_descriptions(self) -> bool:
+        return any(layout.descriptions for layout in self.layouts.values())
+
+    @cached_property
+    def barred_ways(self) -> dict[tuple[str, str, int, str], frozenset[int]]:
+        """The answers of `shared_things.barred_ways`, which the walk fills in as it meets each kind of path."""
+        return {}
 
     @property
     def data_at(self) -> int:

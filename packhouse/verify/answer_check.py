@@ -32,7 +32,9 @@ def verify(assembly: AssembledPack, answer: str, release: OpenRelease, question:
     if (longest := max(len(answer), len(question))) > MAX_ANSWER_CHARACTERS:
         raise RequestError(413, f"The text has {longest} characters, and the limit is {MAX_ANSWER_CHARACTERS}.")
     answer, question = (unicodedata.normalize("NFKC", text) for text in (answer, question))
-    shown = assembly.body() + identity_block(assembly.rule_context) + tenant_block(assembly.rule_context)
+    # A table's rows are read in their form as lines too, where each value has its field's name and each id is whole.
+    shown = assembly.body() + "".join(f"{found.fragment.text}\n" for found in assembly.kept if found.fragment.cells)
+    shown += identity_block(assembly.rule_context) + tenant_block(assembly.rule_context)
     given = unicodedata.normalize("NFKC", _MARKS.sub("", _LINE_START.sub("", shown))) + question
     marks = {found.mark: found.fragment.id for found in assembly.kept}
     numbers = [int(number) for mark in _MARKS.findall(answer) for number in re.findall(r"\d+", mark)]

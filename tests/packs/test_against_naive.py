@@ -1,6 +1,8 @@
 """Compiled packs against a traversal of the plain rows, on random graphs, rules, callers and budgets."""
 
 import random
+import re
+import shlex
 from dataclasses import dataclass
 
 import pytest
@@ -108,26 +110,56 @@ def visible(world, entity, labels):
     return any(visible(world, other, labels) for other in related)
 
 
+def newness(entity, row):
+    """A later change, or else a higher key. Each key is some text and then a number that no other key has."""
+    text = entity.rstrip("0123456789")
+    return row["changed"], text, int(entity[len(text) :])
+
+
 def traverse(world, anchor, labels):
     """The entities in the order in which they are reached, and how many visible neighbours the cap kept out."""
-    reached, frontier, capped = [anchor], [(anchor, None)], 0
+    reached, frontier, capped = [anchor], [(anchor, None, anchor)], 0
     for _ in range(world.config["packs"]["hops"]):
         following = []
-        for entity, came_by in frontier:
+        for entity, came_by, previous in frontier:
             for relation in world.config["relations"]:
                 for forward in (True, False):
                     if came_by == (relation["type"], not forward) and not relation["siblings"]:
                         continue
+                    # No row here holds a link, so all are shared: a path leads back to no type that it has left.
+                    [target] = relation["to" if forward else "from"]
+                    if came_by != (relation["type"], not forward) and target in {anchor[0], previous[0]} - {entity[0]}:
+                        continue
                     pairs = [(a, b) if forward else (b, a) for name, a, b in world.edges if name == relation["type"]]
-                    near = sorted(b for a, b in pairs if a == entity and visible(world, b, labels))
-                    near.sort(key=lambda other: world.rows[other]["changed"], reverse=True)
+                    near = [b for a, b in pairs if a == entity and visible(world, b, labels)]
+                    near.sort(key=lambda other: newness(other, world.rows[other]), reverse=True)
                     capped += len(near[world.config["packs"]["fan_out"] :])
                     for other in near[: world.config["packs"]["fan_out"]]:
                         if other not in reached:
                             reached.append(other)
-                            following.append((other, (relation["type"], forward)))
+                            following.append((other, (relation["type"], forward), entity))
         frontier = following
     return reached, capped
+
+
+def read_rows(text):
+    """Reads each mark's fields back from the text form, as docs/packs.md describes it."""
+    found, columns, shared = {}, [], {}
+    for line in text.splitlines():
+        words = shlex.split(re.sub(r" \([^()]*\)| \[\w+\]", "", line).replace("［", "["))
+        if words[0] == "Table":
+            header = words[2:]
+            columns, rest = (
+                (header[: header.index("|")], header[header.index("|") + 3 :]) if "|" in header else (header, [])
+            )
+            shared = dict(zip(rest[::3], rest[2::3], strict=True))
+        elif line[0] == "[":
+            if re.match("[A-D]:", words[1]):
+                row = dict(word.split("=", 1) for word in words[2:])
+            else:
+                row = dict(zip(columns, words[1:], strict=True)) | shared
+            found[int(words[0][1:-1])] = {name: row[name] for name in ("note", "pin") if row.get(name, "-") != "-"}
+    return found
 
 
 @pytest.fixture(scope="module", params=range(4))
@@ -156,7 +188,8 @@ def test_a_pack_is_what_a_naive_traversal_finds(world, data, claims, budget):
         assert (whole.status_code, whole.text) == (404, world.site.get("A:never", **claims).text)
         return
     expected, capped = traverse(world, anchor, labels)
-    assert [fragment["id"] for fragment in whole.json["fragments"]] == expected
+    assert sorted(fragment["id"] for fragment in whole.json["fragments"]) == sorted(expected)
+    assert [fragment["mark"] for fragment in whole.json["fragments"]] == list(range(1, len(expected) + 1))
     assert whole.json["omitted"]["facts"] == capped
     text = world.site.text(anchor, {"budget": 10**6}, **claims)
     assert whole.json["tokens"] == count_tokens(text)
@@ -164,17 +197,22 @@ def test_a_pack_is_what_a_naive_traversal_finds(world, data, claims, budget):
         row = world.rows[fragment["id"]]
         shown = holds(world.config["entities"][fragment["id"][0]]["restricted"]["pin"], row, labels)
         assert fragment["data"] == {"note": row["note"] or None, "pin": row["pin"] if shown else "***"}
-        assert (f"{row['pin']} " in text) == shown
+        assert bool(re.search(rf"{row['pin']}\s", text)) == shown
+
+    assert read_rows(text) == {
+        fragment["mark"]: {name: value for name, value in fragment["data"].items() if value is not None}
+        for fragment in whole.json["fragments"]
+    }
 
     tight = world.site.get(anchor, {"budget": budget}, **claims)
     alone = count_tokens("".join(text.splitlines(keepends=True)[:2]))
     assert tight.status_code == (200 if alone <= budget else 422)
     if tight.status_code == 200:
         kept = [fragment["id"] for fragment in tight.json["fragments"]]
-        assert kept[0] == anchor and kept == [entity for entity in expected if entity in kept]
+        assert kept[0] == anchor and set(kept) <= set(expected)
         assert tight.json["tokens"] == count_tokens(world.site.text(anchor, {"budget": budget}, **claims)) <= budget
         assert tight.json["omitted"]["facts"] == capped + len(expected) - len(kept)
-        assert kept == expected or whole.json["tokens"] > budget - 25
+        assert len(kept) == len(expected) or whole.json["tokens"] > budget - 25
         links = [(via["relation"], via["from"], via["to"]) for found in tight.json["fragments"] for via in found["via"]]
         assert set(links) <= set(world.edges)
         connected = {anchor}

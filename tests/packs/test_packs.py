@@ -11,8 +11,9 @@ def test_the_text_form_cites_each_fragment_with_its_source_and_time(built_store)
         "Facts:\n"
         "[1] Order:1 status=shipped total=10.5 (orders 2024-02-01T00:00Z)\n"
         '[2] ([1] PLACED_BY) Customer:ann "Ann Archer" phone=*** (customers 2024-02-01T00:00Z)\n'
-        "[3] (ITEM_OF [1]) Item:1|1 sku=mug (items 2024-02-01T00:00Z)\n"
-        "[4] (ITEM_OF [1]) Item:1|2 sku=pot (items 2024-02-01T00:00Z)\n"
+        "Table (ITEM_OF [1]) Item: line sku (items 2024-02-01T00:00Z)\n"
+        "[3] 1 mug\n"
+        "[4] 2 pot\n"
         "Process:\n"
         "[5] ([1] TIMELINE) paid 2024-01-01T09:00:00Z; shipped 2024-01-02T10:00:00Z; (orders)\n"
         "Evidence:\n"
@@ -23,7 +24,7 @@ def test_the_text_form_cites_each_fragment_with_its_source_and_time(built_store)
 
 def test_the_json_form_has_the_documented_fields(built_store):
     pack = built_store.get("Item:2|1", **SUPPORT).json
-    assert list(pack) == ["release", "trace", "as_of", "status", "anchors", "tokens", "omitted", "fragments"]
+    assert " ".join(pack) == "release trace as_of status anchors tokens omitted fragments lists unresolved notes"
     assert pack["fragments"][1] == {
         "id": "Order:2",
         "mark": 2,
@@ -126,7 +127,7 @@ def test_one_visible_neighbour_in_a_hub_is_found_and_the_hidden_are_not_counted(
     assert [fragment["id"] for fragment in pack["fragments"]] == ["Club:hub", "Fan:f2999"]
     assert pack["omitted"]["facts"] == 0
     assert odd.get("Club:hub", roles="staff").json["omitted"]["facts"] == 2990
-    assert odd.text("Club:hub", roles="staff").endswith("Left out: 999+ facts\n")
+    assert odd.text("Club:hub", roles="staff").endswith("Only 10 of 3000 Fan rows (FOLLOWS [1]) are shown\n")
 
 
 def test_the_same_inputs_give_the_same_bytes(store, tmp_path_factory):

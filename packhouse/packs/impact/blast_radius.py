@@ -23,6 +23,8 @@ from packhouse.release.rulebook import ImpactSettings
 
 FOLDER = "impact"
 _DIGITS = 12
+MAX_COUNTED = 10_000
+"""Entities beyond `max_hops` are counted until there are this many."""
 
 
 class ReachedEntity(msgspec.Struct, gc=False):
@@ -39,6 +41,8 @@ class BlastRadius(msgspec.Struct):
     affected: list[Affected]
     omitted: int
     """How many more `limit` cut off."""
+    beyond_max_hops: int = 0
+    """How many more depend on the anchor from further away than `max_hops`, whatever their score."""
 
 
 class ImpactLimits(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,7 +75,8 @@ def blast_radius(
     with release.view(caller, as_of) as view:
         found = DependantSearch(release, view, settings, [view.require(entity)])
     kept = [one.affected for one in found.best(limit)]
-    return BlastRadius(release.manifest.id, times.rfc3339(view.clock), entity, kept, found.count - len(kept))
+    omitted = found.count - len(kept)
+    return BlastRadius(release.manifest.id, times.rfc3339(view.clock), entity, kept, omitted, found.beyond)
 
 
 def criticality_of(value: Any, settings: ImpactSettings) -> float:
@@ -116,6 +121,10 @@ class DependantSearch:
             criticality[changed] = [self._read(view, settings, node) for node in nodes[changed].tolist()]
             frontier = nodes[changed | compiled.depended_on.take(nodes, mode="clip")].tolist()
             levels.append((nodes, np.full(len(nodes), len(levels) + 1), criticality))
+        self.beyond, within = 0, len(self._came_from)
+        while frontier and self.beyond < MAX_COUNTED:
+            frontier = self._dependants(view, settings, frontier[:MAX_COUNTED]) + frontier[MAX_COUNTED:]
+            self.beyond = min(MAX_COUNTED, len(self._came_from) - within)
         nodes, hops, criticality = map(np.concatenate, zip(*levels, strict=True))
         with np.errstate(over="ignore"):  # rounded, so that 0.3 / 3 is at a threshold of 0.1
             scores = (np.nan_to_num(criticality, nan=1) / hops.astype(float) ** settings.alpha).round(_DIGITS)

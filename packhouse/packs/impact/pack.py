@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from packhouse.core.api_schemas import Affected
 from packhouse.packs.assemble import assemble_pack
 from packhouse.packs.budget import FittedFragments, budget_too_small, set_costs
+from packhouse.packs.cut_lists import Cut, CutList, describe_cuts
 from packhouse.packs.graph_walk import PackItem, PackItems
 from packhouse.packs.impact import yaml_text
-from packhouse.packs.impact.blast_radius import CONFIGURED, DependantSearch, ImpactLimits, impact_settings
+from packhouse.packs.impact.blast_radius import CONFIGURED, MAX_COUNTED, DependantSearch, ImpactLimits, impact_settings
 from packhouse.packs.markup import MAX_FRAGMENTS
 from packhouse.packs.pack import AssembledPack, Pack
 from packhouse.reader import Caller
@@ -24,6 +25,12 @@ _BATCH = 10
 @dataclass(slots=True)
 class _Dependants(PackItems):
     affected: dict[PackItem, Affected] = field(default_factory=dict)
+    total: int = 0
+    """How many are affected, with those beyond `max_hops`."""
+    beyond: int = 0
+    settings: ImpactSettings | None = None
+    enriched: list[tuple[PackItem, int, list[PackItem], int]] = field(default_factory=list)
+    """Each list that enriches an entity: the entity, the link type, the neighbours taken and how many there are."""
 
 
 def impact_pack(
@@ -46,6 +53,7 @@ def _find(release: OpenRelease, view: GraphView, settings: ImpactSettings, ancho
     findings, reach = _Dependants(list(seen.values())), DependantSearch(release, view, settings, anchors)
     reached = reach.best(MAX_FRAGMENTS)
     findings.omitted["facts"] += reach.count - len(reached)
+    findings.total, findings.beyond, findings.settings = reach.count + reach.beyond, reach.beyond, settings
     for place, one in enumerate(reached):
         found = seen[one.node] = PackItem("facts", view.fragment(one.node), (1 + place // _BATCH, 0), [], one.node)
         findings.affected[found] = one.affected
@@ -65,7 +73,7 @@ def _find(release: OpenRelease, view: GraphView, settings: ImpactSettings, ancho
 
 
 def _add(
-    view: GraphView, findings: PackItems, seen: dict[int, PackItem], owner: PackItem, ways: set[int]
+    view: GraphView, findings: _Dependants, seen: dict[int, PackItem], owner: PackItem, ways: set[int]
 ) -> list[PackItem]:
     """Links what these ways lead to, and gives what is new."""
     plan, new = view.graph.plan, []
@@ -82,8 +90,18 @@ def _add(
                 new.append(seen.setdefault(node, PackItem(way.slot, view.fragment(node), rank, [], node)))
             if seen[node].rank[1]:  # an anchor or an affected entity keeps to its own path
                 seen[node].links.append((owner, number))
+        if is_entity and nodes:
+            findings.enriched.append((owner, number, [seen[node] for node in nodes], len(nodes) + more))
     findings.others += new
     return new
+
+
+def _enriching_cuts(findings: _Dependants) -> list[Cut]:
+    return [
+        Cut(owner, way, shown, total)
+        for owner, way, taken, total in findings.enriched
+        if owner.mark and (shown := sum(bool(found.mark) for found in taken)) < total
+    ]
 
 
 class _AsYaml(AssembledPack):
@@ -101,12 +119,14 @@ class _AsYaml(AssembledPack):
         if len(ranked) > MAX_FRAGMENTS or (fitted := self._try(ranked, len(ranked))).tokens > budget:
             fitted = self._try(ranked, fits)
         if fitted.tokens > budget:
+            fitted = self._try(ranked, fits, with_cuts=False)
+        if fitted.tokens > budget:
             raise budget_too_small(fitted.tokens - self.opening.tokens, self.opening.tokens, budget)
         for found in fitted.kept:
             found.links = [link for link in found.links if link[0].mark]
         return fitted
 
-    def _try(self, ranked: list[PackItem], length: int) -> FittedFragments:
+    def _try(self, ranked: list[PackItem], length: int, *, with_cuts: bool = True) -> FittedFragments:
         assert isinstance(self.findings, _Dependants)
         assert isinstance(self.view.graph, LiveGraph)
         sections = yaml_text.sections(ranked[:length], self.findings.anchors, self.findings.affected)
@@ -118,7 +138,28 @@ class _AsYaml(AssembledPack):
         for mark, found in enumerate(kept, 1):
             found.mark = mark
         self._text = yaml_text.document(self.view.graph.plan, sections, self.findings.affected, omitted)
+        if with_cuts and self.view.graph.manifest.layouts:
+            self._text += "".join(f"# {line}\n" for line in self._cut_lines(self.findings))
         return FittedFragments(kept, self.opening.tokens + self.view.graph.count([self._text])[0], omitted, "")
+
+    def _cut_lines(self, findings: _Dependants) -> list[str]:
+        lines, shown = [], sum(bool(found.mark) for found in findings.affected)
+        if shown < findings.total:
+            least = "at least " if findings.beyond == MAX_COUNTED else ""
+            lines.append(f"Only {shown} of {least}{findings.total} affected entities are shown")
+            if findings.beyond and findings.settings:
+                lines[0] += f": {least}{findings.beyond} beyond max_hops={findings.settings.max_hops}"
+        return lines + describe_cuts(self.view.graph.manifest, _enriching_cuts(findings)).splitlines()
+
+    @property
+    def lists(self) -> list[CutList]:
+        findings, ways = self.findings, self.view.graph.plan.ways
+        assert isinstance(findings, _Dependants)
+        assert findings.settings
+        shown, relations = sum(bool(found.mark) for found in findings.affected), ", ".join(findings.settings.relations)
+        affected = [CutList(findings.anchors[0].fragment.id, relations, shown, findings.total)]
+        others = [CutList(c.owner.fragment.id, ways[c.way].name, c.shown, c.total) for c in _enriching_cuts(findings)]
+        return (affected if shown < findings.total else []) + others
 
     def body(self) -> str:
         return self._text

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 
 from packhouse.core.times import FOREVER
 from packhouse.pipeline.compile.job import CompileJob
+from packhouse.pipeline.compile.query_tables import ordering_time
 from packhouse.pipeline.compile.render_cache import render_with_cache
 from packhouse.pipeline.model import extract_times as extracts
+from packhouse.pipeline.model.dbt_inputs import json_pointer
 from packhouse.pipeline.model.warehouse import create_table
 from packhouse.reader.live.history_types import EXTRACT_TIMES_FILE
 from packhouse.release import fragments, mapped_arrays, rendering
 from packhouse.release.audiences import EVERYBODY
 from packhouse.release.plan import LIVE
+from packhouse.release.recency import KEY_DIGITS
 
 ROW = ["item", "guard", "born", "died"]
 _ROWS_IN_CACHE = 2**14
@@ -80,28 +83,46 @@ def timeline_links(job: CompileJob, table: pa.Table) -> Links:
 
 
 def relation_links(job: CompileJob) -> Links:
-    """Most recent neighbour first. One with no time of update is as recent as its last step that anyone may see."""
+    """Lists each entity's neighbours, newest first. `packhouse.release.recency` describes the order."""
     job.counts["edges"] = job.table(f"select count(*) from links where valid_to = {FOREVER}")[0][0].as_py()
-    dated = [name for name, plan in job.plan.types.items() if plan.updated_at]
+    types = [
+        (name, json_pointer(time) if (time := ordering_time(job, plan)) else None, bool(plan.updated_at), len(plan.key))
+        for name, plan in job.plan.types.items()
+    ]
+    create_table(job.warehouse, "type_times", "type varchar, pointer varchar, dated boolean, width integer", types)
     table = job.table(
-        f"""
+        rf"""
         with last_steps as (
             select node, max(happened_at) as happened_at from guarded_steps
             where guard = {EVERYBODY} and valid_to = {FOREVER} group by node
         ),
-        recency as (
+        sort_keys as (
             select node as item,
-                if(list_contains($1::varchar[], type) or open_live, open_at, coalesce(happened_at, open_at)) as recent
-            from latest left join last_steps using (node)
+                case
+                    when pointer is not null then epoch_us(try_cast(json_extract_string(record, pointer) as timestamp))
+                    when dated or open_live then open_at
+                    else coalesce(happened_at, open_at)
+                end as recent,
+                regexp_replace(
+                    regexp_replace(id, '[0-9]+', repeat('0', {KEY_DIGITS}) || '\0', 'g'),
+                    '0*([0-9]{{{KEY_DIGITS},}})', '\1', 'g'
+                ) as padded,
+                width < 2 and regexp_matches(id[length(type) + 2:], '[0-9]') as counts_up
+            from latest inner join type_times using (type) left join last_steps using (node)
+        ),
+        recency as (
+            select item, row_number() over (
+                order by recent desc nulls last, if(counts_up, padded, null) desc nulls last, padded, item
+            ) as place
+            from sort_keys
         ),
         directed as (
             select start as node, way, "end" as item, guard, valid_from as born, valid_to as died from guarded_links
             union all select "end", way + 1, start, guard, valid_from, valid_to from guarded_links
         )
         select directed.* from directed left join recency using (item)
-        order by node, way, recent desc nulls first, item, born
-        """,
-        dated,
+        order by node, way, place nulls first, item, born
+        """
     )
     return group_links(table)
 

@@ -84,9 +84,8 @@ def _table(job: CompileJob, plan: TypePlan, arrays: _ArrayFile) -> StoredTable:
     dtypes |= dict.fromkeys(("valid_from", "valid_to", "updated_at"), np.int64)
     dtypes |= {"open_at": np.int64, "open_live": np.bool_} if plan.hidden else {}
     versions = {name: arrays.add(rows[name].to_numpy(), dtype) for name, dtype in dtypes.items()}
-    time = settings.time if settings.time in fields else _plain_time(job.plan, plan, fields)
     neighbours = _sole_neighbours(job, plan, first, count, arrays)
-    return StoredTable(first, count, settings.description, time, fields, versions, neighbours)
+    return StoredTable(first, count, settings.description, time_field(job, plan), fields, versions, neighbours)
 
 
 def _readable_columns(whole: Plan, plan: TypePlan) -> dict[str, int | None]:
@@ -200,9 +199,24 @@ def _as_number(job: CompileJob) -> tuple[str, str, int]:
     return f"if({is_number}, {trimmed}, null)", order, 0
 
 
-def _plain_time(whole: Plan, plan: TypePlan, fields: dict[str, StoredField]) -> str | None:
+def time_field(job: CompileJob, plan: TypePlan) -> str | None:
+    """Finds the field that says when an entity happened: the type's `time`, or else the one that plainly does."""
+    secrets = _readable_columns(job.plan, plan)
+    stated = (job.workspace.config.entities.get(plan.name) or Entity()).time
+    if stated in secrets:
+        return stated
+    times = [name for name, secret in secrets.items() if plan.columns[name] in ("date", "timestamp") and secret is None]
+    return _plain_time(job.plan, plan, times)
+
+
+def ordering_time(job: CompileJob, plan: TypePlan) -> str | None:
+    """Finds the time that lists are stored in the order of. All callers share that order, so it is never restricted."""
+    time = time_field(job, plan)
+    return None if time in plan.hidden else time
+
+
+def _plain_time(whole: Plan, plan: TypePlan, times: list[str]) -> str | None:
     """The one field named as a creation time, else the first step of the type's own log, else its only time."""
-    times = [name for name, one in fields.items() if one.kind in ("date", "timestamp") and one.secret is None]
     own = [name for name in times if name != plan.updated_at and not _NOT_AN_EVENT.search(name)]
     created = list(filter(_CREATION.search, own))
     steps = [step.time for step in whole.own_steps[plan.name] if step.time in times]

@@ -57,6 +57,15 @@ def check_rules(config: Config, plan: Plan) -> None:
                 raise ConfigError(f"{format_key_path(at)}: {error}") from None
 
 
+def check_condition(expression: Expression, columns: Mapping[str, str]) -> None:
+    """Checks a condition on one row, given the kinds of its columns. Raises ValueError."""
+    types = {}
+    for reference in expression.resolved[1]:
+        kind = "boolean" if reference.form == "presence" else columns[reference.path[0]]
+        types[reference] = [_COLUMN_TYPES.get(kind, cel.Type.DYN)]
+    _check(expression, types, "boolean")
+
+
 def _types_of(config: Config, plan: Plan, entity_types: Mapping[str, str], reference: Reference) -> list[cel.Type]:
     """One type, or one for each kind of value that a policy's versions hold. Only a request tells those of inputs."""
     field, *below = reference.path

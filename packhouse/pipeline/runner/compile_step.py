@@ -7,7 +7,7 @@ from packhouse.core.files import code_digest, digest
 from packhouse.errors import PackhouseError
 from packhouse.packs import markup
 from packhouse.pipeline.approval import canary_copies
-from packhouse.pipeline.compile import compile_release, impact, reuse_rulebook, tokenizer
+from packhouse.pipeline.compile import compile_release, impact, reuse_rulebook, tokenizer, type_layouts
 from packhouse.pipeline.compile.job import CompileJob
 from packhouse.pipeline.compile.rulebook import compile_rulebook
 from packhouse.pipeline.model import dbt_inputs, weight_history
@@ -34,8 +34,11 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         if candidate.base and progress.rules_of:
             newest, earlier = (candidate.state.releases / name for name in (candidate.base.newest, progress.rules_of))
             reuse_rulebook.reuse_rulebook(newest, None if progress.restore_to is None else earlier, release)
+            kept_rules = stored.read_manifest(candidate.state, candidate.base.newest).layouts
         else:
             compile_rulebook(job, progress.tried_policies)
+            kept_rules = None
+        layouts = type_layouts.compile_layouts(job, kept_rules)
         if settings := rulebook.read(release).impact:
             impact.save(job, settings)
         progress.embedded_texts = job.embedded_texts if progress.erased else []
@@ -55,7 +58,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         access_changed_in=access_changed_in,
         journal_position=progress.journal_position,
         plan=plan,
-        glue=markup.count_markup_tokens(plan, job.count),
+        glue=markup.count_markup_tokens(plan, layouts, job.count),
         tokenizer=counted_by.name,
         encoder=encoder,
         counts=dict(sorted(job.counts.items())),  # threads fill it in any order
@@ -63,6 +66,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         files={path.relative_to(release).as_posix(): (path.stat().st_size, stored.checksum(path)) for path in files},
         embedding=workspace.config.embedding.model_dump_json(),
         canary=served,
+        layouts=layouts,
     )
     stored.write(release / stored.FILE, manifest)
     return manifest

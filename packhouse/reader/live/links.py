@@ -1,12 +1,14 @@
 """A release's links, with those that live changes have replaced."""
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Sequence, Set
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from packhouse.core import access_rules
+from packhouse.core import access_rules, ids
 from packhouse.reader.live.history_types import EdgeInterval, TimelineEvent
 from packhouse.release import mapped_arrays
 from packhouse.release.graph import ITEM, VALID_FROM, Rows, StoredGraph
@@ -39,8 +41,37 @@ class LiveLinks(StoredGraph):
             return StoredGraph.groups(self, node) if node < self._compiled_nodes else []
         if node not in self._merged:
             ways = {*self._compiled_groups(node), *self._links.get(node, ()), *self._timelines.get(node, ())}
-            self._merged[node] = [(way, self._rows_along(node, way)) for way in sorted(ways)]
+            self._merged[node] = [(way, self._in_order(node, way)) for way in sorted(ways)]
         return self._merged[node]
+
+    def _in_order(self, node: int, way: int) -> Rows:
+        """Puts the replaced rows in their places by `time`. For a type with no `time` they stay in front."""
+        rows, patches = self._rows_along(node, way), self._links.get(node, {}).get(way, {})
+        layouts = self.manifest.layouts
+        if not patches or not (layout := layouts.get(ids.type_of(self.id_of(node)))) or way not in layout.targets:
+            return rows
+        if not all(layouts[name].time for name in layout.targets[way].types):
+            return rows
+        count = sum(map(len, patches.values()))
+        moved, compiled = sorted(rows[:count].tolist(), key=lambda row: self._place(row[ITEM])), rows[count:]
+        items = compiled[:, ITEM].tolist()
+        places = [bisect_left(items, self._place(row[ITEM]), key=self._place) for row in moved]
+        return np.insert(compiled, places, moved, axis=0) if moved else rows
+
+    def _place(self, node: int) -> tuple[Any, ...]:
+        """Gives an entity's sort key in a list of neighbours."""
+        raise NotImplementedError
+
+    def _move(self, node: int) -> None:
+        """Has every list that holds the entity find its place again."""
+        for way in {*self._compiled_groups(node), *self._links.get(node, ())}:
+            if self.plan.ways[way].slot == "facts":
+                own: dict[int, list[Row]] = {}
+                for other, guard, start, end in self._rows_along(node, way).tolist():
+                    own.setdefault(other, []).append((node, guard, start, end))
+                for other, back in own.items():
+                    self._links.setdefault(other, {}).setdefault(way ^ 1, {})[node] = back
+                    self._merged.pop(other, None)
 
     def _compiled_spans(self, start: int, relation: str, end: int) -> list[EdgeInterval]:
         way = self.plan.way("facts", relation)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -31,7 +32,7 @@ from packhouse.reader.live.history_types import (
 )
 from packhouse.reader.live.links import LiveLinks
 from packhouse.reader.live.row_copies import RowCopies, narrowed
-from packhouse.release import mapped_arrays, rendering
+from packhouse.release import mapped_arrays, recency, rendering
 from packhouse.release.audiences import NOBODY
 from packhouse.release.fragments import Fragment, Step
 from packhouse.release.graph import ITEM, VALID_TO, StoredGraph
@@ -56,6 +57,8 @@ class LiveGraph(LiveLinks):
         self._owned: dict[Edge, list[EdgeInterval]] = {}
         self._rendered: dict[int, dict[int, Fragment]] = {}
         """By node, and by the start of the version. Today's is under `LATEST`."""
+        self._places: dict[int, tuple[Any, ...]] = {}
+        """The sort keys that have been worked out, by node."""
         self._live_secret_rules: dict[int, list[int]] = {}
         self._erased_nodes: set[int] = set()
         self.erased: set[str] = set()
@@ -116,6 +119,18 @@ class LiveGraph(LiveLinks):
         fragment = writer.fragment(entity, record, version.updated_at, version.live, version.open)
         rendering.count_fragment_tokens([fragment], self.count)
         return fragment
+
+    def _place(self, node: int) -> tuple[Any, ...]:
+        if node not in self._places:
+            layout = self.manifest.layouts.get(ids.type_of(entity := self.id_of(node)))
+            last = self.replay(entity).last if layout else None
+            time = last.record.get(layout.time) if last and layout and layout.time else None
+            self._places[node] = recency.sort_key(entity, layout.key_width if layout else 1, time)
+        return self._places[node]
+
+    def _time_of(self, entity: str) -> str | None:
+        layout = self.manifest.layouts.get(ids.type_of(entity))
+        return layout.time if layout else None
 
     def version(self, node: int, at: int) -> EntityVersion | None:
         """An entity's whole record, whatever the caller may see of it."""
@@ -216,12 +231,17 @@ class LiveGraph(LiveLinks):
         for entity in fresh:
             if ids.type_of(entity) in self.plan.types:
                 self._changed.setdefault(self._node(entity), [])
+        timed = {node: self._place(node) for node in [self._node(entity) for entity in fresh if self._time_of(entity)]}
         self._take(compute_patch(self.plan, self, fresh))
+        for node in timed:
+            self._places.pop(node)
+        for node in [node for node, place in timed.items() if self._place(node) != place]:
+            self._move(node)
         self._erase([entry.id for entry in entries if entry.kind == "erasure"])
 
     def _defer(self, change: LiveChange) -> bool:
         """A change to plain fields bears on no other node, so it can wait until its entity is read."""
-        if not change.is_plain(self.plan):
+        if not change.is_plain(self.plan) or self._time_of(change.entity) in (change.set or ()):
             return False
         if (node := self.find(change.entity)) is None or self.present_rules[node] == NOBODY:
             return False

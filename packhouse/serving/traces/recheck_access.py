@@ -99,6 +99,7 @@ def inputs_of(assembly: AssembledPack) -> PackInputs:
     )  # live changes may have added audiences
     everything = assembly.findings.anchors + assembly.findings.others
     nodes = {found.fragment.id: found.node for found in everything if _is_entity(found)}
+    nodes |= {graph.id_of(node): node for node in assembly.findings.summed}
     for name in (found.fragment.id for found in everything if found.fragment.id.startswith(_TIMELINE)):
         if (node := graph.find(entity := _subject(name))) is not None:
             nodes[entity] = node
