@@ -4,10 +4,18 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+from packhouse.core.headers import UNSEEN
+
 RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "inference"}
 """The id prefixes of fragments that are not entities, which no entity type may use."""
 TEXT_ID_TYPES = ("doc:", "term:")
 """The id prefixes of documents, passages, summaries and terms."""
+_ZERO_WIDTH = re.compile(f"[\x00{UNSEEN}]")
+
+
+def normalise_key(text: str) -> str:
+    """Remove zero-width characters and compose accents (NFC), as a build does to the keys that it lands."""
+    return unicodedata.normalize("NFC", _ZERO_WIDTH.sub("", text))
 
 
 def type_of(identifier: str) -> str:

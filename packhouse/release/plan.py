@@ -261,6 +261,17 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
             for name, plan in self.types.items()
         }
 
+    @cached_property
+    def key_columns(self) -> dict[str, frozenset[str]]:
+        """By type, the columns whose values become part of an id, an access label or an activity."""
+        return {
+            name: columns.union(
+                *((*relation.start.key, *relation.end.key) for relation in self.own_relations[name]),
+                (step.activity for step in self.own_steps[name] if step.named_by_column),
+            )
+            for name, columns in self.rule_columns.items()
+        }
+
     def rule_columns_of(self, relation: RelationPlan) -> list[str]:
         """List the columns that decide who may see an edge, or the entity that inherits its rule through it."""
         is_followed = any(self.types[end.type].like == relation.type for end in (relation.start, relation.end))

@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from packhouse.core import times
+from packhouse.core import ids, times
 from packhouse.core.headers import normalise_header
 from packhouse.integrations.change_streams.debezium import ConnectSchema, ValueFormats
 from packhouse.integrations.change_streams.json_lines import UnreadableLine, parse
@@ -96,7 +96,9 @@ def key_text(value: Any) -> str | None:
         raise UnreadableLine("A key must be one value, and no list, object or enormous number.")
     if isinstance(value, Decimal):
         return re.sub(r"\.0+$", "", f"{value:f}")
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value).strip() or None
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else ids.normalise_key(str(value)).strip() or None
 
 
 def _described(given: Any, field: ConnectSchema) -> Any:

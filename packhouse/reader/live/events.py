@@ -1,7 +1,6 @@
 """Reading an event as it was sent, and checking it against the mapping."""
 
 import re
-import unicodedata
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
@@ -33,7 +32,7 @@ class Link(msgspec.Struct, forbid_unknown_fields=True):
     to: Id
 
     def __post_init__(self) -> None:
-        self.to = _as_landed(self.to)
+        self.to = ids.normalise_key(self.to)
 
 
 class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -49,12 +48,8 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=F
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1
 
     def __post_init__(self) -> None:
-        self.entity = _as_landed(self.entity)
-
-
-def _as_landed(key: str) -> str:
-    """A build composes the accents in a key, and the source may not."""
-    return unicodedata.normalize("NFC", key)
+        self.entity = ids.normalise_key(self.entity)
+        self.activity = self.activity and ids.normalise_key(self.activity)
 
 
 class InvalidEvent(Exception):
@@ -157,6 +152,8 @@ def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts:
             if column != type_plan.updated_at and len(doubts) < _MAX_DOUBTS:
                 doubts.append(f"{type_plan.name} has no field {column!r}. {suggest(column, type_plan.fields)}")
             continue
+        if isinstance(value, str) and column in plan.key_columns[type_plan.name]:
+            value = ids.normalise_key(value)
         try:
             fields[column] = _value(value, type_plan.columns[column], plan)
         except (ValueError, TypeError, OverflowError, InvalidOperation):
@@ -165,7 +162,10 @@ def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts:
         if column not in key:
             continue
         stated = fields.pop(column, None)
-        if not isinstance(stated, str) or _as_landed(stated) != ids.key_parts(entity, len(key))[key.index(column)]:
+        if (
+            not isinstance(stated, str)
+            or ids.normalise_key(stated) != ids.key_parts(entity, len(key))[key.index(column)]
+        ):
             raise InvalidEvent(f"{column!r} is the key, so it cannot change. Delete the entity and create another.")
     return fields
 
