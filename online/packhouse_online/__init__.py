@@ -5,7 +5,7 @@ from pathlib import Path
 from flask import Flask, Request
 from werkzeug.routing import MapAdapter
 
-from packhouse.reader import Reader
+from packhouse.serving import api
 from packhouse.serving.authentication import Authenticator
 from packhouse_online import explorer, monitoring, openapi, problems
 from packhouse_online.routes import decisions, packs, queries, questions, sessions, traces
@@ -21,10 +21,10 @@ class _App(Flask):
 
 def create_app(workspace: Path | str) -> Flask:
     app = _App(__name__, static_folder=None)
-    reader = Reader(Path(workspace), thorough=True)
+    reader = api.Reader(Path(workspace), thorough=True)
     problems.register(app)
     app.extensions["packhouse.reader"] = reader
-    authenticator = app.extensions["packhouse.gate"] = Authenticator(Path(workspace), reader)
+    authenticator = app.extensions["packhouse.authenticator"] = Authenticator(Path(workspace), reader)
     for part in (*_PARTS, monitoring):
         part.register(app, reader, authenticator)
     openapi.register(app)

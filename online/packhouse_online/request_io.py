@@ -10,7 +10,6 @@ from werkzeug.routing import BaseConverter
 
 from packhouse.core.decimal_json import decoder, encode
 from packhouse.errors import RequestError, suggest
-from packhouse.reader.graph_view import GraphView
 from packhouse.serving import api
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -71,14 +70,14 @@ def as_json(value: object, status: int = 200) -> Response:
 def as_pack(pack: api.TracedPack, form: Format) -> Response:
     """Respond with a pack in the requested format."""
     if form == "text":
-        return as_text(pack.assembly.view, pack.text(), pack.trace, pack.assembly.status)
+        return as_text(pack.assembly.view.graph.manifest.id, pack.text(), pack.trace, pack.assembly.status)
     return as_json(pack.body() if form == "json" else pack.messages())
 
 
-def as_text(view: GraphView, text: str, trace: str, status: str = "ok") -> Response:
+def as_text(release_id: str, text: str, trace: str, status: str = "ok") -> Response:
     """Respond with plain text, and put its release, trace and status in headers."""
     headers = {
-        "Packhouse-Release": view.graph.manifest.id,
+        "Packhouse-Release": release_id,
         "Packhouse-Trace": trace,
         "Packhouse-Status": status,
         "X-Content-Type-Options": "nosniff",

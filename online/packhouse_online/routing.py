@@ -7,7 +7,7 @@ import msgspec
 from flask import Flask, Response, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from packhouse.reader import Caller
+from packhouse.serving.api import Caller
 from packhouse.serving.authentication import Authenticator
 from packhouse_online import request_io
 

@@ -1,4 +1,4 @@
-"""Running a WSGI app on granian."""
+"""Runs the Flask app on granian."""
 
 import gc
 import logging.config
@@ -15,27 +15,25 @@ from flask import Flask
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
-from granian.wsgi import impl
 
-from packhouse.reader.current_release import POLL_INTERVAL_SECONDS
-from packhouse.reader.open_release import OpenRelease
-from packhouse_online import monitoring, thread_pools
+from packhouse.serving import api
+from packhouse_online import monitoring
+from packhouse_online.thread_pools import Dispatcher
 
 MAX_CONNECTIONS = 4096
 
 
-def _load(make_app: Callable[[], Flask]) -> Flask:
-    """Runs in each worker, just before granian wraps the app. It has no setting for how requests get their threads."""
+def _load(make_app: Callable[[], Flask]) -> Dispatcher:
+    """Make the app in a worker process."""
     threading.Thread(target=_exit_with_server, name="server-watch", daemon=True).start()
-    impl.ThreadingWSGIApp = thread_pools.Lanes  # type: ignore[misc]
     app = make_app()
     if reader := app.extensions.get("packhouse.reader"):
-        reader.poll_interval = POLL_INTERVAL_SECONDS
-        reader.on_switch.append(_settle)
+        reader.poll_interval = api.POLL_INTERVAL_SECONDS
+        reader.on_switch.append(_prepare)
     gc.freeze()  # what is loaded by now lives as long as the worker
     # Routing leaves a cycle for each request. Collecting them often keeps each pause short, and their memory in cache.
     gc.set_threshold(700, 300)
-    return app
+    return Dispatcher(app)
 
 
 def _exit_with_server() -> None:
@@ -45,11 +43,9 @@ def _exit_with_server() -> None:
         os._exit(1)
 
 
-def _settle(release: OpenRelease) -> None:
+def _prepare(release: api.OpenRelease) -> None:
     gc.collect()  # so that no cycle keeps the last release from being pruned
-    release.graph.count([])  # live changes need the tokenizer, and all packs would wait while it loads
-    with release.lock:  # or /readyz would pass, and the first pack would stop the worker for the whole backlog
-        release.graph.catch_up()
+    api.warm_up(release)
 
 
 def _logs() -> dict[str, Any]:
@@ -70,9 +66,8 @@ def run(make_app: Callable[[], Flask], host: str, port: int, workers: int) -> No
         "packhouse",
         address=host,
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.RSGI,
         workers=workers,
-        blocking_threads=1,
         backlog=MAX_CONNECTIONS,
         backpressure=MAX_CONNECTIONS,
         websockets=False,
@@ -82,7 +77,7 @@ def run(make_app: Callable[[], Flask], host: str, port: int, workers: int) -> No
         log_dictconfig=_logs(),
     )
     with tempfile.TemporaryDirectory(prefix="packhouse-metrics-") as folder:
-        os.environ[monitoring.SHARED] = folder
+        os.environ[monitoring.SHARED_FOLDER] = folder  # the workers read it as they import prometheus_client
         server.serve(target_loader=partial(_load, make_app), wrap_loader=False)
 
 

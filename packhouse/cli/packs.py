@@ -35,11 +35,10 @@ def print_pack(
 ) -> None:
     """Print a pack as text, JSON or messages. `request_fields` are the other fields of a `PackRequest`."""
     from packhouse.reader import Caller, Reader
-    from packhouse.reader.trace_tokens import PackRequest
     from packhouse.serving import api
 
     as_text = not (as_json or as_messages)
-    request = PackRequest(kind, subject, identity=identity and as_text, **request_fields)
+    request = api.PackRequest(kind, subject, identity=identity and as_text, **request_fields)
     pack = api.get_pack(Reader(root).release(), Caller(claims), request, as_of)
     if as_text:
         click.echo(pack.text(), nl=False)

@@ -29,12 +29,11 @@ tags_option = click.option(
 def ask(root: Path, claims: dict[str, Any], as_json: bool, as_messages: bool, explain: bool, **question: Any) -> None:
     """Print the pack for a question, as a caller with these claims gets it."""
     from packhouse.reader import Caller, Reader
-    from packhouse.release.owners import DEVELOPER
     from packhouse.serving import api
 
     question["identity"] &= not (as_json or as_messages)
     request = api.QuestionRequest(**question)
-    caller = Caller(DEVELOPER | claims if request.session or request.scene else claims)
+    caller = Caller(api.DEVELOPER | claims if request.session or request.scene else claims)
     found = api.ask(Reader(root).release(), caller, request)
     answer = found.answer
     if explain or (as_json and not as_messages):

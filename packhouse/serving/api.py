@@ -21,13 +21,14 @@ from packhouse.questions import evaluation, passage_search, question_sets
 from packhouse.questions.passage_search import Results
 from packhouse.questions.retrieval import Question
 from packhouse.reader import Caller, Reader
+from packhouse.reader.current_release import POLL_INTERVAL_SECONDS
 from packhouse.reader.live import audit, review_queue
 from packhouse.reader.live.admission import Receipt
 from packhouse.reader.open_release import OpenRelease, check_query
 from packhouse.reader.query import wording
 from packhouse.reader.trace_tokens import PackRequest
 from packhouse.release.owners import DEVELOPER
-from packhouse.serving import caller_examples, caller_schema, query_answer
+from packhouse.serving import caller_examples, caller_schema, health, query_answer
 from packhouse.serving.agent_state import feedback, memories
 from packhouse.serving.agent_state.agent_store import AgentStore
 from packhouse.serving.agent_state.boards import Board
@@ -42,6 +43,7 @@ from packhouse.verify import verify
 
 __all__ = [
     "DEVELOPER",
+    "POLL_INTERVAL_SECONDS",
     "BlastRadius",
     "Caller",
     "Examples",
@@ -279,6 +281,19 @@ def post_milestone(
 def list_milestones(release: OpenRelease, caller: Caller, board: str, task: str) -> list[api_schemas.Milestone]:
     """List the milestones of a task that the caller's roles may read."""
     return Board(AgentStore(release, caller), board, task).read()
+
+
+# For a server
+
+
+def get_health(reader: Reader) -> health.ReaderHealth:
+    """Tell which release is served and what is out of reach. Raise 503 where there is no release to serve."""
+    return health.health_of(reader)
+
+
+def warm_up(release: OpenRelease) -> None:
+    """Load what the first request to a release would otherwise wait for."""
+    health.warm_up(release)
 
 
 # For the operator. These apply no caller's access rules, or read local files, so only the command line offers them.

@@ -64,7 +64,7 @@ def fades(fleet, part):
     assert patient.get("/v1/packs/Order/1").status_code == 200
     until(lambda: f"without its {part} for" in strict.get("/v1/packs/Order/1").json().get("detail", ""))
     assert strict.get("/readyz").status_code == 503
-    assert "\npackhouse_ready 0\n" in strict.get("/metrics").text
+    assert "\npackhouse_ready 0.0\n" in strict.get("/metrics").text
 
 
 def test_stopping_postgresql_loses_nothing(fleet, postgresql):

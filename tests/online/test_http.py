@@ -94,7 +94,7 @@ def test_the_counts_of_all_callers_requests_need_their_own_scope(built_store):
     built_store.get("Order:1", roles="support")
     callers = built_store.headers(roles="support"), built_store.headers(scope="openid metrics:read")
     plain, operator = (built_store.client.get("/metrics", headers=headers).text for headers in callers)
-    assert "\npackhouse_ready 1\n" in plain and "/v1/packs" not in plain and "/v1/packs" in operator
+    assert "\npackhouse_ready 1.0\n" in plain and "/v1/packs" not in plain and "/v1/packs" in operator
 
 
 def test_a_reader_is_healthy_at_once_and_ready_after_the_first_build(tmp_path):

@@ -7,7 +7,6 @@ from flask import Flask
 
 from packhouse.errors import RequestError
 from packhouse.reader import Caller, Reader
-from packhouse.reader.trace_tokens import PackRequest
 from packhouse.serving import api
 from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import Budget, Format, PackResponse, as_json, as_pack
@@ -52,5 +51,7 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
         if query.limit:
             raise RequestError(400, "limit applies to the list. A pack takes a budget.")
         identity = query.identity and query.format == "text"
-        request = PackRequest("impact", entity, query.budget, query.audience, identity, query.max_hops, query.threshold)
+        request = api.PackRequest(
+            "impact", entity, query.budget, query.audience, identity, query.max_hops, query.threshold
+        )
         return as_pack(api.get_pack(release, caller, request, query.as_of), query.format)

@@ -6,7 +6,6 @@ import msgspec
 from flask import Flask
 
 from packhouse.reader import Caller, Reader
-from packhouse.reader.trace_tokens import PackRequest
 from packhouse.serving import api
 from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import Budget, Format, PackResponse, as_pack
@@ -44,7 +43,7 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
     def pack(caller: Caller, type_name: str, key: str, query: PackParameters) -> PackResponse:
         """An entity's pack."""
         identity = query.identity and query.format == "text"
-        request = PackRequest("pack", f"{type_name}:{key}", query.budget, query.audience, identity)
+        request = api.PackRequest("pack", f"{type_name}:{key}", query.budget, query.audience, identity)
         return as_pack(api.get_pack(reader.release(), caller, request, query.as_of), query.format)
 
     @route("POST", "/v1/events", max_body_mib=64)
@@ -60,8 +59,8 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
     @route("GET", "/readyz")
     def readiness() -> Health:
         """Whether a release is served, and which."""
-        release = reader.release()
-        release.journal.after(release.graph.position)  # 503 once the grace has run out
-        lost = release.journal.lost()
-        stops_in = round(release.journal.grace - max(lost.values()), 1) if lost else None
-        return Health("degraded" if reader.problem or lost else "ready", release.manifest.id, list(lost), stops_in)
+        state = api.get_health(reader)
+        if state.refusal:
+            raise state.refusal
+        is_degraded = state.has_refused_release or state.lost_seconds
+        return Health("degraded" if is_degraded else "ready", state.release_id, [*state.lost_seconds], state.stops_in)

@@ -25,5 +25,5 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
         """Filter, group, count and total the entities of one type that this caller can see."""
         answered = api.run_query(reader.release(), caller, body)
         if body.format == "text":
-            return as_text(answered.result.snapshot.view, api.query_text(answered), answered.trace)
+            return as_text(answered.result.snapshot.view.graph.manifest.id, api.query_text(answered), answered.trace)
         return as_json(answered.body())

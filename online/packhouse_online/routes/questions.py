@@ -7,7 +7,6 @@ from flask import Flask, Response
 from msgspec.structs import replace
 
 from packhouse.reader import Caller, Reader
-from packhouse.reader.trace_tokens import PackRequest
 from packhouse.serving import api
 from packhouse.serving.authentication import Authenticator
 from packhouse_online.request_io import Budget, Format, PackResponse, as_json, as_pack, as_text
@@ -51,7 +50,7 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
         found = api.ask(reader.release(), caller, replace(body, identity=body.identity and form == "text"))
         assembly = found.answer.assembly
         if form == "text":
-            response = as_text(assembly.view, found.text(), found.trace)
+            response = as_text(assembly.view.graph.manifest.id, found.text(), found.trace)
         else:
             response = as_json(found.body() if form == "json" else found.messages(body.query))
         response.headers["Packhouse-Status"] = assembly.status
@@ -60,7 +59,7 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
     @route("GET", "/v1/expand")
     def expand(caller: Caller, query: ExpandParameters) -> PackResponse:
         """What lies one level below a fragment, such as the text behind a summary."""
-        request = PackRequest("expand", query.id, query.budget, query.audience)
+        request = api.PackRequest("expand", query.id, query.budget, query.audience)
         return as_pack(api.get_pack(reader.release(), caller, request, query.as_of), query.format)
 
     @route("GET", "/v1/search")

@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 import sys
 from contextlib import ExitStack
@@ -7,19 +9,22 @@ from select import POLLIN, poll
 from tests.support import running, until
 
 SERVER = """
-import sys, threading
+import sys, threading, time
 from flask import Flask, request
-from packhouse_online import lanes, server
+from packhouse_online import server, thread_pools, wsgi_bridge
 
 def make_app():
-    app, answered = Flask(__name__), threading.Event()
+    app, answered, asleep = Flask(__name__), threading.Event(), threading.Event()
     app.config["MAX_CONTENT_LENGTH"] = 2**30
     app.add_url_rule("/v1/context", "context", lambda: request.get_data(), methods=["POST"])
-    app.add_url_rule("/stall/<float:seconds>", "stall", lambda seconds: setattr(lanes, "STALL_SECONDS", seconds) or "")
+    app.add_url_rule("/stall/<float:s>", "stall", lambda s: setattr(wsgi_bridge, "STALL_SECONDS", s) or "")
     app.add_url_rule("/v1/search", "search", lambda: str(answered.wait(600)))
     app.add_url_rule("/v1/packs/Order/1", "pack", lambda: "pack")
     app.add_url_rule("/v1/events", "events", lambda: answered.set() or request.get_data(), methods=["POST"])
-    lanes.MOST_WAITING, lanes.STALL_SECONDS = 100, 600
+    app.add_url_rule("/echo/<path:rest>", "echo", lambda rest: [rest, request.args["q"], request.headers["If-Match"]])
+    app.add_url_rule("/sleep", "sleep", lambda: asleep.set() or time.sleep(1) or "slept")
+    app.add_url_rule("/asleep", "asleep", lambda: str(asleep.wait(600)))
+    thread_pools.MAX_WAITING, wsgi_bridge.STALL_SECONDS = 100, 600
     return app
 
 if __name__ == "__main__":
@@ -66,3 +71,17 @@ def test_a_body_that_stalls_holds_up_nobody_and_is_ended(tmp_path):
             with connect(http) as client, client.makefile("rb") as answer:
                 client.sendall(head % 200_000 + b" " * sent)
                 assert answer.read().startswith(b"HTTP/1.1 408")  # to the end, so the connection was closed too
+
+
+def test_a_request_reaches_the_app_as_it_was_sent_and_is_finished_after_sigterm(tmp_path):
+    (tmp_path / "hanging.py").write_text(SERVER)
+    with running([sys.executable, tmp_path / "hanging.py"]) as http, connect(http) as client:
+        headers = [("If-Match", '"1"'), ("If_Match", '"9"'), ("If-Match", '"2"'), ("User-Agent", "客户端".encode())]
+        echoed = http.get("/echo/%E6%9D%8E%2520%3F+/%2E%2E", params={"q": "波 &%"}, headers=headers)
+        assert echoed.json() == ["李%20?+/..", "波 &%", '"1","2"']
+        assert (http.head("/v1/packs/Order/1").headers["Content-Length"], http.get("/%FF").status_code) == ("4", 404)
+        client.sendall(b"GET /sleep HTTP/1.1\r\nHost: reader\r\n\r\n")
+        http.get("/asleep")
+        os.kill(http.pid, signal.SIGTERM)
+        with client.makefile("rb") as answer:
+            assert answer.read().endswith(b"slept")
