@@ -1,20 +1,19 @@
-# Two images from one wheel: `reader`, which only serves, and `batch`, which runs builds, Airflow and Spark.
+# Two images: `reader`, which only serves, and `batch`, which runs builds, Airflow and Spark.
 
 FROM python:3.11.14-slim-bookworm AS base
 RUN useradd --uid 10001 --create-home packhouse \
     && install -d -o packhouse -g packhouse /srv/workspace \
-    && python -m venv /opt/packhouse \
-    && /opt/packhouse/bin/pip install --no-cache-dir 'pip>=25.1'
+    && python -m venv /opt/packhouse
 ENV PATH=/opt/packhouse/bin:$PATH PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 WORKDIR /srv/workspace
 
 FROM base AS wheel
 COPY . /source
-RUN pip wheel --no-deps --wheel-dir /wheel /source
+RUN pip wheel --no-deps --wheel-dir /wheel /source /source/online
 
 FROM base AS reader
-RUN --mount=from=wheel,source=/wheel,target=/wheel --mount=source=pyproject.toml,target=/source/pyproject.toml \
-    pip install --group /source/pyproject.toml:reader && pip install --no-deps /wheel/*.whl
+RUN --mount=from=wheel,source=/wheel,target=/wheel \
+    pip install "$(echo /wheel/packhouse_reader-*.whl)[elasticsearch,hosting]"
 USER 10001
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s \
@@ -31,7 +30,7 @@ COPY constraints.txt /opt/constraints.txt
 RUN pip install --constraint /opt/constraints.txt --index-url https://download.pytorch.org/whl/cpu torch
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
     pip install --constraint /opt/constraints.txt \
-    "$(echo /wheel/*.whl)[airflow,databases,elasticsearch,hosting,neo4j]"
+    "$(echo /wheel/packhouse-*.whl)[airflow,databases,elasticsearch,hosting,neo4j]"
 COPY dags/packhouse_workspace.py /opt/dags/
 COPY docker/example.py docker/services.yml /opt/example/
 ENV AIRFLOW_HOME=/srv/airflow SPARK_HOME=/opt/packhouse/lib/python3.11/site-packages/pyspark

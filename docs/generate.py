@@ -1,4 +1,4 @@
-"""Writes the reference pages and the JSON Schema from the code: `python -m docs.generate [FOLDER]`."""
+"""Writes the reference pages, the JSON Schema and the OpenAPI document: `python -m docs.generate [FOLDER]`."""
 
 import json
 import sys
@@ -19,10 +19,14 @@ NOTICE = "<!-- Written by `python -m docs.generate`. Edit the code that it descr
 
 def pages() -> dict[str, str]:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
+    with tempfile.TemporaryDirectory() as workspace:
+        Path(workspace, "packhouse.yml").write_text("access: {default: everyone}")
+        api = create_app(workspace).test_client().get("/openapi.json?formats=all").json
     return {
         "cli.md": "\n".join(_commands()),
         "configuration.md": "\n".join(_keys(schema)),
-        "http.md": "\n".join(_routes()),
+        "http.md": "\n".join(_routes(api)),
+        "openapi.json": json.dumps(api, indent=1, ensure_ascii=False) + "\n",
         "packhouse.schema.json": json.dumps(schema, indent=1, ensure_ascii=False) + "\n",
     }
 
@@ -61,14 +65,13 @@ def _keys(schema: dict[str, Any]) -> Iterator[str]:
         yield ""
 
 
-def _routes() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as workspace:
-        Path(workspace, "packhouse.yml").write_text("access: {default: everyone}")
-        api = create_app(workspace).test_client().get("/openapi.json").json
+def _routes(api: dict[str, Any]) -> Iterator[str]:
     yield f"# HTTP\n\n{NOTICE}\n"
     yield (
         "Send `Authorization: Bearer JWT` with every call under `/v1`. Errors are RFC 9457 problem documents. "
-        "An unknown parameter or field is an error. `/openapi.json` has this page as OpenAPI 3.1.\n\n## Calls\n"
+        "An unknown parameter or field is an error. "
+        "`/openapi.json?formats=all` has this page as [OpenAPI 3.1](openapi.json). `/openapi.json` leaves out "
+        "`format`, so that a generated client gets one type for each answer.\n\n## Calls\n"
     )
     yield "| Call | Does | Parameters | Body | Answer |\n|---|---|---|---|---|"
     for path, methods in api["paths"].items():

@@ -66,7 +66,7 @@ class RequestBody:
 
 
 def environ_of(scope: Scope) -> dict[str, Any]:
-    """Describe a request as WSGI does, with an empty body. The server's address is left out, since no route reads it."""
+    """Describe a request as WSGI does, with an empty body. No route reads the server's address, so that is fixed."""
     environ: dict[str, Any] = _FIXED | {
         "wsgi.input": BytesIO(),
         "REQUEST_METHOD": scope.method,

@@ -23,6 +23,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except ModuleNotFoundError as missing:
+            raise click.ClickException(
+                f"`packhouse {ctx.invoked_subcommand}` needs the module {missing.name}, which is not installed. "
+                "`packhouse-reader` only serves: to build, use the full install, `pip install .` in a clone."
+            ) from None
         except Exception as raised:
             from packhouse.pipeline.publish.failures import explain
 

@@ -22,7 +22,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(FOLDER.glob("*.md"))]
 def test_the_reference_is_current(tmp_path):
     subprocess.run([sys.executable, "-m", "docs.generate", tmp_path], cwd=REPOSITORY, check=True)
     written = {page.name: page.read_text() for page in tmp_path.iterdir()}
-    assert len(written) == 4
+    assert len(written) == 5
     assert written == {name: (FOLDER / name).read_text() for name in written}, "run `python -m docs.generate`"
 
 

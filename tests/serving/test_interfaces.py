@@ -140,8 +140,9 @@ def test_of_50_racing_changes_one_wins_and_50_repeats_are_one_memory(served):
 
 def test_the_routes_keep_to_their_openapi_document(shop):
     app, headers = shop.client.application, shop.headers(sub="ann", roles=["support", "engineer"], scope="events:write")
-    schema = schemathesis.openapi.from_wsgi("/openapi.json", app)
+    schema = schemathesis.openapi.from_wsgi("/openapi.json?formats=all", app)
     schema.validate()
+    schemathesis.openapi.from_wsgi("/openapi.json", app).validate()
     checks = [not_a_server_error, response_schema_conformance, content_type_conformance]
     ann = agent(shop, roles=["support", "engineer"])
     ann.update_session("s")

@@ -1,0 +1,1 @@
+"""The client-only install of Packhouse. It has `packhouse.client` and `packhouse.errors`."""
