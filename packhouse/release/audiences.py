@@ -1,4 +1,4 @@
-"""A release's distinct audiences, numbered, and which of them a caller belongs to."""
+"""Store a release's distinct audiences by number, and find those that a caller belongs to."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -29,13 +29,13 @@ class AudienceNumbering:
         return number
 
     def save(self, folder: Path) -> None:
-        """File each grant under its rarest label, so that a caller looks at few grants that are not theirs."""
+        """Index each grant by its rarest label, so that a caller has few grants to check that are not theirs."""
         holders = defaultdict(list)
         for number, audience in enumerate(self.audiences):
             for grant in audience:
                 holders[grant].append(number)
         uses = Counter(label for grant in holders for label in grant)
-        filed = sorted(
+        indexed = sorted(
             (
                 min(grant, key=lambda label: (uses[label], label), default=_ANY_CALLER),
                 access_rules.encode(frozenset({grant})),
@@ -48,16 +48,16 @@ class AudienceNumbering:
         mapped_arrays.save_strings(folder, "sorted", [texts[number] for number in order])
         mapped_arrays.save(folder, "numbers", order, np.int32)
         mapped_arrays.save(folder, "places", np.argsort(order), np.int32)
-        mapped_arrays.save_strings(folder, "labels", [label for label, _, _ in filed])
-        mapped_arrays.save_strings(folder, "grants", [grant for _, grant, _ in filed])
+        mapped_arrays.save_strings(folder, "labels", [label for label, _, _ in indexed])
+        mapped_arrays.save_strings(folder, "grants", [grant for _, grant, _ in indexed])
         mapped_arrays.save(
-            folder, "holder_starts", np.cumsum([0, *(len(numbers) for _, _, numbers in filed)]), np.int64
+            folder, "holder_starts", np.cumsum([0, *(len(numbers) for _, _, numbers in indexed)]), np.int64
         )
-        mapped_arrays.save(folder, "holders", [number for _, _, numbers in filed for number in numbers], np.int32)
+        mapped_arrays.save(folder, "holders", [number for _, _, numbers in indexed for number in numbers], np.int32)
 
 
 class Audiences:
-    """The saved audiences, and those that live changes have added since."""
+    """Reads the saved audiences, and holds those that live changes have added since."""
 
     def __init__(self, folder: Path) -> None:
         self._sorted = mapped_arrays.MappedStrings(folder, "sorted")
@@ -70,7 +70,7 @@ class Audiences:
         self._saved = len(self._sorted)
         self._added: list[Audience] = []
         self._known: dict[Audience, int] = {}
-        self._sights: LRUCache[frozenset[str], bytearray] = LRUCache(
+        self._masks: LRUCache[frozenset[str], bytearray] = LRUCache(
             _CACHE_BYTES, lambda visibility_mask: len(visibility_mask) + 1024
         )
 
@@ -88,16 +88,16 @@ class Audiences:
         return self._known[audience]
 
     def visibility_mask(self, labels: frozenset[str]) -> bytearray:
-        """A byte for each audience: 1 where a caller with these labels is in it."""
-        visibility_mask = self._sights.get(labels)
+        """Return a byte for each audience: 1 if a caller with these labels is in it."""
+        visibility_mask = self._masks.get(labels)
         if visibility_mask is None or len(visibility_mask) < self._saved + len(self._added):
-            visibility_mask = visibility_mask or self._saved_sight(labels)
+            visibility_mask = visibility_mask or self._saved_mask(labels)
             if unseen := self._added[len(visibility_mask) - self._saved :]:
                 visibility_mask = visibility_mask + bytes(access_rules.admits(audience, labels) for audience in unseen)
-            self._sights[labels] = visibility_mask
+            self._masks[labels] = visibility_mask
         return visibility_mask
 
-    def _saved_sight(self, labels: frozenset[str]) -> bytearray:
+    def _saved_mask(self, labels: frozenset[str]) -> bytearray:
         visibility_mask = bytearray(self._saved)
         flags = np.frombuffer(visibility_mask, np.bool_)
         for label in (_ANY_CALLER, *labels):

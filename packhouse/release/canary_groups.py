@@ -1,4 +1,4 @@
-"""The two groups of a canary. Each is a label, so the filter that applies access also chooses between two versions."""
+"""Assign callers to a canary's two groups. Each is a label, so the access filter also chooses between the versions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ CANARY, CONTROL = "canary", "control"
 
 
 def group_of(manifest: Manifest, claims: Mapping[str, Any]) -> frozenset[str]:
-    """The caller's label, or none where no canary runs. Raising the share moves nobody out of the canary."""
+    """Return the caller's group label, or none if no canary runs. Raising the share moves nobody out of the canary."""
     if (canary := manifest.canary) is None:
         return frozenset()
     place = int.from_bytes(owner_of(claims, manifest.plan, canary.seed).key[:6]) / 2**48
@@ -25,7 +25,7 @@ def group_of(manifest: Manifest, claims: Mapping[str, Any]) -> frozenset[str]:
 
 
 def cohort_name(manifest: Manifest, labels: frozenset[str]) -> str:
-    """What a decision or feedback is recorded under: the group, and which canary it is of. Empty with none."""
+    """Return the name that decisions and feedback are recorded under: the group and its canary. Empty if none runs."""
     return f"{CANARY if CANARY in labels else CONTROL}@{manifest.canary.since}" if manifest.canary else ""
 
 
@@ -42,6 +42,6 @@ def without_group(audience: Audience) -> Audience:
 
 
 def audiences_of(graph: StoredGraph, group: str) -> NDArray[np.int32]:
-    """The numbers of those that belong to this group alone, for whatever reads the graph as no caller."""
+    """Return the numbers of the audiences that only this group is in, for code that reads without a caller."""
     own = graph.rules[graph.first_passage : graph.first_passage + len(graph.passages)] if graph.manifest.canary else []
     return np.array([n for n in np.unique(own).tolist() if is_limited_to_group(graph.audiences[n], group)], np.int32)

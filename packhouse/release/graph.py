@@ -1,7 +1,7 @@
-"""A release's nodes and links, in mapped arrays.
+"""Read a release's nodes and links from its memory-mapped arrays.
 
-Nodes are numbered: first the entities, sorted by id, then the passages. Each node has groups of links, one group
-for each way that leaves it. A link is a row of (item, guard, born, died), and a group's rows are in rank order.
+Nodes are numbered: first the entities, sorted by id, then the passages. Each node has groups of links, one group for
+each way that leaves it. A link is a row of (item, guard, born, died), and a group's rows are in rank order.
 """
 
 from collections import defaultdict
@@ -71,7 +71,7 @@ class StoredGraph:
         return None if version < 0 else decode_fragment(self._fragments.content[ends[version] : ends[version + 1]])
 
     def is_live_only(self, entity: str) -> bool:
-        """Whether live events alone have made it."""
+        """Return whether live events created the entity, and no source has ever had it."""
         return False
 
     def summary(self, fragment: Fragment) -> Fragment | None:
@@ -85,7 +85,7 @@ class StoredGraph:
         return decode_step(self._steps.raw(item))
 
     def _version(self, node: int, at: int) -> int:
-        """-1 where the node has none then. The newest comes first."""
+        """Find the node's version at a time, or return -1. Versions are stored newest first."""
         version, end = self._first_versions[node], self._first_versions[node + 1]
         while version < end and at < self._born[version]:
             version += 1

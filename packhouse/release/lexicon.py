@@ -1,4 +1,4 @@
-"""Mapped tables that the compiler writes for questions."""
+"""Read the memory-mapped tables that the compiler writes for questions."""
 
 from bisect import bisect_left
 from pathlib import Path
@@ -29,7 +29,7 @@ class Term(msgspec.Struct, frozen=True, array_like=True):
 
 
 class GroupedRows:
-    """Rows that are sorted by their owner."""
+    """Rows that are sorted by an owner, and looked up by it."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self._starts, self._rows = (
@@ -42,13 +42,13 @@ class GroupedRows:
 
 
 class Lexicon:
-    """Names in normal form, each with its rows."""
+    """Normalised names, each with its rows."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self.names, self.groups = mapped_arrays.MappedStrings(folder, name), GroupedRows(folder, name)
 
     def look_up(self, name: str) -> bool | None:
-        """As `names.mentions` wants it."""
+        """Return True for a whole name, False for the start of one, and None otherwise."""
         place = bisect_left(self.names, name)
         if place == len(self.names) or not (following := self.names[place]).startswith(name):
             return None

@@ -1,4 +1,4 @@
-"""What a release says about itself, and the pointer that names the live one."""
+"""Read and write a release's manifest, and the pointer that names the live release."""
 
 import zlib
 from functools import cached_property
@@ -170,7 +170,7 @@ class Pointer(BuildState, kw_only=True):
     """The instant from which each origin's facts breach their SLA."""
 
     def share_of(self, name: str, content: str) -> float | None:
-        """The percentage of callers that this very content of a waiting change is approved for."""
+        """Return the percentage of callers that exactly this content of a pending change is approved for."""
         return one.canary if (one := self.waiting.get(name)) and one.digest == content else None
 
 
@@ -189,12 +189,12 @@ def write(path: Path, value: msgspec.Struct) -> None:
 
 
 def first_pointer(state: StatePaths) -> Path:
-    """Where the pointer of a workspace's first build waits while its files are moved into place."""
+    """Return the path that holds a first build's pointer while its files are moved into place."""
     return state.folder / "first.json"
 
 
 def read_pointer(state: StatePaths) -> Pointer | None:
-    """None where nothing has been published here. Stored history without a pointer is an error."""
+    """Read the pointer, or return None if nothing has been published. Stored history without a pointer is an error."""
     if not state.pointer.exists():
         if not any(state.history.glob("*.duckdb")) or first_pointer(state).exists():
             return None
@@ -228,7 +228,7 @@ def checksum(path: Path) -> int:
 
 
 def verify_files(folder: Path, manifest: Manifest, *, content: bool) -> None:
-    """Sizes are free to check. Checking the content reads the whole release."""
+    """Check each file's size. With `content`, check its checksum too, which reads the whole release."""
     for name, (size, crc) in manifest.files.items():
         path = folder / name
         if not path.is_file() or path.stat().st_size != size or (content and checksum(path) != crc):

@@ -1,4 +1,4 @@
-"""Arrays in files that every worker maps, so that they share one copy and opening them costs nothing."""
+"""Save and open memory-mapped arrays. All workers share one copy, and opening a file does not read it."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ def save(folder: Path, name: str, values: ArrayLike, dtype: Any) -> None:
 
 
 def save_concatenated(folder: Path, name: str, parts: Sequence[ArrayLike], dtype: Any) -> None:
-    """One array of these, end to end. They are joined in the file, which spares a copy of them all."""
+    """Save the parts as one array. They are joined in the file, which avoids a copy in memory."""
     arrays = [np.ascontiguousarray(part, dtype) for part in parts]
     shape = sum(map(len, arrays)), *arrays[0].shape[1:]
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,7 +29,7 @@ def save_concatenated(folder: Path, name: str, parts: Sequence[ArrayLike], dtype
 
 
 def save_offsets(folder: Path, name: str, owners: ArrayLike, count: int) -> None:
-    """For rows sorted by owner: where each owner's rows start, and where the last one's end."""
+    """For rows sorted by owner, save where each owner's rows start, and where the last one's end."""
     save(folder, name, np.searchsorted(np.asarray(owners), np.arange(count + 1)), np.int64)
 
 
@@ -48,7 +48,7 @@ def save_strings(folder: Path, name: str, values: "pa.Array | pa.ChunkedArray | 
 
 
 def save_keys(folder: Path, name: str, values: "pa.ChunkedArray") -> None:
-    """Distinct strings, and their positions in the order of their hashes' buckets."""
+    """Save distinct strings with a hash index, for `MappedHashIndex`."""
     save_strings(folder, name, values)
     buckets = np.fromiter(map(crc32, values.cast("large_binary").to_pylist()), np.int64) % max(1, len(values))
     save(folder, f"{name}.hashed", np.argsort(buckets, kind="stable"), np.int32)
@@ -56,12 +56,12 @@ def save_keys(folder: Path, name: str, values: "pa.ChunkedArray") -> None:
 
 
 def open_array(folder: Path, name: str) -> NDArray[Any]:
-    """For work on whole ranges."""
+    """Open an array for work on whole ranges."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
 
 def open_integers(folder: Path, name: str) -> memoryview:
-    """For reading one integer at a time, which is several times quicker from a memoryview than from numpy."""
+    """Open an array for reading single integers, which is several times quicker from a memoryview than from numpy."""
     return open_array(folder, name).data
 
 
@@ -80,7 +80,7 @@ class MappedStrings:
         return self.content[self.offsets[index] : self.offsets[index + 1]]
 
     def find(self, text: str) -> int | None:
-        """The position of `text`, where the strings were saved in sorted order."""
+        """Find the position of `text` by binary search. The strings must have been saved in sorted order."""
         wanted, offsets, content = text.encode(errors="surrogatepass"), self.offsets, self.content
         index = bisect_left(range(len(self)), wanted, key=lambda at: content[offsets[at] : offsets[at + 1]].tobytes())
         return index if index < len(self) and self.raw(index) == wanted else None

@@ -1,4 +1,4 @@
-"""Telling whether what releases share is as it was made: a tokenizer by its name, and a model by its checksums."""
+"""Check the files that releases share: a tokenizer by the digest in its name, and a model by its checksums."""
 
 from pathlib import Path
 

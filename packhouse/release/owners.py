@@ -1,4 +1,4 @@
-"""Whose state a call may touch: that of the token's issuer, tenant and subject."""
+"""Identify the owner of sessions, memories and traces, by a token's issuer, tenant and subject."""
 
 import hashlib
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _OF_THE_TOKEN = {"exp", "iat", "nbf", "jti", "aud", "nonce", "at_hash", "c_hash"
 
 
 class Owner(NamedTuple):
-    """Keyed hashes, so that the journal's rows name nobody."""
+    """Identifies a caller by keyed hashes, so that the journal's rows name nobody."""
 
     tenant: str
     key: bytes

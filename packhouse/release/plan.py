@@ -1,4 +1,4 @@
-"""The mapping once it is resolved against the sources' real columns. dbt, the compiler and the reader all follow it."""
+"""The plan: the mapping, resolved against the sources' real columns. dbt, the compiler and the reader all follow it."""
 
 import re
 from collections.abc import Mapping
@@ -84,7 +84,7 @@ class TypePlan(msgspec.Struct, frozen=True):
         return [column for column in self.columns if column not in self.hidden]
 
     def names_of(self, entity: str, record: Mapping[str, object]) -> list[str]:
-        """An entity's key, label and aliases, in normal form."""
+        """Return an entity's key, label and aliases, normalised."""
         own = [entity[len(self.name) + 1 :], *(fill(name, record) for name in self.names)]
         return [name for name in dict.fromkeys(map(normalise_name, own)) if name]
 
@@ -212,12 +212,12 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def logs(self) -> dict[str, StepPlan]:
-        """A step of each log: they share its source and its entity."""
+        """Return one step of each log. A log's steps share their source and their entity."""
         return {step.log: step for step in self.steps}
 
     @cached_property
     def dated_logs(self) -> list[str]:
-        """Those with a column of dates."""
+        """List the logs that have a column of dates, as opposed to timestamps."""
         return [step.log for step in self.steps if self.kinds[step.source].get(step.time) == "date"]
 
     @cached_property
@@ -279,7 +279,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _guards(self) -> dict[tuple[str, str, str], RuleTemplates]:
-        """What came from a live event must pass every rule of its kind."""
+        """Index the rules of edges and steps by origin. One that a live event made must pass every rule of its kind."""
         parts = [("edge", plan.type, plan.origin, plan.guard) for plan in self.relations]
         parts += [("step", plan.log, plan.origin, plan.guard) for plan in self.steps]
         guards: dict[tuple[str, str, str], RuleTemplates] = {}
@@ -290,7 +290,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def access(self) -> object:
-        """All that decides what a caller may see, to tell whether a change of the mapping touched it."""
+        """Return all that decides what a caller may see, to detect whether a change of the mapping affected it."""
         types = [
             (t.name, t.guard, t.like, t.secrets, t.secret_of, t.hidden, t.fields, t.label) for t in self.types.values()
         ]
@@ -300,35 +300,38 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         return sum(self.budget.values()) - (0 if archive else self.budget["archive"])
 
     def slot_of(self, origin: str) -> Slot:
-        """Of a collection's passages."""
+        """Return the slot of a collection's passages."""
         return "archive" if origin.removeprefix("doc:") in self.archives else "evidence"
 
     def way(self, slot: Slot, name: str, outward: bool = True, *, searched: bool = False) -> int:
         return self.way_numbers[slot, name, outward, searched]
 
     def deciding_columns(self, type_name: str) -> list[str]:
-        """The columns of a row that bear on who may see it: by its rules, or by the edge of its `like`."""
+        """List the columns that decide who may see a row: through its rules, or through its `like` edge."""
         plan = self.types[type_name]
         borrowing = [r for r in self.own_relations[type_name] if r.type == plan.like]
         return [*plan.access_columns, *(column for r in borrowing for column in (*r.start.key, *r.end.key))]
 
     def columns_shared_by(self, type_name: str) -> set[str]:
-        """A type's columns that bear on who may see another copy of its row, or that tie it to one."""
+        """Return a type's columns that decide who may see another copy of its row, or that match it with one."""
         return {column for shared in self.shared_rule_columns for column in shared.columns_of(type_name)}
 
     def made_from(self, source: str) -> list[str]:
-        """The source itself, and every source and collection that depends on it."""
+        """List the source itself, and every source and collection that depends on it."""
         direct = [name for name, origin in self.origins.items() if source in origin.inputs]
         return list(dict.fromkeys([source, *(made for name in direct for made in self.made_from(name))]))
 
     def source_of(self, type_name: str) -> str:
-        """What a type's entities are cited to. One with no source of its own takes the first that names it."""
+        """Return the source that a type's entities are cited to.
+
+        A type with no source takes the first that names it.
+        """
         naming = [r.source for r in self.relations if type_name in (r.start.type, r.end.type)]
         naming += [step.source for step in self.steps if step.entity.type == type_name]
         return self.types[type_name].source or next(iter(naming), LIVE)
 
     def step_rank(self, log: str, activity: str, at: int) -> tuple[int, int, str]:
-        """Steps at one instant keep the order in which the mapping lists their columns."""
+        """Return a sort key for steps. Those at one instant keep the order in which the mapping lists their columns."""
         return at, self.step_places.get((log, activity), len(self.steps)), activity
 
     def edge_guard(self, relation: str, origin: str) -> RuleTemplates:
@@ -338,7 +341,10 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         return self._guard("step", log, origin)
 
     def _guard(self, kind: str, name: str, origin: str) -> RuleTemplates:
-        """What came from columns that are no longer mapped must pass their rules, and every rule of its kind."""
+        """Look up the rules of an edge or step.
+
+        One from unmapped columns must pass their rules, and every rule of its kind.
+        """
         if (kind, name, origin) in self._guards:
             return self._guards[kind, name, origin]
         named = re.findall(r"(?:: |, | -> )(.+?)(?=, | -> |$)", origin)

@@ -19,7 +19,7 @@ FieldKind = Literal["text", "number", "boolean", "date", "timestamp", "nested"]
 
 
 class Extent(NamedTuple):
-    """Where an array lies in the file."""
+    """The position of an array in the file."""
 
     dtype: str
     offset: int

@@ -1,4 +1,4 @@
-"""How entities, steps and passages are written. Text from data cannot start a line of a pack or forge a citation."""
+"""Render entities, steps and passages as text. Text from data cannot start a line of a pack or forge a citation."""
 
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
@@ -55,7 +55,10 @@ def _masked(value: object, mask: Mask) -> object:
 
 
 def _day(at: int, zone: tzinfo | None) -> str | None:
-    """A date is kept as its first instant in the workspace's zone. In UTC that may be on the day before."""
+    """Format a date, which is stored as its first instant in the workspace's zone.
+
+    In UTC that may be the day before.
+    """
     if zone is None or at not in times.CALENDAR:
         return None
     day, before = (times.to_datetime(instant).astimezone(zone).date() for instant in (at, at - 1))
@@ -168,13 +171,13 @@ def citation_of(fragment: Fragment) -> str:
 def render_step(
     activity: str, at: int, live: bool, attributes: dict[str, str | None], zone: tzinfo | None = None
 ) -> Step:
-    """`zone` is for a step of one of the plan's `dated_logs`."""
+    """Render a timeline step. Pass `zone` for a step of one of the plan's `dated_logs`."""
     text = f" {quote_if_needed(activity)} {_day(at, zone) or times.rfc3339(at)[:19] + 'Z'}{' (live)' if live else ''};"
     return Step(activity, at, text, live=live, attributes=attributes)
 
 
 def render_passage(identifier: str, heading: str, text: str, source: str, origin: str, updated_at: int) -> Fragment:
-    """Further lines are indented, so that none can pass for a line of the pack."""
+    """Render a passage. Later lines are indented, so that none looks like a line of the pack."""
     lines = [line.rstrip() for line in LINE_BREAK.split(f"{heading}: {text}".strip() if heading else text.strip())]
     stamp = times.rfc3339(updated_at)
     body = escape_text("\n  ".join(filter(None, lines))) + citation(quote_if_needed(source), stamp)

@@ -15,13 +15,16 @@ BY_ROW, BY_VALUE = "row", "value"
 
 
 def row_key(place: int, columns: Sequence[str], row: Mapping[str, object]) -> str | None:
-    """The index key of the copies of one row. `place` is in `Plan.shared_rule_columns`. None if a column is empty."""
+    """Return the index key of one row's copies, or None if a column is empty.
+
+    `place` is in `Plan.shared_rule_columns`.
+    """
     values = [row.get(column) for column in columns]
     return SEPARATOR.join(map(str, [place, BY_ROW, *values])) if values and None not in values else None
 
 
 def value_key(place: int, shared: SharedRuleColumn, value: object) -> str:
-    """The index key of the copies whose row is not known, and that have this value in the rule's column."""
+    """Return the index key of the copies whose row is not known, and that have this value in the rule's column."""
     return SEPARATOR.join(map(str, [place, BY_VALUE, value if shared.comparable and value is not None else ""]))
 
 
@@ -35,7 +38,7 @@ class CopyIndex:
         """The entities in which an event from before the build still overrides what their copies hold."""
 
     def find(self, key: str) -> dict[int, Record]:
-        """The copies under a key, by node. A passage comes with the columns that its rule is filled from."""
+        """Return the copies under a key, by node. A passage comes with the columns that its rule is filled from."""
         if (place := self._keys.find(key)) is None:
             return {}
         found = msgspec.json.decode(self._copies.raw(place), type=list[tuple[int, str]])

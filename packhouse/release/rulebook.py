@@ -1,4 +1,4 @@
-"""What a release stores of the policies, decisions, inferences, impact and prompt settings."""
+"""The stored form of the policies, decisions, inferences, impact and prompt settings."""
 
 import re
 from collections import defaultdict
@@ -170,7 +170,7 @@ class Rulebook(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def by_type(self) -> dict[str | None, RulesOfType]:
-        """OPA's decisions are not among them: nothing is called while a pack is assembled."""
+        """Group the rules by entity type. OPA's decisions are left out, since assembling a pack calls no service."""
         found: dict[str | None, RulesOfType] = defaultdict(RulesOfType)
         for policy in self.policies.values():
             for name in policy.constrains:

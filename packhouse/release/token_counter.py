@@ -1,4 +1,4 @@
-"""Counting tokens word by word, so that the counts of the pieces of a text add up to the count of the whole."""
+"""Count tokens word by word, so that the counts of a text's pieces add up to the count of the whole."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ _counters: dict[str, TokenCounter] = {}
 
 
 def load_token_counter(path: Path) -> TokenCounter:
-    """Loading takes a second and much memory, so there is one for each process. The file is named by its content."""
+    """Load a tokenizer once for each process, since that takes a second and much memory. Its name is its digest."""
     if path.name not in _counters:
         _counters[path.name] = TokenCounter(path)
     return _counters[path.name]

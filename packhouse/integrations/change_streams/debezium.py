@@ -1,4 +1,4 @@
-"""The envelope of a Debezium change event: which table changed, how, when, and in what order."""
+"""Parse the envelope of a Debezium change event: which table changed, how, when, and in what order."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _POSITIONS = (
 
 @dataclass(frozen=True)
 class ValueFormats:
-    """What the user knows about the events, and they do not say themselves."""
+    """The connector's settings that the events do not show, as the user has stated them."""
 
     time_units: Mapping[str, str] = field(default_factory=dict)
     """`ms`, `us` or `ns`, by column. Under '' stands that of all other columns."""
@@ -52,7 +52,7 @@ class Source(msgspec.Struct):
 
 
 class RowChange(msgspec.Struct):
-    """A change event's payload. `read` fills in the last three."""
+    """A change event's payload. `read_row_change` fills in the last three fields."""
 
     op: Literal["c", "r", "u", "d", "t"]
     source: Source
@@ -66,7 +66,10 @@ class RowChange(msgspec.Struct):
 
 
 def is_bookkeeping(payload: object) -> bool:
-    """Tombstones, heartbeats, transaction marks, schema changes and log messages change no row."""
+    """Return whether it is a tombstone, heartbeat, transaction mark, schema change or log message.
+
+    These change no row.
+    """
     if not isinstance(payload, dict):
         return payload is None
     return (
@@ -78,7 +81,7 @@ def is_bookkeeping(payload: object) -> bool:
 
 
 def unwrap(value: object) -> tuple[object, object]:
-    """The payload, and its schema if it came with one."""
+    """Return the payload, and its schema if it came with one."""
     if isinstance(value, dict) and "payload" in value and value.keys() <= {"schema", "payload"}:
         return value["payload"], value.get("schema")
     return value, None
@@ -122,7 +125,7 @@ def _position(source: dict[str, Any]) -> str:
 
 
 def _sortable(name: str, value: object) -> str:
-    """One part of a position, as text of a fixed width that holds no dot."""
+    """Format one part of a log position as text of a fixed width, with no dot in it."""
     text = str(value or 0).strip()
     if name == "rs_id":  # the redo log's sequence, block and offset, in hexadecimal: 0x0001a2.00003f10.01b8
         return ":".join(part.zfill(10) for part in text.lower().removeprefix("0x").split("."))
@@ -130,7 +133,7 @@ def _sortable(name: str, value: object) -> str:
 
 
 def maybe_null(change: RowChange) -> list[str]:
-    """The columns of the new row that may be NULL in the database, though the event gives a value.
+    """List the columns of the new row that may be NULL in the database, though the event gives a value.
 
     Unless it is told not to, Kafka's JSON converter writes a column's default in place of NULL.
     """

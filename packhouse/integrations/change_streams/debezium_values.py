@@ -1,4 +1,4 @@
-"""A value as Debezium encodes it, turned into what a build would have recorded."""
+"""Convert a value from Debezium's encoding to what a build would have stored."""
 
 import base64
 import hashlib
@@ -91,7 +91,7 @@ class ValueDecoder:
 
 
 def key_text(value: Any) -> str | None:
-    """A key as Land spells it: trimmed, and `7.0` is `7`."""
+    """Spell a key as the land stage does: trimmed, normalised, and with `7.0` as `7`."""
     if isinstance(value, dict | list) or (isinstance(value, Decimal) and abs(value.adjusted()) > 300):
         raise UnreadableLine("A key must be one value, and no list, object or enormous number.")
     if isinstance(value, Decimal):
@@ -131,7 +131,10 @@ def _described(given: Any, field: ConnectSchema) -> Any:
 
 
 def _wall_clock(microseconds: int) -> datetime:
-    """Debezium counts a time with no zone as if it were UTC. A build reads it in the workspace's zone."""
+    """Return a time with no zone.
+
+    Debezium counts it as if it were UTC, and a build reads it in the workspace's zone.
+    """
     return times.to_datetime(microseconds).replace(tzinfo=None)
 
 

@@ -1,4 +1,4 @@
-"""Turning lines into events, and submitting them in batches."""
+"""Turn lines of input into events, and submit them in batches."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -101,7 +101,10 @@ class Ingestion:
             yield from self._feed(self._feeds[source], change, position)
 
     def _feed(self, feed: SourceEvents, change: RowChange, position: str) -> Iterator[object]:
-        """A value that may stand for NULL gives nobody access. The rest of its row applies, so a revocation does."""
+        """Yield a row's events.
+
+        A value that may stand for NULL grants no access, but the rest of the row still applies.
+        """
         unsure = [] if self._formats.nulls_kept else debezium.maybe_null(change)
         for column in unsure:
             if feed.decides_access(column):
@@ -123,7 +126,7 @@ class Ingestion:
             yield {"id": event_id, **event}
 
     def _arrival(self, change: RowChange) -> str:
-        """With no place in the log, a table's changes at one instant keep the order in which they came."""
+        """Number a change that has no log position, so that changes at one instant keep their order of arrival."""
         if change.op == "r":
             return "0"
         rows: Any = change.op, change.before, change.after
@@ -149,7 +152,7 @@ class Ingestion:
 
 
 def _id(change: RowChange, position: str, event: Event, *, is_partial: bool) -> str:
-    """Among events of one instant the greater id wins, so an id sorts by its place in the log, and removals first.
+    """Make an event's id. The greater id wins a tie in time, so ids sort by log position, with removals first.
 
     A row that was taken only in part loses to the same row when it is sent again whole.
     """

@@ -1,4 +1,4 @@
-"""Reading JSON Lines as they arrive."""
+"""Read JSON Lines as they arrive."""
 
 import codecs
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class UnreadableLine(Exception):
 
 
 def line_batches(stream: BufferedIOBase) -> Iterator[list[bytes]]:
-    """The lines that each read completes. A read takes what is there, so a quiet pipe holds nothing back."""
+    """Yield the lines that each read completes. A read takes whatever has arrived, so a quiet pipe delays nothing."""
     rest = bytearray()
     while chunk := stream.read1(_CHUNK):
         first, *others = chunk.split(b"\n")
@@ -50,5 +50,5 @@ def parse(line: bytes) -> object:
 
 
 def without_bom(line: bytes) -> bytes:
-    """A byte-order mark may start any line of files that were joined."""
+    """Strip a byte-order mark, which may start any line of files that were concatenated."""
     return line if len(line) > MAX_LINE_BYTES else line.removeprefix(codecs.BOM_UTF8).strip()

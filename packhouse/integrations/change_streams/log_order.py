@@ -1,8 +1,8 @@
-"""Dating change events so that they win in the order of the database's log.
+"""Date change events so that they win in the order of the database's log.
 
-Live events win by their time, and then by their id. A database's times do not follow its log: a snapshot's row is
-dated when it was read, MySQL may date a change by the start of its statement, and a clock can be set back. So an id
-sorts by its place in the log, and a time that disagrees with the log is moved until it ties with its neighbour's.
+Live events win by their time, and then by their id. A database's times do not follow its log: a snapshot's row is dated
+when it was read, MySQL may date a change by the start of its statement, and a clock can be set back. So an id sorts by
+its place in the log, and a time that disagrees with the log is moved until it ties with its neighbour's.
 """
 
 from bisect import bisect_left
@@ -23,7 +23,7 @@ _LONGEST_INVERSION = times.HOUR
 
 
 class LogOrder:
-    """It remembers the changes to each entity and edge that it has seen. Make a new one for each release."""
+    """Remembers the changes to each entity and edge. Make a new one for each release."""
 
     def __init__(self, release: OpenRelease) -> None:
         self._release = release
@@ -31,7 +31,7 @@ class LogOrder:
         """The id and time of each change, in the order of the log."""
 
     def dated(self, change: RowChange, event_id: str, event: Event) -> str:
-        """The time to give an event that sets or deletes an entity, or adds or removes an edge."""
+        """Return the time for an event that sets or deletes an entity, or adds or removes an edge."""
         seen, at = self._changes_of(event), times.parse(change.at, UTC)
         place = bisect_left(seen, (event_id,))
         if place < len(seen) and seen[place][0] == event_id:
@@ -67,7 +67,7 @@ def _is_same_kind_of_log(one: str, other: str) -> bool:
 
 
 def _yields(change: RowChange, event_id: str, later_id: str, lead: int) -> bool:
-    """Whether a change must lose to one that came before it but is later in the log, though dated `lead` earlier."""
+    """Return whether a change must lose to one that arrived first and is later in the log, but dated `lead` earlier."""
     if not 0 < lead < _LONGEST_INVERSION or not _is_same_kind_of_log(event_id, later_id):
         return False
     if change.op == "r":

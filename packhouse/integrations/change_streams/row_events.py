@@ -1,4 +1,4 @@
-"""The live events that a change to a source's rows amounts to, under a release's plan."""
+"""Turn a change to a source's rows into live events, following a release's plan."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -45,7 +45,7 @@ class _Row:
 
 
 class SourceEvents:
-    """All that the plan makes from one source."""
+    """Makes the events for every type, relation and log that the plan builds from one source."""
 
     def __init__(self, plan: Plan, source: str, decoder: ValueDecoder, note: Callable[[str], None]) -> None:
         self.source, self.decoder, self.kinds, self._note = source, decoder, plan.kinds[source], note
@@ -72,7 +72,7 @@ class SourceEvents:
         return _fold(column) in self._mapped
 
     def events(self, change: RowChange, release: OpenRelease) -> Iterator[Event | UnreadableLine]:
-        """A part that cannot be read does not hold back the others, so that a delete is never lost to it."""
+        """Yield a change's events. A part that cannot be read does not stop the others, so it never loses a delete."""
         if change.op == "t":
             yield from self._emptied(change.at, release)
             return
@@ -156,7 +156,7 @@ class SourceEvents:
 
 
 def _entities(release: OpenRelease, type_name: str) -> Iterator[str]:
-    """Those that the release or the journal has ever held, so that a redelivery makes the same events."""
+    """Yield every entity of a type that the release or the journal has had, so that a resend makes the same events."""
     graph = release.graph
     with release.lock:
         graph.catch_up()

@@ -1,4 +1,4 @@
-"""Which sources a database's table feeds."""
+"""Find the sources that a database table feeds."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +16,10 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 class TableSources:
     def __init__(self, root: Path, stated: Mapping[str, str]) -> None:
-        """`stated` gives tables by source. The file is not loaded whole, so that no password need be at hand."""
+        """Read only the sources from `packhouse.yml`, so that no password is needed.
+
+        `stated` maps sources to tables.
+        """
         sources = loader.parse(root / loader.FILE).get("sources") or {}
         self._tables: dict[str, str] = {}
         self._first_seen: dict[str, str] = {}

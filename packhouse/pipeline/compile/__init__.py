@@ -1,4 +1,4 @@
-"""Compile: the marts become a release's mapped arrays of fragments, links and audiences, and its search index."""
+"""The compile stage: turn the marts into a release's arrays of fragments, links and audiences, and its search index."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,10 @@ from packhouse.release.graph import ITEM, Rows
 
 @contextmanager
 def _no_cycle_collection() -> Iterator[None]:
-    """Compiling makes millions of short-lived objects and no cycles. Looking for cycles took a third of its time."""
+    """Turn off the cycle collector.
+
+    Compiling makes millions of objects and no cycles, and it took a third of the time.
+    """
     gc.disable()
     try:
         yield
@@ -42,22 +45,22 @@ def _no_cycle_collection() -> Iterator[None]:
 
 
 def compile_release(job: CompileJob, weights: pa.Table) -> str | None:
-    """Writes everything but the manifest, and gives the name of the query encoder that the release needs."""
+    """Write everything but the manifest. Return the name of the query encoder that the release needs."""
     # What holds the GIL goes to `python`, and DuckDB and Arrow go on beside it. One thread at a time numbers audiences.
     with _no_cycle_collection(), ThreadPoolExecutor(2) as python:
         first_passage = entities.number_entities(job)
         rendering = python.submit(entities.render, job, entities.versions(job))
         access.add_link_audiences(job)
-        ruling = python.submit(access.row_audiences, job, access.access_inputs(job), first_passage)
+        row_rules = python.submit(access.row_audiences, job, access.access_inputs(job), first_passage)
         timelines = python.submit(links.timeline_links, job, links.timeline_steps(job))
         relations = links.relation_links(job)
         entities.save_ids_and_histories(job)
         query_tables.save(job)
-        rules = access.entity_audiences(job, ruling.result())
+        rules = access.entity_audiences(job, row_rules.result())
 
         texts = glossary_terms.add(job, passages.read(job))
         encoder, rows = _index(job, texts), _passage_rows(job, texts, first_passage)
-        _file_names(job, versions := rendering.result())
+        _create_name_tables(job, versions := rendering.result())
         words = [name_matching.tokens(text) for text in texts["text"].to_pylist()]
         parts = [timelines.result(), relations, *evidence.mention_links(job, texts, rows, words)]
         parts.append(
@@ -67,13 +70,13 @@ def compile_release(job: CompileJob, weights: pa.Table) -> str | None:
         )
         cause_rates.save(job, weights)
 
-        filing = python.submit(job.audiences.save, job.release / "audiences")
+        saving = python.submit(job.audiences.save, job.release / "audiences")
         lexicon.save(job, texts, words)
         links.save(job, parts, first_passage + len(texts))
         _save_nodes(job, versions, texts, rows, rules)
-        _save_seals(job, texts)
+        _save_erasure_hashes(job, texts)
         row_copies.save(job, texts, first_passage)
-        filing.result()
+        saving.result()
     return encoder
 
 
@@ -85,7 +88,7 @@ def _index(job: CompileJob, texts: pa.Table) -> str | None:
 
 
 def _passage_rows(job: CompileJob, texts: pa.Table, first: int) -> Rows:
-    """A link row for each. Nobody follows a link into an archive."""
+    """Make a link row for each passage. Nobody may follow a link into an archive."""
     archived = pc.is_in(texts["collection"], pa.array(job.plan.archives, pa.string())).to_numpy(zero_copy_only=False)
     guards = np.where(archived, NOBODY, EVERYBODY)
     return np.column_stack([first + np.arange(len(texts)), guards, links.to_matrix(texts, ["born", "died"])])
@@ -94,7 +97,7 @@ def _passage_rows(job: CompileJob, texts: pa.Table, first: int) -> Rows:
 def _save_nodes(
     job: CompileJob, versions: pa.Table, texts: pa.Table, rows: Rows, rules: Sequence[access.Rules]
 ) -> None:
-    """The entities' versions and then the passages, as one numbering."""
+    """Save the entities' versions and then the passages, under one numbering."""
     folder, nodes = job.folder, len(rules[0]) + len(texts)
     mapped_arrays.save(folder, "passages", rows, np.int64)
     for name, own in zip(("rules", "present_rules"), rules, strict=True):
@@ -107,8 +110,8 @@ def _save_nodes(
     mapped_arrays.save_strings(folder, "fragments", pa.chunked_array([*versions["fragment"].chunks, prose]))
 
 
-def _file_names(job: CompileJob, versions: pa.Table) -> None:
-    """Makes the tables `names` and `topics` from each entity's last version."""
+def _create_name_tables(job: CompileJob, versions: pa.Table) -> None:
+    """Create the tables `names` and `topics` from each entity's last version."""
     job.warehouse.register("rendered", versions.select(["node", "born", "died", "names", "name_entries", "topics"]))
     job.warehouse.execute("""
         create temp view last_rendered as
@@ -119,8 +122,8 @@ def _file_names(job: CompileJob, versions: pa.Table) -> None:
     """)
 
 
-def _save_seals(job: CompileJob, texts: pa.Table) -> None:
-    """The start of each node's keyed hash, by which a reader finds what an erasure names."""
+def _save_erasure_hashes(job: CompileJob, texts: pa.Table) -> None:
+    """Save the start of each node's keyed hash, by which a reader finds the nodes of an erasure."""
     job.warehouse.register("owners", pa.table({"id": texts["document_id"], "place": np.arange(len(texts))}))
     table = job.table("""
         select ('0x' || left(inputs.seal(id), 15))::bigint as seal

@@ -1,4 +1,4 @@
-"""Giving every entity, restricted field, edge and step the number of its audience, by today's rules."""
+"""Give every entity, restricted field, edge and step the number of its audience, by today's rules."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,7 +23,7 @@ Rules = NDArray[np.int32]
 
 
 class AccessInputs(NamedTuple):
-    """What one guard of a type is filled from, for each of its entities."""
+    """The values that one rule of a type is filled from, for each of its entities."""
 
     place: int
     """0 for the type's own guard, and then its `secrets`."""
@@ -46,7 +46,10 @@ def access_inputs(job: CompileJob) -> list[AccessInputs]:
 
 
 def row_audiences(job: CompileJob, given: list[AccessInputs], entities: int) -> Rules:
-    """A row for each entity, with a column for each place. It runs no SQL, so that SQL can run beside it."""
+    """Return audience numbers, a row for each entity and a column for each rule.
+
+    It runs no SQL, so SQL can run beside it.
+    """
     numbers = np.full((entities, 1 + max((one.place for one in given), default=0)), NOBODY, np.int32)
     for place, guard, names, rows in given:
         numbers[rows["node"].to_numpy(), place] = for_each_distinct(rows["row"], partial(_number, job, guard, names))
@@ -61,19 +64,19 @@ def _number(job: CompileJob, guard: access_rules.RuleTemplates, names: list[str]
 
 
 def entity_audiences(job: CompileJob, numbers: Rules) -> tuple[Rules, Rules]:
-    """From `row_audiences`: each entity's audience by its last version, and the same with nobody for the deleted."""
+    """Apply `like` to `row_audiences`. Return each entity's audience, and the same with nobody for deleted entities."""
     for plan in job.plan.types.values():
         if job.plan.restricted:
-            numbers[_keyed_otherwise(job, plan)] = NOBODY
+            numbers[_nodes_with_old_key(job, plan)] = NOBODY
         if plan.like:
-            _borrow(job, plan, numbers)
+            _inherit_audiences(job, plan, numbers)
     present = np.zeros(len(numbers), bool)
     present[job.table(f"select node from latest where valid_to = {FOREVER}")["node"].to_numpy()] = True
     return numbers, np.where(present, numbers, NOBODY).astype(np.int32)
 
 
-def _keyed_otherwise(job: CompileJob, plan: TypePlan) -> NDArray[Any]:
-    """Entities from before the type's key was changed. Their ids may be made of a column that is restricted now."""
+def _nodes_with_old_key(job: CompileJob, plan: TypePlan) -> NDArray[Any]:
+    """Find entities from before the type's key was changed. Their ids may come from a column that is now restricted."""
     table = job.table(
         f"select node, id, record from latest where type = ? and (valid_to < {FOREVER} or exists "
         "(from inputs.build where restore_to is not null))",
@@ -84,8 +87,11 @@ def _keyed_otherwise(job: CompileJob, plan: TypePlan) -> NDArray[Any]:
     return np.array(nodes, np.int64)
 
 
-def _borrow(job: CompileJob, plan: TypePlan, numbers: Rules) -> None:
-    """An entity borrows from the edges and entities that lasted as long as it did: for one that exists, today's."""
+def _inherit_audiences(job: CompileJob, plan: TypePlan, numbers: Rules) -> None:
+    """Apply `like`. An entity inherits through the edges and entities that lasted as long as it did.
+
+    `LiveGraph` does the same for live changes, and `tests/reader/live/test_same_as_sql.py` checks that they agree.
+    """
     job.warehouse.register("ruled", pa.table({"node": np.arange(len(numbers), dtype=np.int32), "rule": numbers}))
     table = job.table(
         """
@@ -117,7 +123,7 @@ def _borrow(job: CompileJob, plan: TypePlan, numbers: Rules) -> None:
 
 
 def add_link_audiences(job: CompileJob) -> None:
-    """Makes the views `guarded_steps` and `guarded_links`, which add a `guard` to each row."""
+    """Create the views `guarded_steps` and `guarded_links`, which add a `guard` to each row."""
     _guard(job, "steps", "log", "node, log, activity, happened_at", job.plan.step_guard)
     _guard(job, "links", "relation", 'relation, start, "end"', job.plan.edge_guard)
 

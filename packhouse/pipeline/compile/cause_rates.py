@@ -1,4 +1,4 @@
-"""The CAUSES weights that packs show. They are aggregates over all rows, so the text gives no counts."""
+"""Save the CAUSES weights that packs show. They are aggregates over all rows, so the text gives no counts."""
 
 from datetime import timedelta
 
@@ -57,7 +57,7 @@ def save(job: CompileJob, weights: pa.Table) -> None:
 
 
 def _percent(share: float) -> int:
-    """What fails now and then is never said to hold in 100% of cases."""
+    """Format a rate. One that is below 1 is never rounded up to 100%."""
     return round(share * 100) if share in (0, 1) else min(99, max(1, round(share * 100)))
 
 

@@ -1,4 +1,4 @@
-"""Numbering the entities, and rendering each version of each."""
+"""Number the entities, and render each of their versions."""
 
 import glob
 from typing import Any
@@ -20,7 +20,7 @@ from packhouse.release.plan import TypePlan
 
 
 def number_entities(job: CompileJob) -> int:
-    """Makes the tables `versions`, `links`, `steps`, `numbered` and `latest`, and gives the number of entities.
+    """Create the tables `versions`, `links`, `steps`, `numbered` and `latest`. Return the number of entities.
 
     The missing end of an edge gets a number too, so that the edge connects as soon as a live event creates it.
     """
@@ -77,7 +77,7 @@ def save_ids_and_histories(job: CompileJob) -> None:
 
 
 def versions(job: CompileJob) -> pa.Table:
-    """Newest first within a node."""
+    """Return every version of every entity, newest first within a node."""
     return job.table("""
         select unhex(md5(concat_ws(chr(0), settings, id, record, updated_at, live, open_at, open_live))) as key,
             type, id, record, updated_at, live, open_at, open_live, node, valid_from as born, valid_to as died
@@ -86,20 +86,20 @@ def versions(job: CompileJob) -> pa.Table:
 
 
 def render(job: CompileJob, table: pa.Table) -> pa.Table:
-    """For each of the `versions`: `node`, `born`, `died`, `fragment`, `names`, `name_entries` and `topics`."""
-    writers = {name: rendering.EntityRenderer(job.plan, plan) for name, plan in job.plan.types.items()}
+    """Render `versions`. Return a table of `node`, `valid_from`, `valid_to`, `fragment`, `names` and `topics`."""
+    renderers = {name: rendering.EntityRenderer(job.plan, plan) for name, plan in job.plan.types.items()}
     indexers = {name: NameIndexer(plan) for name, plan in job.plan.types.items()}
 
     def render_rows(rows: list[tuple[Any, ...]]) -> list[tuple[bytes, ...]]:
         drafts, extras = [], []
         for name, entity, text, updated_at, live, open_at, open_live in rows:
-            writer = writers[name]
-            record = writer.masked(decode_record(text))
+            renderer = renderers[name]
+            record = renderer.masked(decode_record(text))
             opened = None if open_at == updated_at and open_live == live else (open_at, open_live)
-            drafts.append(writer.fragment(entity, record, updated_at, live, opened))
-            names = "\n".join(writer.type.names_of(entity, record))
+            drafts.append(renderer.fragment(entity, record, updated_at, live, opened))
+            names = "\n".join(renderer.type.names_of(entity, record))
             entries = "\n".join(entry.line() for entry in indexers[name].entries(entity, record))
-            extras.append((names.encode(), entries.encode(), _topics(writer.type, record)))
+            extras.append((names.encode(), entries.encode(), _topics(renderer.type, record)))
         rendering.count_fragment_tokens(drafts, job.count)
         return [(fragments.encode(draft), *extra) for draft, extra in zip(drafts, extras, strict=True)]
 
@@ -112,7 +112,7 @@ def render(job: CompileJob, table: pa.Table) -> pa.Table:
 
 
 def _topics(plan: TypePlan, record: Record) -> bytes:
-    """The documents and queries that apply, as JSON. One with an empty column applies to nothing."""
+    """Return the entity's evidence documents and queries, as JSON. One that needs an empty column is left out."""
     if not plan.documents and not plan.queries:
         return b""
     literal = {column: glob.escape(str(value)) for column, value in record.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Terms are passages, so that they are searched, guarded and dated as any other."""
+"""Store glossary terms as passages, so that they are searched, restricted and versioned like any other."""
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from packhouse.pipeline.model.dbt_inputs import first_build
 
 
 def add(job: CompileJob, passages: pa.Table) -> pa.Table:
-    """Gives each glossary's definitions their `term:` ids, and appends the terms of `packhouse.yml`."""
+    """Give each glossary's definitions their `term:` ids, and append the terms of `packhouse.yml`."""
     config = job.workspace.config
     if config.glossaries:
         ids, seen = [], dict[str, str]()

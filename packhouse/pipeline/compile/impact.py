@@ -1,4 +1,4 @@
-"""What a release holds for blast radius, so that a hub's dependants are weighed without reading their rows."""
+"""Precompute arrays for blast radius, so that a hub's dependants are weighed without reading their rows."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from packhouse.release.rulebook import ImpactSettings
 
 
 def save(job: CompileJob, settings: ImpactSettings) -> None:
-    """Call it once the graph is compiled."""
+    """Save each node's criticality and whether anything depends on it. The graph must be compiled first."""
     count = fetch_value(job.warehouse, "select count(*) from numbered")
     criticality, guards, depended_on = np.ones(count), np.full(count, EVERYBODY), np.zeros(count, np.bool_)
     since = np.full(count, -FOREVER)

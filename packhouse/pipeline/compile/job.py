@@ -1,4 +1,4 @@
-"""What the parts of one compile share."""
+"""The state that the steps of one compile share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class CompileJob:
 
 
 def for_each_distinct(texts: pa.ChunkedArray, compute: Callable[[str], Any], dtype: Any = np.int32) -> NDArray[Any]:
-    """`compute` of each text. Millions of rows have few distinct rules, so it is called once for each of those."""
+    """Apply `compute` to each text, calling it once for each distinct one. Millions of rows have few distinct rules."""
     distinct = pc.unique(texts)
     results = np.array([compute(text) for text in distinct.to_pylist()], dtype)
     return np.asarray(results[pc.index_in(texts, distinct).to_numpy()])

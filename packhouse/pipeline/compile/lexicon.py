@@ -1,4 +1,4 @@
-"""What questions are answered with: the names of entities, documents and terms, and who mentions which title."""
+"""Write the lookup tables for questions: the names of entities, documents and terms, and the mentions of titles."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
 
 
 def save(job: CompileJob, passages: pa.Table, words: list[list[str]]) -> None:
-    """`words` holds the tokens of each passage's text."""
+    """Write the lexicon. `words` holds the tokens of each passage's text."""
     folder = job.release / FOLDER
     ids, documents, titles, intents = (passages[n].to_pylist() for n in ("id", "document_id", "title", "intents"))
     _save_names(job, folder)
@@ -41,7 +41,7 @@ def save(job: CompileJob, passages: pa.Table, words: list[list[str]]) -> None:
 
 
 def _save_names(job: CompileJob, folder: Path) -> None:
-    """A link row for each entity that has had the name, for the time that it had it."""
+    """Save a link row for each entity that has had a name, for the period in which it had it."""
     job.warehouse.execute(f"""
         create temp table known_as as
         select name, node as item, {EVERYBODY} as guard, min(born) as born, max(died) as died
@@ -93,7 +93,7 @@ def _save_name_index(job: CompileJob, folder: Path) -> None:
 
 
 def _save_titles(folder: Path, titles: list[str], owners: list[int], words: list[list[str]]) -> None:
-    """Every mention is kept, also one inside a longer title: which of them counts depends on who is asking."""
+    """Save every mention of a title, also one inside a longer title: which of them counts depends on the caller."""
     forms = {title: _forms(title) for title in set(titles)}
     bearers = defaultdict(list)
     for place, title in enumerate(titles):
@@ -120,7 +120,7 @@ def _save_titles(folder: Path, titles: list[str], owners: list[int], words: list
 
 
 def _forms(title: str) -> list[str]:
-    """`Returns (2024)` is also cited as `Returns`."""
+    """List the forms in which a title is cited: `Returns (2024)` is also cited as `Returns`."""
     both = dict.fromkeys(map(name_matching.normalise_name, (title, _QUALIFIER.sub("", title))))
     return [name for name in both if name_matching.is_distinctive(name)]
 

@@ -1,4 +1,4 @@
-"""Ranking each node's links, and writing them as groups of rows."""
+"""Rank each node's links, and write them as groups of rows."""
 
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ def to_matrix(table: pa.Table, names: list[str]) -> NDArray[np.int64]:
 
 
 def group_links(table: pa.Table) -> Links:
-    """From rows that are sorted by `node`, `way` and rank."""
+    """Group rows that are sorted by node, link type and rank."""
     nodes, ways = table["node"].to_numpy(), table["way"].to_numpy()
     starts = np.flatnonzero(np.diff(nodes, prepend=np.int32(-1)) | np.diff(ways, prepend=np.int32(-1)))
     stops = np.append(starts, len(table))[1:]
@@ -64,7 +64,7 @@ def timeline_steps(job: CompileJob) -> pa.Table:
 
 
 def timeline_links(job: CompileJob, table: pa.Table) -> Links:
-    """Renders and saves the `steps`."""
+    """Render and save the steps, and return their links."""
 
     def render(rows: list[tuple[Any, ...]]) -> list[tuple[bytes, ...]]:
         made = [
@@ -83,7 +83,7 @@ def timeline_links(job: CompileJob, table: pa.Table) -> Links:
 
 
 def relation_links(job: CompileJob) -> Links:
-    """Lists each entity's neighbours, newest first. `packhouse.release.recency` describes the order."""
+    """Rank each node's neighbours, most recent first. One with no `updated_at` is dated by its last public step."""
     job.counts["edges"] = job.table(f"select count(*) from links where valid_to = {FOREVER}")[0][0].as_py()
     types = [
         (name, json_pointer(time) if (time := ordering_time(job, plan)) else None, bool(plan.updated_at), len(plan.key))

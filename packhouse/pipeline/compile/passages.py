@@ -1,4 +1,4 @@
-"""Splitting the documents' history into passages, and rendering each with the summaries above it."""
+"""Split the documents' history into passages, and render each with its summaries."""
 
 import re
 from collections import defaultdict
@@ -17,11 +17,14 @@ from packhouse.release.fragments import Fragment
 from packhouse.release.plan import LIVE
 
 _NUMBERED = re.compile(r"第|\d")  # the label of a clause, which its text opens with anyway
-_TWIN = "\0\0canary"  # keeps the two sides of a document apart while they are split, and sorts them together
+_CANARY_SUFFIX = "\0\0canary"  # keeps the two sides of a document apart while they are split, and sorts them together
 
 
 def read(job: CompileJob) -> pa.Table:
-    """A document that a canary changes comes twice, each time with all its history and for one group alone."""
+    """Return all passages.
+
+    A document that a canary changes comes twice, with its whole history, once for each group.
+    """
     versions = job.table(
         """
         with live as (select * exclude (source, batch, trust) from documents),
@@ -41,7 +44,7 @@ def read(job: CompileJob) -> pa.Table:
         select * exclude (side), json_array(collection, record::json, side)::varchar as access
         from sides where list_contains($5::varchar[], collection) order by id, edition, valid_from
         """,
-        *(FOREVER, canary_groups.CONTROL, canary_groups.CANARY, _TWIN, list(job.plan.collections)),
+        *(FOREVER, canary_groups.CONTROL, canary_groups.CANARY, _CANARY_SUFFIX, list(job.plan.collections)),
     )
 
     def number(text: str) -> int:
@@ -51,16 +54,16 @@ def read(job: CompileJob) -> pa.Table:
 
     ruled = versions.append_column("rule", pa.array(for_each_distinct(versions["access"], number), pa.int32()))
     passages = split(job.workspace, ruled.drop_columns("access"), job.count)
-    twins = pc.ends_with(passages["document_id"], _TWIN).to_numpy(zero_copy_only=False)
+    twins = pc.ends_with(passages["document_id"], _CANARY_SUFFIX).to_numpy(zero_copy_only=False)
     job.counts["twins"] = int((passages["died"].to_numpy()[twins] == FOREVER).sum())
     for name in ("id", "document_id", "section_id"):
-        own = pc.replace_substring(passages[name], _TWIN, "")
+        own = pc.replace_substring(passages[name], _CANARY_SUFFIX, "")
         passages = passages.set_column(passages.column_names.index(name), name, own)
     return passages
 
 
 def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
-    """The passages' fragments, which are numbered from `first`, and after them their summaries."""
+    """Render the passages' fragments, numbered from `first`, and after them their summaries."""
     originals: list[Fragment] = []
     summaries: list[Fragment] = []
     sections: dict[tuple[str, str], int] = {}
@@ -76,16 +79,20 @@ def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
         if row["section_summary"]:
             if section not in sections:
                 heading = f"{row['title']} (summary of a section)"
-                sections[section] = add_summary(_prose(row, row["section_id"], heading, row["section_summary"], -1))
+                sections[section] = add_summary(
+                    _render_text(row, row["section_id"], heading, row["section_summary"], -1)
+                )
                 summaries[-1].data = _derived_from(sources[section])
             shorter = sections[section]
         heading = " > ".join(filter(None, [row["title"], *row["headings"]]))
         if row["summary"]:
-            shorter = add_summary(_prose(row, f"{row['id']}!summary", f"{heading} (summary)", row["summary"], shorter))
+            shorter = add_summary(
+                _render_text(row, f"{row['id']}!summary", f"{heading} (summary)", row["summary"], shorter)
+            )
             summaries[-1].data = _derived_from([row["id"]])
         if row["headings"] and _NUMBERED.match(label := row["headings"][-1]) and row["text"].startswith(label):
             heading = " > ".join(filter(None, [row["title"], *row["headings"][:-1]]))
-        originals.append(_prose(row, row["id"], heading, row["text"], shorter))
+        originals.append(_render_text(row, row["id"], heading, row["text"], shorter))
         found = {name: row[name] for name in ("collection", "document", "title", "headings", "text")}
         originals[-1].data = msgspec.json.encode(found)
     rendering.count_fragment_tokens(originals + summaries, job.count)
@@ -97,7 +104,7 @@ def _derived_from(ids: list[str]) -> bytes:
 
 
 def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[tuple[str, str], list[str]]:
-    """Versions with the same summary share its fragment, so it names only the passages that all of them have."""
+    """List the passages behind each section summary. Versions share a summary, so name only passages that all have."""
     sections: dict[tuple[str, str], dict[str, tuple[int, int]]] = defaultdict(dict)
     for row in rows:
         if row["section_summary"]:
@@ -111,7 +118,7 @@ def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[tuple[str, str], li
     return result
 
 
-def _prose(row: dict[str, Any], identifier: str, heading: str, text: str, shorter: int) -> Fragment:
+def _render_text(row: dict[str, Any], identifier: str, heading: str, text: str, shorter: int) -> Fragment:
     source, origin = f"{row['collection']}/{row['document']}", f"doc:{row['collection']}"
     if row["document_id"].startswith("term:"):  # typed into packhouse.yml, so it has the default provenance
         source, origin = row["collection"], LIVE

@@ -1,4 +1,4 @@
-"""Refuses a hidden policy version that can win over a visible one: the `unknown` outcome would give it away."""
+"""Refuse a hidden policy version that can win over a visible one: the `unknown` outcome would reveal it."""
 
 from itertools import permutations, product
 
@@ -25,7 +25,7 @@ def check_hidden_versions(config: Config) -> None:
 
 
 def _is_seen_wherever(config: Config, winner: Policy, loser: Policy) -> bool:
-    """Whether each caller to whom both apply, and who sees the loser, sees the winner too."""
+    """Return whether each caller to whom both apply, and who sees the loser, sees the winner too."""
     access = config.access
     winners, losers = (
         access_rules.audience_for_row(((one.access or access.default).template,), {}) for one in (winner, loser)

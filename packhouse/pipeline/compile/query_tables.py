@@ -1,4 +1,4 @@
-"""Writing each type's fields as the typed columns that queries read."""
+"""Write each type's fields as the typed columns that queries read."""
 
 import re
 from typing import Any, BinaryIO

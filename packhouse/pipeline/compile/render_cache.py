@@ -1,4 +1,4 @@
-"""Rendering and counting only the rows that the last compile did not have."""
+"""Cache rendered rows between builds, so that only new rows are rendered and counted."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +15,7 @@ Render = Callable[[list[tuple[Any, ...]]], list[tuple[bytes, ...]]]
 
 
 def render_with_cache(path: Path, rows: pa.Table, outputs: list[str], render: Render) -> tuple[pa.Table, int]:
-    """For each row, the `outputs` that `render` makes of its columns after `key`; and how many had to be made.
+    """Return the `outputs` that `render` makes from each row's columns after `key`, and how many were not cached.
 
     `key` must be a hash of everything that the result depends on.
     """

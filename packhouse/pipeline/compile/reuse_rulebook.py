@@ -1,4 +1,4 @@
-"""The rules of a release that is compiled from history alone.
+"""Reuse the rulebook for a release that is compiled from history alone.
 
 They are those of the last build, so an edit that was never built neither goes live unchecked nor stops an erasure.
 """
@@ -14,7 +14,7 @@ _AS_BUILT = "rulebook.built.json"
 
 
 def reuse_rulebook(newest: Path, restored: Path | None, release: Path) -> None:
-    """A rollback serves the policies of the release `restored`, and keeps today's for when it ends."""
+    """Copy the last rulebook. A rollback serves the policies of the release `restored`, and keeps today's for later."""
     today = rulebook.read(newest, _AS_BUILT if (newest / _AS_BUILT).exists() else rulebook.FILE)
     if restored:
         rulebook.write(release, today, _AS_BUILT)
@@ -34,7 +34,7 @@ def _with_earlier_policies(then: Rulebook, today: Rulebook) -> Rulebook:
 
 
 def _under_current_access(old: Policy, new: Policy) -> Policy:
-    """The old versions under today's access. Where that cannot be told for each of them, today's versions stay."""
+    """Return the old versions under today's access, or today's versions if an old one has no clear counterpart."""
     versions = []
     for version in old.versions:
         heirs = [one for one in new.versions if one.stated.scope == version.stated.scope]

@@ -43,7 +43,7 @@ def _column(name: str, record: str = "record") -> str:
 
 
 def _key(*parts: str) -> str:
-    """As `release.row_copies` spells it. Null if a part is."""
+    """Return SQL for an index key, spelled as in `release.row_copies`. It is null if any part is."""
     return f" || {literal(SEPARATOR)} || ".join(parts)
 
 
@@ -61,7 +61,7 @@ def _copies(job: CompileJob, place: int, shared: SharedRuleColumn) -> str:
 
 
 def _overridden(place: int, shared: SharedRuleColumn) -> str:
-    """The entities whose live value differs from their source's or a copy's, and those that only an event deleted."""
+    """Return SQL for the entities that an event deleted, or gave a value that their source or a copy lacks."""
     value = _column(shared.column, "latest.record")
     join = [_column(name, "latest.record") for name in shared.join]
     return f"""

@@ -1,4 +1,4 @@
-"""The tokenizer that budgets are counted in. Releases share one copy of it."""
+"""Fetch the tokenizer that budgets are counted in. Releases share one copy of it."""
 
 from pathlib import Path
 

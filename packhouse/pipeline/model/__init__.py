@@ -1,1 +1,1 @@
-"""Model: dbt turns the landed sources into versions of entities, edges, events and documents."""
+"""The model stage: resolve the mapping, run dbt on the landed sources, and fold in live events."""

@@ -1,4 +1,4 @@
-"""Running the dbt project on a candidate."""
+"""Run the dbt project on a candidate release."""
 
 import os
 from pathlib import Path
@@ -14,12 +14,15 @@ _parsed: list[Any] = []
 
 
 def build(state: StatePaths, candidate: Path, selection: list[str]) -> None:
-    """With the data tests of what is selected. The unit tests check the project, not the data, so they are left out."""
+    """Build the selected models and run their data tests.
+
+    Unit tests check the project, not the data, so they are skipped.
+    """
     run(state, candidate, "build", "--exclude-resource-type", "unit_test", "--select", *selection)
 
 
 def run(state: StatePaths, candidate: Path, *arguments: str) -> list[str]:
-    """Gives the names of the models, snapshots and tests that ran."""
+    """Run a dbt command. Return the names of the models, snapshots and tests that ran."""
     from dbt.adapters.duckdb.connections import DuckDBConnectionManager
     from dbt.cli.main import dbtRunner
 

@@ -1,4 +1,4 @@
-"""What dbt reads, and what a build adds to history apart from the snapshots."""
+"""Load the tables that dbt reads, and add this build's batches and journal entries to history."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Clocks(NamedTuple):
 
 
 def json_pointer(column: str) -> str:
-    """A JSON Pointer to a record's column, whatever characters its name holds."""
+    """Return a JSON Pointer to a record's column, whatever characters its name holds."""
     return "/" + column.replace("~", "~0").replace("/", "~1")
 
 
@@ -106,7 +106,7 @@ def load_sources(
 
 
 def load_journal(warehouse: Connection, journal: Journal, position: int, clock: int) -> tuple[int, set[str]]:
-    """Copy the entries after `position` into history. Gives the last one's position, and their kinds."""
+    """Copy the entries after `position` into history. Return the last one's position, and their kinds."""
     entries = journal.after(position)
     changes = [(e.position, e.id, decode_change(e.body).entities, e.body) for e in entries if e.kind == "change"]
     create_table(
@@ -131,7 +131,7 @@ def first_build(warehouse: Connection) -> int:
 
 
 def has_new_versions(warehouse: Connection, clock: int) -> bool:
-    """Whether the build with this clock started or ended any version."""
+    """Return whether the build with this clock started or ended any version."""
     tests = [
         f"exists (from history.{kind}_versions where make_timestamp($1::bigint) in (valid_from, valid_to))"
         for kind in ("entity", "edge", "event", "document")

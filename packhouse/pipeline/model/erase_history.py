@@ -1,10 +1,10 @@
-"""Taking erased ids out of a candidate's history."""
+"""Remove erased ids from a candidate's history."""
 
 from pathlib import Path
 
 from packhouse.core.decimal_json import encode
 from packhouse.core.sql_quoting import literal
-from packhouse.pipeline.model import warehouse as house
+from packhouse.pipeline.model.warehouse import Connection, create_table, fetch_value, history_file, open_warehouse
 from packhouse.reader.live.history_types import decode_change
 
 _ERASED = "inputs.seal({}) in (from history.erasures)"
@@ -24,19 +24,19 @@ _ORPHANED_SPLITS = """
 
 
 def erase_from_history(candidate: Path) -> None:
-    """A deleted row stays in DuckDB's file until its block is reused, so history is copied into a new one."""
+    """Delete the erased rows, and copy history to a new file, since DuckDB leaves deleted rows in the old one."""
     clean = candidate / "clean.duckdb"
-    with house.open_warehouse(candidate) as warehouse:
+    with open_warehouse(candidate) as warehouse:
         for table, erased in _WHERE.items():
             warehouse.execute(f"delete from history.{table} where {erased}")
         _erase_from_live_events(warehouse)
-        if house.fetch_value(warehouse, "select count(*) from history.relearnings"):
+        if fetch_value(warehouse, "select count(*) from history.relearnings"):
             warehouse.execute(_ORPHANED_SPLITS)
         warehouse.execute(f"attach {literal(clean)} as clean; copy from database history to clean")
-    clean.replace(house.history_file(candidate))
+    clean.replace(history_file(candidate))
 
 
-def _erase_from_live_events(warehouse: house.Connection) -> None:
+def _erase_from_live_events(warehouse: Connection) -> None:
     named = warehouse.execute(
         "select position, any_value(change), list(entity) from history.live_events, unnest(entities) as named (entity) "
         f"where {_ERASED.format('entity')} group by position"
@@ -45,7 +45,7 @@ def _erase_from_live_events(warehouse: house.Connection) -> None:
     for position, change, erased in named.fetchall():
         rest = decode_change(change).without(erased.__contains__)
         rests.append((position, rest and rest.entities, rest and encode(rest).decode()))
-    house.create_table(warehouse, "rests", "position bigint, entities varchar[], change varchar", rests)
+    create_table(warehouse, "rests", "position bigint, entities varchar[], change varchar", rests)
     warehouse.execute("""
         update history.live_events as events set entities = rests.entities, change = rests.change
         from rests where rests.position = events.position;

@@ -1,4 +1,4 @@
-"""Recording when each source's extract was made, so that it does not outrank live events that came after it."""
+"""Record when each source's extract was made, so that it does not outrank live events that came after it."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ def record(warehouse: Connection, landed: Mapping[str, LandedSource], read_at: i
 
 
 def of_edges(warehouse: Connection, plan: Plan) -> ExtractTimes:
-    """For each kind of edge, the builds that added or removed one, and when their extracts were made.
+    """Return, for each kind of edge, the builds that added or removed one and when their extracts were made.
 
     Where several sources make one kind of edge, the newest extract counts.
     """

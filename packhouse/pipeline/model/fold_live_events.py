@@ -1,4 +1,4 @@
-"""Folding live events and retractions into the marts.
+"""Apply live events and retractions to history, and write the result for the marts to read.
 
 This loops over rows in Python because the reader applies the same events with the same code.
 """
@@ -21,7 +21,7 @@ _EDGE = "relation varchar, start_id varchar, end_id varchar"
 
 
 def histories_query(entities: str) -> str:
-    """A query of the table `entities`, with the `EntityHistory` of each `id` as JSON in the column `past`."""
+    """Return SQL for the table `entities`, with each `id`'s `EntityHistory` as JSON in the column `past`."""
     return f"""
         with delivered as (
             select id, string_agg(concat('[', clock, ',', coalesce(record, 'null'), ',',
@@ -49,7 +49,7 @@ def fold_live_events(warehouse: Connection, plan: Plan, first_build: int) -> Non
     write_patch(warehouse, plan, compute_patch(plan, history, history.changes))
 
 
-def write_patch(warehouse: Connection, plan: Plan, amendment: GraphPatch) -> None:
+def write_patch(warehouse: Connection, plan: Plan, patch: GraphPatch) -> None:
     def stamp(source: str, valid_from: int, valid_to: int) -> tuple[object, ...]:
         return source, None, plan.origins[source].trust, valid_from, valid_to
 
@@ -58,24 +58,24 @@ def write_patch(warehouse: Connection, plan: Plan, amendment: GraphPatch) -> Non
     origins.update((step.origin, step.source) for step in plan.steps)
     entities = [
         (entity, name, encode(v.record).decode(), v.updated_at, v.live, *stamp(sources[name], *v[:2]))
-        for entity, replay in amendment.entities.items()
+        for entity, replay in patch.entities.items()
         for name in [ids.type_of(entity)]
         for v in replay.versions
     ]
     open_times = [
-        (entity, v.valid_from, *v.open) for entity, own in amendment.entities.items() for v in own.versions if v.open
+        (entity, v.valid_from, *v.open) for entity, own in patch.entities.items() for v in own.versions if v.open
     ]
     edges = [
         (*edge, span.origin, encode(span.record).decode(), *stamp(origins[span.origin], *span[:2]))
-        for edge, spans in amendment.edges.items()
+        for edge, spans in patch.edges.items()
         for span in spans
     ]
     events = [
         (log, entity, *step[:2], step.origin, encode(step.record).decode(), *stamp(origins[step.origin], *step[2:4]))
-        for (entity, log), steps in amendment.timelines.items()
+        for (entity, log), steps in patch.timelines.items()
         for step in steps
     ]
-    instants = [(*timeline, at) for timeline, own in amendment.instants.items() for at in own]
+    instants = [(*timeline, at) for timeline, own in patch.instants.items() for at in own]
     warehouse.execute("create schema if not exists amended")
     for table, columns, rows in (
         ("entities", f"id varchar, type varchar, record varchar, updated_at bigint, live boolean, {_STAMP}", entities),
@@ -86,16 +86,16 @@ def write_patch(warehouse: Connection, plan: Plan, amendment: GraphPatch) -> Non
             f"log varchar, entity_id varchar, activity varchar, happened_at bigint, {_ORIGIN}",
             events,
         ),
-        ("replaced_entities", "id varchar", [(entity,) for entity in amendment.entities]),
-        ("replaced_edges", _EDGE, list(amendment.edges)),
-        ("replaced_timelines", "entity_id varchar, log varchar", list(amendment.timelines.keys() - amendment.instants)),
+        ("replaced_entities", "id varchar", [(entity,) for entity in patch.entities]),
+        ("replaced_edges", _EDGE, list(patch.edges)),
+        ("replaced_timelines", "entity_id varchar, log varchar", list(patch.timelines.keys() - patch.instants)),
         ("replaced_steps", "entity_id varchar, log varchar, happened_at bigint", instants),
     ):
         create_table(warehouse, f"amended.{table}", columns, rows)
 
 
 class _History:
-    """What the snapshots hold about the touched entities."""
+    """Reads the snapshots' rows for the entities that live events or retractions affect."""
 
     def __init__(self, warehouse: Connection, plan: Plan, first_build: int) -> None:
         self._plan, self.first_build = plan, first_build

@@ -1,4 +1,4 @@
-"""Resolving `packhouse.yml` against the columns that the sources really have."""
+"""Resolve `packhouse.yml` against the columns that the sources really have, to make the plan."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -104,7 +104,7 @@ class _Planner:
         return {column: "text" if column in keys and kind == "integer" else kind for column, kind in kinds.items()}
 
     def _guard(self, rule: Rule | None, carried: RuleTemplates = ()) -> RuleTemplates:
-        """A rule that is carried over from the same rows takes the place of a default of `everyone`."""
+        """Combine a rule with `access.always` and the inherited rules. Those replace a default of `everyone`."""
         rule = rule or self.config.access.default
         first, *more = carried if carried and rule.everyone else (rule.template, *carried)
         return (first, *self.always, *more)
@@ -207,7 +207,10 @@ class _Planner:
         return carried
 
     def _varying(self, source: str | None, key: tuple[str, ...], columns: set[str]) -> set[str]:
-        """In a flat table or a log a key repeats. Columns that differ between its rows are not the entity's own."""
+        """Return the columns that differ between rows with the same key, as in a flat table.
+
+        They are not the entity's own.
+        """
         if not source or not columns:
             return set()
         names, keys = sorted(columns), ", ".join(map(identifier, key))
@@ -223,7 +226,10 @@ class _Planner:
         return [c for owner, _, columns in decisions.entity_columns(self.config) if owner == name for c in columns]
 
     def _sourceless(self, name: str, guard: RuleTemplates) -> RuleTemplates:
-        """With no row, `{column}` labels of `always` come with the borrowed rule. Its keys may be restricted."""
+        """Return the rules of a type with no row.
+
+        Its tenant comes with the inherited rule, and its keys may be restricted.
+        """
         ends = [(plan.source, end) for plan in self.relations for end in (plan.start, plan.end)]
         ends += [(plan.source, plan.entity) for plan in self.steps]
         naming = [(source, end) for source, end in ends if end.type == name]

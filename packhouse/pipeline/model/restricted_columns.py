@@ -1,4 +1,4 @@
-"""Whatever is built from a restricted column takes that column's rule, also through `sql` sources."""
+"""Apply a restricted column's rule to whatever is built from that column, also through `sql` sources."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ _ByColumn = dict[str, RuleTemplates]
 
 
 def without_row(guard: RuleTemplates) -> RuleTemplates:
-    """The rule where the row is not at hand: its `{column}` labels then match nobody."""
+    """Adapt rules for use without their row: each `{column}` label then matches nobody."""
 
     def fixed(labels: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(_UNFILLABLE if placeholders(label) else label for label in labels)
@@ -38,7 +38,7 @@ def passed_on(
     unmixed: bool = False,
     joined: bool = False,
 ) -> dict[str, str]:
-    """Each column of `source` that the sql or nested source `query` passes on unchanged, with its name there."""
+    """Map each column of `source` that the sql or nested source `query` passes on unchanged to its name there."""
     if config.sources[query].nested:
         return dict(landed[query].kept)
 
@@ -56,7 +56,7 @@ def passed_on(
 
 
 def same_table(config: Config, landed: Mapping[str, LandedSource], source: str) -> dict[str, dict[str, str]]:
-    """The other sources that read the same file or table, each with its names for the columns of `source`."""
+    """Find the other sources that read the same file or table, each with its names for the columns of `source`."""
 
     def place(name: str) -> object:
         one = config.sources[name]
@@ -99,17 +99,20 @@ class RestrictedColumns:
                     self._add(other, names[column], without_row(guard))
 
     def on(self, source: str | None, columns: Iterable[str | None]) -> RuleTemplates:
-        """The rules that a caller must pass to see something made from these columns."""
+        """Return the rules that a caller must pass to see something made from these columns."""
         if source is None:
             return ()
         return _joined(guard for column in columns if column for guard in self._on(source, column).values())
 
     def on_rows(self, source: str | None) -> RuleTemplates:
-        """The rules for knowing that a row is there, which `where salary > 90000` makes as telling as the salary."""
+        """Return the rules for knowing that a row exists.
+
+        After `where salary > 90000`, that reveals something of the salary.
+        """
         return _joined(self._on_rows(source).values()) if source else ()
 
     def by_name(self) -> dict[str, RuleTemplates]:
-        """For what history holds from columns that are no longer mapped, whose source and row may be gone."""
+        """Return the rules by column name alone, for history from columns whose source or row is no longer mapped."""
         names = sorted({column for _, column in self._stated})
         stated = self._stated.items()
         return {
@@ -122,7 +125,7 @@ class RestrictedColumns:
             self._stated[source, column] = _joined([self._stated.get((source, column), ()), guard])
 
     def _originals(self, source: str, column: str) -> Iterator[tuple[str, str]]:
-        """The columns with no rule that a query's column is a copy of. They hold the very values that it restricts."""
+        """Yield the unrestricted columns that a query's restricted column is a copy of. They hold the same values."""
         for parent in self._landed[source].inputs:
             for original, copy in passed_on(self._config, self._landed, parent, source).items():
                 if copy == column and not self._on(parent, original, whole=False):
@@ -172,11 +175,11 @@ class RestrictedColumns:
     def _on_rows(self, source: str) -> _ByColumn:
         if source not in self._rows:
             self._rows[source] = {}  # a decision may read a query over the log of decisions
-            self._rows[source] = self._choosing(source)
+            self._rows[source] = self._row_filters(source)
         return self._rows[source]
 
-    def _choosing(self, source: str) -> _ByColumn:
-        """The restricted columns that decide which rows a source has, here or in a source that it reads."""
+    def _row_filters(self, source: str) -> _ByColumn:
+        """Find the restricted columns that decide which rows a source has, here or in a source that it reads."""
         landed, reveals = self._landed[source], self._config.sources[source].reveals
         own = self._origins(source, landed.chosen_by)
         if parent := self._config.sources[source].parent:
@@ -205,7 +208,7 @@ class RestrictedColumns:
 
 
 def _merged(parts: Iterable[_ByColumn]) -> _ByColumn:
-    """For use in another source, where the rows of the columns are out of reach."""
+    """Merge rules for use in another source, which does not have their rows."""
     found: _ByColumn = {}
     for part in parts:
         for name, guard in part.items():

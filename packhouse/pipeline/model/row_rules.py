@@ -1,4 +1,4 @@
-"""A rule on a source's rows follows them into whatever else is built from those rows, also through `sql` sources.
+"""Apply a rule on a source's rows to whatever else is built from those rows, also through `sql` sources.
 
 Where it cannot follow, the mapping is refused.
 """
@@ -47,7 +47,7 @@ class _RowRule(NamedTuple):
         return bool(self.rule.columns or self.rule.like)
 
     def moved(self, fillers: Mapping[str, str], copies: Mapping[str, str]) -> "_RowRule":
-        """To the other side of a query. Both arguments rename columns, for the rule and for the ends' keys."""
+        """Carry the rule across a query. `fillers` renames the rule's columns, and `copies` the keys of its ends."""
         columns = {column: fillers[name] for column, name in self.columns.items() if name in fillers}
         keys = [tuple(copies[c] for c in end.key) if copies.keys() >= set(end.key) else () for end in self.ends]
         return self._replace(columns=columns, ends=tuple(map(RelationEnd, (end.type for end in self.ends), keys)))
@@ -60,13 +60,13 @@ class RowRules:
         self._found: dict[str, list[_RowRule]] = {}
         for one in self._read_mapping():
             assert one.source
-            self._state(one.source, one)
+            self._record_rule(one.source, one)
 
     def for_rows(self, where: str, source: str) -> RuleTemplates:
-        """What a type or collection that states no `access` takes on top of the default."""
+        """Return the rules that a type or collection with no `access` inherits, on top of the default."""
         default = self._config.access.default
         admitted = _audience(default, {column: column for column in default.columns})
-        needed = [one for one in self._on(source) if not one.is_default and not self._follows(admitted, one)]
+        needed = [one for one in self._on(source) if not one.is_default and not self._is_implied(admitted, one)]
         if needed:
             log.warning(
                 f"{where} states no `access`, so it takes the rule of {' and '.join(one.where for one in needed)}, "
@@ -75,21 +75,23 @@ class RowRules:
         return self._carried(where, source, needed, f"State who may see it, under `{where}.access`.")
 
     def for_link(self, where: str, source: str, *ends: RelationEnd) -> RuleTemplates:
-        """What an edge or a step takes on top of the rules of its ends."""
+        """Return the rules that an edge or a step inherits, on top of the rules of its ends."""
         # Several rows can make one edge or step. Only the columns of its ends are sure to be the same in them all.
         keys = {column for end in ends for column in end.key}
         needed = [
             one._replace(columns={column: name for column, name in one.columns.items() if name in keys})
-            for one in self._beyond(source, ends)
+            for one in self._uncovered_rules(source, ends)
         ]
         advice = "Attach it to the restricted type, or read it from a `sql` source that states its own `access`."
         return self._carried(where, source, needed, advice)
 
     def for_type_without_rows(self, where: str, links: Iterable[tuple[str, Sequence[RelationEnd]]]) -> RuleTemplates:
-        """What a type with no source and no `access` takes from the sources and ends of the links that name it."""
+        """Return the rules that a type with no source and no `access` inherits from the links that name it."""
         advice = f"State who may see it, under `{where}.access`."
         guards = [
-            self._carried(where, source, [one._replace(columns={}) for one in self._beyond(source, ends)], advice)
+            self._carried(
+                where, source, [one._replace(columns={}) for one in self._uncovered_rules(source, ends)], advice
+            )
             for source, ends in links
         ]
         return tuple(dict.fromkeys(rule for guard in guards for rule in guard))
@@ -116,7 +118,7 @@ class RowRules:
         return _RowRule(f"entities.{name}", rule, None, {}, name, (RelationEnd(name, ()),), stated is None)
 
     def _lenders(self, own: RelationEnd) -> Iterator[RelationEnd]:
-        """The entities that a row itself names, and whose rule is all that its type asks for."""
+        """Yield the entities that a row itself names, where its type's rule is only `like` one of them."""
         entity = self._config.entities[own.type]
         if not entity.access or entity.access.any or entity.access.all:
             return
@@ -125,15 +127,18 @@ class RowRules:
             if (relation.type, relation.source) == (entity.access.like, entity.source) and own in ends:
                 yield from (end for end in ends if end != own)
 
-    def _state(self, source: str, one: _RowRule) -> None:
-        """A type on `select * from orders` also speaks for `orders`, since its key picks out the rows there."""
+    def _record_rule(self, source: str, one: _RowRule) -> None:
+        """Record a rule for a source and its inputs.
+
+        A type on `select * from orders` also covers its rows in `orders`.
+        """
         self._stated[source].append(one)
         if not (one.ends and one.depends_on_the_row):
             return
         for parent in self._landed[source].inputs:
             originals = {copy: name for name, copy in passed_on(self._config, self._landed, parent, source).items()}
             if originals.keys() >= set(one.ends[0].key):
-                self._state(parent, one.moved(originals, originals))
+                self._record_rule(parent, one.moved(originals, originals))
 
     def _on(self, source: str) -> list[_RowRule]:
         if source not in self._found:
@@ -156,8 +161,8 @@ class RowRules:
                 fillers, copies = (passed_on(config, landed, parent, source, unmixed=flag) for flag in (True, False))
                 yield from (one.moved(fillers, copies) for one in above)
 
-    def _beyond(self, source: str, ends: Sequence[RelationEnd]) -> list[_RowRule]:
-        """The rules on the source's rows that a caller who sees these ends might not pass."""
+    def _uncovered_rules(self, source: str, ends: Sequence[RelationEnd]) -> list[_RowRule]:
+        """List the rules on the source's rows that a caller who sees these ends might not pass."""
         entities = self._config.entities
         own = [end for end in ends if (entities[end.type].source, entities[end.type].key) == (source, end.key)]
         if any(entities[end.type].access is None for end in own):
@@ -173,7 +178,7 @@ class RowRules:
         if not (uncovered := [one for one in self._on(source) if not is_covered(one)]):
             return []
         admitted = reduce(access_rules.intersect, (self._who_sees_end(end, is_own=end in own) for end in ends))
-        return [one for one in uncovered if not self._follows(admitted, one)]
+        return [one for one in uncovered if not self._is_implied(admitted, one)]
 
     def _who_sees_end(self, end: RelationEnd, *, is_own: bool) -> Audience:
         one = self._of_type(end.type)
@@ -181,7 +186,7 @@ class RowRules:
         return self._who_sees(one._replace(columns={c: c for c in one.rule.columns} if is_own else key), "another row")
 
     def _who_sees(self, one: _RowRule, unknown: str | None) -> Audience:
-        """With each column's name for its value. `unknown` stands for the values that this source does not have."""
+        """Compute a symbolic audience. Each column's value is its name, or `unknown` if this source lacks it."""
         own = _audience(one.rule, {column: one.columns.get(column, unknown) for column in one.rule.columns})
         if not (one.rule.like and one.type):
             return own
@@ -190,8 +195,8 @@ class RowRules:
         # Any of the types may be at the other end: at most the callers of each, and at least those of all.
         return access_rules.inherited_audience(own, lent) if unknown else reduce(access_rules.intersect, lent, own)
 
-    def _follows(self, admitted: Audience, one: _RowRule) -> bool:
-        """Whether all these callers pass the rule anyway, in every row."""
+    def _is_implied(self, admitted: Audience, one: _RowRule) -> bool:
+        """Return whether all these callers pass the rule anyway, for every row."""
         allowed = self._who_sees(one, None)
         return all(access_rules.admits(allowed, grant) for grant in admitted)
 

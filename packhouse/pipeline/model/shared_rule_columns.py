@@ -42,7 +42,7 @@ def find_shared_rule_columns(
         return not restricted.on(source, more) and not varying(source, key, more)
 
     def join(original: TypePlan, column: str, source: str, key: tuple[str, ...]) -> dict[str, str]:
-        """Columns that are equal in the original and its copies: the original's key, or else the copy's."""
+        """Pair the columns that match an original with its copies: the original's key, or else the copy's."""
         assert original.source
         original_kinds = kinds[original.source]
         same = {
@@ -83,11 +83,11 @@ class _Lineage:
         self._origins = cache(self._find_origins)
 
     def shared(self, first: Column, second: Column, *, same_row: bool = False) -> set[Column]:
-        """The columns that both are copies of. With `same_row`, no query on the way may have mixed rows."""
+        """Return the columns that both are copies of. With `same_row`, no query in between may have mixed rows."""
         return self._origins(first, same_row) & self._origins(second, same_row)
 
     def own_columns_like(self, plan: TypePlan, other: Column) -> Iterator[str]:
-        """The type's columns that are copies of the same column as `other`, less those that it only looks up."""
+        """Yield the type's columns that come from the same column as `other`, except those that it only looks up."""
         if not plan.source or self._tables(plan.source).isdisjoint(self._tables(other[0])):
             return
         keyed = set.intersection(*({s for s, _ in self._origins((plan.source, name), False)} for name in plan.key))

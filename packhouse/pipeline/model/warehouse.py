@@ -1,4 +1,4 @@
-"""A candidate's two DuckDB files: a copy of history, and the scratch warehouse that dbt builds beside it."""
+"""Create and open a candidate's two DuckDB files: a copy of history, and the scratch warehouse that dbt builds."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ def open_warehouse(candidate: Path) -> Iterator[Connection]:
 
 
 def open_history(file: Path) -> Connection:
-    """Published history, to read."""
+    """Open a published history file read-only, and check its format and size."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     try:
         connection.execute(f"attach {literal(file)} as history (read_only); use history")
@@ -70,7 +70,7 @@ def open_history(file: Path) -> Connection:
 
 
 def _require_every_block(connection: Connection, file: Path) -> None:
-    """DuckDB opens a file that was cut short, and fails only once a query needs a block that is gone."""
+    """Refuse a truncated file. DuckDB opens one, and fails only when a query needs a missing block."""
     block_size = fetch_value(
         connection, "select block_size from pragma_database_size() where database_name = 'history'"
     )
@@ -85,7 +85,7 @@ def fetch_value(warehouse: Connection, sql: str, *parameters: object) -> Any:
 
 
 def create_table(warehouse: Connection, table: str, columns: str, rows: Sequence[Sequence[object]]) -> None:
-    """A table with these rows, which go in as Arrow: `executemany` takes about a millisecond for each."""
+    """Create a table with these rows. They are inserted as Arrow, since `executemany` takes about 1 ms for each."""
     warehouse.execute(f"create or replace table {table} ({columns})")
     if rows:
         schema = warehouse.table(table).limit(0).to_arrow_table().schema

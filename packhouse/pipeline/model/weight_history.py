@@ -1,4 +1,4 @@
-"""Handing the timelines to the relearning job, and keeping each result in history."""
+"""Export the timelines for the relearning job, and store each of its results in history."""
 
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def export_timelines(workspace: Workspace, warehouse: Connection, events: Path) 
 
 
 def save_weights(warehouse: Connection, learned: pa.Table, clock: int) -> None:
-    """As of `clock`, whenever they were learned. Weights that are as they were add nothing."""
+    """Store the weights as of `clock`, whenever they were learned, unless they equal the last ones."""
     if not learned.equals(latest_weights(warehouse)):
         warehouse.register("learned", learned)
         warehouse.execute("create table if not exists history.weights as from learned limit 0")

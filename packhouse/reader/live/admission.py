@@ -1,4 +1,4 @@
-"""Deciding what becomes of each event that is sent, and writing it to the journal."""
+"""Decide the status of each event that is sent, and write the admitted ones to the journal."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -30,7 +30,10 @@ class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def admit_events(graph: LiveGraph, journal: Journal, writer: Writer, sent: Sequence[object]) -> list[Receipt]:
-    """Call it inside `journal.writing()`, with the graph caught up."""
+    """Validate and store the events, and return a receipt for each.
+
+    `graph` must be caught up inside `journal.writing()`.
+    """
     tenant = "" if writer.labels is None else tenant_ids.tenant_prefix(graph.plan, writer.labels)
     named = [name and tenant + name for name in map(events.id_of, sent)]
     batch = Admission(graph, journal, writer, journal.known([name for name in named if name]))
@@ -49,7 +52,10 @@ def admit_events(graph: LiveGraph, journal: Journal, writer: Writer, sent: Seque
 
 
 def review_events(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], *, accept: bool) -> list[Receipt]:
-    """An event that was doubted is read again, since the mapping may have gained the field that it sets."""
+    """Accept or reject queued events.
+
+    An accepted one is validated again, since the mapping may have gained its field.
+    """
     batch, receipts = Admission(graph, journal, OPERATOR, set()), []
     sent = {waiting.id: waiting.event for waiting in review_queue.queued_events(journal)}
     for name in [tenant_ids.resolve_event_id(graph.plan, given, sent) or given for given in event_ids]:
@@ -82,7 +88,7 @@ def review_events(graph: LiveGraph, journal: Journal, event_ids: Sequence[str], 
 
 
 class Admission:
-    """One call's events. Each is judged with those before it taken into account."""
+    """Admits the events of one call. Each is checked with the earlier ones taken into account."""
 
     def __init__(self, graph: LiveGraph, journal: Journal, writer: Writer, known: set[str]) -> None:
         self._graph, self._journal, self._writer, self._known = graph, journal, writer, known
@@ -96,7 +102,7 @@ class Admission:
         self._added: dict[str, list[LiveChange]] = {}
         """The same, by entity."""
         self._states: dict[str, EntityState] = {}
-        self._rivals: dict[Edge, list[LiveChange]] = {}
+        self._edge_changes: dict[Edge, list[LiveChange]] = {}
 
     def read(self, event: events.Event, doubts: list[str]) -> LiveChange:
         change = events.validate_event(self._plan, event, self._clock, doubts)
@@ -130,7 +136,7 @@ class Admission:
         # Otherwise nothing newer exists, so the writer's own events give the same status, and no row has to be read.
         may_differ = status == "stale" or change.edges or self._plan.types[ids.type_of(change.entity)].states
         if access and may_differ and not all(map(access.reads_whole_row, change.entities)):
-            on_edge = self._rivals[change.edges[0]] if change.edges else []
+            on_edge = self._edge_changes[change.edges[0]] if change.edges else []
             is_stale = blind_receipts.is_stale(self._graph, change, self._added[change.entity][:-1], on_edge)
             status = "stale" if is_stale else "applied"
         is_blind = access and change.requires and not access.sees(change.entity)
@@ -154,25 +160,25 @@ class Admission:
             self.add(revocation)
 
     def add(self, change: LiveChange) -> Status:
-        """Whether its state allows it is left to `write`, which asks once for each entity."""
-        entity, shows = change.entity, bool(change.activity)
+        """Add a change to the batch, and return its status. `write` checks state transitions, once for each entity."""
+        entity, takes_effect = change.entity, bool(change.activity)
         if edge := change.link or change.unlink:
-            if edge not in self._rivals:
-                self._rivals[edge] = changes_of(self._graph, edge)
-            self._rivals[edge].append(change)
+            if edge not in self._edge_changes:
+                self._edge_changes[edge] = changes_of(self._graph, edge)
+            self._edge_changes[edge].append(change)
             extracted = self._graph.extract_times.get(edge.kind, {})
             spans = apply_link_changes(
-                edge, self._graph.spans(edge), self._rivals[edge], self._graph.first_build, extracted
+                edge, self._graph.spans(edge), self._edge_changes[edge], self._graph.first_build, extracted
             )
-            shows |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
+            takes_effect |= any(span.valid_to == FOREVER for span in spans) == bool(change.link)
         if change.set is not None or change.delete:
             is_latest = entity not in self._added and self._graph.is_latest(change)
-            shows |= is_latest or not self._state(entity).is_outranked(change)
+            takes_effect |= is_latest or not self._state(entity).is_outranked(change)
         if entity in self._states:
             self._states[entity].change(change)
         self._added.setdefault(entity, []).append(change)
         self._admitted.append(change)
-        return "applied" if shows else "stale"
+        return "applied" if takes_effect else "stale"
 
     def write(self) -> set[str]:
         """Append the changes to the journal. Return the ids to report as blocked by their entity's state."""
@@ -195,12 +201,12 @@ class Admission:
         return self._states[entity]
 
     def _row(self, entity: str) -> Record | None:
-        """Its last, also after a deletion."""
+        """Return the entity's current row, or its last one if it is deleted."""
         version = self._state(entity).version() or self._graph.replay(entity).last
         return version.record if version else None
 
     def _named_by_fields(self, change: LiveChange) -> list[str]:
-        """The far ends of the edges that the change makes by setting their columns, or by creating the row."""
+        """List the far ends of the edges that the change makes by setting their columns, or by creating the row."""
         relations = self._plan.own_relations[ids.type_of(change.entity)]
         if change.set is None or not relations:
             return []
@@ -212,7 +218,7 @@ class Admission:
         return [end for end in dict.fromkeys(named) if end and end != change.entity]
 
     def _require_always(self, change: LiveChange, labels: frozenset[str]) -> None:
-        """It must hold before and after, so that no writer reaches into another tenant or moves a row there."""
+        """Check `access.always` before and after the change, so that a writer stays inside its tenant."""
         for entity in {*change.entities, *self._named_by_fields(change)}:
             state, row = self._state(entity), self._row(entity)
             if not state.plan.source and self._tenant_columns:
@@ -230,6 +236,9 @@ class Admission:
                 raise events.InvalidEvent(_REFUSED)
 
     def _passes(self, grant: frozenset[str], labels: frozenset[str]) -> bool:
-        """An entity with no row has its tenant only from the labels of `always` in the rule that it borrows."""
+        """Check only a grant's tenant labels.
+
+        An entity with no row has its tenant only through the rule that it inherits.
+        """
         claims = {access_rules.claim_of(label) for rule in self._plan.always for label in rule.all}
         return all(label in labels for label in grant if access_rules.claim_of(label) in claims)

@@ -1,4 +1,4 @@
-"""The record of an entity's live events, for whoever runs the workspace."""
+"""List an entity's live events, for the operator."""
 
 import msgspec
 

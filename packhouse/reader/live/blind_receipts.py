@@ -1,4 +1,4 @@
-"""Receipts for a writer that cannot read the entity which its event changes.
+"""Work out receipts for a writer that cannot read the entity which its event changes.
 
 They must not reveal whether a hidden row exists, when it changed or what state it is in. So `stale` compares an event
 only with the same writer's other events, and a change of state gets one answer whether or not it is blocked.
@@ -18,7 +18,10 @@ STATE_NOT_SHOWN = (
 
 
 def is_stale(graph: LiveGraph, change: LiveChange, batch: Sequence[LiveChange], on_edge: Sequence[LiveChange]) -> bool:
-    """`batch` has this call's earlier changes to the entity, and `on_edge` all changes to the edge, if it names one."""
+    """Return whether a later event of the same writer outranks the change.
+
+    `batch` has this call's earlier changes to the entity, and `on_edge` all changes to the edge, if it names one.
+    """
     if change.activity or (change.edges and max(_own(on_edge, change.writer), key=stamp) is change):
         return False
     if change.set is None and not change.delete:

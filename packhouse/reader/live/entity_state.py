@@ -1,4 +1,4 @@
-"""One entity's fields: the source's word and the live changes, each with the clock that decides between them."""
+"""Merge an entity's source row with its live changes, field by field, by their times."""
 
 import copy
 from collections.abc import Collection
@@ -15,7 +15,10 @@ _NEVER = (LONG_AGO - 1, "")
 
 
 def changed_columns(before: Record, after: Record) -> list[str]:
-    """The columns that the source changed. One that was mapped since, or whose type was inferred anew, is not."""
+    """List the columns that the source changed.
+
+    A newly mapped column, or one that only changed type, does not count.
+    """
     return [name for name, value in after.items() if name in before and not is_same(before[name], value)]
 
 
@@ -37,7 +40,10 @@ def _is_among(state: object, states: list[str]) -> bool:
 
 
 class EntityState:
-    """Deliveries must come in order. Changes may come in any, unless the type has restricted columns."""
+    """Holds one entity's fields.
+
+    Add deliveries in order. Changes may come in any, unless the type has restricted columns.
+    """
 
     def __init__(self, plan: TypePlan, entity: str, first_build: int) -> None:
         self.first_build = first_build
@@ -52,7 +58,7 @@ class EntityState:
         """When events that wait for review would set a rule column, which column, and to what."""
 
     def copy(self) -> "EntityState":
-        """For trying changes on. It takes no more deliveries."""
+        """Return a copy to try changes on. Do not add deliveries to it."""
         other = copy.copy(self)
         other._live = dict(self._live)
         return other
@@ -66,13 +72,16 @@ class EntityState:
         return self._delivery.record if self._delivery else None
 
     def is_about(self, change: LiveChange) -> bool:
-        """An entity with no source exists by being named, so every change that names it counts."""
+        """Return whether a change affects this entity's row.
+
+        An entity with no source exists as soon as a change names it.
+        """
         if change.entity == self.entity and (change.delete or change.set is not None or change.pending):
             return True
         return not self.plan.source and bool(change.activity or change.link or self.entity in change.names)
 
     def clock_of(self, delivery: SourceDelivery) -> int:
-        """A row is never newer than its extract, whatever time of update it states.
+        """Return the time by which a row is compared with events: its `updated_at`, but no later than its extract.
 
         With none, it is as new as its extract, except that what the first build found has no known age.
         """
@@ -97,7 +106,7 @@ class EntityState:
         self._delivery = delivery
 
     def allows(self, change: LiveChange) -> bool:
-        """Whether the entity is in a state that this change may follow."""
+        """Return whether the entity is in a state that this change may follow."""
         record = version.record if change.requires and (version := self._accepted_version()) else {}
         # A rollback or a retraction may since have taken back the row that the change followed.
         return all(
@@ -113,16 +122,19 @@ class EntityState:
         return column in self._live and self._live[column][0][0] > self._field_clocks.get(column, LONG_AGO)
 
     def set_at(self, column: str) -> int | None:
-        """The time of the live event that gave the column its current value. None if the source did."""
+        """Return the time of the live event that gave the column its current value, or None if the source did."""
         return self._live[column][0][0] if self._is_live(column) else None
 
     def deleted_at(self) -> int | None:
-        """The time of the live event that deleted the entity. None if it exists, or if its source has dropped it."""
+        """Return the time of the live event that deleted the entity.
+
+        None if it exists, or if its source has dropped it.
+        """
         is_dropped = self._delivery is not None and self._row is None
         return None if self._deleted == _NEVER or is_dropped or self.version() else self._deleted[0]
 
     def is_outranked(self, change: LiveChange) -> bool:
-        """Whether something newer hides all that it sets or deletes.
+        """Return whether something newer overrides all that a change sets or deletes.
 
         Only clocks are compared, so that a receipt cannot be used to guess at a value.
         """
@@ -156,7 +168,10 @@ class EntityState:
                 self._live[column] = made, value, shown if column in unseen else change.at
 
     def _unseen(self, fields: Record) -> Collection[str]:
-        """The restricted columns, and all where the others are only repeated, as change capture does with a row."""
+        """Return the fields whose change must not move the time of update that every caller sees.
+
+        Those are the restricted ones, or all of them if the others only repeat their values, as in change capture.
+        """
         if fields.keys().isdisjoint(hidden := self.plan.hidden) or not (now := self.version()):
             return ()
         return hidden if _differ(now.record, fields, [column for column in fields if column not in hidden]) else fields

@@ -1,4 +1,4 @@
-"""Reading an event as it was sent, and checking it against the mapping."""
+"""Parse an event as it was sent, and validate it against the mapping."""
 
 import re
 from datetime import date
@@ -53,11 +53,11 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=F
 
 
 class InvalidEvent(Exception):
-    """No review could make this event fit."""
+    """An event is malformed or not allowed, so it is rejected without a review."""
 
 
 def id_of(raw: object) -> str | None:
-    """The id of an event as it was sent. None where it has none that can be stored."""
+    """Return the id of a raw event, or None if it has none that can be stored."""
     name = raw.get("id") if isinstance(raw, dict) else None
     if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME or _UNSTORABLE.search(name):
         return None
@@ -65,7 +65,7 @@ def id_of(raw: object) -> str | None:
 
 
 def parse(raw: object, name: str | None) -> Event:
-    """`name` is the id under which it is filed."""
+    """Convert a raw event. `name` is its id in the journal, with any tenant prefix."""
     if not isinstance(raw, dict):
         raise InvalidEvent("An event is a JSON object with `id`, `entity` and `at`.")
     if name is None:
@@ -79,7 +79,7 @@ def parse(raw: object, name: str | None) -> Event:
 
 
 def validate_event(plan: Plan, event: Event, clock: int, doubts: list[str]) -> LiveChange:
-    """`doubts` takes the reasons why a person has to look at it first. The change lacks a field that cannot be set."""
+    """Turn an event into a change, without the fields that cannot be set. Add to `doubts` each reason for a review."""
     type_plan = _type(plan, event.entity)
     try:
         if (at := times.parse(event.at, plan.zone)) not in times.CALENDAR:
@@ -171,7 +171,7 @@ def _fields(plan: Plan, type_plan: TypePlan, entity: str, given: Record, doubts:
 
 
 def _value(value: Any, kind: Kind, plan: Plan) -> Any:
-    """The value as a build would have recorded it."""
+    """Convert a value to what a build would have stored."""
     if value is None or value == "":
         return None
     if kind == "nested" or (kind == "text" and isinstance(value, str)):

@@ -1,4 +1,4 @@
-"""How old a source's extract is, compared with live events.
+"""Work out how old a source's extract is, compared with live events.
 
 A file's modification time says when an export ended, but the export may have read a row well before that. A row that
 only repeats what an event set is taken to be as old as that event, within `LONGEST_EXPORT`.
@@ -17,13 +17,13 @@ LONGEST_EXPORT = HOUR
 
 
 def read_at(extracted_at: int, repeated: Iterable[LiveChange]) -> int:
-    """When an extract is taken to have read a value that these changes also set."""
+    """Return when an extract is assumed to have read a value that these changes also set."""
     latest = max((change.at for change in repeated if change.at <= extracted_at), default=extracted_at)
     return max(latest, extracted_at - LONGEST_EXPORT)
 
 
 def is_overtaken(clock: int, extracted_at: int, adds: bool, changes: Sequence[LiveChange], edge: Edge) -> bool:
-    """Whether an edge's last change before a build undid what the build's extract says, after that was read."""
+    """Return whether an edge's last change before a build contradicts that build's extract, and is newer than it."""
     before = [change for change in changes if change.at <= clock]
     if not before or (before[-1].link == edge) == adds:
         return False
@@ -33,7 +33,7 @@ def is_overtaken(clock: int, extracted_at: int, adds: bool, changes: Sequence[Li
 def backdated(
     deliveries: Sequence[SourceDelivery], changes: Sequence[LiveChange], entity: str, first_build: int
 ) -> list[SourceDelivery]:
-    """The deliveries, which must be in order, each with the time at which its row is taken to have been read."""
+    """Add to each delivery the time at which its row is assumed to have been read. They must be in order."""
     own = [change for change in changes if change.entity == entity and (change.set or change.delete)]
     if not own:
         return list(deliveries)
@@ -45,7 +45,7 @@ def backdated(
 
 
 def is_dated_by_extract(delivery: SourceDelivery, first_build: int) -> bool:
-    """Otherwise it states its own time, or came with the first build and so is older than every event."""
+    """Return False for a row with `updated_at`, and for the first build's, which is older than every event."""
     return delivery.updated_at is None and delivery.at > first_build
 
 

@@ -1,4 +1,4 @@
-"""What the live changes of some entities do to the graph."""
+"""Compute how live changes alter the graph's entities, edges and timelines."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Protocol
@@ -20,7 +20,7 @@ from packhouse.release.plan import LIVE, Plan, RelationPlan, StepPlan
 
 
 class BaseGraph(Protocol):
-    """The graph that is amended: history in a build, and the release in a reader."""
+    """The graph that a patch applies to: history in a build, and the release in a reader."""
 
     first_build: int
 
@@ -30,23 +30,23 @@ class BaseGraph(Protocol):
     def past(self, entity: str) -> EntityHistory: ...
 
     def replay(self, entity: str) -> EntityReplay:
-        """Of that past itself, so that what is added to the one is in the other."""
+        """Return a replay that shares its history with `past`, so that an added change shows in both."""
 
     def earlier_edges(self, entity: str, relations: Sequence[RelationPlan]) -> Iterable[Edge]:
-        """The edges that the entity's own row has named so far."""
+        """Return the edges that the entity's own row has named so far."""
 
     def spans(self, edge: Edge) -> Sequence[EdgeInterval]:
-        """Without the links since the build, so that the result is the same however those were batched."""
+        """Return an edge's intervals without the links since the build, so that batching does not affect the result."""
 
     def retracted(self, edge: Edge) -> Mapping[int, int]:
-        """The clocks of the withdrawn batches that `spans` still shows, and when each was withdrawn."""
+        """Map the clock of each retracted batch that `spans` still shows to the time of its retraction."""
 
     def steps(self, entity: str, log: str, instants: Set[int]) -> Sequence[TimelineEvent]:
-        """Those that happened at these instants."""
+        """Return the steps that happened at these instants."""
 
 
 class GraphPatch(msgspec.Struct):
-    """Each entry replaces all that the graph held under its key."""
+    """Replacements for parts of the graph. Each entry replaces all that the graph held under its key."""
 
     entities: dict[str, EntityReplay] = {}
     edges: dict[Edge, list[EdgeInterval]] = {}
@@ -58,7 +58,7 @@ class GraphPatch(msgspec.Struct):
 
 
 def compute_patch(plan: Plan, base: BaseGraph, fresh: Mapping[str, Sequence[LiveChange]]) -> GraphPatch:
-    """Add to each entity's replay the changes that `base` does not show yet, and give what follows from them."""
+    """Add the `fresh` changes to each entity's replay, and return the resulting patch."""
     owned = (result := GraphPatch()).owned
     for entity, changes in fresh.items():
         if ids.type_of(entity) not in plan.types:
@@ -66,9 +66,9 @@ def compute_patch(plan: Plan, base: BaseGraph, fresh: Mapping[str, Sequence[Live
         replay = result.entities[entity] = base.replay(entity)
         relations, step_plans = plan.own_relations[replay.plan.name], plan.own_steps[replay.plan.name]
         if any(map(replay.reaches_back, changes)) or any(one.retracted_at for one in replay.past.deliveries):
-            bearing = [*replay.past.changes, *changes]
+            relevant = [*replay.past.changes, *changes]
         else:
-            bearing = list(changes)
+            relevant = list(changes)
             columns = {column for one in changes if one.entity == entity for column in replay.may_alter(one)}
             relations, step_plans = _made_from(columns, relations, step_plans)
         earlier = base.earlier_edges(entity, relations) if relations else ()
@@ -78,9 +78,9 @@ def compute_patch(plan: Plan, base: BaseGraph, fresh: Mapping[str, Sequence[Live
         whole_logs = steps_from_rows(step_plans, replay.versions, plan.zone) if step_plans else {}
         for log, steps in whole_logs.items():
             result.timelines[entity, log] = _with_activities(replay, log, steps, replay.past.changes)
-        acts = [change for change in bearing if change.entity == entity]
-        for log in (plan.logs.keys() & {change.log for change in acts}) - whole_logs.keys():
-            instants = result.instants[entity, log] = {change.at for change in acts if change.log == log}
+        own_changes = [change for change in relevant if change.entity == entity]
+        for log in (plan.logs.keys() & {change.log for change in own_changes}) - whole_logs.keys():
+            instants = result.instants[entity, log] = {change.at for change in own_changes if change.log == log}
             steps = [step for step in base.steps(entity, log, instants) if step.origin != LIVE]
             then = [change for change in replay.past.changes if change.at in instants]
             result.timelines[entity, log] = _with_activities(replay, log, steps, then)
@@ -95,7 +95,7 @@ def compute_patch(plan: Plan, base: BaseGraph, fresh: Mapping[str, Sequence[Live
 
 
 def changes_of(base: BaseGraph, edge: Edge) -> list[LiveChange]:
-    """A link is in the past of both its ends, and one of them may be a hub."""
+    """List an edge's links and unlinks. Both ends store them, so read the shorter history: one end may be a hub."""
     fewer = min((base.past(end).changes for end in (edge.start, edge.end)), key=len)
     return [change for change in fewer if edge in (change.link, change.unlink)]
 
@@ -103,13 +103,13 @@ def changes_of(base: BaseGraph, edge: Edge) -> list[LiveChange]:
 def _with_activities(
     replay: EntityReplay, log: str, steps: list[TimelineEvent], changes: list[LiveChange]
 ) -> list[TimelineEvent]:
-    """The steps and the live activities. One that the source also holds is there once."""
-    void = {change.id for change in replay.blocked} | {change.cancels for change in changes}
+    """Merge live activities into the steps. One that the source also has appears once."""
+    excluded = {change.id for change in replay.blocked} | {change.cancels for change in changes}
     known: dict[tuple[str, int], list[TimelineEvent]] = {}
     for step in steps:
         known.setdefault((step.activity, step.happened_at), []).append(step)
     for change in sorted(changes, key=lambda change: -(change.retracted_at or FOREVER)):
-        if change.activity and (change.log, change.entity) == (log, replay.entity) and change.id not in void:
+        if change.activity and (change.log, change.entity) == (log, replay.entity) and change.id not in excluded:
             same = known.setdefault((change.activity, change.at), [])
             end = min([change.retracted_at or FOREVER, *(step.valid_from for step in same)])
             if change.shown_from < end:
@@ -120,7 +120,7 @@ def _with_activities(
 def _made_from(
     columns: set[str], relations: list[RelationPlan], steps: list[StepPlan]
 ) -> tuple[list[RelationPlan], list[StepPlan]]:
-    """Those of a row's relations and logs that the columns bear on. Most changes bear on none."""
+    """Select the relations and steps that are made from any of the columns. Most changes affect none."""
     logs = {step.log for step in steps if not columns.isdisjoint((step.time, step.activity, *step.columns))}
     types = {r.type for r in relations if not columns.isdisjoint((*r.start.key, *r.end.key, *r.columns))}
     return [relation for relation in relations if relation.type in types], [step for step in steps if step.log in logs]

@@ -55,7 +55,7 @@ class LiveChange(msgspec.Struct, omit_defaults=True, gc=False):
     since: int | None = None
     """For a change dated before the last build: the moment after that build, since what was published stands."""
     cancels: str | None = None
-    """The change whose review this is. That one has no effect from then on."""
+    """The id of the change that this review replaces. That change then has no effect."""
     retracted_at: int | None = None
     writer: str | None = None
     """Who sent it. Packhouse 0.2.0 did not record that."""
@@ -69,13 +69,13 @@ class LiveChange(msgspec.Struct, omit_defaults=True, gc=False):
         return self.since or self.at
 
     def is_plain(self, plan: Plan) -> bool:
-        """Whether it only sets columns that no edge, step, state, name or rule depends on."""
+        """Return whether it only sets columns that no edge, step, state, name or rule depends on."""
         if not self.set or self.names or self.link or self.unlink or self.activity or self.cancels:
             return False
         return (plain := plan.plain_columns.get(ids.type_of(self.entity))) is not None and plain.issuperset(self.set)
 
     def without(self, is_erased: Callable[[str], bool]) -> "LiveChange | None":
-        """What is left after an erasure: nothing where it is about an erased entity, and else all but links to one."""
+        """Return the change without its links to erased entities, or None if its own entity is erased."""
         if is_erased(self.entity):
             return None
         link, unlink = (
@@ -90,14 +90,14 @@ class LiveChange(msgspec.Struct, omit_defaults=True, gc=False):
 
     @property
     def entities(self) -> list[str]:
-        """Whose history this belongs in."""
+        """List the entities whose history stores this change."""
         if not (self.names or self.link or self.unlink):
             return [self.entity]
         return list(dict.fromkeys([self.entity, *self.names, *(end for edge in self.edges for end in edge[1:])]))
 
 
 class SourceDelivery(msgspec.Struct, array_like=True):
-    """What a batch of the source said about an entity: its row, or with no row that it was gone."""
+    """An entity's row in one batch of its source. With no record, the batch no longer had it."""
 
     at: int
     record: Record | None
@@ -106,16 +106,16 @@ class SourceDelivery(msgspec.Struct, array_like=True):
     extracted_at: int | None = None
     """When the extract was made. History from Packhouse 0.2.0 does not say."""
     column_times: dict[str, int] | None = None
-    """The columns that were read earlier still. It is never stored: `extracts.backdated` works it out."""
+    """When each changed column was read, if that was earlier. `extract_times.backdated` sets it. It is not stored."""
 
     @property
     def known_by(self) -> int:
-        """The latest time at which the source can have said this."""
+        """Return the latest time at which the source can have held this row."""
         return self.at if self.extracted_at is None else self.extracted_at
 
 
 class EntityHistory(msgspec.Struct, array_like=True):
-    """All that an entity's versions are replayed from."""
+    """Everything that an entity's versions are replayed from."""
 
     deliveries: list[SourceDelivery] = []
     changes: list[LiveChange] = []
@@ -128,11 +128,11 @@ class EntityVersion(NamedTuple):
     updated_at: int
     live: bool
     open: tuple[int, bool] | None = None
-    """Those two as the unrestricted columns alone would make them, where that differs."""
+    """`updated_at` and `live` as the unrestricted columns alone would give them. None if they are the same."""
 
 
 class EdgeInterval(NamedTuple):
-    """A time in which an edge held."""
+    """A period in which an edge existed."""
 
     valid_from: int
     valid_to: int
@@ -141,7 +141,7 @@ class EdgeInterval(NamedTuple):
 
 
 class TimelineEvent(NamedTuple):
-    """A step of a timeline, and the time in which it was known."""
+    """A step of a timeline, and the period in which it was known."""
 
     activity: str
     happened_at: int

@@ -1,4 +1,4 @@
-"""A release's links, with those that live changes have replaced."""
+"""Overlay a release's links with the edges and steps that live changes have replaced."""
 
 import itertools
 from bisect import bisect_left
@@ -45,7 +45,7 @@ class LiveLinks(StoredGraph):
         return self._merged[node]
 
     def _in_order(self, node: int, way: int) -> Rows:
-        """Puts the replaced rows in their places by `time`. For a type with no `time` they stay in front."""
+        """Put the replaced rows in their places by `time`. For a type with no `time` they stay in front."""
         rows, patches = self._rows_along(node, way), self._links.get(node, {}).get(way, {})
         layouts = self.manifest.layouts
         if not patches or not (layout := layouts.get(ids.type_of(self.id_of(node)))) or way not in layout.targets:
@@ -59,11 +59,11 @@ class LiveLinks(StoredGraph):
         return np.insert(compiled, places, moved, axis=0) if moved else rows
 
     def _place(self, node: int) -> tuple[Any, ...]:
-        """Gives an entity's sort key in a list of neighbours."""
+        """Return an entity's sort key in a list of neighbours."""
         raise NotImplementedError
 
     def _move(self, node: int) -> None:
-        """Has every list that holds the entity find its place again."""
+        """Mark every list that holds the entity to be sorted again."""
         for way in {*self._compiled_groups(node), *self._links.get(node, ())}:
             if self.plan.ways[way].slot == "facts":
                 own: dict[int, list[Row]] = {}
@@ -92,7 +92,7 @@ class LiveLinks(StoredGraph):
             self._merged.pop(node, None)
 
     def _timeline(self, node: int, way: int) -> Rows:
-        """Its rows, the latest first, with when each step happened in a further column."""
+        """Return a timeline's link rows, the latest first, with each step's time in an extra column."""
         if way in self._timelines.get(node, ()):
             return self._timelines[node][way]
         rows = self._compiled_rows(node, way)
@@ -110,7 +110,7 @@ class LiveLinks(StoredGraph):
         return found
 
     def _replace_steps(self, node: int, log: str, steps: list[TimelineEvent], instants: Set[int] | None) -> None:
-        """All of the log's, or those at these instants."""
+        """Replace all of a log's steps for this node, or only those at `instants`."""
         old, rows = self._timeline(node, way := self.plan.way("process", log)), []
         gone = np.isin(old[:, _TIME], list(instants)) if instants else np.ones(len(old), bool)
         for item in old[gone, ITEM].tolist():

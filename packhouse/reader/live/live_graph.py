@@ -1,4 +1,4 @@
-"""A release's graph with the journal's later entries applied. One thread at a time may use it."""
+"""Serve a release's graph with the journal's later entries applied. Only one thread at a time may use it."""
 
 from bisect import insort
 from collections import defaultdict
@@ -48,7 +48,7 @@ class LiveGraph(LiveLinks):
         self.position = manifest.journal_position
         self._journal, self._tokenizer = journal, tokenizer
         self._compiled_pasts = mapped_arrays.MappedStrings(self.folder, "pasts")
-        self._writers = {name: rendering.EntityRenderer(self.plan, plan) for name, plan in self.plan.types.items()}
+        self._renderers = {name: rendering.EntityRenderer(self.plan, plan) for name, plan in self.plan.types.items()}
         self._nodes: dict[str, int] = {}
         self._new_ids: list[str] = []
         self._changed: dict[int, list[LiveChange]] = {}
@@ -69,7 +69,7 @@ class LiveGraph(LiveLinks):
         self._copies = RowCopies(self.plan, self.folder) if self.plan.shared_rule_columns else None
         self._erase(journal.erasures())
         if self._copies:
-            self._rule(set(self._copies.overridden))
+            self._update_audiences(set(self._copies.overridden))
 
     def catch_up(self, until: int | None = None) -> None:
         entries = self._journal.after(self.position)
@@ -78,11 +78,11 @@ class LiveGraph(LiveLinks):
             self.position = entries[-1].position
 
     def touched(self) -> set[int]:
-        """The entities that live changes have reached so far, by their row, their steps or a link."""
+        """Return the entities whose row, steps or links a live change has affected so far."""
         return {*self._changed, *self._links, *self._timelines}
 
     def entities(self) -> Iterable[int]:
-        """Every node that is no passage, whether or not its entity exists."""
+        """Yield every node that is not a passage, whether or not its entity exists."""
         return chain(range(self.first_passage), range(self._compiled_nodes, self._compiled_nodes + len(self._new_ids)))
 
     def is_erased(self, entity: str) -> bool:
@@ -114,9 +114,9 @@ class LiveGraph(LiveLinks):
         return replace(rendered[at])  # the view writes into it
 
     def _render(self, entity: str, version: EntityVersion) -> Fragment:
-        writer = self._writers[ids.type_of(entity)]
-        record = writer.masked(version.record)
-        fragment = writer.fragment(entity, record, version.updated_at, version.live, version.open)
+        renderer = self._renderers[ids.type_of(entity)]
+        record = renderer.masked(version.record)
+        fragment = renderer.fragment(entity, record, version.updated_at, version.live, version.open)
         rendering.count_fragment_tokens([fragment], self.count)
         return fragment
 
@@ -133,15 +133,15 @@ class LiveGraph(LiveLinks):
         return layout.time if layout else None
 
     def version(self, node: int, at: int) -> EntityVersion | None:
-        """An entity's whole record, whatever the caller may see of it."""
+        """Return an entity's whole record at a time, without applying any access rule."""
         return self.replay(self.id_of(node)).version(at)
 
     def is_live_only(self, entity: str) -> bool:
-        """Whether live events made it, and no source has ever held it."""
+        """Return whether live events created the entity, and no source has ever had it."""
         return self.find(entity) is not None and not self.past(entity).deliveries
 
     def count(self, texts: Sequence[str]) -> list[int]:
-        """Tokens of text that was not compiled. The first call in a process loads the tokenizer."""
+        """Count the tokens of texts that were not compiled. The first call in a process loads the tokenizer."""
         return load_token_counter(self._tokenizer)(texts)
 
     def audience_of(self, entity: str) -> access_rules.Audience:
@@ -156,12 +156,10 @@ class LiveGraph(LiveLinks):
     def step(self, item: int) -> Step:
         if item >= 0:
             return StoredGraph.step(self, item)
-        log, happening = self._live_steps[item]
+        log, event = self._live_steps[item]
         zone = self.plan.zone if log in self.plan.dated_logs else None
-        attributes = {name: value for name, value in happening.record.items() if name}
-        step = rendering.render_step(
-            happening.activity, happening.happened_at, happening.origin == LIVE, attributes, zone
-        )
+        attributes = {name: value for name, value in event.record.items() if name}
+        step = rendering.render_step(event.activity, event.happened_at, event.origin == LIVE, attributes, zone)
         rendering.count_step_tokens([step], self.count)
         return step
 
@@ -178,7 +176,7 @@ class LiveGraph(LiveLinks):
         return self.replay(entity).past if node in self._changed else self._compiled_past(node)
 
     def replay(self, entity: str) -> EntityReplay:
-        """It is kept only for an entity that has live changes."""
+        """Return the entity's replayed history. It is cached only for an entity that has live changes."""
         node = self.find(entity)
         if node is None or (replay := self._replays.get(node)) is None:
             replay = EntityReplay(self.plan, entity, self._compiled_past(node), self.first_build)
@@ -195,7 +193,7 @@ class LiveGraph(LiveLinks):
         )
 
     def is_latest(self, change: LiveChange) -> bool:
-        """Whether its entity's time of update shows, with no replay, that nothing can outrank it."""
+        """Return whether the change is newer than all else about its entity, judged without a replay."""
         node = self.find(change.entity)
         if node is None or node >= self._compiled_nodes or node in self._replays:
             return False
@@ -232,7 +230,7 @@ class LiveGraph(LiveLinks):
             if ids.type_of(entity) in self.plan.types:
                 self._changed.setdefault(self._node(entity), [])
         timed = {node: self._place(node) for node in [self._node(entity) for entity in fresh if self._time_of(entity)]}
-        self._take(compute_patch(self.plan, self, fresh))
+        self._apply_patch(compute_patch(self.plan, self, fresh))
         for node in timed:
             self._places.pop(node)
         for node in [node for node, place in timed.items() if self._place(node) != place]:
@@ -240,7 +238,7 @@ class LiveGraph(LiveLinks):
         self._erase([entry.id for entry in entries if entry.kind == "erasure"])
 
     def _defer(self, change: LiveChange) -> bool:
-        """A change to plain fields bears on no other node, so it can wait until its entity is read."""
+        """Put off a change to plain fields until its entity is read, since it affects no other node."""
         if not change.is_plain(self.plan) or self._time_of(change.entity) in (change.set or ()):
             return False
         if (node := self.find(change.entity)) is None or self.present_rules[node] == NOBODY:
@@ -254,30 +252,30 @@ class LiveGraph(LiveLinks):
         self.revised.append(node)
         return True
 
-    def _take(self, amendment: GraphPatch) -> None:
-        to_rule = set(map(self._node, amendment.entities))
-        for node in to_rule:
+    def _apply_patch(self, patch: GraphPatch) -> None:
+        affected = set(map(self._node, patch.entities))
+        for node in affected:
             self._rendered.pop(node, None)
-        self._owned |= amendment.owned
-        for edge, spans in amendment.edges.items():
+        self._owned |= patch.owned
+        for edge, spans in patch.edges.items():
             start, end = self._node(edge.start), self._node(edge.end)
             self._replace_spans(start, edge.relation, end, spans)
             for node, entity in ((start, edge.start), (end, edge.end)):
                 if (plan := self.plan.types.get(ids.type_of(entity))) and plan.like == edge.relation:
-                    to_rule.add(node)
-        for (entity, log), steps in amendment.timelines.items():
-            self._replace_steps(self._node(entity), log, steps, amendment.instants.get((entity, log)))
-        self._rule(to_rule)
+                    affected.add(node)
+        for (entity, log), steps in patch.timelines.items():
+            self._replace_steps(self._node(entity), log, steps, patch.instants.get((entity, log)))
+        self._update_audiences(affected)
 
-    def _rule(self, nodes: set[int]) -> None:
-        """Work out these entities' audiences again, and those of whatever borrows from one that changed."""
+    def _update_audiences(self, nodes: set[int]) -> None:
+        """Recompute the audiences of these entities, of their copies, and of whatever inherits from them."""
         by_type = defaultdict(set)
         for node in nodes | self._update_copies(nodes):
             by_type[ids.type_of(self.id_of(node))].add(node)
         for name, plan in self.plan.types.items():  # lenders come first
             borrowers = [(one.name, one.like) for one in self.plan.types.values() if one.like and one is not plan]
             for node in by_type[name]:
-                if self._rule_one(node, plan):
+                if self._update_audience(node, plan):
                     for borrower, relation in borrowers:
                         related = self._related(node, relation, 0)
                         by_type[borrower].update(n for n in related if ids.type_of(self.id_of(n)) == borrower)
@@ -297,8 +295,8 @@ class LiveGraph(LiveLinks):
             self._set_rule(node, self.audiences.number(audience), present=True)
         return affected - passages
 
-    def _rule_one(self, node: int, plan: TypePlan) -> bool:
-        """Gives whether its audience changed."""
+    def _update_audience(self, node: int, plan: TypePlan) -> bool:
+        """Recompute one entity's audience. Return whether it changed."""
         before = self.rules[node], self.present_rules[node]
         self._changed.setdefault(node, [])
         replay = self.replay(self.id_of(node))
@@ -311,8 +309,10 @@ class LiveGraph(LiveLinks):
 
         audience = allowed_by(plan.guard) if last else access_rules.NO_ONE
         if plan.like:
-            lent = {self.rules[other] for other in self._related(node, plan.like, end) if self._last_end(other) >= end}
-            audience = access_rules.inherited_audience(audience, (self.audiences[number] for number in lent))
+            inherited = {
+                self.rules[other] for other in self._related(node, plan.like, end) if self._last_end(other) >= end
+            }
+            audience = access_rules.inherited_audience(audience, (self.audiences[number] for number in inherited))
         self._set_rule(node, self.audiences.number(audience), present=end == FOREVER)
         if plan.secrets:
             self._live_secret_rules[node] = [self.audiences.number(allowed_by(rules)) for rules in plan.secrets]
@@ -340,7 +340,7 @@ class LiveGraph(LiveLinks):
         passages = {node for node in nodes if self.first_passage <= node < self._compiled_nodes}
         for node in passages:
             self._set_rule(node, NOBODY, present=False)
-        self._rule(nodes - passages)
+        self._update_audiences(nodes - passages)
 
     def _node(self, entity: str) -> int:
         node = self.find(entity)

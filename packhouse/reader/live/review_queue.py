@@ -1,4 +1,4 @@
-"""Events that wait for a person: the doubtful, and those whose change of state is not allowed."""
+"""Store the events that wait for review: those that failed validation, and those with a disallowed change of state."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -32,7 +32,10 @@ def add(journal: Journal, change: LiveChange, event: str, cause: QueueReason, re
 
 
 def set_blocked(journal: Journal, entity: str, blocked: Sequence[LiveChange]) -> None:
-    """A blocked change is in the journal already, and takes effect by itself once the entity's state allows it."""
+    """Make the queue list exactly these blocked changes of the entity.
+
+    They are in the journal already, and take effect by themselves once the entity's state allows them.
+    """
     rows = journal.query("select id from queue where entity = ? and open = 1 and cause = 'transition'", entity)
     listed = {name for (name,) in rows}
     for name in listed.difference(change.id for change in blocked):
@@ -51,7 +54,10 @@ def queued_events(journal: Journal) -> list[QueuedEvent]:
 
 
 def close(journal: Journal, event_id: str) -> tuple[LiveChange, QueueReason] | None:
-    """None where no such event waits. The row stays, so that a redelivery is a duplicate."""
+    """Take an event off the queue, or return None if it is not waiting.
+
+    Its row stays, so that a resend is a duplicate.
+    """
     rows = journal.query("update queue set open = 0 where id = ? and open = 1 returning change, cause", event_id)
     return next(((decode_change(change), cause) for change, cause in rows), None)
 

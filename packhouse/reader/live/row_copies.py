@@ -24,7 +24,7 @@ NewValues = dict[str, list[object]]
 
 
 class _LiveValue(NamedTuple):
-    """What live events have made of one rule column of one entity."""
+    """The value that live events have given to one rule column of one entity."""
 
     value: object
     at: int
@@ -47,7 +47,7 @@ class RowCopies:
             self._by_copy[shared.copy].append((place, shared))
         self._live_values: dict[str, dict[str, _LiveValue]] = {}
         """By index key, and by the id of the entity that has the value."""
-        self._filed: dict[str, dict[str, tuple[SharedRuleColumn, _LiveValue]]] = {}
+        self._by_entity: dict[str, dict[str, tuple[SharedRuleColumn, _LiveValue]]] = {}
         """The same, by entity and by index key."""
         self._live_copies: dict[str, set[int]] = defaultdict(set)
         """By index key, the entities whose row has changed since the index was written."""
@@ -58,10 +58,10 @@ class RowCopies:
         return type_name in self._by_original
 
     def update(self, replay: EntityReplay) -> set[int]:
-        """Take in an entity's current row. Return the nodes of the copies whose audience may have changed."""
-        before, after = self._filed.pop(replay.entity, {}), dict(self._current_values(replay))
+        """Record an entity's current row. Return the nodes of the copies whose audience may have changed."""
+        before, after = self._by_entity.pop(replay.entity, {}), dict(self._current_values(replay))
         if after:
-            self._filed[replay.entity] = after
+            self._by_entity[replay.entity] = after
         affected: set[int] = set()
         for key, (shared, _) in (before | after).items():
             if before.get(key) == after.get(key):
@@ -77,7 +77,7 @@ class RowCopies:
         return affected
 
     def new_values(self, node: int, replay: EntityReplay, record: Record) -> NewValues:
-        """For an entity that may be a copy. A later event about the entity itself outranks one about its original."""
+        """Return the live values of an entity's originals. A later event about the entity itself outranks them."""
         found: NewValues = {}
         for place, shared in self._by_copy.get(replay.plan.name, ()):
             key = row_key(place, shared.copy_join, record) or value_key(place, shared, record.get(shared.copy_column))
@@ -86,7 +86,7 @@ class RowCopies:
         return found
 
     def passage_audience(self, node: int, compiled: Audience) -> Audience:
-        """For a passage that `update` has returned."""
+        """Narrow the compiled audience of a passage that `update` has returned."""
         collection, record, keys = self._passages[node]
         found: NewValues = {}
         for key, shared in keys.items():

@@ -40,7 +40,7 @@ def step_of(step: StepPlan, row: Row, zone: tzinfo) -> RowStep | None:
 
 
 def _instant(value: object, zone: tzinfo) -> int | None:
-    """A version from before the column was mapped as a time may hold anything."""
+    """Parse a time, or return None. A version from before the column was mapped as a time may hold anything."""
     try:
         return at if isinstance(value, str) and (at := times.parse(value, zone)) in times.CALENDAR else None
     except ValueError:

@@ -1,4 +1,4 @@
-"""Each tenant chooses its own event ids, so one tenant's must not make another's a duplicate."""
+"""Keep each tenant's event ids apart, so that one tenant's event never makes another's a duplicate."""
 
 from collections.abc import Collection
 from urllib.parse import quote
@@ -10,7 +10,10 @@ from packhouse.release.plan import Plan
 
 
 def tenant_prefix(plan: Plan, labels: frozenset[str]) -> str:
-    """What a writer's ids are filed under, such as `org:acme/`. Empty where `access.always` names no column."""
+    """Return the prefix of a writer's event ids, such as `org:acme/`.
+
+    It is empty if `access.always` names no column.
+    """
     claims = {
         access_rules.claim_of(label) for rule in plan.always for label in (*rule.all, *rule.any) if placeholders(label)
     }
@@ -20,12 +23,12 @@ def tenant_prefix(plan: Plan, labels: frozenset[str]) -> str:
     return f"{own}/" if claims else ""
 
 
-def resolve_event_id(plan: Plan, name: str, filed: Collection[str]) -> str | None:
-    """The filed id that an operator names. The tenant may be left out where only one has that id."""
-    if name in filed:
+def resolve_event_id(plan: Plan, name: str, stored: Collection[str]) -> str | None:
+    """Find the stored id that an operator means. The tenant may be left out if only one has used that id."""
+    if name in stored:
         return name
     found = (
-        sorted({one for one in filed if one.partition("/")[2] == name}) if access_rules.columns_of(plan.always) else []
+        sorted({one for one in stored if one.partition("/")[2] == name}) if access_rules.columns_of(plan.always) else []
     )
     if len(found) > 1:
         raise RequestError(400, f"Several tenants have an event {name!r}. Choose from: {', '.join(found[:20])}.")

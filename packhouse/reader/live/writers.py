@@ -1,4 +1,4 @@
-"""Who sent an event, and which changes that writer may make without gaining or giving access."""
+"""Identify who sent an event, and check that the writer may make a change that affects access."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
@@ -41,7 +41,7 @@ OPERATOR = Writer("operator", None)
 
 
 class AccessCheck:
-    """For a token without `ACCESS_SCOPE`. It judges by the graph as it was before the events that are being admitted.
+    """Checks the events of a token without `ACCESS_SCOPE`, against the graph as it was before the call.
 
     A refusal depends on which columns an event names, never on their values, so it cannot be used to guess one.
     `access.always` is not its job: the caller has already kept the event inside the writer's tenant.
@@ -55,7 +55,7 @@ class AccessCheck:
         }
 
     def allows(self, change: LiveChange, columns: Collection[str], state_of: Callable[[str], EntityState]) -> bool:
-        """`columns` are all that the event names. `state_of` replays an entity's state before it."""
+        """Return whether the writer may make the change. `columns` are all that the event names, valid or not."""
         if change.is_plain(self._plan) and self._is_plain(change, columns):
             return True
         state = state_of(change.entity)
@@ -67,7 +67,7 @@ class AccessCheck:
         return all(map(self.reads_whole_row, affected)) and self._reads_copies(change, columns, state)
 
     def _reads_copies(self, change: LiveChange, columns: Collection[str], state: EntityState) -> bool:
-        """Whether the writer passes the rules that other copies of the row fill from the columns that it changes.
+        """Return whether the writer passes the rules that the row's copies fill from the columns that it changes.
 
         Otherwise a previous owner could reopen a document by undoing the event that closed it.
         """
@@ -82,20 +82,23 @@ class AccessCheck:
         return True
 
     def reads_whole_row(self, entity: str) -> bool:
-        """A deleted entity counts by its last row. One that never had a row counts if it would be readable with any."""
+        """Return whether the writer may read the entity with all its restricted fields.
+
+        A deleted entity is judged by its last row. One that never had a row must be readable whatever its row holds.
+        """
         replay = self._graph.replay(entity)
         row = last.record if (last := replay.last) else replay.state.key
         return self.sees(entity) and all(self._passes(guard, row) for guard in replay.plan.secrets)
 
     def sees(self, entity: str) -> bool:
-        """Like `reads_whole_row`, but the entity's restricted fields may be hidden."""
+        """Return whether the writer may read the entity, even if its restricted fields are hidden."""
         replay = self._graph.replay(entity)
         if replay.last:
             return access_rules.admits(self._graph.audience_of(entity), self._labels)
         return self._sees_any(replay.plan.name, replay.state.key)
 
     def _is_plain(self, change: LiveChange, columns: Collection[str]) -> bool:
-        """Most events set a field that no rule reads, on an entity that exists."""
+        """Check the usual case without a replay: the entity exists, and no rule reads the columns."""
         if not self._rule_columns[ids.type_of(change.entity)].isdisjoint(columns):
             return False
         return (node := self._graph.find(change.entity)) is not None and self._graph.present_rules[node] != NOBODY
@@ -123,7 +126,7 @@ class AccessCheck:
         return False
 
     def _new_borrowers(self, change: LiveChange, state: EntityState) -> set[str]:
-        """The entities that would take their rule from this one, through the columns that the change sets."""
+        """Return the entities that would inherit this one's rule, through the columns that the change sets."""
         fields = change.set or {}
         ends = [
             end
