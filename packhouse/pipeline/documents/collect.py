@@ -144,7 +144,7 @@ class _Reader:
             title = content.title or self._hide(path.name if self._settings.dated else path.stem)
             yield _Edition(document, edition, title, content.text, effective, _json(content.record))
         if problems:  # all at once, so that mending them does not take a build for each
-            raise DataError(file_listing.list_some(problems, "\n"))
+            raise DataError(file_listing.abbreviate_names(problems, "\n"))
         self._warn(f"left out, with no readable text{_scan_advice()}", empty)
         self._warn(f"a label matches nobody where front matter lacks {' or '.join(self._access_columns)}", unlabelled)
 
@@ -221,7 +221,7 @@ class _Reader:
 
     def _warn(self, note: str, names: list[str]) -> None:
         if names:
-            self._warnings.append(f"{self._where}: {note}: {file_listing.list_some(names)}")
+            self._warnings.append(f"{self._where}: {note}: {file_listing.abbreviate_names(names)}")
 
 
 def _scan_advice() -> str:

@@ -70,7 +70,7 @@ def list_files(workspace: Workspace, collection: str) -> tuple[list[DocumentFile
         "not followed, as these links lead to nothing new inside the folder. Copy the files in, or `exclude`": links,
         "no file matches `exclude`. Correct or remove": list(unused),
     }
-    return sorted(files), [f"{where}: {note}: {list_some(names)}" for note, names in notes.items() if names]
+    return sorted(files), [f"{where}: {note}: {abbreviate_names(names)}" for note, names in notes.items() if names]
 
 
 def _root(workspace: Path, path: Path) -> tuple[Path, set[Path] | None]:
@@ -98,7 +98,7 @@ def is_system_file(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
-def list_some(names: list[str], between: str = ", ", most: int = 50) -> str:
+def abbreviate_names(names: list[str], between: str = ", ", most: int = 50) -> str:
     """Join the first few names for a message, and say how many more there are."""
     return between.join(sorted(names)[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

@@ -85,7 +85,7 @@ def _sheets(path: Path) -> Iterator[FoundTable]:
 def tables_on_server(address: str) -> Iterator[FoundTable]:
     from packhouse.pipeline.land.readers.database_server import connect
 
-    with connect(address, "The URL", holds_secrets=False) as connection:
+    with connect(address, "The URL", may_hold_restricted=False) as connection:
         from sqlalchemy import inspect
 
         from packhouse.pipeline.land.readers.postgres import child_tables

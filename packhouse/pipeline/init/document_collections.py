@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from packhouse.errors import DataError
-from packhouse.pipeline.documents.file_listing import SUFFIXES, TEXT_SUFFIXES, id_and_date, list_some
+from packhouse.pipeline.documents.file_listing import SUFFIXES, TEXT_SUFFIXES, abbreviate_names, id_and_date
 from packhouse.pipeline.documents.read_file import MAX_FILE_BYTES, check_size, read
 from packhouse.pipeline.init.draft_types import Draft, DraftEntry, remarks
 from packhouse.pipeline.init.naming import UniqueNames, is_usable_in_config, unusable_name_message
@@ -45,7 +45,7 @@ def add_collections(draft: Draft, folder: Path, files: list[str], tables: set[st
             skipped |= {f"/{_escaped(name)}" for name in folders}
         if skipped:
             settings["exclude"] = sorted(skipped)
-        doubts = [f"{name} excludes {list_some(files)}: {cause}" for cause, files in unread.items()]
+        doubts = [f"{name} excludes {abbreviate_names(files)}: {cause}" for cause, files in unread.items()]
         draft.documents.append(DraftEntry(name, settings, doubts, active=bool(titles)))
 
 

@@ -14,7 +14,7 @@ from packhouse.config.loader import FILE
 from packhouse.config.schema import Config
 from packhouse.core.files import atomic_replace
 from packhouse.errors import ConfigError, DataError
-from packhouse.pipeline.documents.file_listing import SUFFIXES, list_some
+from packhouse.pipeline.documents.file_listing import SUFFIXES, abbreviate_names
 from packhouse.pipeline.init import database_catalog, document_collections, find_tables, yaml_writer
 from packhouse.pipeline.init.draft_types import Draft, FormatHints, FoundTable, remarks
 from packhouse.pipeline.init.mapping import Mapper
@@ -94,7 +94,7 @@ def _from_files(folder: Path, files: list[str], hints: FormatHints) -> tuple[Dra
         found, read = _survey(folder, find_tables.tables_in(folder, kinds, problems), hints)
     unknown = [file for file in files if file not in kinds and Path(file).suffix.lower() not in SUFFIXES]
     if unknown := [file for file in unknown if not file.endswith(("-wal", "-shm", ".wal", FILE))]:
-        problems.append(f"Neither tables nor documents that Packhouse reads: {list_some(unknown, most=10)}.")
+        problems.append(f"Neither tables nor documents that Packhouse reads: {abbreviate_names(unknown, most=10)}.")
     found.sources += remarks(*problems)
     return found, read
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packhouse.config.sources import Source
 from packhouse.errors import ConfigError, DataError
-from packhouse.pipeline.documents.file_listing import SUFFIXES, is_system_file, list_some
+from packhouse.pipeline.documents.file_listing import SUFFIXES, abbreviate_names, is_system_file
 from packhouse.pipeline.init import database_catalog
 from packhouse.pipeline.init.draft_types import FoundTable
 from packhouse.pipeline.init.naming import is_usable_in_config, unusable_name_message
@@ -94,7 +94,7 @@ def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[
         else:
             series[_SERIAL.sub("*", re.sub(r"(?<==)[^/]+(?=/)", "*", glob.escape(file)))].append(file)
     for pattern, files in series.items():
-        is_whole = len(files) > 1 and file_fingerprints.matching(folder, pattern) == files
+        is_whole = len(files) > 1 and file_fingerprints.glob_data_files(folder, pattern) == files
         if (is_whole and "**" not in pattern) or (len(files) == 1 and "=*/" in pattern):
             parts = sorted(files, key=lambda file: (folder / file).stat().st_size)
             prose = _of_one_file(files[0]).may_be_prose
@@ -134,7 +134,9 @@ def split_usable_tables(tables: list[FoundTable]) -> tuple[list[FoundTable], lis
     internal = [table for table in tables if "table" in table.settings and _NO_DATA.fullmatch(table.title)]
     reasons = {"views, which may repeat the tables": views, "a program's own records, or notes": internal}
     kept = [table for table in tables if table not in views and table not in internal]
-    said = [f"Left out, as {why}: {list_some([one.title for one in left])}." for why, left in reasons.items() if left]
+    said = [
+        f"Left out, as {why}: {abbreviate_names([one.title for one in left])}." for why, left in reasons.items() if left
+    ]
     return (kept, said) if kept else (tables, [])
 
 

@@ -111,7 +111,7 @@ class TrialLanding:
             job = LandJob(entry.name, source, self._folder, self._hints.timezone or "UTC", kept=kept or {})
             inputs = [self._landed[source.parent]] if source.parent else []
             try:
-                files = file_fingerprints.of_source(job)
+                files = file_fingerprints.source_files(job)
                 with DatabaseSnapshot([job]) as snapshot:
                     return land_source.land_source(job, files, inputs, None, Path(mkdtemp(dir=self._scratch)), snapshot)
             except AmbiguousFormat as error:

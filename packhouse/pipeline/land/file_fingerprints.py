@@ -24,7 +24,7 @@ class Fingerprint(msgspec.Struct, frozen=True):
     """Whether the file was old enough when it was hashed that any later edit must change its metadata."""
 
 
-def of_source(job: LandJob) -> list[str]:
+def source_files(job: LandJob) -> list[str]:
     """Return the files that determine a source's content. For a Delta table, that is the last commit in its log."""
     if job.source.delta:
         if not (
@@ -38,7 +38,7 @@ def of_source(job: LandJob) -> list[str]:
     return find_files(job.root, job.name, job.source.path) if job.source.path else []
 
 
-def matching(root: Path, pattern: str) -> list[str]:
+def glob_data_files(root: Path, pattern: str) -> list[str]:
     """Return the files that a glob matches, in order. A wildcard skips files that hold no data."""
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
     parts = Path(pattern).parts
@@ -55,7 +55,7 @@ def matching(root: Path, pattern: str) -> list[str]:
 def find_files(root: Path, name: str, pattern: str) -> list[str]:
     """Return the files of a source's `path`, in order. They are relative to the workspace if `path` is."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111 - a glob is not a path
-    if files := [pattern] if (root / pattern).is_file() else matching(root, pattern):
+    if files := [pattern] if (root / pattern).is_file() else glob_data_files(root, pattern):
         lake_tables.refuse_table_files(root, name, map(Path, files))
         return files
     path = root / pattern

@@ -32,7 +32,7 @@ class LandJob:
     """The normalised names of the columns that a sql source may pass on as keys."""
     restricted: list[str] = field(default_factory=list)
     """The normalised names of the columns whose values must not appear in a message."""
-    discreet: bool = True
+    hide_values: bool = True
     """Whether messages must quote no value at all: restricted ones have passed through SQL, or
     there is no mapping yet.
     """
@@ -69,9 +69,9 @@ class LandJob:
         return {normalise_header(use.column) for use in self.named}
 
     @property
-    def holds_secrets(self) -> bool:
+    def may_hold_restricted(self) -> bool:
         """Whether to suppress other programs' error messages, which might quote a restricted value."""
-        return self.discreet or bool(self.restricted)
+        return self.hide_values or bool(self.restricted)
 
     def key_requiring(self, header: str, role: Role) -> str | None:
         """Return the configuration key that uses the column in this role, if any does."""
@@ -101,6 +101,6 @@ class LandJob:
 
     def quote(self, column: str, value: str) -> str:
         """Quote a value for a message, unless it may be restricted or erased."""
-        if self.discreet or normalise_header(column) in self.restricted:
+        if self.hide_values or normalise_header(column) in self.restricted:
             return "the value (not shown, as it may be restricted or erased)"
         return repr(value if len(value) <= 40 else value[:40] + "…")

@@ -210,7 +210,7 @@ class RawTable:
                 hint = suggest(use.column, (column.header for key, column in self.columns.items() if key in found))
                 if all(normalise_header(part) in found for part in use.column.split(",")):
                     hint = f"Write several columns as a list: [{use.column}]."
-                elif job.holds_secrets and not found & job.wanted and not hint.endswith("?"):
+                elif job.may_hold_restricted and not found & job.wanted and not hint.endswith("?"):
                     hint = "None of the mapped columns is there: is the header missing?"  # if so, those are values
                 raise ConfigError(
                     f"{job.at(label)}: there is no column {use.column!r}, which {use.where} names. {hint}"

@@ -17,7 +17,8 @@ class SourceStep(msgspec.Struct):
     volatile: bool = False
     """Whether the content can change without any sign, so that it must be read at every build."""
     passed_keys: list[str] = []
-    discreet: bool = False
+    hide_values: bool = msgspec.field(default=False, name="discreet")
+    """Whether messages must quote no value. A cached plan stores it as `discreet`."""
     columns: used_columns.Columns = None
     kept: dict[str, str] = {}
     """Of a nested source: the parent's columns to copy, each with its name here."""
@@ -78,7 +79,9 @@ def _ordered(config: Config) -> dict[str, SourceStep]:
         passed |= queries[name].origins(keys) if name in queries else set()
         for source in steps[name].inputs:
             steps[source].passed_keys = sorted(passed.union(steps[source].passed_keys))
-            steps[source].discreet |= name in restricted or steps[name].discreet
+            steps[source].hide_values |= name in restricted or steps[name].hide_values
     for name in order:
-        steps[name].discreet |= any(source in restricted or steps[source].discreet for source in steps[name].inputs)
+        steps[name].hide_values |= any(
+            source in restricted or steps[source].hide_values for source in steps[name].inputs
+        )
     return {name: steps[name] for name in order}

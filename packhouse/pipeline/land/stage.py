@@ -28,16 +28,16 @@ _FILES_AT_ONCE = 2
 _NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access", "reveals"}
 
 
-def land(workspace: Workspace, *, discreet: bool = False) -> dict[str, LandedSource]:
+def land(workspace: Workspace, *, hide_values: bool = False) -> dict[str, LandedSource]:
     """Land every source that has changed, each after its inputs. The caller must hold the build lock.
 
-    With `discreet`, no error or warning quotes a value.
+    With `hide_values`, no error or warning quotes a value.
     """
     workspace.state.create()
     folder = workspace.state.landed / "sources"
     folder.mkdir(parents=True, exist_ok=True)
     steps = _plan(workspace, folder / "plan.json").steps
-    steps = {name: replace(step, discreet=step.discreet or discreet) for name, step in steps.items()}
+    steps = {name: replace(step, hide_values=step.hide_values or hide_values) for name, step in steps.items()}
     endings = line_breaks.load_line_breaks(workspace.state)
     jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
     landed: dict[str, LandedSource] = {}
@@ -100,7 +100,7 @@ def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks
         uses=config.uses(name),
         passed_keys=step.passed_keys,
         restricted=restricted,
-        discreet=step.discreet,
+        hide_values=step.hide_values,
         decisions=select_decisions(config, name) if source.journal else None,
         columns=None if step.columns is None else frozenset(step.columns),
         line_breaks=endings,
@@ -115,7 +115,7 @@ def _places(job: LandJob) -> set[object]:
         from packhouse.pipeline.land.readers import database_server
 
         return {database_server.database_of(job)}
-    return {(job.root / file).resolve() for file in file_fingerprints.of_source(job)}
+    return {(job.root / file).resolve() for file in file_fingerprints.source_files(job)}
 
 
 def _receipt_name(name: str) -> str:
@@ -132,7 +132,7 @@ class _Task:
         self._recipe = digest(
             job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
             repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
-            repr([job.restricted, job.discreet, step.columns]),  # stored warnings may quote values
+            repr([job.restricted, job.hide_values, step.columns]),  # stored warnings may quote values
             *(f"{one.name}:{one.digest}:{one.arranged_by}:{list(one.columns)}" for one in inputs),
             repr([job.kept, job.split_columns]),
             *([repr(job.decisions)] if job.decisions else []),
@@ -142,7 +142,7 @@ class _Task:
 
     def refresh_fingerprints(self, known: dict[str, Fingerprint]) -> bool:
         """Fingerprint the files and add them to `known`. Returns whether they are untouched since the last call."""
-        before, self.files = self.stamps, file_fingerprints.of_source(self.job)
+        before, self.files = self.stamps, file_fingerprints.source_files(self.job)
         self.stamps = file_fingerprints.take_fingerprints(self.job.root, self.files, before | known)
         known.update(self.stamps)
         return file_fingerprints.is_untouched(before, self.stamps)

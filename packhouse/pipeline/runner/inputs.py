@@ -50,7 +50,7 @@ def read_inputs(workspace: Workspace, *, reuse_tables: bool = False, reuse_docum
         return last
     file.unlink(missing_ok=True)  # after a failure, the last snapshot must not pass for the current one
     read_at = last.read_at if last else times.now()
-    landed = last.landed if last else land(workspace, discreet=bool(erased))
+    landed = last.landed if last else land(workspace, hide_values=bool(erased))
     tables = {name: one.file for name, one in landed.items()}
     if erased and not last:
         key_spellings.erase_composed(workspace.config, journal, tables)

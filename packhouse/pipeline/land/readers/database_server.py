@@ -49,7 +49,7 @@ def read(raw: RawTable) -> None:
     raw.begin(f"table {job.source.table}")
     url = _url(job)
     connection = raw.snapshot.share(url, partial(_transaction, raw, url))
-    with _explained(connection.engine, job.setting("url"), job.holds_secrets):
+    with _explained(connection.engine, job.setting("url"), job.may_hold_restricted):
         names, query = _select(raw, connection)
         try:
             add_rows(raw, names, connection.execute(query.execution_options(yield_per=BATCH_ROWS)))
@@ -70,7 +70,7 @@ def _transaction(raw: RawTable, url: sa.URL) -> Iterator[sa.Connection]:
     """Open one snapshot transaction for all the sources that have this URL."""
     job, snapshot = raw.job, raw.snapshot
     jobs = [other for other in snapshot.jobs if _url(other) == url]
-    with connect(url, job.setting("url"), job.holds_secrets) as connection:
+    with connect(url, job.setting("url"), job.may_hold_restricted) as connection:
         tables, backend = [_table(other, connection) for other in jobs], connection.dialect.name
         connection.rollback()
         if backend == "postgresql":
@@ -98,10 +98,10 @@ def _transaction(raw: RawTable, url: sa.URL) -> Iterator[sa.Connection]:
 
 
 @contextmanager
-def connect(address: str | sa.URL, where: str, holds_secrets: bool) -> Iterator[sa.Connection]:
+def connect(address: str | sa.URL, where: str, may_hold_restricted: bool) -> Iterator[sa.Connection]:
     """Connect to a database. An error's message starts with `where`, and never shows the password."""
     engine = _engine(_parsed(address, where) if isinstance(address, str) else address, where)
-    with _explained(engine, where, holds_secrets), engine.connect() as connection:
+    with _explained(engine, where, may_hold_restricted), engine.connect() as connection:
         try:
             yield connection
         finally:
@@ -109,7 +109,7 @@ def connect(address: str | sa.URL, where: str, holds_secrets: bool) -> Iterator[
 
 
 @contextmanager
-def _explained(engine: sa.Engine, where: str, holds_secrets: bool) -> Iterator[None]:
+def _explained(engine: sa.Engine, where: str, may_hold_restricted: bool) -> Iterator[None]:
     driver = engine.dialect.loaded_dbapi
     try:
         yield
@@ -118,7 +118,7 @@ def _explained(engine: sa.Engine, where: str, holds_secrets: bool) -> Iterator[N
         said = _without_password(str(cause).strip(), engine.url).partition("\n")[0]
         advice = "Check the URL and the server."
         if isinstance(cause, driver.DataError):
-            said = "a value cannot be converted" if holds_secrets else said  # the driver quotes the value
+            said = "a value cannot be converted" if may_hold_restricted else said  # the driver quotes the value
             advice = "Mend the value, or leave its column out of the mapping."
         raise PackhouseError(f"{where}: the database cannot be read: {said}. {advice}") from None
 

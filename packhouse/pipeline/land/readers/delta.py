@@ -27,7 +27,7 @@ def read(raw: RawTable) -> None:
     except MACHINE_ERRORS:
         raise
     except (DeltaError, duckdb.Error, pa.ArrowException, FileNotFoundError) as error:
-        said = type(error).__name__ if job.holds_secrets else str(error).splitlines()[0]
+        said = type(error).__name__ if job.may_hold_restricted else str(error).splitlines()[0]
         raise DataError(
             f"{raw.location}: the Delta table cannot be read: {said}. Check that its log and all its files are there."
         ) from None

@@ -54,7 +54,7 @@ def _batches(job: LandJob) -> Iterator[Any]:
         result = function()
         yield from [result] if _is_arrow(result) and not isinstance(result, pa.RecordBatchReader) else result
     except Exception as error:
-        said = "" if job.holds_secrets else f": {error}"
+        said = "" if job.may_hold_restricted else f": {error}"
         raise PackhouseError(
             f"{job.at(job.source.python or '')}: the function raised {type(error).__name__}{said}. "
             "Nothing that it gave was kept. Mend that and build again."

@@ -47,7 +47,7 @@ def _explain(raw: RawTable, inputs: list[LandedSource], error: duckdb.Error) -> 
     said = " ".join(str(error).partition("\n\nLINE ")[0].split())
     if isinstance(error, duckdb.PermissionException):
         said = "a query can read only other sources. Give the file a source of its own"
-    elif not isinstance(error, _MISTAKES) and job.holds_secrets:
+    elif not isinstance(error, _MISTAKES) and job.may_hold_restricted:
         said = f"{said.partition(':')[0]} (the value is not shown, as it may be restricted or erased)"
     elif (missing := _MISSING_COLUMN.search(said)) and any(source.unused for source in inputs):
         # DuckDB's own suggestions know only the columns that were landed.
