@@ -1,4 +1,4 @@
-"""A candidate's marts as a release, with its rules, its profile and its manifest."""
+"""The compile stage: turns a candidate's dbt marts into a release, with its rules, profile and manifest."""
 
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def compile_candidate(candidate: "Candidate") -> Manifest:
+    """Write the candidate's release files, and return their manifest."""
     workspace, plan, progress, release = candidate.workspace, candidate.plan, candidate.progress, candidate.release
     counted_by = tokenizer.ensure_tokenizer(workspace)
     with candidate.opened() as warehouse:
@@ -73,7 +74,10 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
 
 
 def _access_changed_in(candidate: "Candidate", warehouse: house.Connection) -> int:
-    """The end of a canary counts, and any change to one, so that no rollback brings it back as it was."""
+    """Return the number of the last release that changed access.
+
+    A change to a canary counts, so no rollback restores it.
+    """
     base, progress = candidate.base, candidate.progress
     by_data: int = house.fetch_value(warehouse, "select coalesce(max(changed_at), 0) from access_changes")
     try:

@@ -1,4 +1,4 @@
-"""Whether a caller may still see all that an earlier pack was made from."""
+"""Checks whether a caller may still see everything that an earlier pack was made from."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _TIMELINE = "timeline:"
 
 
 def access_is_unchanged(then: OpenRelease, was: Caller, live: OpenRelease, caller: Caller) -> bool:
-    """Whether the rules are the same, and the caller has lost no label that they ask about."""
+    """Return whether the access rules are the same as then, and the caller has lost no label that they use."""
     plan, book = then.manifest.plan, rulebook_of(then)
     policies = (policy for own in (book, book.canary or book) for policy in own.policies.values())
     scopes = (key for policy in policies for version in policy.versions for key in version.stated.scope)
@@ -37,6 +37,8 @@ def access_is_unchanged(then: OpenRelease, was: Caller, live: OpenRelease, calle
 
 
 class _Rules:
+    """The parts of a release's plan that decide access, for comparing two releases."""
+
     def __init__(self, release: OpenRelease) -> None:
         plan, book = release.manifest.plan, rulebook_of(release)
         types = [(one.name, one.guard, one.like, one.secrets, one.secret_of) for one in plan.types.values()]
@@ -50,6 +52,8 @@ class _Rules:
 
 
 class Edge(NamedTuple):
+    """An edge that a pack followed, named by ids instead of node numbers."""
+
     start: str
     relation: str
     outward: bool
@@ -57,7 +61,9 @@ class Edge(NamedTuple):
 
 
 class PackInputs(msgspec.Struct):
-    """What an assembly drew on, by ids and names, so that it holds for a later release and for another caller."""
+    """The data that a pack was made from, by id and name, so that it can be checked on a later release or another
+    caller.
+    """
 
     columns: dict[str, list[str]]
     """By entity, the restricted columns that were shown. A timeline counts as its entity."""
@@ -67,7 +73,7 @@ class PackInputs(msgspec.Struct):
     edges: list[Edge]
 
     def within(self, fragments: Iterable[str]) -> "PackInputs":
-        """The entities of these fragments, with their steps and the edges between them."""
+        """Keep only the entities of these fragments, with their steps and the edges between them."""
         held = set(map(_subject, fragments))
         return PackInputs(
             {entity: columns for entity, columns in self.columns.items() if entity in held},
@@ -77,6 +83,7 @@ class PackInputs(msgspec.Struct):
         )
 
     def are_visible(self, live: OpenRelease, view: GraphView) -> bool:
+        """Return whether the caller of `view` may see all of these inputs today."""
         nodes = {entity: _entity_node(view, entity, columns) for entity, columns in self.columns.items()}
         found, finder = {entity: node for entity, node in nodes.items() if node is not None}, NodeFinder(live, view)
 
@@ -93,6 +100,7 @@ class PackInputs(msgspec.Struct):
 
 
 def inputs_of(assembly: AssembledPack) -> PackInputs:
+    """Collect the entities, restricted columns, steps, passages and edges that an assembled pack used."""
     view, graph = assembly.view, assembly.view.graph
     view.visibility_mask = graph.audiences.visibility_mask(
         assembly.rule_context.labels
@@ -121,7 +129,7 @@ def _subject(fragment: str) -> str:
 
 
 def _entity_node(view: GraphView, entity: str, columns: list[str]) -> int | None:
-    """None unless the caller may see it and these columns of it. It may have been deleted since."""
+    """Return the entity's node if the caller may see it and these columns, even if it has since been deleted."""
     node = view.graph.find(entity)
     if node is None or not view.visibility_mask[view.graph.rules[node]]:
         return None
@@ -138,7 +146,7 @@ def _is_entity(found: PackItem) -> bool:
 
 
 def _steps(view: GraphView, node: int, *, shown: bool) -> set[tuple[str, str]]:
-    """Of those with a rule of their own."""
+    """Return the log and activity of the steps that have an access rule of their own."""
     graph = view.graph
     return {
         (graph.plan.ways[way].name, graph.step(item).activity)
