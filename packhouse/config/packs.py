@@ -31,6 +31,7 @@ class Packs(Section):
     passages: int = Field(3, ge=1, le=50)
     """How many passages a pack takes for each of its type's queries, and for each neighbour that is mentioned."""
     budget: Budget = Budget()
+    """The default token budget of each section."""
     tokenizer: str = DEFAULT_MODEL
     """The tokenizer that budgets are counted in: a model's name on the hub, or a `tokenizer.json`."""
 

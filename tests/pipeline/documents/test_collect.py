@@ -159,7 +159,8 @@ def test_no_collections_give_an_empty_file(tmp_path):
 def test_only_what_changed_is_parsed(tmp_path):
     folder(tmp_path, {"a.html": "<p>One.</p>", "b.md": "Two."})
     script = (
-        "import sys; from packhouse.documents import collect; from packhouse.workspace import Workspace;"
+        "import sys; from packhouse.pipeline.documents.collect import collect;"
+        "from packhouse.config import Workspace;"
         "print(collect(Workspace.open(sys.argv[1]), {}).digest,"
         "*sorted({'bs4', 'markdown_it', 'pyarrow', 'duckdb'} & set(sys.modules)))"
     )

@@ -16,7 +16,7 @@ from packhouse.pipeline.land.readers import csv
 from tests.pipeline.land.landing import KEYED, column, land_file, rows, workspace
 
 SOURCES = {"s": {"path": "s.csv"}, "q": {"sql": "select id from s"}}
-LAND = "import sys; from packhouse.pipeline.land import land; from packhouse.workspace import Workspace\n{}\n"
+LAND = "import sys; from packhouse.pipeline.land import land; from packhouse.config import Workspace\n{}\n"
 LAND += "land(Workspace.open(sys.argv[1])); print(sorted({{'duckdb', 'pyarrow', 'sqlglot'}} & sys.modules.keys()))"
 
 

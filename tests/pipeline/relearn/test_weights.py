@@ -172,8 +172,8 @@ def test_without_causes_spark_is_not_imported(tmp_path):
     workspace(tmp_path)
     script = """
         import pathlib
-        from packhouse.relearn import SCHEMA, relearn
-        from packhouse.workspace import Workspace
+        from packhouse.pipeline.relearn import SCHEMA, relearn
+        from packhouse.config import Workspace
         assert relearn(Workspace.open(sys.argv[1]), pathlib.Path("absent"), None, 1) == SCHEMA.empty_table()"""
     assert not {"pyspark", "pysail"} & imported(script, tmp_path)
 

@@ -114,8 +114,8 @@ def test_threads_get_the_same_answers(shop):
 def test_the_reader_imports_no_batch_library_and_loads_the_encoder_late(root, shop):
     script = """
         import pathlib, numpy
-        from packhouse.search import Index
-        index = Index(*map(pathlib.Path, sys.argv[1:]))
+        from packhouse.reader.search.index import SearchIndex
+        index = SearchIndex(*map(pathlib.Path, sys.argv[1:]))
         assert "onnxruntime" not in sys.modules
         assert index.search("能改地址吗", numpy.ones(9, bool), 1)[0].passage == 5
     """
