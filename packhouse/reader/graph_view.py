@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from packhouse.core.times import LATEST, rfc3339
 from packhouse.errors import RequestError
-from packhouse.release.audiences import NOBODY
+from packhouse.reader.passage_masks import searchable_mask
 from packhouse.release.fragments import Fragment, RestrictedValue
 from packhouse.release.graph import GUARD, ITEM, VALID_FROM, VALID_TO, Rows, StoredGraph
 
@@ -67,15 +67,8 @@ class GraphView:
         return self._first(rows, most, self.at, None)
 
     def searchable(self, *, archive: bool = False) -> NDArray[np.bool_]:
-        """For each passage, whether it is in force and the caller's to see."""
-        rows = self.graph.passages
-        visible = (
-            (rows[:, VALID_FROM] <= self.clock)
-            & (self.clock < rows[:, VALID_TO])
-            & (archive | (rows[:, GUARD] != NOBODY))
-        )
-        result: NDArray[np.bool_] = visible & self._flags()[np.asarray(self._rules)[rows[:, ITEM]]]
-        return result
+        """Marks the passages that are in force and that the caller may see. The array is shared, and read-only."""
+        return searchable_mask(self.graph, self._flags(), self.clock, archive=archive)
 
     def fragment(self, node: int) -> Fragment:
         """Of a node that this view has given out, with the restricted values that the caller may see."""

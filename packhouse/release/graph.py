@@ -5,6 +5,7 @@ each way that leaves it. A link is a row of (item, guard, born, died), and a gro
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ ITEM, GUARD, VALID_FROM, VALID_TO = range(4)
 
 
 class StoredGraph:
+    revised: Sequence[int] = ()
+    """The nodes that live changes have revised, in order. A stored graph has none."""
+
     def __init__(self, release: Path, manifest: Manifest) -> None:
         folder = self.folder = release / "graph"
         self.manifest, self.plan = manifest, manifest.plan

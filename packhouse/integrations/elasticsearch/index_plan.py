@@ -1,4 +1,4 @@
-"""Sharing a release's passages out among indices, so that a small change to a large collection is a small index."""
+"""Divides a release's passages among indices, so that a small change to a large collection is a small new index."""
 
 import hashlib
 import re
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MIN_PASSAGES_TO_REUSE = 500  # one bulk request costs less than a second index would cost every question
 _MAX_CHANGED = 0.1
-_MAX_MOVED = 2000  # each question lists them
+_MAX_OUTDATED = 10_000  # each question lists them
 
 
 def index_prefix(settings: Elasticsearch, state: StatePaths) -> str:
@@ -38,15 +38,21 @@ def index_prefix(settings: Elasticsearch, state: StatePaths) -> str:
 def plan_indices(
     settings: Elasticsearch, state: StatePaths, passages: "pa.Table", texts: Sequence[str], folder: Path
 ) -> None:
-    """Each collection has a main index and, where that is an earlier release's, one for what has changed since."""
+    """Keeps those of the last release's indices that still serve, and plans one more for each collection's changes."""
     stem, parts = index_prefix(settings, state), []
-    catalog, mains = _Passages(stem, passages, texts, folder), _main_indices(state)
+    catalog, earlier = _Passages(stem, passages, texts, folder), _earlier_parts(state)
     names, owners = np.unique(passages["collection"].to_numpy(), return_inverse=True)
     for number, name in enumerate(names):
-        rows = np.flatnonzero(owners == number)
-        if name in mains and (kept := catalog.kept(mains[name].places, rows)):
-            parts.append(IndexPart(mains[name].alias, name, kept))
-            rows = np.setdiff1d(rows, kept.rows[kept.moved == 0])
+        rows = own_rows = np.flatnonzero(owners == number)
+        for level, part in enumerate(part for part in earlier if part.collection == name):
+            if not (kept := catalog.kept(part.places, own_rows, rows)):
+                break
+            rest = np.setdiff1d(rows, kept.rows[kept.moved == 0], assume_unique=True)
+            # An index of changes is at least as large as all later ones together, so a collection has only a few.
+            if len(rest) > len(kept.rows) * (1 if level else _MAX_CHANGED):
+                break
+            parts.append(part._replace(places=kept))
+            rows = rest
         if len(rows):
             places = catalog.placed(rows)
             content = hashlib.sha256(name.encode() + np.stack(places[1:]).tobytes()).hexdigest()[:24]
@@ -54,14 +60,14 @@ def plan_indices(
     layout.save(folder, parts)
 
 
-def _main_indices(state: StatePaths) -> dict[str, IndexPart]:
+def _earlier_parts(state: StatePaths) -> list[IndexPart]:
     with suppress(PackhouseError):  # this build may be the one that replaces a damaged release
         name = stored.require_pointer(state).newest
         manifest = stored.read_manifest(state, name)
         own = {file: known for file, known in manifest.files.items() if file.startswith("search/elastic.")}
         stored.verify_files(state.releases / name, msgspec.structs.replace(manifest, files=own), content=True)
-        return {part.collection: part for part in reversed(layout.read_index_parts(state.releases / name / "search"))}
-    return {}
+        return layout.read_index_parts(state.releases / name / "search")
+    return []
 
 
 class _Passages:
@@ -84,16 +90,20 @@ class _Passages:
             rows, self._digests[rows], np.zeros_like(rows), audience, intents, self._born[rows], self._died[rows]
         )
 
-    def kept(self, earlier: IndexedPassages, rows: Rows) -> IndexedPassages | None:
-        """None where too much has changed, or where the index holds a passage that is gone: it may be erased."""
+    def kept(self, earlier: IndexedPassages, rows: Rows, unplaced: Rows) -> IndexedPassages | None:
+        """Maps an earlier index to the collection's `rows`. It serves only those that no other index has taken.
+
+        Returns None if too much has changed, or if the index holds a passage that is gone, which may have been erased.
+        """
         row_of = dict(zip(self._digests[rows].tolist(), rows.tolist(), strict=True))
         held = np.array([row_of.get(digest, -1) for digest in earlier.digests.tolist()])
         if len(held) < MIN_PASSAGES_TO_REUSE or held.min() < 0:
             return None
         now = self.placed(held)
         moved = _strays(earlier.audience, now.audience) | _strays(earlier.intents, now.intents)
-        moved |= earlier.died != now.died
-        if moved.sum() > _MAX_MOVED or moved.sum() + len(rows) - len(held) > _MAX_CHANGED * len(held):
+        moved |= (earlier.died < now.died) | ~np.isin(held, unplaced)
+        # A passage that has ended since is not sent again: a search for a later time excludes it by its id.
+        if np.count_nonzero(moved | (earlier.died > now.died)) > _MAX_OUTDATED:
             return None
         return earlier._replace(rows=held, moved=moved)
 

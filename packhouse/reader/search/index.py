@@ -50,7 +50,7 @@ class SearchIndex:
             return None
         from packhouse.reader.search.elasticsearch.candidates import configured_search
 
-        return configured_search(self._folder, self._encoders.parent.parent)
+        return configured_search(self._folder, self._encoders.parent.parent, self._keywords)
 
     def search(
         self,
@@ -69,17 +69,21 @@ class SearchIndex:
         """
         if visible.shape != (self.pins.passages,):
             raise ValueError(f"`visible` has shape {visible.shape}, but the index has {self.pins.passages} passages")
-        rows, model, depth = np.flatnonzero(visible), self.pins.model, max(k, _DEPTH)
-        if not len(rows) or k < 1 or not query.strip() or (channel == "vectors" and not model):
+        totals, model, depth = self._keywords.totals(visible), self.pins.model, max(k, _DEPTH)
+        if not totals.passages or k < 1 or not query.strip() or (channel == "vectors" and not model):
             return Hits()
         asked, aim = keyword_clauses(query, self._synonyms), None
-        matches = self._keywords.match(asked, visible, rows)
         if model and channel != "keywords":
             aim = model.scale.adjust_queries(self._embed(model, query) if vector is None else vector)
-        nominated = self._remote.nominate(asked, matches, aim, visible, depth) if self._remote else None
-        found, closeness = matches.leading(depth, nominated), None
+        nominated = self._remote.nominate(asked, aim, visible, depth) if self._remote else None
+        if nominated is None:
+            matches = self._keywords.match(asked, visible)
+        else:
+            matches = self._keywords.match_rows(asked, nominated.shares, totals, nominated.rows)
+        found, closeness = matches.leading(depth), None
         if model and aim is not None:
-            found = np.union1d(found, self._vectors.nearest(aim, rows if nominated is None else nominated, depth))
+            rows = np.flatnonzero(visible) if nominated is None else nominated.rows
+            found = np.union1d(found, self._vectors.nearest(aim, rows, depth))
             closeness = model.scale.rescale(self._vectors.products(aim, found))
         candidates = Candidates(found, *matches.scores(found), closeness)
         if self._reranker and channel == "fused":
@@ -89,6 +93,10 @@ class SearchIndex:
             hits = Hits(fuse(candidates, k, self.pins.fusion, channel, keyword_weight))
         hits.degraded = self._remote is not None and nominated is None
         return hits
+
+    def count(self, visible: NDArray[np.bool_]) -> int:
+        """Counts the visible passages, once for each shared mask."""
+        return self._keywords.totals(visible).passages
 
     def embed(self, query: str) -> Matrix | None:
         """Embed a query once, to pass as `vector` to several searches. Returns None with `embedding: none`."""

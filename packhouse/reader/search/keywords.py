@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from packhouse.reader.passage_masks import MaskCache
 from packhouse.reader.search.fusion import Rows, Scores, top_rows
 from packhouse.reader.search.keyword_query import KeywordClause, Phrase
 from packhouse.release import mapped_arrays
@@ -17,8 +18,8 @@ SLOTS = 16
 """The number of position bits in a posting: one for the headings, and one for each sentence."""
 
 # The shares of a score that come from BM25, from the terms in the passage, and from those in its best sentence.
-_BM25, _COVERAGE, _SENTENCE = 0.3, 0.3, 0.4
-_TITLE_BONUS = 0.5
+BM25_SHARE, COVERAGE_SHARE, _SENTENCE = 0.3, 0.3, 0.4
+TITLE_BONUS = 0.5
 
 
 class PostingList(NamedTuple):
@@ -37,6 +38,13 @@ class PostingList(NamedTuple):
         """Return the postings of the visible passages."""
         return self.take(np.flatnonzero(visible.take(self.passages)))
 
+    def look_up(self, rows: Rows) -> "PostingList":
+        """Finds the postings of these sorted rows by binary search, without reading the rest of the list."""
+        if not len(self.passages):
+            return self
+        places = self.passages.searchsorted(rows.astype(self.passages.dtype))  # or numpy would convert the whole list
+        return self.take(places[self.passages.take(places, mode="clip") == rows])
+
 
 class Postings:
     """An inverted index: the posting list of each term."""
@@ -47,9 +55,12 @@ class Postings:
         self._all = PostingList(*(mapped_arrays.open_array(folder, name) for name in PostingList._fields))
         self.lengths = mapped_arrays.open_array(folder, "lengths")
 
-    def matching(self, clause: KeywordClause) -> PostingList:
-        """Return the passages that match a clause. Synonyms count as one term, so a rare wording gets no advantage."""
-        found = [self._holding(phrase) for phrase in clause.phrases]
+    def matching(self, clause: KeywordClause, rows: Rows | None = None) -> PostingList:
+        """Finds the passages that match, among `rows` if given.
+
+        Synonyms count as one term, so that a rare way of saying a common thing gets no advantage.
+        """
+        found = [self._holding(phrase, rows) for phrase in clause.phrases]
         if len(found) == 1:
             return found[0]
         joined = PostingList(*map(np.concatenate, zip(*found, strict=True)))
@@ -59,10 +70,14 @@ class Postings:
             passages, np.add.reduceat(joined.counts, starts), np.bitwise_or.reduceat(joined.slots, starts)
         )
 
-    def _holding(self, phrase: Phrase) -> PostingList:
+    def frequency(self, term: str) -> int:
+        """Counts the passages that hold the term, hidden ones included."""
+        return len(self._of(term).passages)
+
+    def _holding(self, phrase: Phrase, rows: Rows | None) -> PostingList:
         """Return the passages that have all of the phrase's terms in one sentence."""
-        found = self._of(phrase[0])
-        for other in map(self._of, phrase[1:]):
+        found, *others = (self._of(term) if rows is None else self._of(term).look_up(rows) for term in phrase)
+        for other in others:
             both, ours, theirs = np.intersect1d(found.passages, other.passages, assume_unique=True, return_indices=True)
             slots = found.slots[ours] & other.slots[theirs]
             counts = np.minimum(found.counts[ours], other.counts[theirs])
@@ -83,19 +98,23 @@ class KeywordMatches(NamedTuple):
     shares: Scores
     """Each clause's share of the query's weight, which is larger for a rare term."""
     rough: Scores
-    """Every passage's score, without the part for its best sentence."""
+    """Each passage's score, apart from its best sentence."""
+    rows: Rows | None = None
+    """If only some passages were scored, those. `posted` and `rough` then number them by their place here."""
 
-    def leading(self, count: int, among: Rows | None = None) -> Rows:
-        """Return the `count` passages with the highest rough scores, optionally only from `among`."""
-        matched = np.flatnonzero(self.rough > 0) if among is None else among[self.rough.take(among) > 0]
-        return matched[top_rows(self.rough.take(matched), count)]
+    def leading(self, count: int) -> Rows:
+        """Return the `count` passages with the highest rough scores."""
+        matched = np.flatnonzero(self.rough > 0)
+        best = matched[top_rows(self.rough.take(matched), count)]
+        return best if self.rows is None else self.rows[best]
 
     def scores(self, rows: Rows) -> tuple[Scores, Scores]:
         """Return these passages' full keyword scores, and the share of the query that each one covers."""
+        rows = rows if self.rows is None else self.rows.searchsorted(rows)
         slots = np.zeros((len(self.posted), len(rows)), np.uint16)
         for clause, posted in enumerate(self.posted):
             if len(posted.passages):
-                places = posted.passages.searchsorted(rows)
+                places = posted.passages.searchsorted(rows.astype(posted.passages.dtype))
                 is_posted = posted.passages.take(places, mode="clip") == rows
                 slots[clause] = posted.slots.take(places, mode="clip") * is_posted
         in_slot = np.unpackbits(slots.view(np.uint8), axis=1).reshape(*slots.shape, SLOTS)
@@ -103,45 +122,82 @@ class KeywordMatches(NamedTuple):
         return self.rough[rows] + _SENTENCE * sentence, (self.shares[:, None] * (slots > 0)).sum(axis=0)
 
 
+class VisibleTotals(NamedTuple):
+    passages: int
+    average_length: float
+
+
 class KeywordScorer:
     """Scores a release's passages against keyword clauses, with BM25, coverage and titles."""
 
     def __init__(self, folder: Path) -> None:
-        self._text = Postings(folder / "text")
-        self._titles = Postings(folder / "titles")
+        self.text = Postings(folder / "text")
+        self.titles = Postings(folder / "titles")
+        self._totals = MaskCache[VisibleTotals](len(self.text.lengths))
 
-    def match(self, clauses: Sequence[KeywordClause], visible: NDArray[np.bool_], rows: Rows) -> KeywordMatches:
-        """Match the clauses against the visible passages, given both as the mask `visible` and as `rows`."""
-        posted = [self._text.matching(clause).among(visible) for clause in clauses]
-        rarity = [math.log((len(rows) + 1) / (len(some.passages) + 0.5)) for some in posted]
-        shares = _shares(clauses, rarity)
-        average = max(float(self._text.lengths.take(rows).mean()), 1)
-        rough = np.zeros(len(visible), np.float32)
-        for share, some in zip(shares, posted, strict=True):
-            counts = some.counts.astype(np.float32)
-            damping = K1 * (1 - B) + K1 * B / average * self._text.lengths.take(some.passages)
-            np.add.at(rough, some.passages, share * (_BM25 * (K1 + 1) * counts / (counts + damping) + _COVERAGE))
-        self._add_titles(rough, clauses, shares, visible)
+    def totals(self, visible: NDArray[np.bool_]) -> VisibleTotals:
+        def measure(mask: NDArray[np.bool_]) -> VisibleTotals:
+            lengths = self.text.lengths.take(np.flatnonzero(mask))
+            return VisibleTotals(len(lengths), max(float(lengths.mean()), 1) if len(lengths) else 1)
+
+        return self._totals.get(visible, measure)
+
+    def match(self, clauses: Sequence[KeywordClause], visible: NDArray[np.bool_]) -> KeywordMatches:
+        """Scores every visible passage."""
+        totals = self.totals(visible)
+        posted = [self.text.matching(clause).among(visible) for clause in clauses]
+        titled = [self.titles.matching(clause).among(visible) for clause in clauses]
+        shares = query_shares(clauses, [len(some.passages) for some in posted], totals)
+        rough = _text_scores(posted, shares, self.text.lengths, totals)
+        _add_titles(rough, titled, shares, self.titles.lengths)
         return KeywordMatches(posted, shares, rough)
+
+    def match_rows(
+        self, clauses: Sequence[KeywordClause], shares: Scores, totals: VisibleTotals, rows: Rows
+    ) -> KeywordMatches:
+        """Gives these sorted rows the scores that `match` would, with work that depends only on their number."""
+
+        def renumbered(postings: Postings) -> list[PostingList]:
+            found = (postings.matching(clause, rows) for clause in clauses)
+            return [some._replace(passages=rows.searchsorted(some.passages)) for some in found]
+
+        posted = renumbered(self.text)
+        rough = _text_scores(posted, shares, self.text.lengths.take(rows), totals)
+        _add_titles(rough, renumbered(self.titles), shares, self.titles.lengths.take(rows))
+        return KeywordMatches(posted, shares, rough, rows)
 
     def plain_coverage(self, clauses: Sequence[KeywordClause]) -> Scores:
         """Return the share of the query that each passage covers, without weighting rare terms more."""
-        coverage = np.zeros(len(self._text.lengths), np.float32)
+        coverage = np.zeros(len(self.text.lengths), np.float32)
         for clause, share in zip(clauses, _shares(clauses, [1] * len(clauses)), strict=True):
-            coverage[self._text.matching(clause).passages] += share
+            coverage[self.text.matching(clause).passages] += share
         return coverage
 
-    def _add_titles(
-        self, rough: Scores, clauses: Sequence[KeywordClause], shares: Scores, visible: NDArray[np.bool_]
-    ) -> None:
-        """Add a bonus for titles that the query names. It is largest if the title is exactly the query."""
-        found = [self._titles.matching(clause).among(visible).passages for clause in clauses]
-        if not any(map(len, found)):
-            return
-        passages, places, terms = np.unique(np.concatenate(found), return_inverse=True, return_counts=True)
-        of_query = np.bincount(places, np.repeat(shares, [len(some) for some in found]))
-        of_title = np.minimum(terms / np.maximum(self._titles.lengths.take(passages), 1), 1)
-        rough[passages] += _TITLE_BONUS * of_query * of_title**2
+
+def query_shares(clauses: Sequence[KeywordClause], frequencies: Sequence[int], totals: VisibleTotals) -> Scores:
+    """Weighs each clause by its rarity. `frequencies` says how many visible passages match each."""
+    return _shares(clauses, [math.log((totals.passages + 1) / (frequency + 0.5)) for frequency in frequencies])
+
+
+def _text_scores(posted: Sequence[PostingList], shares: Scores, lengths: Scores, totals: VisibleTotals) -> Scores:
+    rough = np.zeros(len(lengths), np.float32)
+    for share, some in zip(shares, posted, strict=True):
+        counts = some.counts.astype(np.float32)
+        damping = K1 * (1 - B) + K1 * B / totals.average_length * lengths.take(some.passages)
+        saturated = BM25_SHARE * (K1 + 1) * counts / (counts + damping)
+        np.add.at(rough, some.passages, share * (saturated + COVERAGE_SHARE))
+    return rough
+
+
+def _add_titles(rough: Scores, titled: Sequence[PostingList], shares: Scores, lengths: Scores) -> None:
+    """Adds a bonus, which is largest for a title that is the whole query and nothing else."""
+    found = [some.passages for some in titled]
+    if not any(map(len, found)):
+        return
+    passages, places, terms = np.unique(np.concatenate(found), return_inverse=True, return_counts=True)
+    of_query = np.bincount(places, np.repeat(shares, [len(some) for some in found]))
+    of_title = np.minimum(terms / np.maximum(lengths.take(passages), 1), 1)
+    rough[passages] += TITLE_BONUS * of_query * of_title**2
 
 
 def _shares(clauses: Sequence[KeywordClause], rarity: Sequence[float]) -> Scores:

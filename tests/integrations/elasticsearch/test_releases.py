@@ -139,11 +139,11 @@ def test_search_follows_the_pointer_through_a_workspaces_life(site, cluster, pro
     site.write({"internal/7.txt": "Note 7 is about oolong.\n"})
     proxy.requests.clear()
     assert site.build(through="verify", run="one").unfinished
-    assert len(proxy.sent("_bulk")) == 2 * 2  # the new version, and the old with its end
+    assert len(proxy.sent("_bulk")) == 2  # the new version alone, with its action line
     assert not follow(site) and len(held(site, cluster) - first) == 1
     site.build(run="one")
     assert search(site, "oolong", clearance="INTERNAL") == (["7.txt"], "ok")
-    assert len(proxy.sent("_bulk")) == 2 * 2 and held(site, cluster) == named(site)
+    assert len(proxy.sent("_bulk")) == 2 and held(site, cluster) == named(site)
 
     for index in first:  # as after the loss of a disk
         call("DELETE", f"{cluster}/{index}")
@@ -186,3 +186,22 @@ def test_a_template_may_give_the_indices_several_shards(site, cluster):
     assert call("GET", f"{cluster}/{min(named(site))}/_count").json()["_shards"]["total"] == 3
     assert search(site, "vouchers zebra", clearance="INTERNAL") == (["notes.txt", "refunds.md"], "ok")
     assert search(site, "vouchers zebra") == (["refunds.md"], "ok")
+
+
+def test_a_node_that_is_killed_in_mid_fill_serves_no_part_and_converges(site, proxy, elasticsearch_node, monkeypatch):
+    monkeypatch.setattr(indexing, "BULK_PASSAGES", 2)
+    expected = ["notes.txt", "refunds.md"]
+    with elasticsearch_node.mortal() as kill:
+
+        def die_at_the_fifth_batch(*_):
+            if sum("_bulk" in path for path, _ in proxy.requests) < 5:
+                return None
+            kill()
+            return 502, {}
+
+        proxy.fault = die_at_the_fifth_batch
+        assert "HTTP 502" in follow(site)
+        site.write({"packhouse.yml": keys(elasticsearch_node.url)})
+        assert search(site, "vouchers zebra", clearance="INTERNAL") == (expected, "degraded")
+    assert not follow(site)
+    until(lambda: search(site, "vouchers zebra", clearance="INTERNAL") == (expected, "ok"))

@@ -30,6 +30,13 @@ def ask(index, query="parcel"):
     return sorted(hit.passage for hit in hits), hits.degraded
 
 
+def follows(monkeypatch, folder):
+    """Makes the index in `folder` the one that the next build finds live."""
+    parts = read_index_parts(folder)
+    monkeypatch.setattr(index_plan, "_earlier_parts", lambda _: parts)
+    return parts
+
+
 def test_a_short_index_is_never_searched_and_the_next_try_fills_it(proxy, tmp_path):
     workspace, proxy.fault = through(proxy, tmp_path), refusing({"2"}, 201, times=1)
     assert ask(shelved(workspace, SHOP)) == ([2, 3], True)
@@ -69,12 +76,29 @@ def test_a_kept_index_and_its_changes_find_what_one_new_index_would(proxy, tmp_p
         proxy.requests.clear()
         index = shelved(workspace, texts, f"r{step}", rule=[rule + step for rule in rules], died=died)
         sent.append(len(proxy.sent("_bulk")) // 2)
-        main = read_index_parts(tmp_path / f"r{step}")[0]
-        monkeypatch.setattr(index_plan, "_main_indices", lambda _, main=main: {"help": main})
+        follows(monkeypatch, tmp_path / f"r{step}")
         for visible in (np.equal(rules, 1), np.greater(rules, 1) & np.equal(died, 9), random.random(len(texts)) < 0.5):
             hits = index.search("parcel", visible, 100)
             assert (sorted(hit.passage for hit in hits), hits.degraded) == (np.flatnonzero(visible).tolist(), False)
-    assert sent == [60, 3, 0, 0, 5, 0, 0, 63, 62]
+    assert sent == [60, 2, 0, 0, 3, 0, 0, 4, 62]
+
+
+def test_each_edit_sends_its_new_passages_and_a_collection_keeps_few_indices(proxy, tmp_path, monkeypatch):
+    workspace, texts, died = through(proxy, tmp_path), [f"parcel {number}" for number in range(200)], [9] * 200
+    monkeypatch.setattr(index_plan, "MIN_PASSAGES_TO_REUSE", 2)
+    sent, indices = [], []
+    for step, edits in enumerate([0, 8, 4, 2, 2, 6]):
+        for _ in range(edits):
+            died[len(texts) - 200] = 5
+            texts, died = [*texts, f"parcel {len(texts)}"], [*died, 9]
+        proxy.requests.clear()
+        index = shelved(workspace, texts, f"r{step}", died=died)
+        sent.append(len(proxy.sent("_bulk")) // 2)
+        indices.append(len(follows(monkeypatch, tmp_path / f"r{step}")))
+        for visible in (np.equal(died, 9), np.arange(len(died)) < 200):  # today, and before the edits
+            hits = index.search("parcel", visible, 300)
+            assert (sorted(hit.passage for hit in hits), hits.degraded) == (np.flatnonzero(visible).tolist(), False)
+    assert (sent, indices) == ([200, 8, 4, 2, 2, 222], [1, 2, 3, 4, 5, 1])
 
 
 def test_both_clauses_are_filtered_by_the_cluster_itself(proxy, tmp_path):
@@ -82,14 +106,17 @@ def test_both_clauses_are_filtered_by_the_cluster_itself(proxy, tmp_path):
     index, replies = shelved(through(proxy, tmp_path, embedding=""), SHOP, **facets), []
     proxy.fault = lambda path, lines, forward: replies.append(forward(lines))
     index.search("refund parcel invoices", ~np.isin(np.arange(9), [1, 2, 3, 4]), 10)
-    keywords, vectors = ({int(hit["_id"]) for hit in one["hits"]["hits"]} for one in replies[0][1]["responses"])
+    keywords, vectors = (
+        {int(*hit["fields"]["place"]) for hit in one["hits"]["hits"]} for one in replies[0][1]["responses"]
+    )
     assert (keywords, vectors) == ({0}, {0, 5, 6, 7, 8})
     assert proxy.sent("_msearch")[3]["knn"]["filter"]["bool"]["must_not"] == [{"terms": {"place": ["1"]}}]
 
 
 def test_hits_are_the_clusters_but_it_is_not_trusted_with_access(proxy, tmp_path):
     index = shelved(through(proxy, tmp_path), SHOP)
-    proxy.fault = lambda *_: (200, {"responses": [{"hits": {"hits": [{"_id": at} for at in ("2", "3", "99", "-9")]}}]})
+    forged = [{"fields": {"place": [place]}} for place in ("2", "3", "99", "-9")]
+    proxy.fault = lambda *_: (200, {"responses": [{"hits": {"hits": forged}}]})
     assert [hit.passage for hit in index.search("refund parcel", np.arange(9) != 2, 10)] == [3]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from packhouse.reader.search import SearchIndex
+from packhouse.reader.search.elasticsearch import candidates
 from tests.reader.search.corpus import KEYWORDS_ONLY, SHOP, configured, everything, found, shelved
 
 
@@ -25,6 +26,7 @@ def never_degraded(monkeypatch):
         return hits
 
     monkeypatch.setattr(SearchIndex, "search", checked)
+    monkeypatch.setattr(candidates, "MAX_LOCAL_POSTINGS", 1)  # so that the cluster counts terms too
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A reader's line to the cluster. No question waits past the time-out, and none waits at all during an outage."""
+"""Sends a reader's searches. No question waits past the time-out, and none waits at all during an outage."""
 
 import logging
 import threading
@@ -14,7 +14,8 @@ from packhouse.reader.search.elasticsearch.request_bodies import Body
 log = logging.getLogger(__name__)
 PROBE_SECONDS = 1.0
 _CONNECTIONS = 32
-_WANTED = [f"responses.{field}" for field in ("status", "error.type", "timed_out", "_shards.failed", "hits.hits._id")]
+_RESULTS = "hits.hits.fields.place", "aggregations.counts.buckets.doc_count"
+_WANTED = [f"responses.{field}" for field in ("status", "error.type", "timed_out", "_shards.failed", *_RESULTS)]
 
 
 class _Incomplete(Exception):
@@ -37,10 +38,13 @@ class ClusterConnection:
         self._retry_at: float | None = None
         self._problem: str | None = None
 
-    def search(self, searches: list[tuple[str, Body]]) -> list[list[int]] | None:
-        """The ids that each search finds in its index. None where the cluster is of no use just now."""
+    def search(self, searches: list[tuple[str, Body]], started: float) -> list[list[int]] | None:
+        """Returns the ids that each search finds in its index, or the counts that it asks for. None in an outage.
+
+        The time-out runs from `started`, on the monotonic clock.
+        """
         if (retry_at := self._retry_at) is None:
-            return self._attempt(searches)
+            return self._attempt(searches, started)
         # Only a real search shows that searches are quick again, so this one is sent, and not waited for.
         if time.monotonic() >= retry_at and self._probing.acquire(blocking=False):
             threading.Thread(target=self._probe, args=[searches], daemon=True).start()
@@ -48,15 +52,15 @@ class ClusterConnection:
 
     def _probe(self, searches: list[tuple[str, Body]]) -> None:
         try:
-            self._attempt(searches)
+            self._attempt(searches, time.monotonic())
         finally:
             self._probing.release()
 
-    def _attempt(self, searches: list[tuple[str, Body]]) -> list[list[int]] | None:
+    def _attempt(self, searches: list[tuple[str, Body]], started: float) -> list[list[int]] | None:
         found, problem, retry_at = None, None, None
         sent = self._pool.submit(self._send, searches)
         try:
-            found = sent.result(self._seconds)
+            found = sent.result(started + self._seconds - time.monotonic())
         except _Incomplete as error:
             problem = f"cannot search the release's indices ({error})"
             retry_at = time.monotonic() + PROBE_SECONDS if error.is_outage else None
@@ -74,12 +78,19 @@ class ClusterConnection:
         lines = [line for index, body in searches for line in ({"index": index}, body)]
         replies = self._client.msearch(searches=lines, filter_path=_WANTED)["responses"]
         found = []
-        for _, reply in zip(searches, replies, strict=True):
+        for (_, body), reply in zip(searches, replies, strict=True):
             if "error" in reply:
                 raise _Incomplete(error_type(reply), reply.get("status", 500))
             if reply.get("timed_out") or reply.get("_shards", {}).get("failed"):
                 raise _Incomplete("partial results", 503)
-            found.append([int(hit["_id"]) for hit in reply.get("hits", {}).get("hits", ())])
+            if "aggs" in body:
+                asked, buckets = (
+                    body["aggs"]["counts"]["filters"]["filters"],
+                    reply["aggregations"]["counts"]["buckets"],
+                )
+                found.append([int(bucket["doc_count"]) for _, bucket in zip(asked, buckets, strict=True)])
+            else:
+                found.append([int(hit["fields"]["place"][0]) for hit in reply.get("hits", {}).get("hits", ())])
         return found
 
 

@@ -13,7 +13,7 @@ from packhouse.reader.search.keywords import K1, B
 from packhouse.release import mapped_arrays
 
 _FILE = "elastic.json"
-_LONGEST_TERM = 100  # the whitespace tokenizer splits a longer one than 255 UTF-16 units
+LONGEST_TERM = 100  # the whitespace tokenizer splits a longer one than 255 UTF-16 units
 
 
 class IndexedPassages(NamedTuple):
@@ -71,4 +71,4 @@ def index_definition(dimensions: int) -> dict[str, Any]:
 
 
 def term_token(term: str) -> str:
-    return term[:_LONGEST_TERM]
+    return term[:LONGEST_TERM]

@@ -1,35 +1,47 @@
 """The bodies of searches."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from packhouse.reader.search.elasticsearch.layout import IndexedPassages, term_token
-from packhouse.reader.search.fusion import Rows, rows_by_score
+from packhouse.reader.search.fusion import Rows
 from packhouse.reader.search.keyword_query import KeywordClause
-from packhouse.reader.search.keywords import KeywordMatches
+from packhouse.reader.search.keywords import BM25_SHARE, COVERAGE_SHARE, TITLE_BONUS
 
 Body = dict[str, Any]
 
 _MAX_VALUES = 65_536  # index.max_terms_count
-_MAX_TERMS = 400  # each is asked of two fields, and the smallest node allows 1,024 clauses
+_MAX_TERMS = 330  # each makes three clauses, and the smallest node allows 1,024 clauses
 _MAX_HITS = 10_000
 # The cluster's order only approximates the release's own scores, so it is asked for more than is kept.
 _KEYWORDS_TIMES, _EXPLORE_TIMES = 4, 5
 
 
+class WeightedClause(NamedTuple):
+    clause: KeywordClause
+    share: float
+    text_idf: float
+    title_idf: float
+
+
 def access_filter(places: IndexedPassages, visible: NDArray[np.bool_]) -> Body:
-    """A filter for exactly the `visible` passages of one index, of which there is at least one."""
+    """Builds a filter for exactly the `visible` passages of one index, of which there is at least one."""
     born, died = int(places.born[visible].max()), int(places.died[visible].min())
-    filters: list[Body] = [{"range": {"born": {"lte": born}}}, {"range": {"died": {"gte": died}}}]
-    passing = (places.born <= born) & (places.died >= died)
+    conditions = [
+        (places.born <= born, {"range": {"born": {"lte": born}}}),
+        (places.died >= died, {"range": {"died": {"gte": died}}}),
+    ]
     for name, facet in (("audience", places.audience), ("intents", places.intents)):
         values = np.unique(facet[visible])
-        filters.append({"bool": {"should": _among(name, values), "minimum_should_match": 1}})
-        passing &= np.isin(facet, values)
-    # What is left over was erased, or has moved to another index, since this one was written.
+        conditions.append(
+            (np.isin(facet, values), {"bool": {"should": _among(name, values), "minimum_should_match": 1}})
+        )
+    filters = [condition for passes, condition in conditions if not passes.all()] or [{"match_all": {}}]
+    passing = np.logical_and.reduce([passes for passes, _ in conditions])
+    # What is left over has been erased, has ended or has moved to another index since this one was written.
     return {"bool": {"filter": filters, "must_not": _among("place", np.flatnonzero(passing & ~visible))}}
 
 
@@ -38,25 +50,37 @@ def _among(field: str, values: Rows) -> list[Body]:
     return [{"terms": {field: texts[start : start + _MAX_VALUES]}} for start in range(0, len(texts), _MAX_VALUES)]
 
 
-def term_queries(clauses: Sequence[KeywordClause], matches: KeywordMatches) -> list[Body]:
-    """The weightiest of the clauses that some visible passage matches. Term queries have no syntax."""
+def term_queries(clauses: Iterable[WeightedClause]) -> list[Body]:
+    """Builds queries that rank as the reader does, for as many clauses as fit. Term queries have no syntax.
+
+    Each boost divides out the cluster's own IDF, and puts the term's weight among the visible passages in its place.
+    """
     queries: list[Body] = []
     terms = 0
-    for at in rows_by_score(matches.shares).tolist():
-        clause = clauses[at]
-        size = sum(map(len, clause.phrases))
-        if len(matches.posted[at].passages) and terms + size <= _MAX_TERMS:
+    for clause, share, text_idf, title_idf in clauses:
+        if terms + (size := sum(map(len, clause.phrases))) <= _MAX_TERMS:
             terms += size
-            queries += [_holding(field, clause) for field in ("text", "title")]
+            queries += [
+                {"constant_score": {"filter": _holding("text", clause, 1), "boost": share * COVERAGE_SHARE}},
+                _holding("text", clause, share * BM25_SHARE / text_idf),
+                _holding("title", clause, share * TITLE_BONUS / 2 / title_idf),
+            ]
     return queries
 
 
-def _holding(field: str, clause: KeywordClause) -> Body:
+def _holding(field: str, clause: KeywordClause, weight: float) -> Body:
     def term(text: str, boost: float) -> Body:
         return {"term": {field: {"value": term_token(text), "boost": boost}}}
 
-    phrases = [{"bool": {"must": [term(text, clause.weight / len(one)) for text in one]}} for one in clause.phrases]
-    return phrases[0] if len(phrases) == 1 else {"dis_max": {"queries": phrases}}
+    phrases = [[term(text, weight / len(phrase)) for text in phrase] for phrase in clause.phrases]
+    queries = [terms[0] if len(terms) == 1 else {"bool": {"must": terms}} for terms in phrases]
+    return queries[0] if len(queries) == 1 else {"dis_max": {"queries": queries}}
+
+
+def count_request(terms: Sequence[str], admitted: Body) -> Body:
+    """Asks how many admitted passages hold each term."""
+    counts = {"filters": {"filters": [{"term": {"text": term}} for term in terms]}}
+    return {"query": admitted, "aggs": {"counts": counts}, "size": 0, "track_total_hits": False}
 
 
 def keyword_request(queries: list[Body], admitted: Body, depth: int) -> Body:
@@ -72,4 +96,6 @@ def vector_request(vector: list[float], admitted: Body, depth: int) -> Body:
 
 
 def _ids_of(count: int) -> Body:
-    return {"size": min(count, _MAX_HITS), "_source": False, "track_total_hits": False}
+    """Reads the ids from doc values. Reading `_id` would decompress each hit's stored document."""
+    fields = {"stored_fields": "_none_", "docvalue_fields": ["place"]}
+    return {"size": min(count, _MAX_HITS), "track_total_hits": False, **fields}
