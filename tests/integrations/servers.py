@@ -17,24 +17,24 @@ NEO4J_PASSWORD = "only-for-tests-1"
 NEO4J_VERSIONS = ["5.26.30", "2026.08.1"]
 KEY = "c2VjcmV0OmtleQ=="
 SERVERS = REPOSITORY / ".servers_cache"
+QUICK_START = "-Xmx768m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
-def java(server):
-    """Returns the start of a command that runs a fetched server, with options that suit a short life."""
+def java(server, options):
+    """Returns the start of a command that runs a fetched server."""
     if not (SERVERS / server).is_dir():
         pytest.skip("tests/integrations/jvm/fetch.sh fetches this server")
-    options = os.environ.get("PACKHOUSE_TEST_JAVA_OPTIONS", "-Xmx768m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     return [SERVERS / "jdk/bin/java", *options.split(), "-cp", SERVERS / server / "*"]
 
 
 @contextmanager
-def elasticsearch(folder):
+def elasticsearch(folder, java_options=QUICK_START):
     """Starts one node, which has no security module."""
     pytest.importorskip("elasticsearch")
     if real := os.environ.get("PACKHOUSE_TEST_ELASTICSEARCH"):
         yield Server(real)
         return
-    command, port = java("elasticsearch-9.3.0"), free_port()
+    command, port = java("elasticsearch-9.3.0", java_options), free_port()
     settings = {
         "network.host": "127.0.0.1",
         "http.port": port,
@@ -58,7 +58,7 @@ def elasticsearch(folder):
 
 
 @contextmanager
-def neo4j(folder, version):
+def neo4j(folder, version, java_options=QUICK_START, page_cache="256m"):
     """Starts that version with a password, and yields the settings that reach it."""
     pytest.importorskip("neo4j")
     if real := os.environ.get("PACKHOUSE_TEST_NEO4J"):
@@ -66,13 +66,13 @@ def neo4j(folder, version):
         url = f"{address.scheme}://{address.netloc.decode()}"
         yield {"url": url, "user": address.username or "neo4j", "password": address.password, "database": "neo4j"}
         return
-    command, port = java(f"neo4j-{version}"), free_port()
+    command, port = java(f"neo4j-{version}", java_options), free_port()
     settings = {
         "server.default_listen_address": "127.0.0.1",
         "server.bolt.listen_address": f"127.0.0.1:{port}",
         "server.bolt.advertised_address": f"127.0.0.1:{port}",
         "server.http.enabled": "false",
-        "server.memory.pagecache.size": "256m",
+        "server.memory.pagecache.size": page_cache,
         "db.tx_log.preallocate": "false",
         "dbms.security.auth_enabled": "true",
         "dbms.usage_report.enabled": "false",

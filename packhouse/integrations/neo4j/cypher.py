@@ -26,10 +26,14 @@ class Statements(NamedTuple):
         name = quoted(f"{self.label}_id")
         return f"CREATE CONSTRAINT {name} IF NOT EXISTS FOR {self._node('n')} REQUIRE n.id IS UNIQUE"
 
+    def read_marker(self) -> str:
+        return f"MATCH {self._node('n', '$id')} RETURN properties(n) AS marker"
+
     def claim(self) -> str:
+        """Takes the marker's write lock, and so waits for a batch that an interrupted sync is still committing."""
         return (
-            f"MERGE {self._node('n', '$id')} "
-            "ON CREATE SET n._digest = '', n.workspace = $workspace, n.complete = false RETURN properties(n) AS marker"
+            f"MERGE {self._node('n', '$id')} ON CREATE SET n._digest = '', n.workspace = $workspace, "
+            "n.complete = false SET n._lock = true REMOVE n._lock RETURN properties(n) AS marker"
         )
 
     def mark(self) -> str:
@@ -54,18 +58,25 @@ class Statements(NamedTuple):
             "RETURN r._digest AS digest, a.id AS start, b.id AS end"
         )
 
+    def unused_activities(self) -> str:
+        return (
+            f"{self._match('n', True)} WHERE NOT EXISTS {{ (n)<-[:HAD_STEP]-() }} "
+            "AND NOT EXISTS { (n)-[:CAUSES]-() } RETURN n.id AS id"
+        )
+
     def write_nodes(self, label: str) -> str:
         return f"UNWIND $rows AS row MERGE (n:{quoted(self.label)}:{quoted(label)} {{id: row.id}}) SET n = row"
 
     def _ends(self) -> str:
-        """With both ends found first, Neo4j looks through the relationships of the smaller, and never a hub's."""
-        return f"UNWIND $rows AS row MATCH {self._node('a', 'row.start')} MATCH {self._node('b', 'row.end')}"
+        """Finds both ends of each [start, end, digest, ...], so that Neo4j never goes through a hub's relationships."""
+        return f"UNWIND $rows AS row MATCH {self._node('a', 'row[0]')} MATCH {self._node('b', 'row[1]')}"
 
     def write_links(self, kind: str) -> str:
-        return f"{self._ends()} MERGE (a)-[r:{quoted(kind)} {{_digest: row.digest}}]->(b) SET r += row.properties"
+        """CREATE is safe, since the driver repeats a transaction only if it is sure that nothing was committed."""
+        return f"{self._ends()} CREATE (a)-[r:{quoted(kind)} {{_digest: row[2]}}]->(b) SET r += row[3]"
 
     def delete_links(self) -> str:
-        return f"{self._ends()} WITH a, b, row MATCH (a)-[r]->(b) WHERE r._digest = row.digest DELETE r"
+        return f"{self._ends()} WITH a, b, row MATCH (a)-[r]->(b) WHERE r._digest = row[2] DELETE r"
 
     def delete_nodes(self) -> str:
         return f"UNWIND $rows AS row MATCH {self._node('n', 'row.id')} WHERE n._digest IS NOT NULL DETACH DELETE n"

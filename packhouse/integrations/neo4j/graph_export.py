@@ -1,15 +1,19 @@
-"""What Neo4j should hold: the graph that readers serve now, live events and erasures included."""
+"""Lists what Neo4j should hold: the graph that readers serve now, live events and erasures included.
 
-import hashlib
-from collections.abc import Iterable, Iterator
+`fingerprints.py` must cover whatever this module reads from a release's nodes and links.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from packhouse.core import ids, times
 from packhouse.core.access_rules import RuleTemplates
 from packhouse.core.decimal_json import decode, decode_record
-from packhouse.core.files import code_digest, digest, file_digest
+from packhouse.core.files import code_digest, digest
 from packhouse.integrations.neo4j import config_export
 from packhouse.integrations.neo4j.elements import Node, Relationship, property_name, to_datetime, to_property_value
 from packhouse.questions.document_catalog import DocumentCatalog, passage_of
@@ -18,38 +22,75 @@ from packhouse.release import canary_groups
 from packhouse.release.audiences import EVERYBODY, NOBODY
 from packhouse.release.fragments import CauseRate, Fragment, Step
 from packhouse.release.graph import GUARD, ITEM, VALID_FROM, VALID_TO, Rows
-from packhouse.release.manifest import FILE as MANIFEST
 from packhouse.release.plan import LinkType
+
+ACTIVITY_PREFIX = "@activity:"
 
 
 class GraphExport:
-    """It has the `release` to itself. Without `restricted`, whatever is made from a restricted column is left out."""
+    """Exports a release that nothing else uses. Without `restricted`, all that comes from such columns stays out."""
 
     def __init__(self, release: OpenRelease, *, restricted: bool) -> None:
         self._release, self._restricted, self._catalog = release, restricted, release.part(DocumentCatalog)
-        graph = self._graph = release.graph
-        graph.catch_up()
-        self._plan, now = graph.plan, max(times.now(), release.manifest.at)
-        self._passages = range(graph.first_passage, graph.first_passage + len(graph.passages))
+        graph = self.graph = release.graph
+        self.folder, self._plan, self.clock = release.folder, graph.plan, max(times.now(), release.manifest.at)
+        self.passages = range(graph.first_passage, graph.first_passage + len(graph.passages))
         # Of a canary's two versions, the copy holds the one that was there before.
-        self._present = ~np.isin(
-            graph.present_rules, [NOBODY, *canary_groups.audiences_of(graph, canary_groups.CANARY)]
-        )
-        self._in_force = self._present[self._passages.start : self._passages.stop]
-        self._in_force &= (graph.passages[:, VALID_FROM] <= now) & (now < graph.passages[:, VALID_TO])
+        self._absent = {NOBODY, *canary_groups.audiences_of(graph, canary_groups.CANARY).tolist()}
+        self._in_force = self._in_force_at(self.clock)
         self._names: dict[int, str | None] = {}
 
+    def _in_force_at(self, clock: int) -> NDArray[np.bool_]:
+        rows, rules = self.graph.passages, self.graph.present_rules[self.passages.start : self.passages.stop]
+        in_time = (rows[:, VALID_FROM] <= clock) & (clock < rows[:, VALID_TO])
+        return np.asarray(in_time & ~np.isin(rules, list(self._absent)))
+
     def basis(self) -> str:
-        """While this stays the same, the picture changes only at the entities that live events reach."""
-        present = hashlib.sha256(self._present[: self._passages.stop].tobytes()).hexdigest()
-        return digest(file_digest(self._release.folder / MANIFEST), str(self._restricted), code_digest(), present)
+        """Hashes all that can change any node without changing its fingerprint."""
+        shared = self._plan, self._release.manifest.canary, self._restricted, self.graph.erased
+        return digest(msgspec.json.encode(shared, order="deterministic").decode(), code_digest())
+
+    def came_or_went_since(self, clock: int) -> list[int]:
+        """Lists the passages that have come into force since then, or have expired."""
+        nodes: list[int] = (self.passages.start + np.flatnonzero(self._in_force_at(clock) != self._in_force)).tolist()
+        return nodes
+
+    def citing(self, passages: Iterable[int]) -> list[int]:
+        """Lists the passages that name the title of one of these."""
+        titles = {title for node in passages for title in self._catalog.titles_of(node - self.passages.start)}
+        anywhere = np.ones(len(self.passages), bool)
+        return [self.passages[place] for title in titles for place in self._catalog.citers(title, anywhere)]
+
+    def linking_to(self, entity: str) -> Iterator[int]:
+        """Yields the entities and passages that have a link to this entity."""
+        for node in self._entities([entity]):
+            for number, rows in self.graph.groups(node):
+                if not (way := self._plan.ways[number]).outward:
+                    yield from self._current(rows) if way.slot == "facts" else rows[:, ITEM].tolist()
+
+    def shows(self, entity: str) -> bool:
+        return any(map(self._name, self._entities([entity])))
+
+    def passage_ids(self, document: str) -> list[str]:
+        return [self._fragment(node).id for node in self._passages_of([document])]
+
+    def _entities(self, names: Collection[str] | None) -> Iterable[int]:
+        if names is None:
+            return self.graph.entities()
+        return sorted(node for node in map(self.graph.find, names) if node is not None)
+
+    def _passages_of(self, documents: Collection[str] | None) -> Iterable[int]:
+        if documents is None:
+            return self.passages
+        anywhere = np.broadcast_to(True, len(self.passages))
+        return [self.passages[place] for name in documents for place in self._catalog.passages(name, anywhere)]
 
     def _name(self, node: int) -> str | None:
         """None for a node that stays out."""
-        if not self._present[node]:
+        if self.graph.present_rules[node] in self._absent:
             return None
-        if node not in self._passages:
-            entity = self._graph.id_of(node)
+        if node not in self.passages:
+            entity = self.graph.id_of(node)
             return entity if self._is_open(self._plan.types[ids.type_of(entity)].guard) else None
         if node not in self._names:
             guard = self._plan.collections.get(passage_of(fragment := self._fragment(node)).collection, ())
@@ -64,36 +105,40 @@ class GraphExport:
         return self._restricted or len(guard) <= 1 + len(self._plan.always)
 
     def _fragment(self, node: int) -> Fragment:
-        fragment = self._graph.fragment(node, times.LATEST)
+        fragment = self.graph.fragment(node, times.LATEST)
         assert fragment is not None
         return fragment
 
-    def nodes(self) -> Iterator[Node]:
+    def overview_nodes(self) -> Iterator[Node]:
+        """Yields the few nodes that belong to no entity or document: the configuration's, and the rated activities."""
         yield from config_export.nodes(self._release)
-        rated = ((rate.log, name) for rate in self._rates() for name in (rate.cause, rate.effect))
-        yield from self.nodes_of(self._graph.entities(), rated)
+        rated = {(rate.log, name) for rate in self._rates() for name in (rate.cause, rate.effect)}
+        yield from (_activity_node(*activity) for activity in rated)
+
+    def nodes(self, entities: Collection[str] | None, documents: Collection[str] | None) -> Iterator[Node]:
+        """Yields the overview, these entities with their activities, and these documents. None stands for all."""
+        yield from (overview := list(self.overview_nodes()))
+        activities: set[tuple[str, str]] = set()
+        for node, _ in self._shown(self._entities(entities)):
+            yield self._entity(node)
+            activities.update((log, step.activity) for log, step in self._steps(node))
+        yield from (new for activity in activities if (new := _activity_node(*activity)) not in overview)
+        yield from self._document_nodes(self._passages_of(documents))
+
+    def _document_nodes(self, passages: Iterable[int]) -> Iterator[Node]:
         documents = set()
-        for node, name in self._shown(self._passages):
+        for node, name in self._shown(passages):
             passage = passage_of(fragment := self._fragment(node))
-            place = node - self._graph.first_passage
+            place = node - self.graph.first_passage
             own: dict[str, object] = {name: getattr(passage, name) for name in ("collection", "document", "title")}
-            own["archived"] = bool(self._graph.passages[place, GUARD] == NOBODY)
+            own["archived"] = bool(self.graph.passages[place, GUARD] == NOBODY)
             if name.startswith("term:"):
                 yield Node("Term", name, own | self._provenance(fragment))
             else:
                 yield Node("Passage", name, own | self._provenance(fragment) | {"headings": passage.headings})
-            if (document := self._document(place)) != name and document not in documents:
+            if (document := self.document_of(node)) != name and document not in documents:
                 documents.add(document)
                 yield Node("Document", document, own | {"_source": fragment.origin})
-
-    def nodes_of(self, entities: Iterable[int], more_activities: Iterable[tuple[str, str]] = ()) -> Iterator[Node]:
-        """The entities, and the activities of their steps."""
-        activities = set(more_activities)
-        for node, _ in self._shown(entities):
-            yield self._entity(node)
-            activities.update((log, step.activity) for log, step in self._steps(node))
-        for log, name in activities:
-            yield Node("Activity", _activity(log, name), {"log": log, "name": name})
 
     def _entity(self, node: int) -> Node:
         fragment = self._fragment(node)
@@ -109,8 +154,8 @@ class GraphExport:
         trust = self._plan.origins[fragment.origin].trust
         return {"_source": fragment.origin, "_trust": trust, "_updated_at": to_datetime(fragment.at)}
 
-    def _document(self, place: int) -> str:
-        return self._catalog.documents[int(self._catalog.owners[place])]
+    def document_of(self, passage: int) -> str:
+        return self._catalog.documents[int(self._catalog.owners[passage - self.passages.start])]
 
     def _current(self, rows: Rows) -> list[int]:
         return [
@@ -120,56 +165,62 @@ class GraphExport:
         ]
 
     def _steps(self, node: int) -> Iterator[tuple[str, Step]]:
-        for number, rows in self._graph.groups(node):
+        for number, rows in self.graph.groups(node):
             if (way := self._plan.ways[number]).slot == "process":
-                yield from ((way.name, self._graph.step(item)) for item in self._current(rows))
+                yield from ((way.name, self.graph.step(item)) for item in self._current(rows))
 
     def _rates(self) -> Iterator[CauseRate]:
         splits_are_open = all(map(self._is_open, self._plan.rates))
-        for rate in chain.from_iterable(self._graph.rates.values()):
+        for rate in chain.from_iterable(self.graph.rates.values()):
             steps = (step for step in self._plan.steps if step.log == rate.log and step.guard)
             guarded = any(step.named_by_column or step.activity in (rate.cause, rate.effect) for step in steps)
             if self._restricted or (not guarded and (splits_are_open or not rate.by)):
                 yield rate
 
-    def links(self) -> Iterator[Relationship]:
+    def links(self, entities: Collection[str] | None, documents: Collection[str] | None) -> Iterator[Relationship]:
+        """Yields the relationships that start at the same nodes as `nodes` yields."""
         yield from config_export.links(self._release)
         for rate in self._rates():
             learned = {name: to_property_value(value) for name, value in decode_record(rate.fragment.data).items()}
             own = {name: learned[name] for name in ("within", "weight", "low", "high")}
             own |= {"by": rate.by or None, "value": rate.value or None, "learned_at": to_datetime(rate.learned_at)}
             yield Relationship("CAUSES", _activity(rate.log, rate.cause), _activity(rate.log, rate.effect), own)
-        yield from self.links_of(self._graph.entities())
-        for node, name in self._shown(self._passages):
-            place = node - self._graph.first_passage
-            if (document := self._document(place)) != name:
-                yield Relationship("PART_OF", name, document)
-            for title in self._catalog.titles_in_passage(place, self._in_force):
-                for cited in {self._document(other) for other in self._catalog.bearers(title, self._in_force).tolist()}:
-                    yield Relationship("REFERENCES", name, cited)
+        for node, entity in self._shown(self._entities(entities)):
+            for number, rows in self.graph.groups(node):
+                if (way := self._plan.ways[number]).outward:
+                    yield from self._along(entity, way, rows)
+        for node, name in self._shown(self._passages_of(documents)):
+            yield from self._passage_links(node, name)
 
-    def links_of(self, entities: Iterable[int]) -> Iterator[Relationship]:
-        """Those that start at the entities, and those that come to them from passages."""
-        for node, entity in self._shown(entities):
-            for log, step in self._steps(node):
-                yield Relationship("HAD_STEP", entity, _activity(log, step.activity), {"at": to_datetime(step.at)})
-            for number, rows in self._graph.groups(node):
-                yield from self._along(entity, self._plan.ways[number], rows)
+    def _passage_links(self, node: int, name: str) -> Iterator[Relationship]:
+        if (document := self.document_of(node)) != name:
+            yield Relationship("PART_OF", name, document)
+        for title in self._catalog.titles_in_passage(node - self.passages.start, self._in_force):
+            bearers = self._catalog.bearers(title, self._in_force).tolist()
+            for cited in {self.document_of(self.passages[place]) for place in bearers}:
+                yield Relationship("REFERENCES", name, cited)
+        for _, rows in self.graph.groups(node):
+            yield from (Relationship("REFERENCES", name, entity) for _, entity in self._shown(rows[:, ITEM].tolist()))
 
     def _along(self, entity: str, way: LinkType, rows: Rows) -> Iterator[Relationship]:
-        if way.slot == "facts" and way.outward:
+        if way.slot == "facts":
             yield from (Relationship(way.name, entity, name) for _, name in self._shown(self._current(rows)))
+        elif way.slot == "process":
+            for step in map(self.graph.step, self._current(rows)):
+                yield Relationship("HAD_STEP", entity, _activity(way.name, step.activity), {"at": to_datetime(step.at)})
         elif way.slot == "evidence":
             passages = self._shown(rows[:, ITEM].tolist())
-            if not way.outward:
-                yield from (Relationship(way.name, name, entity) for _, name in passages)
-            elif way.searched:
+            if way.searched:
                 for rank, (_, name) in enumerate(islice(passages, self._plan.passages), 1):
                     yield Relationship(way.name, entity, name, {"rank": rank})
             else:  # the mapping names whole documents
-                for document in {self._document(node - self._graph.first_passage) for node, _ in passages}:
+                for document in {self.document_of(node) for node, _ in passages}:
                     yield Relationship(way.name, entity, document)
 
 
+def _activity_node(log: str, name: str) -> Node:
+    return Node("Activity", _activity(log, name), {"log": log, "name": name})
+
+
 def _activity(log: str, name: str) -> str:
-    return f"@activity:{log}/{name}"
+    return f"{ACTIVITY_PREFIX}{log}/{name}"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from packhouse.core.files import code_digest, digest
 from packhouse.errors import PackhouseError
+from packhouse.integrations.neo4j.fingerprints import save_fingerprints
 from packhouse.packs import markup
 from packhouse.pipeline.approval import canary_copies
 from packhouse.pipeline.compile import compile_release, impact, reuse_rulebook, tokenizer, type_layouts
@@ -45,6 +46,8 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         progress.embedded_texts = job.embedded_texts if progress.erased else []
         first_build, access_changed_in = dbt_inputs.first_build(warehouse), _access_changed_in(candidate, warehouse)
         write_profile.write(warehouse, plan, progress.changes, release)
+    if workspace.config.neo4j:
+        save_fingerprints(release, plan)
     job.counts["passages"] -= job.counts.pop("twins")  # the canary's copies
     changes = Counter[str]()
     for kind, _, change, count in progress.changes:

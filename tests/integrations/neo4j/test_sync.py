@@ -9,15 +9,17 @@ import pytest
 
 from packhouse.airflow.tasks import run_task
 from packhouse.errors import ConfigError, PackhouseError, Refused
-from packhouse.integrations.neo4j import connection
+from packhouse.integrations.neo4j import connection, graph_copy
 from packhouse.integrations.neo4j import sync as syncing
 from packhouse.pipeline.land import land
+from packhouse.reader.live.live_graph import LiveGraph
 from tests.deployment.relay import Relay
-from tests.integrations.servers import querying
+from tests.integrations.servers import NEO4J_VERSIONS, querying
 from tests.store import CONFIG, FILES, FIRST_BUILD
 from tests.support import REPOSITORY, Site, event, free_port, make_workspace
 
 pytestmark = pytest.mark.services
+on_one_version = pytest.mark.parametrize("bolt", NEO4J_VERSIONS[-1:], indirect=True)  # for tests that build
 ODD = "x'}) DETACH DELETE n // `\\u0060 $rows"
 MORE = """
 causes: [{events: steps, cause: paid, effect: shipped, within: 48h, lookback: all, min_trials: 1}]
@@ -159,10 +161,13 @@ def test_a_drain_looks_only_at_what_events_reached_and_misses_nothing(site, cyph
         event("e", "Order:2", "2024-02-02", set={"customer": "bo", "total": 5}),
         event("f", "my-app.v2:web", "2024-02-06", unlink=app),
         event("g", "Item:1|2", "2024-02-07", set={"sku": "lid"}),
+        event("h", "Customer:ann", "2024-02-08", delete=True),
+        event("i", "Order:9", "2024-02-09", delete=True),
+        event("j", "Customer:ann", "2024-02-10", set={"name": "Ann Archer"}),
     ]
     sync(site)
     with monkeypatch.context() as patch:
-        patch.delattr(syncing.GraphExport, "nodes")
+        patch.delattr(LiveGraph, "entities")
         assert not sync(site)
         for one in events:
             assert site.send(one) == ["applied"] and sync(site)
@@ -172,13 +177,49 @@ def test_a_drain_looks_only_at_what_events_reached_and_misses_nothing(site, cyph
     assert whole(cypher) == drained
 
 
+@on_one_version
+def test_a_release_is_synced_by_its_changes_and_misses_nothing(site, cypher, monkeypatch):
+    compare, compared = graph_copy.GraphCopy.compare, []
+    monkeypatch.setattr(graph_copy.GraphCopy, "compare", lambda *given: compared.append(given[-1]) or compare(*given))
+
+    def check(unchanged):
+        assert compared[-1] is not None and not compared[-1] & unchanged
+        cypher("MATCH (n:Packhouse {id: '@release'}) SET n.complete = false")
+        assert not sync(site) and compared[-1] is None
+
+    site.send(event("a", "Order:3", "2024-02-02", activity="packed"))
+    sync(site)
+    # Nobody syncs these two before the build folds them in.
+    site.send(event("b", "Order:5", "2024-02-03", set={"total": 1}), event("c", "Order:3", "2024-02-03", delete=True))
+    site.edit("orders.csv", "2,ann,paid", "2,cy,lost")
+    site.edit("customers.csv", "bo,李波,555-0102", "al,Al Amber,555-0103")
+    site.edit("calls.csv", "api,db", "api,cache")
+    site.edit("packhouse.yml", "effective_from: 2023-01-01, constrains: Order}", "effective_from: 2023-01-01}")
+    site.write({"internal/plan.md": "# Plan\nAsk Cy Cooper, and see Refunds.\n"})
+    site.build("2024-03-01T00:00:00Z", allow_loss=["customers", "orders", "calls"])
+    check(unchanged={"Order:1", "Item:1|2", "Customer:ann", "doc:handbook/配送.md"})
+    assert not node(cypher, "Customer:bo") and not node(cypher, "@activity:steps/packed")
+    named = {end for start, kind, end in links(cypher) if "plan.md" in start and kind == "REFERENCES"}
+    assert "Customer:cy" in named
+
+    site.edit("handbook/refunds.md", "five days", "six days")
+    site.edit("customers.csv", "al,Al Amber", "bo,Bo Brown")
+    site.build("2024-04-01T00:00:00Z", allow_loss=["customers", "orders", "calls"])
+    check(unchanged={"Item:1|2", "my-app.v2:web"})
+    assert ("Order:4", "PLACED_BY", "Customer:bo") in links(cypher)
+
+    assert site.cli("rollback").exit_code == 0
+    check(unchanged={"Item:1|2", "my-app.v2:web"})
+    assert node(cypher, "Customer:al")
+
+
 def test_a_sync_that_is_cut_short_anywhere_converges(site, cypher, bolt, monkeypatch):
     sync(site)
-    expected, run, sizes = whole(cypher), syncing._Copy._run, []
+    expected, write, sizes = whole(cypher), graph_copy.GraphCopy._write, []
     cypher("MATCH (n:Packhouse) DETACH DELETE n")
-    monkeypatch.setattr(syncing, "BATCH_ROWS", 3)
+    monkeypatch.setattr(graph_copy, "BATCH_ROWS", 3)
     monkeypatch.setattr(connection, "RETRY_SECONDS", 0)
-    monkeypatch.setattr(syncing._Copy, "_run", lambda *a, **k: sizes.append(len(k.get("rows", ()))) or run(*a, **k))
+    monkeypatch.setattr(graph_copy.GraphCopy, "_write", lambda *given: sizes.append(len(given[-1])) or write(*given))
     commit = b"\x00\x02\xb0\x12"
     cuts = [([b"SET n = row"] * 3, None), ([b"SET n = row", commit], 0), ([b"HAD_STEP", commit], 0)]
     with Relay(bolt["url"]) as line:
@@ -197,7 +238,7 @@ def test_a_batch_whose_connection_breaks_is_sent_again(site, cypher, bolt):
 
 
 def test_an_id_that_is_too_long_for_the_index_holds_up_nothing_else(site, cypher, caplog, monkeypatch):
-    monkeypatch.setattr(syncing, "_LONGEST_ID", 55)
+    monkeypatch.setattr(graph_copy, "LONGEST_ID", 55)
     assert site.send(long := event("a", "Order:" + "9" * 50, "2024-02-02", set={"customer": "cy"})) == ["applied"]
     assert sync(site) and not sync(site)
     assert node(cypher, long["entity"]) is None and node(cypher, "Order:1") and "stay out" in caplog.text
@@ -225,6 +266,7 @@ def test_nodes_and_relationships_of_others_are_left_alone(site, cypher, label):
         sync(site)
 
 
+@on_one_version
 def test_it_follows_builds_rollbacks_and_erasures_but_no_refusal(site, cypher, bolt):
     site.edit("orders.csv", "2,ann,paid", "2,cy,lost")
     assert not [warning for warning in site.build().warnings if "Neo4j" in warning]
@@ -249,6 +291,7 @@ def test_it_follows_builds_rollbacks_and_erasures_but_no_refusal(site, cypher, b
     assert node(cypher, "Customer:bo") is None and node(cypher, "Order:3")
 
 
+@on_one_version
 def test_during_a_canary_it_holds_what_the_other_callers_get(site, cypher):
     site.edit("packhouse.yml", "path: handbook", "path: handbook, refresh: cold")
     site.build()
