@@ -1,4 +1,4 @@
-"""Measures the first load of Neo4j and the sync of 1,000 changed rows, at one size and at a tenth of it.
+"""Measure the first load of Neo4j and the sync of 1,000 changed rows, at one size and at a tenth of it.
 
 Run tests/integrations/jvm/fetch.sh first, or set PACKHOUSE_TEST_NEO4J to an empty database.
 """
@@ -31,7 +31,7 @@ RELEASES = ("r000001", "r000002")
 
 
 def hand_written_load(keys: dict[str, str], label: str, release: OpenRelease) -> Seconds:
-    """Times batched UNWIND and CREATE of the same graph, from rows that are already in memory."""
+    """Time batched UNWIND and CREATE of the same graph, from rows that are already in memory."""
     export, batches = GraphExport(release, restricted=False), defaultdict(list)
     for node in export.nodes(None, None):
         batches[f"CREATE (n:Packhouse:{node.label}) SET n = row"].append({**node.properties, "id": node.id})
@@ -50,7 +50,7 @@ def hand_written_load(keys: dict[str, str], label: str, release: OpenRelease) ->
 
 
 def two_releases(root: Path, entities: int) -> tuple[StatePaths, Seconds]:
-    """Builds without `neo4j`, so that no build syncs. Returns the time that the fingerprints add to a build."""
+    """Build without `neo4j`, so that no build syncs. Returns the time that the fingerprints add to a build."""
     data, state = generate.tables(entities), StatePaths.of(root)
     changing = sum(len(data[name]) for name in ("orders", "lines", "products", "customers", "tickets"))
     for name, tables in zip(RELEASES, (data, generate.with_changes(data, CHANGES / changing)), strict=True):

@@ -1,4 +1,4 @@
-"""Measures search through Elasticsearch, on synthetic passages and vectors, at one size and at a tenth of it.
+"""Measure search through Elasticsearch, on synthetic passages and vectors, at one size and at a tenth of it.
 
 Run tests/integrations/jvm/fetch.sh first, or set PACKHOUSE_TEST_ELASTICSEARCH.
 """
@@ -53,7 +53,7 @@ class Corpus:
         self.folder = self.write("first", np.full(size, FOREVER))
 
     def write(self, name: str, died: np.ndarray) -> Path:
-        """Writes a release's search index of as many passages as `died` has, and plans the cluster's indices."""
+        """Write a release's search index of as many passages as `died` has, and plans the cluster's indices."""
         folder, size = self.workspace.root / name, len(died)
         write_postings(folder, [""] * size, [""] * size, self.texts[:size])
         write_vectors(folder, self.vectors[:size])
@@ -73,17 +73,17 @@ class Corpus:
         return read_only(self.rules[: self.size] <= PERCENT_VISIBLE[::-1].index(percent))
 
     def exact(self, query: str, aim: np.ndarray, visible: Mask) -> set[int]:
-        """Scores every visible passage in both channels, and returns the best ten."""
+        """Score every visible passage in both channels, and returns the best ten."""
         matches = KeywordScorer(self.folder).match(keyword_clauses(query, Synonyms(())), visible)
         rows = np.flatnonzero(visible)
         scored = [matches.scores(part) for part in np.array_split(rows, 1 + len(rows) // 20_000)]
-        closeness = SCALE.closeness(self.vectors @ aim)[rows]
+        closeness = SCALE.rescale(self.vectors @ aim)[rows]
         everything = Candidates(rows, *map(np.concatenate, zip(*scored, strict=True)), closeness)
         return {hit.passage for hit in fuse(everything, 10, "blend", "fused", None)}
 
 
 def ask(corpus: Corpus, index: SearchIndex, visible: Mask) -> tuple[Seconds, list[set[int]]]:
-    """Returns the mean time of a question after the warm-up, and each top ten."""
+    """Return the mean time of a question after the warm-up, and each top ten."""
 
     def top_ten(query: str, aim: np.ndarray) -> set[int]:
         hits = index.search(query, visible, 10, vector=aim)

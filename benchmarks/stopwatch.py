@@ -1,4 +1,4 @@
-"""Times work that is shared between this process and a server that it started."""
+"""Time work that is shared between this process and a server that it started."""
 
 import time
 from collections.abc import Callable

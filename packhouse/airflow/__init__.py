@@ -1,4 +1,4 @@
-"""Runs Packhouse on Airflow.
+"""Run Packhouse on Airflow.
 
 `dags` imports only libraries that Airflow installs. Each task runs in its own process, so Packhouse's dependencies
 can live in another environment.
@@ -14,7 +14,7 @@ _OLDEST_AIRFLOW = (3, 4)
 
 
 def __getattr__(name: str) -> Any:
-    """Imports Airflow on first use, since the tasks run where it may not be installed."""
+    """Import Airflow on first use, since the tasks run where it may not be installed."""
     if name not in __all__:
         raise AttributeError(name)
     # An install with --no-deps skips pip's own check of the version.

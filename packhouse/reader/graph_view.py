@@ -67,7 +67,7 @@ class GraphView:
         return self._first(rows, most, self.at, None)
 
     def searchable(self, *, archive: bool = False) -> NDArray[np.bool_]:
-        """Marks the passages that are in force and that the caller may see. The array is shared, and read-only."""
+        """Mark the passages that are in force and that the caller may see. The array is shared, and read-only."""
         return searchable_mask(self.graph, self._flags(), self.clock, archive=archive)
 
     def fragment(self, node: int) -> Fragment:

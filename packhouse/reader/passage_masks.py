@@ -1,4 +1,4 @@
-"""Caches which passages a caller may search, so that a question does not go through all passages to find out."""
+"""Cache which passages a caller may search, so that a question does not go through all passages to find out."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -28,7 +28,7 @@ def read_only(mask: Mask) -> Mask:
 
 
 class MaskCache(Generic[Value]):
-    """Keeps values that were computed from a read-only mask. A writable mask may change, so it is never cached."""
+    """Keep values that were computed from a read-only mask. A writable mask may change, so it is never cached."""
 
     def __init__(self, passages: int) -> None:
         self._entries: LRUCache[Hashable, tuple[Mask, Value]] = LRUCache(_capacity(passages))
@@ -47,7 +47,7 @@ class MaskCache(Generic[Value]):
 
 
 class _SearchableMasks:
-    """Keeps one mask for each set of audiences, in each period in which no passage starts or ends."""
+    """Keep one mask for each set of audiences, in each period in which no passage starts or ends."""
 
     def __init__(self, graph: StoredGraph) -> None:
         self._rules = np.asarray(graph.rules)[graph.passages[:, ITEM]]
@@ -57,7 +57,7 @@ class _SearchableMasks:
         self._revisions_seen = len(graph.revised)
 
     def is_current(self, graph: StoredGraph) -> bool:
-        """Checks that no passage's audience has changed since the last call, as it does at an erasure."""
+        """Check that no passage's audience has changed since the last call, as it does at an erasure."""
         passages = range(graph.first_passage, graph.first_passage + len(self._rules))
         if any(node in passages for node in graph.revised[self._revisions_seen :]):
             return False
@@ -79,7 +79,7 @@ _by_graph: WeakKeyDictionary[StoredGraph, _SearchableMasks] = WeakKeyDictionary(
 
 
 def searchable_mask(graph: StoredGraph, is_member: Mask, clock: int, *, archive: bool) -> Mask:
-    """Marks the passages that are in force and in the caller's audiences. Hold the release's lock, as for any read."""
+    """Mark the passages that are in force and in the caller's audiences. Hold the release's lock, as for any read."""
     if (masks := _by_graph.get(graph)) is None or not masks.is_current(graph):
         masks = _by_graph[graph] = _SearchableMasks(graph)
     return masks.get(graph, is_member, clock, archive)

@@ -21,7 +21,7 @@ QUICK_START = "-Xmx768m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def java(server, options):
-    """Returns the start of a command that runs a fetched server."""
+    """Return the start of a command that runs a fetched server."""
     if not (SERVERS / server).is_dir():
         pytest.skip("tests/integrations/jvm/fetch.sh fetches this server")
     return [SERVERS / "jdk/bin/java", *options.split(), "-cp", SERVERS / server / "*"]
@@ -29,7 +29,7 @@ def java(server, options):
 
 @contextmanager
 def elasticsearch(folder, java_options=QUICK_START):
-    """Starts one node, which has no security module."""
+    """Start one node, which has no security module."""
     pytest.importorskip("elasticsearch")
     if real := os.environ.get("PACKHOUSE_TEST_ELASTICSEARCH"):
         yield Server(real)
@@ -59,7 +59,7 @@ def elasticsearch(folder, java_options=QUICK_START):
 
 @contextmanager
 def neo4j(folder, version, java_options=QUICK_START, page_cache="256m"):
-    """Starts that version with a password, and yields the settings that reach it."""
+    """Start that version with a password, and yields the settings that reach it."""
     pytest.importorskip("neo4j")
     if real := os.environ.get("PACKHOUSE_TEST_NEO4J"):
         address = httpx.URL(real)
@@ -93,7 +93,7 @@ def neo4j(folder, version, java_options=QUICK_START, page_cache="256m"):
 
 @contextmanager
 def querying(keys, label="Packhouse"):
-    """Yields the function that runs Cypher, in which `:Packhouse` stands for `label`."""
+    """Yield the function that runs Cypher, in which `:Packhouse` stands for `label`."""
     from neo4j import GraphDatabase
 
     def run(query, **values):

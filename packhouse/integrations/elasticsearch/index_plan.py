@@ -1,4 +1,4 @@
-"""Divides a release's passages among indices, so that a small change to a large collection is a small new index."""
+"""Divide a release's passages among indices, so that a small change to a large collection is a small new index."""
 
 import hashlib
 import re
@@ -38,7 +38,7 @@ def index_prefix(settings: Elasticsearch, state: StatePaths) -> str:
 def plan_indices(
     settings: Elasticsearch, state: StatePaths, passages: "pa.Table", texts: Sequence[str], folder: Path
 ) -> None:
-    """Keeps those of the last release's indices that still serve, and plans one more for each collection's changes."""
+    """Keep those of the last release's indices that still serve, and plans one more for each collection's changes."""
     stem, parts = index_prefix(settings, state), []
     catalog, earlier = _Passages(stem, passages, texts, folder), _earlier_parts(state)
     names, owners = np.unique(passages["collection"].to_numpy(), return_inverse=True)
@@ -91,7 +91,7 @@ class _Passages:
         )
 
     def kept(self, earlier: IndexedPassages, rows: Rows, unplaced: Rows) -> IndexedPassages | None:
-        """Maps an earlier index to the collection's `rows`. It serves only those that no other index has taken.
+        """Map an earlier index to the collection's `rows`. It serves only those that no other index has taken.
 
         Returns None if too much has changed, or if the index holds a passage that is gone, which may have been erased.
         """

@@ -89,7 +89,7 @@ def _fill(client: "Client", held: dict[str, dict[str, object]], folder: Path, re
 
 
 def _count(client: "Client", index: str, *, rebuild_if_lost: bool) -> int:
-    """Counts an index's passages. One that has lost its only primary shard answers 503, and counts as empty.
+    """Count an index's passages. One that has lost its only primary shard answers 503, and counts as empty.
 
     So does one whose node is restarting, so only a caller whose client has retried may take it for lost.
     """

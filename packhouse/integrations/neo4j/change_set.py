@@ -1,4 +1,4 @@
-"""Finds the entities and documents that may have changed since the release and journal position of the last sync."""
+"""Find the entities and documents that may have changed since the release and journal position of the last sync."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class ChangeSet:
         return self.entities | self.documents | self.others
 
     def add(self, export: GraphExport, nodes: Iterable[int]) -> None:
-        """Adds each entity, and each passage's whole document."""
+        """Add each entity, and each passage's whole document."""
         documents = set()
         for node in nodes:
             if node in export.passages:
@@ -31,7 +31,7 @@ class ChangeSet:
 
 
 def changes_between(before: GraphExport, after: GraphExport, synced_at: int) -> ChangeSet:
-    """Combines the difference between two releases with the live events of both. They may be the same release."""
+    """Combine the difference between two releases with the live events of both. They may be the same release."""
     changes, compiled = ChangeSet(), (list[int](), list[int]())
     if before is not after:
         compiled = differing_nodes(before.folder, after.folder, after.graph.plan)

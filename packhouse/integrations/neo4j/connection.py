@@ -1,4 +1,4 @@
-"""Opens a Neo4j session, and turns the driver's errors into messages that quote no credentials or values."""
+"""Open a Neo4j session, and turns the driver's errors into messages that quote no credentials or values."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ RETRY_SECONDS = 30.0
 
 @contextmanager
 def session(server: Neo4jServer, key: str, mode: Literal["READ", "WRITE"]) -> Iterator["Session"]:
-    """Opens a session on the configured database. `key` is the setting in `packhouse.yml` that errors point to."""
+    """Open a session on the configured database. `key` is the setting in `packhouse.yml` that errors point to."""
     try:
         from neo4j import GraphDatabase
         from neo4j.exceptions import AuthError, CypherSyntaxError, DriverError, Neo4jError

@@ -30,7 +30,7 @@ class Statements(NamedTuple):
         return f"MATCH {self._node('n', '$id')} RETURN properties(n) AS marker"
 
     def claim(self) -> str:
-        """Takes the marker's write lock, and so waits for a batch that an interrupted sync is still committing."""
+        """Take the marker's write lock, and so waits for a batch that an interrupted sync is still committing."""
         return (
             f"MERGE {self._node('n', '$id')} ON CREATE SET n._digest = '', n.workspace = $workspace, "
             "n.complete = false SET n._lock = true REMOVE n._lock RETURN properties(n) AS marker"
@@ -68,7 +68,7 @@ class Statements(NamedTuple):
         return f"UNWIND $rows AS row MERGE (n:{quoted(self.label)}:{quoted(label)} {{id: row.id}}) SET n = row"
 
     def _ends(self) -> str:
-        """Finds both ends of each [start, end, digest, ...], so that Neo4j never goes through a hub's relationships."""
+        """Find both ends of each [start, end, digest, ...], so that Neo4j never goes through a hub's relationships."""
         return f"UNWIND $rows AS row MATCH {self._node('a', 'row[0]')} MATCH {self._node('b', 'row[1]')}"
 
     def write_links(self, kind: str) -> str:

@@ -1,4 +1,4 @@
-"""Hashes what Neo4j gets of each node of a release, so that two releases can be compared without reading their graphs.
+"""Hash what Neo4j gets of each node of a release, so that two releases can be compared without reading their graphs.
 
 A fingerprint covers a node's properties and the links that start at it. It must change whenever `GraphExport` would
 export that node differently, and it contains no node number, since those shift between releases.
@@ -47,7 +47,7 @@ def _load(release: Path, plan: Plan) -> tuple[Hashes, Rows]:
 
 
 def _compute(graph: Path, plan: Plan) -> tuple[Hashes, Rows]:
-    """Returns the fingerprints in rising order, and their nodes. A node that nobody may see has none."""
+    """Return the fingerprints in rising order, and their nodes. A node that nobody may see has none."""
     names = ("present_rules", "passages", "first_versions", "first_groups", "groups", "rows", "seals")
     rules, passages, first_versions, first_groups, groups, rows, seals = (
         mapped_arrays.open_array(graph, name) for name in names
@@ -75,7 +75,7 @@ def _compute(graph: Path, plan: Plan) -> tuple[Hashes, Rows]:
 
 
 def _hash_groups(way: LinkType, rows: Rows, spans: Rows, own: Hashes, identities: Hashes, steps: Hashes) -> Hashes:
-    """Hashes the links of each (start, stop) in `spans`. Rows of other link types may lie between those."""
+    """Hash the links of each (start, stop) in `spans`. Rows of other link types may lie between those."""
 
     def sums(values: Hashes) -> Hashes:
         running = np.concatenate([np.zeros(1, np.uint64), values.cumsum()])
@@ -95,7 +95,7 @@ def _hash_groups(way: LinkType, rows: Rows, spans: Rows, own: Hashes, identities
 
 
 def _hash_passages(fragments: pa.Array, rows: Rows) -> Hashes:
-    """Leaves out a fragment's pointer to its summary, which shifts as node numbers do."""
+    """Leave out a fragment's pointer to its summary, which shifts as node numbers do."""
     decoded = map(decode_fragment, fragments.to_pylist())
     stated = zip(decoded, rows[:, GUARD:].tolist(), strict=True)
     contents = [msgspec.msgpack.encode((one.id, one.origin, one.at, one.data, row)) for one, row in stated]
@@ -115,7 +115,7 @@ def _hash(contents: pa.Array) -> Hashes:
 
 
 def _mix(values: Hashes) -> Hashes:
-    """Scrambles each value, so that different sets of values have different sums. 0 stays 0."""
+    """Scramble each value, so that different sets of values have different sums. 0 stays 0."""
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         values = (values ^ (values >> np.uint64(31))) * np.uint64(factor)
     return np.asarray(values ^ (values >> np.uint64(31)))

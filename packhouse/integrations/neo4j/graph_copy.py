@@ -1,4 +1,4 @@
-"""Compares nodes and relationships with those in Neo4j, by their digests, and writes the difference in batches."""
+"""Compare nodes and relationships with those in Neo4j, by their digests, and writes the difference in batches."""
 
 import logging
 from collections import Counter, defaultdict
@@ -37,7 +37,7 @@ class GraphCopy:
         self._writer.shutdown()
 
     def claim(self, workspace: str) -> dict[str, Any]:
-        """Checks that the label is this workspace's, and returns what the last sync noted on the marker node."""
+        """Check that the label is this workspace's, and returns what the last sync noted on the marker node."""
         label, found = self._cypher.label, self._run(self._cypher.read_marker(), id=MARKER)
         # Looking for other people's nodes reads every node, and there can be none if the counts are unchanged.
         if not (found and self.is_as_marked(found[0][0])) and self._run(self._cypher.count_strangers())[0][0]:
@@ -49,7 +49,7 @@ class GraphCopy:
         return marker
 
     def is_as_marked(self, marker: dict[str, Any]) -> bool:
-        """Checks that the last sync finished, and that the numbers of nodes and relationships are as it left them."""
+        """Check that the last sync finished, and that the numbers of nodes and relationships are as it left them."""
         return bool(marker.get("complete")) and marker.get("_counts") == self._counts()
 
     def mark_complete(self, **properties: object) -> None:
@@ -59,11 +59,11 @@ class GraphCopy:
         return [self._run(statement)[0][0] for statement in (self._cypher.count_nodes(), self._cypher.count_links())]
 
     def digests(self, ids: Collection[str] | None) -> dict[str, str]:
-        """Reads the digest of each of these nodes that Neo4j has, or of all."""
+        """Read the digest of each of these nodes that Neo4j has, or of all."""
         return dict(self._read(self._cypher.read_nodes(ids is not None), ids))
 
     def compare(self, nodes: Iterable[Node], links: Iterable[Relationship], among: set[str] | None) -> None:
-        """Makes Neo4j hold these. With `among`, it deletes only those nodes and the relationships that start there."""
+        """Make Neo4j hold these. With `among`, it deletes only those nodes and the relationships that start there."""
         extra_nodes = self.digests(None if among is None else among | {node.id for node in nodes})
         held_links = self._read(self._cypher.read_links(among is not None), among)
         extra_links = {own: (start, end) for own, start, end in held_links}
@@ -85,7 +85,7 @@ class GraphCopy:
         self._flush()
 
     def _write_nodes(self, nodes: Iterable[Node], held: dict[str, str]) -> set[str]:
-        """Writes the new and changed nodes, and takes all of them out of `held`. Returns the ids that are too long."""
+        """Write the new and changed nodes, and takes all of them out of `held`. Returns the ids that are too long."""
         too_long = set()
         for node in nodes:
             if len(node.id.encode()) > LONGEST_ID:
@@ -97,7 +97,7 @@ class GraphCopy:
         return too_long
 
     def _write_links(self, links: Iterable[Relationship], held: dict[str, tuple[str, str]]) -> None:
-        """Writes the new relationships, and takes the others out of `held`."""
+        """Write the new relationships, and takes the others out of `held`."""
         seen, statements = set(), dict[str, str]()
         for link in links:
             if (own := digest(repr(link))) not in seen and held.pop(own, None) is None:
@@ -107,7 +107,7 @@ class GraphCopy:
             seen.add(own)
 
     def _run(self, statement: str, **parameters: object) -> list[Any]:
-        """Runs a statement, which the driver retries. Reads go to the leader too, since a follower may lag behind."""
+        """Run a statement, which the driver retries. Reads go to the leader too, since a follower may lag behind."""
         return self._session.execute_write(lambda work: work.run(statement, parameters).values())
 
     def _read(self, statement: str, ids: Collection[str] | None) -> list[Any]:

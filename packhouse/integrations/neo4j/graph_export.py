@@ -1,4 +1,4 @@
-"""Lists what Neo4j should hold: the graph that readers serve now, live events and erasures included.
+"""List what Neo4j should hold: the graph that readers serve now, live events and erasures included.
 
 `fingerprints.py` must cover whatever this module reads from a release's nodes and links.
 """
@@ -28,7 +28,7 @@ ACTIVITY_PREFIX = "@activity:"
 
 
 class GraphExport:
-    """Exports a release that nothing else uses. Without `restricted`, all that comes from such columns stays out."""
+    """Export a release that nothing else uses. Without `restricted`, all that comes from such columns stays out."""
 
     def __init__(self, release: OpenRelease, *, restricted: bool) -> None:
         self._release, self._restricted, self._catalog = release, restricted, release.part(DocumentCatalog)
@@ -46,23 +46,23 @@ class GraphExport:
         return np.asarray(in_time & ~np.isin(rules, list(self._absent)))
 
     def basis(self) -> str:
-        """Hashes all that can change any node without changing its fingerprint."""
+        """Hash all that can change any node without changing its fingerprint."""
         shared = self._plan, self._release.manifest.canary, self._restricted, self.graph.erased
         return digest(msgspec.json.encode(shared, order="deterministic").decode(), code_digest())
 
     def came_or_went_since(self, clock: int) -> list[int]:
-        """Lists the passages that have come into force since then, or have expired."""
+        """List the passages that have come into force since then, or have expired."""
         nodes: list[int] = (self.passages.start + np.flatnonzero(self._in_force_at(clock) != self._in_force)).tolist()
         return nodes
 
     def citing(self, passages: Iterable[int]) -> list[int]:
-        """Lists the passages that name the title of one of these."""
+        """List the passages that name the title of one of these."""
         titles = {title for node in passages for title in self._catalog.titles_of(node - self.passages.start)}
         anywhere = np.ones(len(self.passages), bool)
         return [self.passages[place] for title in titles for place in self._catalog.citers(title, anywhere)]
 
     def linking_to(self, entity: str) -> Iterator[int]:
-        """Yields the entities and passages that have a link to this entity."""
+        """Yield the entities and passages that have a link to this entity."""
         for node in self._entities([entity]):
             for number, rows in self.graph.groups(node):
                 if not (way := self._plan.ways[number]).outward:
@@ -110,13 +110,13 @@ class GraphExport:
         return fragment
 
     def overview_nodes(self) -> Iterator[Node]:
-        """Yields the few nodes that belong to no entity or document: the configuration's, and the rated activities."""
+        """Yield the few nodes that belong to no entity or document: the configuration's, and the rated activities."""
         yield from config_export.nodes(self._release)
         rated = {(rate.log, name) for rate in self._rates() for name in (rate.cause, rate.effect)}
         yield from (_activity_node(*activity) for activity in rated)
 
     def nodes(self, entities: Collection[str] | None, documents: Collection[str] | None) -> Iterator[Node]:
-        """Yields the overview, these entities with their activities, and these documents. None stands for all."""
+        """Yield the overview, these entities with their activities, and these documents. None stands for all."""
         yield from (overview := list(self.overview_nodes()))
         activities: set[tuple[str, str]] = set()
         for node, _ in self._shown(self._entities(entities)):
@@ -178,7 +178,7 @@ class GraphExport:
                 yield rate
 
     def links(self, entities: Collection[str] | None, documents: Collection[str] | None) -> Iterator[Relationship]:
-        """Yields the relationships that start at the same nodes as `nodes` yields."""
+        """Yield the relationships that start at the same nodes as `nodes` yields."""
         yield from config_export.links(self._release)
         for rate in self._rates():
             learned = {name: to_property_value(value) for name, value in decode_record(rate.fragment.data).items()}

@@ -1,4 +1,4 @@
-"""Brings Neo4j up to date with the live release: finds what may have changed, and has that compared."""
+"""Bring Neo4j up to date with the live release: finds what may have changed, and has that compared."""
 
 import logging
 from collections import Counter
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def sync_graph(settings: Neo4j, state: StatePaths) -> Counter[str]:
-    """Returns how many nodes and relationships were written and deleted."""
+    """Return how many nodes and relationships were written and deleted."""
     # The release is opened under the lock, so that a slow sync cannot write back what a later one has erased.
     with (
         file_lock(state.folder / "neo4j.lock"),
@@ -60,7 +60,7 @@ def _basis(export: GraphExport, release: OpenRelease) -> str:
 def _change_set(
     settings: Neo4j, release: OpenRelease, export: GraphExport, marker: dict[str, Any], copy: GraphCopy
 ) -> ChangeSet | None:
-    """Returns None if the state that the last sync left cannot be rebuilt, so that everything has to be compared."""
+    """Return None if the state that the last sync left cannot be rebuilt, so that everything has to be compared."""
     if not copy.is_as_marked(marker) or marker["journal_position"] > release.graph.position:
         return None
     synced = release if marker["release"] == release.manifest.id else _reopen(release.state, marker)
@@ -76,7 +76,7 @@ def _change_set(
 
 
 def _reopen(state: StatePaths, marker: dict[str, Any]) -> OpenRelease | None:
-    """Opens the release of the last sync as that sync saw it, unless it has been pruned or is damaged."""
+    """Open the release of the last sync as that sync saw it, unless it has been pruned or is damaged."""
     with suppress(PackhouseError, FileNotFoundError):
         release = OpenRelease(state, marker["release"], thorough=False)
         release.graph.catch_up(until=marker["journal_position"])

@@ -105,7 +105,7 @@ def run_in_threads(work: Callable[[Item], object], items: Iterable[Item]) -> Non
 
 
 def _with_s3_limits(options: dict[str, Any]) -> dict[str, Any]:
-    """Adds our time-outs and cap on retries to the user's options. Each limit that the user sets is kept."""
+    """Add our time-outs and cap on retries to the user's options. Each limit that the user sets is kept."""
     config = options.get("config_kwargs") or {}
     retries = (config.get("retries") or {}) if isinstance(config, dict) else None
     if not isinstance(retries, dict):

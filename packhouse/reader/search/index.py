@@ -95,7 +95,7 @@ class SearchIndex:
         return hits
 
     def count(self, visible: NDArray[np.bool_]) -> int:
-        """Counts the visible passages, once for each shared mask."""
+        """Count the visible passages, once for each shared mask."""
         return self._keywords.totals(visible).passages
 
     def embed(self, query: str) -> Matrix | None:

@@ -1,4 +1,4 @@
-"""Scores passages by keywords, from memory-mapped postings. BM25's statistics count only the visible passages."""
+"""Score passages by keywords, from memory-mapped postings. BM25's statistics count only the visible passages."""
 
 import math
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class PostingList(NamedTuple):
         return self.take(np.flatnonzero(visible.take(self.passages)))
 
     def look_up(self, rows: Rows) -> "PostingList":
-        """Finds the postings of these sorted rows by binary search, without reading the rest of the list."""
+        """Find the postings of these sorted rows by binary search, without reading the rest of the list."""
         if not len(self.passages):
             return self
         places = self.passages.searchsorted(rows.astype(self.passages.dtype))  # or numpy would convert the whole list
@@ -56,7 +56,7 @@ class Postings:
         self.lengths = mapped_arrays.open_array(folder, "lengths")
 
     def matching(self, clause: KeywordClause, rows: Rows | None = None) -> PostingList:
-        """Finds the passages that match, among `rows` if given.
+        """Find the passages that match, among `rows` if given.
 
         Synonyms count as one term, so that a rare way of saying a common thing gets no advantage.
         """
@@ -71,7 +71,7 @@ class Postings:
         )
 
     def frequency(self, term: str) -> int:
-        """Counts the passages that hold the term, hidden ones included."""
+        """Count the passages that hold the term, hidden ones included."""
         return len(self._of(term).passages)
 
     def _holding(self, phrase: Phrase, rows: Rows | None) -> PostingList:
@@ -128,7 +128,7 @@ class VisibleTotals(NamedTuple):
 
 
 class KeywordScorer:
-    """Scores a release's passages against keyword clauses, with BM25, coverage and titles."""
+    """Score a release's passages against keyword clauses, with BM25, coverage and titles."""
 
     def __init__(self, folder: Path) -> None:
         self.text = Postings(folder / "text")
@@ -143,7 +143,7 @@ class KeywordScorer:
         return self._totals.get(visible, measure)
 
     def match(self, clauses: Sequence[KeywordClause], visible: NDArray[np.bool_]) -> KeywordMatches:
-        """Scores every visible passage."""
+        """Score every visible passage."""
         totals = self.totals(visible)
         posted = [self.text.matching(clause).among(visible) for clause in clauses]
         titled = [self.titles.matching(clause).among(visible) for clause in clauses]
@@ -155,7 +155,7 @@ class KeywordScorer:
     def match_rows(
         self, clauses: Sequence[KeywordClause], shares: Scores, totals: VisibleTotals, rows: Rows
     ) -> KeywordMatches:
-        """Gives these sorted rows the scores that `match` would, with work that depends only on their number."""
+        """Give these sorted rows the scores that `match` would, with work that depends only on their number."""
 
         def renumbered(postings: Postings) -> list[PostingList]:
             found = (postings.matching(clause, rows) for clause in clauses)
@@ -175,7 +175,7 @@ class KeywordScorer:
 
 
 def query_shares(clauses: Sequence[KeywordClause], frequencies: Sequence[int], totals: VisibleTotals) -> Scores:
-    """Weighs each clause by its rarity. `frequencies` says how many visible passages match each."""
+    """Weigh each clause by its rarity. `frequencies` says how many visible passages match each."""
     return _shares(clauses, [math.log((totals.passages + 1) / (frequency + 0.5)) for frequency in frequencies])
 
 
@@ -190,7 +190,7 @@ def _text_scores(posted: Sequence[PostingList], shares: Scores, lengths: Scores,
 
 
 def _add_titles(rough: Scores, titled: Sequence[PostingList], shares: Scores, lengths: Scores) -> None:
-    """Adds a bonus, which is largest for a title that is the whole query and nothing else."""
+    """Add a bonus, which is largest for a title that is the whole query and nothing else."""
     found = [some.passages for some in titled]
     if not any(map(len, found)):
         return

@@ -1,4 +1,4 @@
-"""Reads the rows of a Cypher query as a source."""
+"""Read the rows of a Cypher query as a source."""
 
 from packhouse.errors import ConfigError
 from packhouse.integrations.neo4j.connection import session
@@ -15,7 +15,7 @@ def read(raw: RawTable) -> None:
         from neo4j import graph, spatial, time, vector
 
         def plain(value: object) -> object:
-            """Converts the driver's own types, at any depth, to values that JSON or a table can hold."""
+            """Convert the driver's own types, at any depth, to values that JSON or a table can hold."""
             if isinstance(value, graph.Entity | graph.Path):
                 raise ConfigError(
                     f"{key}.query: this returns whole nodes, relationships or paths. Return their properties, "

@@ -1,4 +1,4 @@
-"""Asks the cluster how common a query's terms are, and which passages are worth scoring."""
+"""Ask the cluster how common a query's terms are, and which passages are worth scoring."""
 
 import logging
 import math
@@ -51,7 +51,7 @@ class CandidateSearch:
     def nominate(
         self, clauses: Sequence[KeywordClause], aim: Matrix | None, visible: Mask, depth: int
     ) -> Nominated | None:
-        """Finds the candidates in at most two requests, which share one time-out. Returns None during an outage."""
+        """Find the candidates in at most two requests, which share one time-out. Returns None during an outage."""
         if self._cluster is None:
             return None
         scope, started = self._scopes.get(visible, self._scope), time.monotonic()
@@ -79,7 +79,7 @@ class CandidateSearch:
     def _frequencies(
         self, cluster: ClusterConnection, clauses: Sequence[KeywordClause], visible: Mask, scope: _Scope, started: float
     ) -> list[int] | None:
-        """Counts the visible passages that match each clause. The cluster counts the common terms."""
+        """Count the visible passages that match each clause. The cluster counts the common terms."""
         counts, common = {}, {}
         for clause in clauses:
             if (cached := scope.frequencies.get(clause)) is not None:
@@ -116,7 +116,7 @@ def _has_synonyms(clause: KeywordClause) -> bool:
 
 
 def _idf(postings: Postings, clause: KeywordClause) -> float:
-    """Estimates the weight that the cluster's BM25 gives the clause. That weight counts hidden passages too."""
+    """Estimate the weight that the cluster's BM25 gives the clause. That weight counts hidden passages too."""
     frequency = max(min(map(postings.frequency, phrase)) for phrase in clause.phrases)
     return max(math.log((len(postings.lengths) + 1) / (frequency + 0.5)), _MIN_IDF)
 

@@ -1,4 +1,4 @@
-"""Sends a reader's searches. No question waits past the time-out, and none waits at all during an outage."""
+"""Send a reader's searches. No question waits past the time-out, and none waits at all during an outage."""
 
 import logging
 import threading
@@ -39,7 +39,7 @@ class ClusterConnection:
         self._problem: str | None = None
 
     def search(self, searches: list[tuple[str, Body]], started: float) -> list[list[int]] | None:
-        """Returns the ids that each search finds in its index, or the counts that it asks for. None in an outage.
+        """Return the ids that each search finds in its index, or the counts that it asks for. None in an outage.
 
         The time-out runs from `started`, on the monotonic clock.
         """

@@ -28,7 +28,7 @@ class WeightedClause(NamedTuple):
 
 
 def access_filter(places: IndexedPassages, visible: NDArray[np.bool_]) -> Body:
-    """Builds a filter for exactly the `visible` passages of one index, of which there is at least one."""
+    """Build a filter for exactly the `visible` passages of one index, of which there is at least one."""
     born, died = int(places.born[visible].max()), int(places.died[visible].min())
     conditions = [
         (places.born <= born, {"range": {"born": {"lte": born}}}),
@@ -51,7 +51,7 @@ def _among(field: str, values: Rows) -> list[Body]:
 
 
 def term_queries(clauses: Iterable[WeightedClause]) -> list[Body]:
-    """Builds queries that rank as the reader does, for as many clauses as fit. Term queries have no syntax.
+    """Build queries that rank as the reader does, for as many clauses as fit. Term queries have no syntax.
 
     Each boost divides out the cluster's own IDF, and puts the term's weight among the visible passages in its place.
     """
@@ -78,7 +78,7 @@ def _holding(field: str, clause: KeywordClause, weight: float) -> Body:
 
 
 def count_request(terms: Sequence[str], admitted: Body) -> Body:
-    """Asks how many admitted passages hold each term."""
+    """Ask how many admitted passages hold each term."""
     counts = {"filters": {"filters": [{"term": {"text": term}} for term in terms]}}
     return {"query": admitted, "aggs": {"counts": counts}, "size": 0, "track_total_hits": False}
 
@@ -96,6 +96,6 @@ def vector_request(vector: list[float], admitted: Body, depth: int) -> Body:
 
 
 def _ids_of(count: int) -> Body:
-    """Reads the ids from doc values. Reading `_id` would decompress each hit's stored document."""
+    """Read the ids from doc values. Reading `_id` would decompress each hit's stored document."""
     fields = {"stored_fields": "_none_", "docvalue_fields": ["place"]}
     return {"size": min(count, _MAX_HITS), "track_total_hits": False, **fields}
