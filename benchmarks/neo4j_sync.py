@@ -5,6 +5,8 @@ Run tests/integrations/jvm/fetch.sh first, or set PACKHOUSE_TEST_NEO4J to an emp
 
 import argparse
 import statistics
+import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +16,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks import generate, table
-from benchmarks.graph import build
 from benchmarks.stopwatch import Seconds, timed
 from benchmarks.table import Row
 from packhouse.config.services import Neo4j
@@ -55,7 +56,7 @@ def two_releases(root: Path, entities: int) -> tuple[StatePaths, Seconds]:
     changing = sum(len(data[name]) for name in ("orders", "lines", "products", "customers", "tickets"))
     for name, tables in zip(RELEASES, (data, generate.with_changes(data, CHANGES / changing)), strict=True):
         generate.write(root, tables)
-        build(root)
+        subprocess.run([sys.executable, "-m", "packhouse", "build", "-w", root], check=True, capture_output=True)
         added = timed(partial(save_fingerprints, state.releases / name, stored.read_manifest(state, name).plan))
     return state, added
 
