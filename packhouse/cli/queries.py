@@ -52,3 +52,26 @@ def schema(root: Path, claims: dict[str, Any], as_json: bool) -> None:
         print_json(found)
     else:
         click.echo(api.schema_text(found), nl=False)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--type", "type_name", help="Only entities of this type.")
+@click.option("--limit", default=10, show_default=True, help="The most entities to list.")
+@workspace_option
+@claims_option
+@as_of_option
+@json_option
+def lookup(
+    name: str, type_name: str | None, limit: int, root: Path, claims: dict[str, Any], as_of: str | None, as_json: bool
+) -> None:
+    """Find entities by a name, key, email address or phone number as it was typed, the closest first."""
+    from packhouse.serving import api
+
+    found = api.look_up(api.Reader(root).release(), api.Caller(claims), name, type_name, limit, as_of)
+    if as_json:
+        print_json(found)
+    elif found.results:
+        click.echo(api.found_text(found), nl=False)
+    else:
+        click.echo("No entity that this caller can see fits that name.", err=True)

@@ -170,6 +170,15 @@ class Calls(StateCalls):
     # Schema and queries
 
     @client_method
+    def lookup(
+        self, name: str, type: str | None = None, *, limit: int = 10, as_of: str | None = None, token: str | None = None
+    ) -> Call[list[api_schemas.FoundEntity]]:
+        """Find entities by a name, key, email address or phone number as it was typed, the closest first."""
+        given = {"q": name, "type": type, "limit": limit, "as_of": as_of}
+        read = read_json_list("results", list[api_schemas.FoundEntity])
+        return Call(read, token, "GET", "/v1/entities", parameters=given)
+
+    @client_method
     def schema(self, *, token: str | None = None) -> Call[Schema]:
         """List the types, fields, relations, collections and decisions that this caller can use."""
         return Call(read_json(Schema), token, "GET", "/v1/schema")

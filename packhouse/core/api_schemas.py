@@ -231,3 +231,19 @@ class Noted(Struct):
     cited: int
     queued: bool
     """Whether the answer is now flagged for review."""
+
+
+class FoundEntity(Struct):
+    """An entity that fits a name."""
+
+    id: str
+    label: str | None
+    """Null where its type has none, or the caller may not read it."""
+    score: float
+    """From 0 to 1. An exact match has 1."""
+
+
+class FoundEntities(Struct):
+    """The entities that fit a name, the closest first."""
+
+    results: list[FoundEntity]

@@ -86,6 +86,17 @@ def create_server(reader: api.Reader, caller: Callable[[], api.Caller]) -> MCPSe
         return _pack(assembly.text(), trace=trace, status=assembly.status)
 
     @server.tool(annotations=_READS)
+    def lookup(
+        name: Annotated[str, Field(description="A name or a part of one, a key, an email address or a phone number.")],
+        type: Annotated[str | None, Field(description="Only entities of this type, from get_schema.")] = None,
+        limit: Annotated[int, Field(ge=1, le=100)] = 5,
+        as_of: AsOf = None,
+    ) -> CallToolResult:
+        """Find the id of an entity, even by a misspelt name. If the best scores are equal, ask the user which one is
+        meant."""
+        return _result(api.look_up(reader.release(), caller(), name, type, limit, as_of))
+
+    @server.tool(annotations=_READS)
     def search(
         text: Annotated[str, Field(description="Keywords or a question, in English or Chinese.")],
         limit: Annotated[int, Field(ge=1, le=100)] = 5,

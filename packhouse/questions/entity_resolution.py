@@ -9,7 +9,7 @@ import numpy as np
 from packhouse.core import name_matching
 from packhouse.questions.caller_entity import caller_entities, first_person
 from packhouse.questions.entity_names import EntityNames
-from packhouse.questions.follow_ups import follow_up
+from packhouse.questions.follow_ups import STEP, follow_up
 from packhouse.questions.names.candidates import Candidate, all_candidates
 from packhouse.questions.names.choice import choose_names
 from packhouse.questions.names.term_index import first_by_id, intersection
@@ -91,6 +91,8 @@ def resolve_entities(
         followed = follow_up(wording, previous, named[0][0] if named else None, about_caller=bool(span))
         if followed and (added := _add_anchors(resolution, view, followed.nodes, followed.span, "follow-up")):
             resolution.notes.append(f"Read as a follow-up about {', '.join(map(quote_if_needed, added))}.")
+    elif not found and (step := STEP.search(text)):
+        resolution.unresolved.append(Unresolved(step[0], step.span()))
     resolution.anchors.sort(key=lambda anchor: anchor.span[0])
     return resolution
 

@@ -19,6 +19,18 @@ _POINTS_ELSEWHERE = re.compile(
 _CONTINUES = re.compile(
     r"(?i)^\W*(?:(?:ok(?:ay)?|so)\W+)?(?:and|also|then|(?:what|how)\s+about)\b|^(?:那|还有|還有)|呢\W*$"
 )
+STEP = re.compile(
+    r"""(?ix)
+    (?P<before> \b(?:(?:the\s+)?one\s+before|(?:the\s+\w+|^and)\s+before(?=\s+(?:that|this|it)\b))
+        (?:\s+(?:that|this|it)(?:\s+one)?)? (?=\s*(?:$|[^\w\s]))
+      | \b(?:the\s+)?(?:previous|prior|earlier)\s+one\b
+      | 再?[上前]一[个個单單笔筆张張条條](?=[呢是]|\W|$) | 再(?:之前|往前) | 之前那[一个個单單笔筆]+ )
+    | \b(?:(?:the\s+)?one\s+after|(?:the\s+\w+|^and)\s+after(?=\s+(?:that|this|it)\b))
+        (?:\s+(?:that|this|it)(?:\s+one)?)? (?=\s*(?:$|[^\w\s]))
+      | \b(?:the\s+)?next\s+one\b | \bthe\s+next(?=\W*$) | 再?[下后後]一[个個单單笔筆张張条條位名](?=[呢是]|\W|$)
+    """
+)
+"""Matches "the one before" and "the next one". The group `before` is set for the first kind."""
 
 
 class FollowUp(NamedTuple):
@@ -32,6 +44,8 @@ def follow_up(
 ) -> FollowUp | None:
     """Choose among the `previous` entities. `first_name_at` is where the question first names an entity of its own."""
     text, nodes = wording.text, list(previous)
+    if step := STEP.search(text):  # the session has put that row in place of the previous ones
+        return FollowUp(nodes, step.span())
     for match in _PRONOUN.finditer(text):
         if first_name_at is not None and match.start() >= first_name_at:  # "Nancy and her orders"
             break

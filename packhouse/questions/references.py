@@ -6,6 +6,7 @@ from packhouse.core import ids
 from packhouse.packs.graph_walk import PackItem, PackItems
 from packhouse.questions.document_catalog import DocumentCatalog, Visible
 from packhouse.questions.entity_names import EntityNames
+from packhouse.questions.names.ordinary_words import is_used_as_word
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
 from packhouse.release.plan import Slot
@@ -25,7 +26,8 @@ def add_references(
     catalog, graph = release.part(DocumentCatalog), view.graph
     if found.slot == "facts":
         text = _free_text(view, found)
-        nodes = [named.nodes[0] for named in release.part(EntityNames).in_text(view, text) if len(named.nodes) == 1]
+        named = release.part(EntityNames).in_text(view, text)
+        nodes = [one.nodes[0] for one in named if len(one.nodes) == 1 and not is_used_as_word(one.name, text)]
         titles = [] if visible is None else catalog.titles_in_text(text, visible)
     else:
         nodes = entities_in_passage(view, found.node)

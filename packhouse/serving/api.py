@@ -18,6 +18,7 @@ from packhouse.packs.impact.blast_radius import BlastRadius, ImpactLimits, blast
 from packhouse.packs.pack import Pack
 from packhouse.prompt.messages import Messages
 from packhouse.questions import evaluation, passage_search, question_sets
+from packhouse.questions.names import lookup
 from packhouse.questions.passage_search import Results
 from packhouse.questions.retrieval import Question
 from packhouse.reader import Caller, Reader
@@ -96,6 +97,18 @@ def list_dependants(
 
 
 # Schema and queries
+
+
+def look_up(
+    release: OpenRelease, caller: Caller, name: str, type_name: str | None, limit: int, as_of: str | None = None
+) -> api_schemas.FoundEntities:
+    """Find entities by a name, key or contact detail as it was typed, the closest first."""
+    return lookup.look_up_entities(release, caller, name, type_name, limit, as_of)
+
+
+def found_text(found: api_schemas.FoundEntities) -> str:
+    """Format the entities that `look_up` found, one on each line."""
+    return lookup.as_text(found)
 
 
 def get_schema(release: OpenRelease, caller: Caller) -> Schema:

@@ -17,7 +17,7 @@ from packhouse.questions.retrieval_snapshot import StoredQuestion
 from packhouse.reader import Caller
 from packhouse.reader.open_release import OpenRelease, check_query
 from packhouse.reader.trace_tokens import MAX_BUDGET, PackRequest
-from packhouse.serving.agent_state import state_summary
+from packhouse.serving.agent_state import session_focus, state_summary
 from packhouse.serving.agent_state.agent_store import AgentStore
 from packhouse.serving.agent_state.memories import memories_of
 from packhouse.serving.agent_state.sessions import SessionStore
@@ -73,7 +73,7 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     session = None if asking.session is None else SessionStore(agent_store, asking.session)
     lines = state_summary.state_lines(session, memories_of(agent_store).recall(asking.query, asking.scene))
     budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
-    earlier = session.anchors() if session else []
+    earlier = session_focus.earlier_entities(session, asking) if session else []
     for share in _STATE_SHARES:
         state, tokens = (
             state_summary.fit_state_lines(lines, int(budget * share), release.graph.count) if lines else ("", 0)
@@ -86,7 +86,7 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
             refusal = RequestError(422, f"{error} The working state takes the other {tokens}.")
             continue
         if session:
-            session.keep_anchors(answered.answer.record.anchors)
+            session_focus.keep_focus(session, asking, answered.answer)
         return QuestionResult(answered.answer, answered.trace, state, tokens)
     raise refusal
 

@@ -35,6 +35,9 @@ TEXT = [
     *("The margin is 500 [2].", "The audit allows order 2.", "return days of ann", "item i2 or item i4"),
     *("Item:i3 was a zebra", "Refund Item:i3 for Ann Archer", "can I get my money back?"),
 ]
+NAME = ["ann", "archer ann", "Ann Arher", "李波", "李", "Di", "bo", "cy", "3", "order 44", "i2", "item 6", "zebra"]
+TEXT += ["orders of ann arher", "who is Di Zebra?", "what about bo", "and the one before?", "my latest order", "her"]
+LOOKUP = {"type": [None, None, "Customer", "Order", "audit"], "limit": [None, 1], "as_of": [None, None, "2024-02-02"]}
 FORM = {"budget": [None, None, [*range(20, 500, 13)]], "as_of": [None, None, ["2024-02-02", "2024-02-11"]]}
 PACK = FORM | {"format": ["json", "text", "messages"]}
 TRACE = ["OWN"] * 4 + ["THEIRS"]
@@ -92,6 +95,7 @@ ROUTES = {
     "pack": PACK | {"entity": ENTITY, "identity": [None, True]},
     "impact": [PACK | {"entity": ENTITY, "pack": True}, {"entity": ENTITY, "limit": [None, 1], "max_hops": [None, 1]}],
     "ask": {"json": QUESTION | PACK | {"query": TEXT}},
+    "entities": LOOKUP | {"q": NAME},
     "expand": PACK | {"id": FRAGMENT},
     "passages": {"q": TEXT, "k": [1, 10], "as_of": FORM["as_of"]},
     "decision": {"name": DECISION, "json": INPUTS | {"as_of": FORM["as_of"]}},
@@ -116,6 +120,7 @@ ROUTES = {
 TOOLS = {
     "query": QUERY,
     "get_schema": {},
+    "lookup": LOOKUP | {"name": NAME},
     "ask": QUESTION | {"question": TEXT},
     "get_pack": FORM | {"id": FRAGMENT},
     "decide": INPUTS | {"name": DECISION},

@@ -18,6 +18,7 @@ from packhouse.pipeline.compile.job import CompileJob
 from packhouse.pipeline.compile.links import Links
 from packhouse.pipeline.embed import embed
 from packhouse.pipeline.model.warehouse import create_table
+from packhouse.questions.names.ordinary_words import is_used_as_word
 from packhouse.reader.search import SearchIndex
 from packhouse.release import canary_groups
 from packhouse.release.audiences import EVERYBODY
@@ -38,13 +39,14 @@ def mention_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], 
     types = defaultdict(list)
     for name, type_name in zip(*(column.to_pylist() for column in candidates.columns), strict=True):
         types[name].append(type_name)
-    known = name_matching.with_prefixes(types)
+    known, written = name_matching.with_prefixes(types), passages["text"].to_pylist()
     found = {
         (mention.name, type_name, place)
         for place, text in enumerate(texts)
         for mention in (name_matching.find_mentions(text, known.get) if known else ())
         for type_name in types[mention.name]
-        if name_matching.is_distinctive(mention.name) or name_matching.is_after_type_name(text, mention, type_name)
+        if name_matching.is_after_type_name(text, mention, type_name)
+        or (name_matching.is_distinctive(mention.name) and not is_used_as_word(mention.name, written[place]))
     }
     create_table(job.warehouse, "found", "name varchar, type varchar, place bigint", list(found))
     table = job.table("""

@@ -22,7 +22,7 @@ from packhouse.pipeline.erasure.same_row import same_row
 from packhouse.pipeline.model import warehouse as house
 from packhouse.pipeline.operations.undo import candidate_from_history, republish
 from packhouse.pipeline.runner.inputs import delete_landed_inputs, read_inputs
-from packhouse.pipeline.upkeep.agent_state import add_subject, erase_later_notes, find_records
+from packhouse.pipeline.upkeep.agent_state import add_subject, erase_later_notes, erase_own_records, find_records
 from packhouse.reader.journal.journal import Journal
 from packhouse.release import manifest as stored
 from packhouse.release.plan import Plan
@@ -58,6 +58,7 @@ def erase(workspace: Workspace, identifier: str) -> ErasureResult:
     with journal.writing():  # before waiting for the build lock, so that readers stop serving it now
         journal.append("erasure", [(one, "") for one in keyed_hashes])
         erase_later_notes(journal, keyed_hashes)
+        erase_own_records(journal, keyed_hashes)
         add_subject(journal, written, keyed_hash)
         erased = result.save(journal, keyed_hash, erased)
     with sync.sync_after_erasure(workspace.config, state), publish.publishing_lock(state):

@@ -53,6 +53,16 @@ def erase_later_notes(journal: Journal, keyed_hashes: list[str]) -> None:
             journal.query(update, later, keyed_hash, f"%{later}%")
 
 
+def erase_own_records(journal: Journal, keyed_hashes: list[str]) -> None:
+    """Extend an erasure to every session and memory of the callers who are the erased entities."""
+    _ensure(journal)
+    owners = "select owner from records where folder = ? and key = ?"
+    with journal.writing():
+        for keyed_hash in keyed_hashes:
+            update = f"update records set subjects = subjects || ? where owner in ({owners})"
+            journal.query(update, f" {keyed_hash}", record_store.CALLER_FOLDER, keyed_hash)
+
+
 def find_records(journal: Journal, matches: Callable[[str], bool]) -> list[Place]:
     """Return the records whose JSON, session id or task id matches. It does not block writers."""
     _ensure(journal)

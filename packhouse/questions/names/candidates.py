@@ -115,11 +115,14 @@ def _names(wording: Wording, is_name: bool) -> Iterator[Candidate]:
         if word in misspelt:
             others = ordinary_words.one_edit_away(word)
         elif len(word) > 3 and word.isalpha() and word not in wording.schema_words:
-            others = {word[:-1] if word.endswith("s") else f"{word}s"}
+            others = {other_number(word)}
         else:
             continue
         if len(more := index.holding(others)):
             corrected[word] = union([own, more])
+    for term in terms:
+        if term.text in misspelt:
+            yield from _run_together(wording, term)
     for first, opening in enumerate(terms):
         exact, near, seen = as_typed[opening.text], corrected[opening.text], set[str]()
         for closing in terms[first : first + MAX_NAME_TOKENS]:
@@ -135,15 +138,27 @@ def _names(wording: Wording, is_name: bool) -> Iterator[Candidate]:
                 yield from _of_run(wording, opening.start, closing.end, len(seen), visible, exact)
 
 
+def other_number(word: str) -> str:
+    """Give the plural of a singular, or the singular of a plural."""
+    return word[:-1] if word.endswith("s") else f"{word}s"
+
+
+def _run_together(wording: Wording, term: name_index.Term) -> Iterator[Candidate]:
+    """Find the names of two words that were typed as one, as in "quickstop"."""
+    index, word = wording.names.index, term.text
+    halves = [intersection(index.holding([word[:cut]]), index.holding([word[cut:]])) for cut in range(1, len(word) - 1)]
+    if len(numbers := union(halves)):
+        visible = index.visible(wording.view, numbers)
+        for fit, kept in ((Fit.WHOLE, visible.sizes == 2), (Fit.PART_WITH_TYPO, visible.sizes > 2)):
+            if kept.any():
+                yield Candidate(term.start, term.end, fit, union([visible.nodes[kept]]))
+
+
 def _may_be_misspelt(wording: Wording, word: str, is_name: bool = False) -> bool:
-    """Tell whether to look for the word's neighbours. A name in its own right is no typo: Mark is not Mary."""
+    """Tell whether to look for the word's neighbours. A familiar word or name is no typo: Mark is not Mary."""
     if not 4 <= len(word) <= ordinary_words.LONGEST_WORD or not word.isalpha():
         return False
-    if is_name:
-        return True
-    if word in wording.schema_words or (frequency := ordinary_words.frequency(word)) >= ordinary_words.FAMILIAR:
-        return False
-    return not (frequency and ordinary_words.is_known_name(word))
+    return is_name or (word not in wording.schema_words and ordinary_words.frequency(word) < ordinary_words.FAMILIAR)
 
 
 def _of_run(

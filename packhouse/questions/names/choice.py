@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from packhouse.core.name_folding import is_chinese
-from packhouse.questions.names.candidates import Candidate
+from packhouse.questions.names.candidates import Candidate, other_number
 from packhouse.questions.names.ordinary_words import (
     COMMON,
     FAMILIAR,
@@ -111,8 +113,10 @@ def _stands_out(wording: Wording, one: Candidate, telling: list[str]) -> bool:
         if one.fit.has_typo:
             return not is_misspelt(rarest, wording.schema_words)
         return len(rarest) > 2 or wording.is_led_to(start)
-    if one.fit.has_typo and not rarest.endswith("s") and not several:
-        return False
+    if one.fit.has_typo and not several:  # an ordinary word is taken as typed, apart from its plural
+        index = wording.names.index
+        if not np.isin(one.nodes, index.visible(wording.view, index.holding([other_number(rarest)])).nodes).any():
+            return False
     has_determiner = bool(start) and wording.words[start - 1] in _DETERMINERS
     if all(map(is_known_name, telling)) and not has_determiner:  # "king" and "john" are both words and names
         if several or wording.is_possessive(end):

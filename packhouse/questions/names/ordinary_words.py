@@ -1,14 +1,16 @@
 """Tells ordinary English and Chinese words from names.
 
-How often a word is used comes from `wordfreq`, and whether it is written with a capital from the Hunspell dictionary in
-`spylls`. Each is loaded when it is first needed. Neither depends on the workspace, so neither can reveal hidden data.
+How often a word is used comes from `wordfreq`, and whether it is written with a capital from the SCOWL word list beside
+this file. Each is loaded when it is first needed. Neither depends on the workspace, so neither can reveal hidden data.
 """
 
+import gzip
+import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
+from importlib.resources import files
 from math import log10
 from string import ascii_lowercase
-from typing import Any
 
 from packhouse.core.name_folding import is_chinese
 
@@ -42,10 +44,8 @@ def _frequencies(language: str) -> dict[str, float]:
 
 
 @cache
-def _dictionary() -> Any:
-    from spylls.hunspell import Dictionary
-
-    return Dictionary.from_files("en_US")
+def _dictionary() -> frozenset[str]:
+    return frozenset(gzip.decompress((files(__package__) / "english_words.txt.gz").read_bytes()).decode().split())
 
 
 def frequency(word: str) -> float:
@@ -58,15 +58,14 @@ def frequency(word: str) -> float:
 
 def is_known_name(word: str) -> bool:
     """Tell whether the dictionary has the word with a capital, as it has "James", "London" and "Smith"."""
-    return word.isascii() and word not in _BUSINESS_WORDS and bool(_dictionary().dic.homonyms(word.title()))
+    return word not in _BUSINESS_WORDS and word.isascii() and word.title() in _dictionary()
 
 
-@lru_cache(maxsize=20_000)
 def is_ordinary(word: str) -> bool:
     """Tell whether the word has a meaning in lower case, as "money" and "smith" have, and "james" has not."""
     if not word.isascii():
         return frequency(word) > 0
-    if word.isalpha() and len(word) <= LONGEST_WORD and _dictionary().lookup(word):
+    if word in _dictionary():
         return True
     return frequency(word) >= 3.5 and not is_known_name(word)  # British spellings and slang
 
@@ -95,3 +94,11 @@ def is_misspelt(word: str, also: Iterable[str]) -> bool:
     edits = one_edit_away(word)
     known = (_frequencies("en").keys() & edits) | (_BUSINESS_WORDS & edits)
     return not edits.isdisjoint(also) or any(map(is_common, known))
+
+
+def is_used_as_word(name: str, text: str) -> bool:
+    """Tell whether a normalised name is one common word, which the text never capitalises inside a sentence."""
+    word = name.replace(" ", "") if is_chinese(name) else name.strip()
+    if " " in word or not is_common(word):
+        return False
+    return not re.search(rf"[a-z,] [\"“']?(?:{re.escape(word.title())}|{re.escape(word.upper())})\b", text)

@@ -86,9 +86,8 @@ def _names(wording: Wording, taken: set[int]) -> Iterator[Places]:
         word = words[place]
         if not word.isalpha() or is_chinese(word) or place in taken or wording.is_reserved(place):
             return False
-        return (
-            _is_unusual(wording, place) or wording.is_titled(place) or (is_known_name(word) and frequency(word) < 5.5)
-        )
+        is_rare = frequency(word) < (5.5 if is_known_name(word) else 3.5)
+        return is_rare or _is_unusual(wording, place) or wording.is_titled(place)
 
     while start < len(words):
         end = start
@@ -118,10 +117,12 @@ def _is_written_as_name(wording: Wording, start: int, end: int) -> bool:
     is_owner = wording.is_possessive(end) and words[start - 1 : start] not in (["the"], ["my"], ["a"])
     is_introduced = wording.follows_one_type(start) or wording.is_led_to(start) or wording.is_quoted(start, end)
     if not unusual:  # "bob" and "smith" are ordinary words too
-        return is_owner or (wording.ends_phrase(end) and (is_asked or (several and is_introduced)))
+        is_marked = is_owner or (wording.ends_phrase(end) and (is_asked or (several and is_introduced)))
+        return is_marked and all(map(is_known_name, words[start:end]))
+    is_full_name = len(unusual) > 1 or (several and all(map(is_known_name, words[start:end])))
     if all(is_misspelt(words[place], wording.schema_words) for place in unusual):
         return is_owner or (several and is_introduced)
-    return is_owner or is_introduced or several or end - start == len(words) or wording.typed(start, end).istitle()
+    return is_owner or is_introduced or is_full_name or end - start == len(words) or wording.typed(start, end).istitle()
 
 
 def _chinese_names(wording: Wording, taken: set[int]) -> Iterator[Places]:

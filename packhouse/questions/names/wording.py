@@ -109,13 +109,10 @@ class Wording:
 
     @cached_property
     def _capitals_count(self) -> bool:
-        """Capitals say nothing where the small words have them too, as in a headline."""
-        small = [
-            self.typed(place, place + 1)
-            for place, word in enumerate(self.words)
-            if len(word) > 1 and word.isascii() and not self.starts_sentence(place) and self.is_grammar(place)
-        ]
-        return not self.text.isupper() and (len(small) < 2 or any(map(str.islower, small)))
+        """Capitals say nothing where every word has one, the small words too, as in a headline."""
+        later = [at for at, word in enumerate(self.words) if len(word) > 1 and not self.starts_sentence(at)]
+        has_lower_case = any(self.text[self.spans[place][0]].islower() for place in later)
+        return not self.text.isupper() and (has_lower_case or not any(map(self.is_grammar, later)))
 
     def starts_sentence(self, place: int) -> bool:
         return not place or bool(_NEW_SENTENCE.search(self.gap_before(place)) and not self.is_titled(place))

@@ -8,6 +8,7 @@ from functools import cache
 from packhouse.core import ids, name_matching, times
 from packhouse.core.decimal_json import encode
 from packhouse.errors import RequestError
+from packhouse.questions.caller_entity import caller_entities
 from packhouse.questions.entity_names import EntityNames
 from packhouse.reader import Caller
 from packhouse.reader.agent_settings import settings_of
@@ -37,6 +38,7 @@ class AgentStore:
     @contextmanager
     def storing(self, given: object) -> Iterator[None]:
         """Writing that counts against the caller's day, so that no one agent in a loop fills the journal's disk."""
+        self.note_own_entities()
         most, today = self.settings.sessions.daily_mib, times.now() // _DAY
         days, size = self.folder(self.owner.key.hex(), "written"), len(encode(given)) + _ROWS_BYTES
         with self.release.journal.writing():
@@ -47,6 +49,16 @@ class AgentStore:
                 )
             days.put("day", str(today), size, (), (today + 1) * _DAY)
             yield
+
+    def note_own_entities(self) -> None:
+        """Record which entities the caller is, so that erasing one of them also erases all of the caller's records."""
+        with self.release.view(self.caller, None) as view:
+            own = [view.graph.id_of(node) for node in caller_entities(self.caller, view)]
+        noted = self.folder(self.owner.key.hex(), record_store.CALLER_FOLDER)
+        for keyed_hash in map(self.release.journal.keyed_hash, own):
+            if noted.get("entity", keyed_hash, bool) is None:
+                with self.release.journal.writing():
+                    noted.put("entity", keyed_hash, True, [keyed_hash])
 
     def keyed_hashes(self, identifiers: Iterable[str]) -> set[str]:
         """A passage goes with its document."""

@@ -104,6 +104,7 @@ def memories_of(agent_store: AgentStore) -> Memories:
 
 
 def remember(agent_store: AgentStore, given: NewMemory) -> Remembered:
+    agent_store.note_own_entities()
     return memories_of(agent_store).add(given, agent_store.subjects([given.fact, given.subject or "", given.scene]))
 
 

@@ -18,6 +18,8 @@ SCHEMA = [
 ]
 LATER = "+"
 """Before a seal among a record's subjects: it was written after that erasure, which therefore does not reach it."""
+CALLER_FOLDER = "caller"
+"""Holds a record for each entity that its owner is, under `caller` in packhouse.yml. The key is the id's keyed hash."""
 _WHERE = "owner = ? and folder = ? and kind = ?"
 
 

@@ -138,12 +138,6 @@ class SessionStore:
         focus = self.folder.get("anchors", "", list[str])
         return focus.body if focus else []
 
-    def keep_anchors(self, anchors: list[str]) -> None:
-        if anchors and anchors != self.anchors():
-            with self.folder.journal.writing():
-                self.head()
-                self.folder.put("anchors", "", anchors, self.agent_store.keyed_hashes(anchors))
-
     def _next(self, kind: str) -> int:
         self.head()
         self.folder.renew("head", self._expiry())
