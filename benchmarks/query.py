@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import psycopg
 
-from benchmarks import generate
+from benchmarks import generate, names
 from benchmarks.table import Row, median_ms
 from packhouse.core.query_schemas import Condition, Measure, Query
 from packhouse.reader import Caller, Reader
@@ -33,6 +33,7 @@ def rows(folder: Path, entities: int, seconds: int) -> Iterator[Row]:
     generate.write(folder, generate.tables(entities))
     Site(folder).build()
     yield from measured(folder)
+    yield from names.rows(folder / "names", entities)
 
 
 def measured(root: Path) -> Iterator[Row]:
