@@ -123,9 +123,12 @@ class Calls:
         client, order, question, trace = self.client, self.order, self.question, self.trace
         yield "pack", lambda: (order(),), "get_pack id", "pack"
         yield "ask", lambda: (question(),), "ask question", "ask"
-        yield "search", lambda: (question(),), "", "search"
+        yield "search", lambda: (question(),), "search text", "search"
         yield "expand", lambda: (order(),), "", "expand"
-        yield "impact", lambda: (self.subject.hub,), "", "impact"
+        yield "impact", lambda: (self.subject.hub,), "impact id", "impact"
+        yield "schema", lambda: (), "get_schema", ""
+        yield "lookup", lambda: (order().partition(":")[2],), "lookup name", ""
+        yield "query", lambda: ({"type": "Order"},), "query type", ""
         yield "decide", lambda: ("review", order()), "decide name entity", "decide"
         yield "send", lambda: (self.event(),), "send_events events", ""
         yield "replay", lambda: (trace(),), "replay_trace trace", "trace"
@@ -138,8 +141,8 @@ class Calls:
         yield "tool_call", lambda: ("s", 7), "", ""
         yield "delete_session", lambda: (client.update_session("brief").id,), "", ""
         yield "remember", lambda: (question(), 8), "remember fact importance", ""
-        yield "memories", lambda: (question(),), "", ""
-        yield "forget", lambda: (client.remember(question(), 8).memory.id,), "", ""
+        yield "memories", lambda: (question(),), "recall text", ""
+        yield "forget", lambda: (client.remember(question(), 8).memory.id,), "forget id", ""
         yield "post_milestone", lambda: ("case", "t", "notes", "Seen [1].", trace()), "", ""
         yield "milestones", lambda: ("case", "t"), "", ""
 
@@ -187,7 +190,8 @@ async def over_mcp(calls: Calls) -> list[tuple[str, str, float]]:
         for method, arguments, (tool, *names) in ((*row[:2], row[2].split()) for row in calls.table() if row[2]):
             took = []
             for _ in range(REPEATS):
-                given = dict(zip(names, [list(arguments())] if method == "send" else arguments(), strict=True))
+                values = [list(arguments())] if method == "send" else arguments()
+                given = values[0] if method == "query" else dict(zip(names, values, strict=True))
                 began = time.perf_counter()
                 result = await host.call_tool(tool, given)
                 took.append(time.perf_counter() - began)

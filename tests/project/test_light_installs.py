@@ -4,8 +4,12 @@ import os
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import packages_distributions
 
+import grimp
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.serving.callers import token
 from tests.support import REPOSITORY, running, serving
@@ -53,6 +57,20 @@ def requirements(folder):
 @pytest.mark.parametrize("folder", [CLIENT, READER], ids=["client", "reader"])
 def test_a_light_install_asks_for_the_same_versions_as_the_full_one(folder):
     assert requirements(folder) <= requirements(REPOSITORY)
+
+
+def test_the_reader_asks_for_every_library_that_serving_imports():
+    graph = grimp.build_graph("packhouse", "packhouse_online", include_external_packages=True, cache_dir=None)
+    entry_points = "packhouse_online", "packhouse_online.server", "packhouse.mcp.transports"
+    modules = {module for one in entry_points for module in graph.find_upstream_modules(one)}
+    libraries = {one for one in modules if not one.startswith("packhouse")} - sys.stdlib_module_names
+    brought_by_others, only_for_builds = {"fsspec", "pydantic_core", "werkzeug"}, {"croniter", "pyarrow"}
+    asked_for, providers = (
+        {canonicalize_name(Requirement(one).name) for one in requirements(READER)},
+        packages_distributions(),
+    )
+    missing = {one for one in libraries if asked_for.isdisjoint(map(canonicalize_name, providers.get(one, [one])))}
+    assert missing <= brought_by_others | only_for_builds, "add them to online/pyproject.toml"
 
 
 @pytest.mark.install

@@ -7,6 +7,8 @@ import re
 import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 
+from packhouse.mcp.next_steps import NEXT_STEPS
+from packhouse.mcp.server import INSTRUCTIONS
 from packhouse.mcp.tools import create_server
 from packhouse.reader import Caller, Reader
 from tests.store import CONFIG, FILES
@@ -57,6 +59,12 @@ def test_a_key_that_holds_a_sentence_is_never_put_in_a_description(site):
     model = Model(site, roles="support")
     assert "Order:0_call" in model.call("query", type="Order", order_by=["id"], limit=1)["text"]
     assert model.examples()["get_pack"] == {"id": "Order:1"}
+
+
+def test_the_instructions_and_hints_name_only_tools_that_exist(built):
+    words = " ".join([INSTRUCTIONS, *(step.hint for step in NEXT_STEPS)])
+    named = set(re.findall(r"[Cc]all (?!it\b)(\w+)", words)) | set(re.findall(r"\b[a-z]+_[a-z]+\b", words))
+    assert {"lookup", "get_schema"} <= named <= Model(built).descriptions().keys()
 
 
 def test_a_passage_that_search_finds_can_be_opened(built):

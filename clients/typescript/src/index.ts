@@ -53,7 +53,8 @@ export class Client {
   /** Has every route, with the client's token. Use it for those that have no method here. */
   readonly http: HttpClient<paths>;
 
-  constructor(url: string, { token, timeoutMs = 30_000, fetch: send = (request) => fetch(request) }: ClientOptions = {}) {
+  constructor(url: string, options: ClientOptions = {}) {
+    const { token, timeoutMs = 30_000, fetch: send = (request) => fetch(request) } = options;
     this.http = createClient<paths>({
       baseUrl: url,
       headers: authorization(token),
@@ -81,7 +82,8 @@ export class Client {
   /** Gets the pack of an entity, whose id is `Type:key`. */
   async pack(id: string, query?: PackOptions, options?: CallOptions) {
     const params = { path: splitId(id), query };
-    return (await answer(this.http.GET("/v1/packs/{type_name}/{key}", { params, ...init(options) }))) as Schemas["Pack"];
+    const call = this.http.GET("/v1/packs/{type_name}/{key}", { params, ...init(options) });
+    return (await answer(call)) as Schemas["Pack"];
   }
 
   /** Gets the pack of an entity as text for a model. */
@@ -97,8 +99,14 @@ export class Client {
 
   /** Lists the entities that depend on an entity. */
   async impact(id: string, query?: ImpactOptions, options?: CallOptions) {
-    const call = this.http.GET("/v1/impact/{type_name}/{key}", { params: { path: splitId(id), query }, ...init(options) });
+    const params = { path: splitId(id), query };
+    const call = this.http.GET("/v1/impact/{type_name}/{key}", { params, ...init(options) });
     return (await answer(call)) as Schemas["BlastRadius"];
+  }
+
+  /** Finds entities by the name `q` as it was typed, the closest first. */
+  lookup(query: QueryString<"entities">, options?: CallOptions) {
+    return answer(this.http.GET("/v1/entities", { params: { query }, ...init(options) }));
   }
 
   /** Lists the types, fields, relations, collections and decisions that the caller can use. */

@@ -31,6 +31,7 @@ test("an agent asks, checks its draft and gives feedback", async () => {
 test("an agent reads the graph and reports a change", async () => {
   assert.ok((await packhouse.schema()).types.some((type) => type.name === "Order"));
   assert.deepEqual((await packhouse.query({ type: "Order", measures: [{ name: "n", op: "count" }] })).rows, [{ n: 5 }]);
+  assert.equal((await packhouse.lookup({ q: "ann archer" })).results[0].id, "Customer:ann");
   assert.deepEqual((await packhouse.pack("Item:1|2")).anchors, ["Item:1|2"]);
   assert.match((await packhouse.search({ q: "地址", k: 1 })).results[0].text, /收货地址/);
   assert.deepEqual((await packhouse.impact("Customer:cy")).affected.map((one) => one.id), ["Order:5"]);
