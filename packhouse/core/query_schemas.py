@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 # They are checked in planning, because a decoder's error would not list the valid ones.
-OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "in", "contains", "missing", "present")
+OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "in", "contains", "missing", "present", "some", "none")
 AGGREGATES = ("count", "count_distinct", "sum", "avg", "min", "max")
 MAX_ROWS = 1000
 MAX_CLAUSES = 32
@@ -19,6 +19,8 @@ class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
     op: Annotated[str, Meta(extra_json_schema={"enum": list(OPERATORS)})]
     value: Any = None
     """A list for `in`. Left out for `missing` and `present`."""
+    where: Annotated[list["Condition"], Meta(max_length=MAX_CLAUSES)] = []
+    """For `some` and `none`, whose `field` is a path of relations: what must hold of one and the same neighbour."""
 
 
 class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -26,6 +28,14 @@ class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
     op: Annotated[str, Meta(extra_json_schema={"enum": list(AGGREGATES)})]
     field: PathText | None = None
     """Only `count` works without one."""
+    times: PathText | None = None
+    """A second number that `field` is multiplied by, as a price is by a quantity."""
+    discount: PathText | None = None
+    """A share from 0 to 1 that is taken off each value."""
+    since: PathText | None = None
+    """Makes the value the days from this time to the time `field`."""
+    per: PathText | None = None
+    """Divides a count or a sum by the number of distinct values of this path."""
 
 
 class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -35,6 +45,8 @@ class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
     select: Annotated[list[PathText], Meta(max_length=MAX_SELECTED)] = []
     group_by: Annotated[list[PathText], Meta(max_length=8)] = []
     measures: Annotated[list[Measure], Meta(max_length=MAX_CLAUSES)] = []
+    having: Annotated[list[Condition], Meta(max_length=MAX_CLAUSES)] = []
+    """Comparisons of measures, by their names, with numbers. Only the groups for which all hold are kept."""
     order_by: Annotated[list[PathText], Meta(max_length=8)] = []
     """Paths or names of measures. A leading `-` means descending."""
     limit: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 50

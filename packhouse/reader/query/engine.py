@@ -9,13 +9,14 @@ import numpy as np
 from packhouse.core.query_schemas import Query
 from packhouse.errors import RequestError
 from packhouse.reader.graph_view import GraphView
+from packhouse.reader.query.arithmetic import days_between, product
 from packhouse.reader.query.arrays import combine, factorize, representatives
 from packhouse.reader.query.catalog import Path, catalog_of
-from packhouse.reader.query.filters import matching_rows
+from packhouse.reader.query.filters import TESTS, matching_rows
 from packhouse.reader.query.joins import Joined, join
-from packhouse.reader.query.measures import Output, counted, extreme, measure, output_of
+from packhouse.reader.query.measures import Output, counted, divided, extreme, measure, narrowed, output_of
 from packhouse.reader.query.paging import Page, page
-from packhouse.reader.query.planner import QueryPlan, plan_query
+from packhouse.reader.query.planner import QueryPlan, Total, plan_query
 from packhouse.reader.query.snapshot import Column, QuerySnapshot
 from packhouse.reader.query.table_store import ID
 from packhouse.reader.query.values import Array, present
@@ -129,22 +130,54 @@ def _groups(snapshot: QuerySnapshot, plan: QueryPlan, matched: Array) -> Result:
     count, groups, outputs = _grouped_by(keys) if keys else (1, np.zeros(len(matched), np.int64), {})
     sizes = np.bincount(groups, minlength=count)
     lines_of_groups = joined if joined.origins is None else joined._replace(origins=np.arange(len(groups)))
-    for name, (op, measured) in plan.totals.items():
+
+    def compute(total: Total) -> Output:
+        measured = total.path
         hops = measured.hops if measured else ()
         own = join(snapshot, lines_of_groups, hops)
-        ends, own_groups, own_sizes = own.rows[hops], groups, sizes
+        ends, starts, own_groups, own_sizes = own.rows[hops], own.rows[()], groups, sizes
         if own.origins is not None:  # a value counts once for each entity and group, however many ways lead to it
             parts = [(groups[own.origins], count), (own.rows[()], snapshot.size(plan.query.type))]
             parts += [(ends, snapshot.size(hops[-1].end))] if hops else []
             lines = representatives(*combine(parts))
-            ends, own_groups = ends[lines], parts[0][0][lines]
+            ends, starts, own_groups = ends[lines], starts[lines], parts[0][0][lines]
             own_sizes = np.bincount(own_groups, minlength=count)
-        outputs[name] = (
-            measure(op, snapshot.read(measured, ends), own_groups, own_sizes) if measured else counted(own_sizes)
-        )
+        if not measured:
+            return counted(own_sizes)
+        return measure(total.op, _values(snapshot, total, snapshot.read(measured, ends), starts), own_groups, own_sizes)
+
+    for name, total in plan.totals.items():
+        outputs[name] = compute(total)
+        if total.per:
+            outputs[name] = divided(outputs[name], compute(Total("count_distinct", total.per)), count)
+    members = joined.rows[()], groups
+    if plan.having:
+        kept = np.arange(count)
+        for name, op, number in plan.having:
+            values = map(outputs[name].value, kept.tolist())
+            kept = kept[np.array([value is not None and TESTS[op](value, number) for value in values], np.bool_)]
+        outputs, count = {name: narrowed(output, kept) for name, output in outputs.items()}, len(kept)
+        members = members[0], np.where(np.isin(groups, kept), kept.searchsorted(groups), -1)
     shown = page(plan.query, [(outputs[name], descending) for name, descending, _ in plan.order], count)
     rows = [
         {name: present(output.value(place), output.kind) for name, output in outputs.items()}
         for place in shown.places.tolist()
     ]
-    return Result(plan, snapshot, rows, count, shown, matched, (joined.rows[()], groups))
+    return Result(plan, snapshot, rows, count, shown, matched, members)
+
+
+def _values(snapshot: QuerySnapshot, total: Total, column: Column, rows: Array) -> Column:
+    """Combines the measured field with the other fields of the same rows that the measure names."""
+
+    def read(path: Path) -> Column:
+        joined = join(snapshot, Joined({(): rows}), path.hops)
+        ends = joined.rows[path.hops]  # a live event can give a second neighbour, of which the first counts
+        return snapshot.read(path, ends if joined.origins is None else ends[np.unique(joined.origins, True)[1]])
+
+    if total.since:
+        return days_between(read(total.since), column)
+    if total.times or total.discount:
+        return product(
+            [column, read(total.times)] if total.times else [column], total.discount and read(total.discount)
+        )
+    return column

@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from packhouse.reader.query.arrays import factorize
-from packhouse.reader.query.catalog import Hop
-from packhouse.reader.query.planner import Filter, QueryPlan
+from packhouse.reader.query.arrays import combine, factorize, representatives
+from packhouse.reader.query.catalog import Hop, Path
+from packhouse.reader.query.planner import ORDERINGS, Filter, QueryPlan
 from packhouse.reader.query.snapshot import Column, QuerySnapshot
 from packhouse.reader.query.table_store import ID
 from packhouse.reader.query.values import Array
 from packhouse.release.query_tables import MISSING
 
-_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
+    "=": operator.eq,
+    "!=": operator.ne,
 }
 
 
@@ -37,12 +39,24 @@ def matching_rows(snapshot: QuerySnapshot, plan: QueryPlan, start: Sequence[int]
     else:
         rows = snapshot.all_rows(name)
     for one in filters:
-        rows = rows[_holds(snapshot, one, one.path.hops, rows)]
+        rows = _kept(snapshot, one, rows)
     return rows
+
+
+def _kept(snapshot: QuerySnapshot, condition: Filter, rows: Array) -> Array:
+    kept: Array = rows[_holds(snapshot, condition, condition.path.hops, rows) != (condition.op == "none")]
+    return kept
 
 
 def _holds(snapshot: QuerySnapshot, condition: Filter, hops: tuple[Hop, ...], rows: Array) -> Array:
     """For each row, whether one of the entities that the hops lead to fits. Each of those is tested once."""
+    if not hops and condition.op in ("some", "none"):
+        kept = rows
+        for one in condition.inner:
+            kept = _kept(snapshot, one, kept)
+        return np.isin(rows, kept)
+    if not hops and condition.values and isinstance(other := condition.values[0], Path):
+        return _compared(snapshot.read(condition.path, rows), condition.op, snapshot.read(other, rows))
     if not hops:
         return _fits(snapshot.read(condition.path, rows), condition)
     places, reached = snapshot.follow(hops[0], rows)
@@ -52,6 +66,14 @@ def _holds(snapshot: QuerySnapshot, condition: Filter, hops: tuple[Hop, ...], ro
     holds[places] = False
     holds[places[_holds(snapshot, condition, hops[1:], distinct)[which]]] = True
     return holds
+
+
+def _compared(left: Column, op: str, right: Column) -> Array:
+    """Compares two fields of each row. Each distinct pair of values is compared once."""
+    count, which = combine([(codes, len(dictionary)) for codes, dictionary in (left, right)])
+    examples = representatives(count, which)
+    pairs = zip(*(map(dictionary.value, codes[examples].tolist()) for codes, dictionary in (left, right)), strict=True)
+    return np.array([None not in pair and TESTS[op](*pair) for pair in pairs], np.bool_)[which]
 
 
 def _fits(column: Column, condition: Filter) -> Array:
@@ -64,7 +86,7 @@ def _fits(column: Column, condition: Filter) -> Array:
         return np.array(found, np.bool_)[which]
     located, listed = list(map(dictionary.locate, values)), set(values)
     fits: Array
-    if op in _TESTS:
+    if op in ORDERINGS:
         place, is_stored = located[0]
         bound = place + (is_stored and op in ("<=", ">"))
         fits = codes >= bound if op in (">", ">=") else (codes < bound) & (codes != MISSING)
@@ -74,7 +96,7 @@ def _fits(column: Column, condition: Filter) -> Array:
     if added := dictionary.added_among(codes):
         places, distinct, which = added
         found = [
-            _TESTS[op](value, values[0]) if op in _TESTS else (value in listed) != (op == "!=")
+            TESTS[op](value, values[0]) if op in ORDERINGS else (value in listed) != (op == "!=")
             for value in map(dictionary.value, distinct)
         ]
         fits[places] = np.array(found)[which]

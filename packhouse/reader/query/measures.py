@@ -72,6 +72,18 @@ def measure(op: str, column: Column, groups: Array, sizes: Array) -> Output:
     return Output("number", value, ranks)
 
 
+def divided(amounts: Output, counts: Output, count: int) -> Output:
+    """Each group's amount over its count. It is missing where the count is 0."""
+    pairs = ((amounts.value(place), counts.value(place)) for place in range(count))
+    values = [_average(amount, size) if size and amount is not None else None for amount, size in pairs]
+    ranks = {value: rank for rank, value in enumerate(sorted({one for one in values if one is not None}))}
+    return Output("number", values.__getitem__, lambda: np.array([ranks.get(one, MISSING) for one in values], np.int64))
+
+
+def narrowed(output: Output, places: Array) -> Output:
+    return Output(output.kind, lambda place: output.value(places.item(place)), lambda: output.ranks()[places])
+
+
 def extreme(column: Column, groups: Array, count: int, *, largest: bool) -> Column:
     """Each group's largest or smallest value."""
     present = column.codes != MISSING

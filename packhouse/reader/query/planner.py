@@ -1,14 +1,15 @@
 """Checking a query against what its caller may use, before any row is read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from packhouse.core import ids
-from packhouse.core.query_schemas import AGGREGATES, OPERATORS, Condition, Measure, Query
+from packhouse.core.query_schemas import AGGREGATES, MAX_CLAUSES, OPERATORS, Condition, Measure, Query
 from packhouse.errors import RequestError
-from packhouse.reader.query.catalog import Catalog, Hop, Path
+from packhouse.reader.query.catalog import MAX_HOPS, Catalog, Hop, Path
 from packhouse.reader.query.table_store import ID
 from packhouse.reader.query.values import Kind, parse
 
@@ -31,11 +32,22 @@ class Filter(NamedTuple):
     op: str
     values: list[Any]
     """In the form that is compared."""
+    inner: tuple["Filter", ...] = ()
+    """For `some` and `none`. Their paths start where this one ends."""
+
+    def paths(self) -> Iterator[Path]:
+        yield self.path
+        for one in self.inner:
+            yield from one.paths()
 
 
 class Total(NamedTuple):
     op: str
     path: Path | None
+    times: Path | None = None
+    discount: Path | None = None
+    since: Path | None = None
+    per: Path | None = None
 
 
 class Sort(NamedTuple):
@@ -54,6 +66,8 @@ class QueryPlan:
     totals: dict[str, Total]
     order: list[Sort]
     """It ends in whatever makes each row's place certain."""
+    having: tuple[tuple[str, str, Any], ...] = ()
+    """Each is a measure's name, an operator and a number."""
 
     @property
     def is_grouped(self) -> bool:
@@ -61,8 +75,9 @@ class QueryPlan:
 
     @cached_property
     def hops(self) -> set[Hop]:
-        clauses: list[Filter | Total | Sort] = [*self.filters, *self.totals.values(), *self.order]
-        paths = [*self.columns.values(), *(clause.path for clause in clauses)]
+        paths = [*self.columns.values(), *(sort.path for sort in self.order)]
+        paths += [path for one in self.filters for path in one.paths()]
+        paths += [path for total in self.totals.values() for path in total[1:]]
         return {hop for path in paths if path for hop in path.hops}
 
     @cached_property
@@ -73,6 +88,10 @@ class QueryPlan:
 def plan_query(catalog: Catalog, query: Query, zone: tzinfo) -> QueryPlan:
     catalog.require_type(query.type)
     filters = [_filter(catalog, query.type, one, f"where[{n}]", zone) for n, one in enumerate(query.where)]
+    if sum(len(list(one.paths())) for one in filters) > MAX_CLAUSES:
+        raise RequestError(400, f"where has more than {MAX_CLAUSES} conditions in all, which is the limit.")
+    if query.having and not query.measures:
+        raise RequestError(400, "having compares measures, and this query has none. For a field, use where.")
     sorts = [(name.removeprefix("-"), name.startswith("-")) for name in query.order_by]
     if not (query.group_by or query.measures):
         shown = [ID, *(query.select or catalog.fields[query.type])]
@@ -92,24 +111,64 @@ def plan_query(catalog: Catalog, query: Query, zone: tzinfo) -> QueryPlan:
             choices = ", ".join([*columns, *totals])
             raise RequestError(400, f"order_by: the rows have no {name[:100]!r}. They have: {choices}.")
     sorts += [(name, False) for name in columns]
-    return QueryPlan(query, filters, columns, totals, [Sort(name, down, None) for name, down in sorts])
+    having = tuple(_having(totals, one, f"having[{n}]", zone) for n, one in enumerate(query.having))
+    return QueryPlan(query, filters, columns, totals, [Sort(name, down, None) for name, down in sorts], having)
+
+
+def _having(totals: dict[str, Total], condition: Condition, clause: str, zone: tzinfo) -> tuple[str, str, Any]:
+    if (total := totals.get(condition.field)) is None:
+        raise RequestError(400, f"{clause}: the measures are: {', '.join(totals)}.")
+    if total.op in ("min", "max") and total.path and total.path.kind != "number" and not total.since:
+        raise RequestError(400, f"{clause}: {condition.field} is not a number.")
+    if condition.op not in (ops := ("=", "!=", *ORDERINGS)):
+        raise RequestError(400, f"{clause}: the ops are: {', '.join(ops)}.")
+    try:
+        return condition.field, condition.op, parse(condition.value, "number", zone)
+    except ValueError:
+        raise RequestError(400, f"{clause}: {condition.field} is compared with a number.") from None
 
 
 def _total(catalog: Catalog, start: str, measure: Measure, clause: str) -> Total:
     if measure.op not in AGGREGATES:
         raise RequestError(400, f"{clause}: there is no op {measure.op[:100]!r}. The ops are: {', '.join(AGGREGATES)}.")
-    if measure.field is None:
-        if measure.op != "count":
-            raise RequestError(400, f"{clause}: {measure.op} needs a `field`.")
-        return Total("count", None)
-    path = catalog.path(start, measure.field, clause)
-    if measure.op in ("sum", "avg") and path.kind != "number":
-        numbers = ", ".join(name for name, kind in catalog.fields[path.type].items() if kind == "number") or "none"
-        raise RequestError(400, f"{clause}: {measure.op} needs a number. The numbers of {path.type} are: {numbers}.")
-    return Total(measure.op, path)
+    written = measure.field, measure.times, measure.discount, measure.since, measure.per
+    path, times, discount, since, per = (catalog.path(start, one, clause) if one else None for one in written)
+    combined = [one for one in (times, discount, since) if one]
+    if path is None and (measure.op != "count" or combined):
+        raise RequestError(400, f"{clause}: {measure.op} needs a `field`.")
+    if per and measure.op not in ("count", "count_distinct", "sum"):
+        raise RequestError(400, f"{clause}: `per` divides a count or a sum.")
+    if combined and any(hop.many for one in (path, *combined) if one for hop in one.hops):
+        raise RequestError(400, f"{clause}: with `times`, `discount` or `since`, no path may lead to many.")
+    if since:
+        if len(combined) > 1 or any(one.kind not in ("date", "timestamp") for one in (path, since) if one):
+            raise RequestError(400, f"{clause}: `since` takes two dates or times, and no `times` or `discount`.")
+    elif measure.op in ("sum", "avg") or combined:
+        for one in (path, *combined):
+            if one and one.kind != "number":
+                fields = catalog.fields[one.type]
+                numbers = ", ".join(name for name, kind in fields.items() if kind == "number") or "none"
+                raise RequestError(
+                    400, f"{clause}: {measure.op} needs a number. The numbers of {one.type} are: {numbers}."
+                )
+    return Total(measure.op, path, times, discount, since, per)
 
 
-def _filter(catalog: Catalog, start: str, condition: Condition, clause: str, zone: tzinfo) -> Filter:
+def _filter(catalog: Catalog, start: str, condition: Condition, clause: str, zone: tzinfo, hops: int = 0) -> Filter:
+    """`hops` is how many relations the conditions around this one have followed."""
+    if condition.op in ("some", "none"):
+        path = catalog.path(start, f"{condition.field}.{ID}", clause)
+        if condition.value is not None or hops + len(path.hops) > MAX_HOPS:
+            raise RequestError(
+                400, f"{clause}: {condition.op} takes no value, and follows at most {MAX_HOPS} relations."
+            )
+        inner = (
+            _filter(catalog, path.type, one, f"{clause}.where[{n}]", zone, hops + len(path.hops))
+            for n, one in enumerate(condition.where)
+        )
+        return Filter(path, condition.op, [], tuple(inner))
+    if condition.where:
+        raise RequestError(400, f"{clause}: only some and none take a `where`.")
     path, op, given = catalog.path(start, condition.field, clause), condition.op, condition.value
 
     def refuse(reason: str) -> RequestError:
@@ -117,6 +176,12 @@ def _filter(catalog: Catalog, start: str, condition: Condition, clause: str, zon
 
     if op not in OPERATORS:
         raise refuse(f"there is no op {op[:100]!r}. The ops are: {', '.join(OPERATORS)}.")
+    if isinstance(given, dict) and list(given) == ["field"] and op in ("=", "!=", *ORDERINGS):
+        other = catalog.path(start, str(given["field"]), clause)
+        kinds = {path.kind, other.kind}
+        if path.hops or other.hops or len(kinds) > 1 or not kinds <= {"number", "date", "timestamp"}:
+            raise refuse("two fields are compared only if both are the type's own, and both numbers, dates or times.")
+        return Filter(path, op, [other])
     if op in ("missing", "present"):
         if given is not None:
             raise refuse(f"{op} takes no value.")

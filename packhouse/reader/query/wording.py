@@ -1,9 +1,12 @@
 """A result in words: what was computed, from which sources, and each row as a cited line."""
 
+from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from packhouse.core import times
-from packhouse.core.query_schemas import Measure
+from packhouse.core.query_schemas import Condition, Measure
+from packhouse.reader.query.catalog import Path
 from packhouse.reader.query.engine import Result
 from packhouse.reader.query.planner import Filter
 from packhouse.reader.query.table_store import ID
@@ -27,12 +30,14 @@ def describe(result: Result) -> str:
     plan, query, matched = result.plan, result.plan.query, len(result.matched)
     text = f"{matched} {query.type} {'row' if matched == 1 else 'rows'} that this caller can see"
     if plan.filters:
-        conditions = (_condition(given.field, one) for given, one in zip(query.where, plan.filters, strict=True))
-        text += f", where {' and '.join(conditions)}"
+        text += f", where {_conditions(query.where, plan.filters)}"
     if result.snapshot.view.at != times.LATEST:
         text += f", as of {times.rfc3339(result.snapshot.view.at)}"
     if query.group_by:
         text += f", grouped by {' and '.join(map(quote_if_needed, query.group_by))}"
+    if plan.having:
+        kept = (f"{quote_if_needed(name)} {op} {format_value(number)}" for name, op, number in plan.having)
+        text += f", keeping the groups with {' and '.join(kept)}"
     if query.order_by:
         order = plan.order[: len(query.order_by)]
         text += ", ordered by " + ", then ".join(
@@ -48,11 +53,23 @@ def describe(result: Result) -> str:
 
 def _measure(measure: Measure) -> str:
     meaning = f"{_MEASURES[measure.op]} {quote_if_needed(measure.field)}" if measure.field else "number of rows"
+    parts = {"times {}": measure.times, "less {}": measure.discount, "minus {}, in days": measure.since}
+    for part, path in (parts | {"per distinct {}": measure.per}).items():
+        meaning += f" {part.format(quote_if_needed(path))}" if path else ""
     return f"{quote_if_needed(measure.name)} ({meaning})"
 
 
-def _condition(written: str, condition: Filter) -> str:
-    path, op, values = condition
+def _conditions(given: Sequence[Condition], filters: Sequence[Filter]) -> str:
+    return " and ".join(starmap(_condition, zip(given, filters, strict=True)))
+
+
+def _condition(given: Condition, condition: Filter) -> str:
+    written, (path, op, values, inner) = given.field, condition
+    if op in ("some", "none"):
+        text = f"there is {'some' if op == 'some' else 'no'} {path.type} by {quote_if_needed(written)}"
+        return f"{text} with ({_conditions(given.where, inner)})" if inner else text
+    if values and isinstance(values[0], Path):
+        return f"{quote_if_needed(written)} {op} its {quote_if_needed(values[0].field)}"
     listed = ", ".join(
         format_value(value if op == "contains" else present(value, path.kind)) for value in values[:_LISTED]
     )
