@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from packhouse.core import ids, name_matching
+from packhouse.core.query_schemas import Query
 from packhouse.core.retrieval_log import DropReason, RetrievalLog, ScoredCandidate
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.packs.assemble import assemble_pack
@@ -16,6 +17,7 @@ from packhouse.packs.definitions import Glossary
 from packhouse.packs.graph_walk import PackItem, PackItems
 from packhouse.packs.impact.pack import impact_pack
 from packhouse.packs.pack import AssembledPack, Status
+from packhouse.questions.data.packing import with_data
 from packhouse.questions.entity_names import EntityNames
 from packhouse.questions.ranking import RankedPassage
 from packhouse.questions.references import add_references
@@ -47,6 +49,11 @@ class Answer:
     position: int
     """The journal's, as the pack was made."""
 
+    @property
+    def query(self) -> Query | None:
+        """The first query that the pack shows the result of."""
+        return next((one.query for one in self.sketch.computations.values()), None)
+
 
 def ask(
     release: OpenRelease,
@@ -57,7 +64,7 @@ def ask(
     earlier: Sequence[str] = (),
 ) -> Answer:
     """`vector` is the query's, for a caller that has it already. `earlier` are the anchors of a follow-up."""
-    with retrieve(release, caller, question, vector, earlier) as retrieval:
+    with retrieve(release, caller, question, vector, earlier, computes=True) as retrieval:
         view, intent, position = retrieval.view, retrieval.route.intent, release.graph.position
         budget, audience, identity = question.budget, question.audience, question.identity
         assemble = partial(assemble_pack, release, caller, view, audience=audience, identity=identity)
@@ -77,11 +84,16 @@ def ask(
         status, dropped = _gather(release, retrieval, question.query)
         if any(one.how == "follow-up" for one in retrieval.resolution.anchors) and _REFERS_BACK.search(question.query):
             status = "ok"
+        retrieval.findings, status = with_data(view, retrieval.data, retrieval.findings, status)
         if retrieval.degraded and status == "ok":  # `insufficient` matters more to an agent
             status = "degraded"
         offered = {found: found.fragment.id for found in retrieval.findings.others}
         snapshot = take_snapshot(view, retrieval.findings, status)
+        facts = {fact: one for one, fact in retrieval.data.facts if fact in offered}
+        snapshot.computations = {fact.fragment.id: one for fact, one in facts.items()}
         assembly = assemble(retrieval.findings, budget, status)
+        if facts and not any(fact.mark for fact in facts):  # the budget or the audience left no room for the answer
+            assembly.status = snapshot.status = "insufficient"
         return Answer(assembly, ambiguous, _record(retrieval, assembly, offered, dropped), snapshot, position)
 
 
@@ -109,6 +121,7 @@ def _gather(release: OpenRelease, retrieval: Retrieval, query: str) -> tuple[Sta
     for anchor in findings.anchors:
         add_references(release, view, findings, anchor, everyday)
     is_about_caller = any(one.how == "caller" for one in retrieval.resolution.anchors)
+    is_about_caller &= retrieval.route.intent not in ("rule", "procedure")  # "can I get a refund?" needs a passage
     answered = bool(sufficient or retrieval.named or is_about_caller or _is_about_the_page(retrieval, query))
     if answered or retrieval.route.intent == "definition":
         answered |= release.part(Glossary).add_asked(view, findings, query)

@@ -11,6 +11,7 @@ import msgspec
 from packhouse.errors import RequestError, suggest
 from packhouse.packs.graph_walk import PackItems
 from packhouse.questions.caller_entity import caller_entities
+from packhouse.questions.data.reading import DataAnswer, DataQuestion
 from packhouse.questions.document_catalog import DocumentCatalog, Visible
 from packhouse.questions.entity_resolution import Resolution, resolve_entities
 from packhouse.questions.intents import IntentRoute, route_question
@@ -64,6 +65,8 @@ class Retrieval:
     ranked: list[RankedPassage]
     degraded: bool
     """Whether the hits were found without Elasticsearch, which should have been asked."""
+    data: DataAnswer
+    """What the question computes, if it is about data."""
 
     @property
     def named(self) -> set[int]:
@@ -74,16 +77,27 @@ class Retrieval:
 
 @contextmanager
 def retrieve(
-    release: OpenRelease, caller: Caller, question: Question, vector: Matrix | None = None, earlier: Sequence[str] = ()
+    release: OpenRelease,
+    caller: Caller,
+    question: Question,
+    vector: Matrix | None = None,
+    earlier: Sequence[str] = (),
+    *,
+    computes: bool = False,
 ) -> Iterator[Retrieval]:
-    """The release's lock is held inside the block, but not while the query is embedded and searched."""
+    """The release's lock is held inside the block, but not while the query is embedded, searched and computed."""
     _check(question)
     routed = route_question(question.query, learned_intents(release))
+    computes = computes and routed.intent not in ("small_talk", "impact") and not (question.tags or question.archive)
+    computes = computes and DataQuestion.may_be(release, question.query)
+    budget = question.budget or release.manifest.plan.whole_budget()
     with release.view(caller, question.as_of) as first:
         catalog = release.part(DocumentCatalog)
         visible, position = _searchable(first, catalog, question, routed), release.graph.position
         given, open_passages = _given(first, catalog, question.anchors)
         resolution = resolve_entities(release, caller, first, question.query, earlier, given=given)
+        about_data = DataQuestion(release, first, question.query, resolution, given) if computes else None
+    data = about_data.answer(budget) if about_data else DataAnswer()
     search = partial(release.index.search, keyword_weight=routed.keyword_weight)
     found = search(question.query, visible, DEPTH, vector=vector)
     hits, wordings = list(found), [question.query]
@@ -97,6 +111,8 @@ def retrieve(
             hits = [hit for hit in hits if visible[hit.passage]]
             given, open_passages = _given(view, catalog, question.anchors)
             resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
+            if data.facts:  # a replay computes them at the journal position of the trace
+                data = DataQuestion(release, view, question.query, resolution, given).answer(budget)
         nodes = [*given, *(one.node for one in resolution.anchors)]
         nodes += [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
         nodes = list(dict.fromkeys(nodes))[:MAX_ANCHORS]
@@ -108,7 +124,9 @@ def retrieve(
         linked = (one for one in findings.others if one.slot == "evidence")
         distances = {one.node - view.graph.first_passage: int(one.rank[0]) + 1 for one in linked}
         ranked = rank_passages(view, catalog, visible, question.query, routed.intent, hits, distances | open_passages)
-        yield Retrieval(view, routed, visible, hits, resolution, given, wordings, findings, ranked, found.degraded)
+        yield Retrieval(
+            view, routed, visible, hits, resolution, given, wordings, findings, ranked, found.degraded, data
+        )
 
 
 def _without_names(query: str, resolution: Resolution) -> str:

@@ -10,9 +10,11 @@ from packhouse.core import ids
 from packhouse.core.retrieval_log import RetrievalLog
 from packhouse.packs.graph_walk import PackItem, PackItems, reachable_items, walk
 from packhouse.packs.pack import Status
+from packhouse.questions.data.computed_facts import PREFIX, Computation, computed_fact
 from packhouse.questions.document_catalog import DocumentCatalog, Visible, summary_levels
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
+from packhouse.reader.query.engine import evaluate
 from packhouse.release.graph import GUARD, ITEM
 from packhouse.release.plan import Slot
 
@@ -46,6 +48,8 @@ class RetrievalSnapshot(msgspec.Struct):
     as_impact: bool = False
     unresolved: list[str] = []
     notes: list[str] = []
+    computations: dict[str, Computation] = {}
+    """By the id of its fact. A replay runs each query again."""
 
 
 class StoredQuestion(msgspec.Struct):
@@ -76,9 +80,9 @@ def take_snapshot(view: GraphView, findings: PackItems, status: Status) -> Retri
 
 
 def without_counts(snapshot: RetrievalSnapshot) -> RetrievalSnapshot:
-    """Removes what could tell of entities that the caller may no longer see: counts, and notes that name some."""
+    """Removes what could tell of entities that the caller may no longer see: counts, queries and notes."""
     items = [replace(item, list_sizes=[]) for item in snapshot.items]
-    return replace(snapshot, items=items, omitted=dict.fromkeys(snapshot.omitted, 0), notes=[])
+    return replace(snapshot, items=items, omitted=dict.fromkeys(snapshot.omitted, 0), notes=[], computations={})
 
 
 class NodeFinder:
@@ -120,7 +124,10 @@ def is_linked(view: GraphView, start: int, way: int, end: int) -> bool:
 def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnapshot) -> PackItems:
     """Without what the view does not show, and what only that led to."""
     finder = NodeFinder(release, view)
-    nodes = [None if item.slot == "process" else finder.node(item.id) for item in snapshot.items]
+    nodes = [
+        None if item.slot == "process" or item.id.startswith(PREFIX) else finder.node(item.id)
+        for item in snapshot.items
+    ]
     subjects = {nodes[link.end] for item in snapshot.items if item.slot == "process" for link in item.links}
     walked = walk(view, [node for node in subjects if node is not None], hops=0)
     processes = {found.fragment.id: found for found in walked.others if found.slot == "process"}
@@ -128,6 +135,8 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
     for place, (item, node) in enumerate(zip(snapshot.items, nodes, strict=True)):
         if node is not None:
             made[place] = PackItem(item.slot, view.fragment(node), item.rank, [], node)
+        elif computation := snapshot.computations.get(item.id):
+            made[place] = computed_fact(view, computation, evaluate(view, computation.query))
         elif same := processes.get(item.id):
             made[place] = PackItem(item.slot, same.fragment, item.rank, [], overdue=same.overdue)
     numbers = view.graph.plan.way_numbers

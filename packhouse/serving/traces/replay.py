@@ -33,6 +33,7 @@ from packhouse.reader.trace_tokens import TraceToken
 from packhouse.release.manifest import release_id
 from packhouse.serving import pack_by_id, query_answer
 from packhouse.serving.traces import recheck_access
+from packhouse.serving.traces.computed_inputs import ComputedInputs, computed_inputs
 from packhouse.verify import verify
 
 _IN_FLIGHT = times.HOUR // 360  # how long a row may take from another worker's recorder to the journal
@@ -41,7 +42,7 @@ _MAX_TRAILING = 3
 _QUESTION = "select body from traces where key = ?"
 _CALLER = "select claims from trace_callers where digest = ?"
 _position = attrgetter("graph.position")
-_Made = tuple[AssembledPack, recheck_access.PackInputs]
+_Made = tuple[AssembledPack, recheck_access.PackInputs, list[ComputedInputs]]
 
 
 class Trace(Replayed):
@@ -61,7 +62,7 @@ class ReplayedPack:
     exact: bool
     record: RetrievalLog | None
     sources: recheck_access.PackInputs | None
-    """The data that the pack used. None for a query, or if the replay is not exact."""
+    """The data that the pack used. None for a query or a pack with a computed fact, or if the replay is not exact."""
 
     def body(self) -> Trace:
         """Return the replay as an HTTP response body."""
@@ -103,13 +104,13 @@ def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
     if recheck_access.access_is_unchanged(then, was, live, caller) and (
         made := _replay_exactly(then, live, was, trace_token, asked)
     ):
-        assembly, sources = made
+        assembly, sources, computed = made
         with live.view(caller, None) as view:
             view.clock = assembly.view.clock
-            if sources.are_visible(live, view):
-                return ReplayedPack(
-                    trace, trace_token, then, assembly, True, _visible(live, caller, trace_token, asked), sources
-                )
+            is_visible = sources.are_visible(live, view)
+        if is_visible and all(one.are_visible(live, caller) for one in computed):
+            record = _visible(live, caller, trace_token, asked)
+            return ReplayedPack(trace, trace_token, then, assembly, True, record, None if computed else sources)
     with live.lock:
         live.graph.catch_up()
         snapshot = without_counts(asked.sketch) if asked else None
@@ -174,7 +175,9 @@ def _replay_exactly(
             )
         except RequestError:
             return None
-        return (assembly, recheck_access.inputs_of(assembly)) if assembly.fitted.tokens == trace_token.tokens else None
+        if assembly.fitted.tokens != trace_token.tokens:
+            return None
+        return assembly, recheck_access.inputs_of(assembly), computed_inputs(assembly.view, snapshot)
 
     with then.lock:
         if then.graph.position < trace_token.position:

@@ -1,0 +1,211 @@
+"""Reading a question as a question about data, and saying which of its words that leaves unexplained."""
+
+import re
+from collections.abc import Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from cachetools import LRUCache
+from msgspec.structs import replace
+
+from packhouse.core.decimal_json import encode
+from packhouse.core.query_schemas import Query
+from packhouse.errors import RequestError
+from packhouse.packs.graph_walk import PackItem
+from packhouse.questions.data.computed_facts import Computation, computed_fact
+from packhouse.questions.data.conditions import RANKING
+from packhouse.questions.data.context import Context, NotUnderstoodError
+from packhouse.questions.data.field_values import ValueIndex, VisibleValues
+from packhouse.questions.data.interpretation import AGGREGATES, Interpretation, interpret
+from packhouse.questions.data.phrases import NamedEntities, Phrase, normalised, split_question
+from packhouse.questions.data.schema_words import SchemaWords, Term
+from packhouse.questions.data.vocabulary import FILLER
+from packhouse.questions.data.words import WORD, key_of
+from packhouse.questions.entity_resolution import Resolution
+from packhouse.reader.graph_view import GraphView
+from packhouse.reader.open_release import OpenRelease
+from packhouse.reader.query.catalog import catalog_of
+from packhouse.reader.query.engine import Result, run
+from packhouse.reader.query.planner import plan_query
+from packhouse.reader.query.snapshot import QuerySnapshot
+from packhouse.reader.query.table_store import store_of
+from packhouse.release.query_tables import FOLDER
+
+MAX_WORDS = 40
+"""A longer text is a request or a story, and no single query answers it."""
+_MAX_SENTENCES = 2
+_MAX_OTHER_READINGS = 2
+_ROOM, _SHARE_OF_BUDGET = 900, 0.6
+_SENTENCE_END = re.compile(r"(?<=[a-z]{3})[.?!]+\s+\S|[。？！]\S")
+_CONTINUES = re.compile(r"(?i)\W*(?:and|what about|how about|also)\b|那|.*呢\W*$")
+
+
+@dataclass
+class DataAnswer:
+    interpretation: Interpretation = field(default_factory=Interpretation)
+    facts: list[tuple[Computation, PackItem]] = field(default_factory=list)
+    unexplained: list[str] = field(default_factory=list)
+    """The parts of the question that no query accounts for."""
+    unresolved: list[str] | None = None
+    """Those of the names that found no entity which are no field's value either. None if it was not read."""
+    entities: list[str] = field(default_factory=list)
+    """The ids that the queries start from."""
+    notes: list[str] = field(default_factory=list)
+    wants_figures: bool = False
+    """Whether it asks for a count, a total, a ranking or a comparison of things that the schema has."""
+    has_conditions: bool = False
+    is_bare: bool = False
+    """Whether it is nothing but nouns of the schema, with no word that asks."""
+    nouns: list[str] = field(default_factory=list)
+    """Its words for types and fields."""
+
+
+class _Vocabulary:
+    """What one release's requests share."""
+
+    def __init__(self, release: OpenRelease) -> None:
+        self.tables = store_of(release.graph).tables
+        self.values = ValueIndex(self.tables)
+        self.schemas: LRUCache[frozenset[str], SchemaWords] = LRUCache(256)
+
+
+class DataQuestion:
+    """Make it with the release's lock held. `answer` needs no lock."""
+
+    def __init__(
+        self, release: OpenRelease, view: GraphView, text: str, resolution: Resolution, given: Sequence[int]
+    ) -> None:
+        self._view, self._text, self._resolution = view, text, resolution
+        self._given = tuple(map(view.graph.id_of, given))
+        self._results: dict[bytes, Result] = {}
+        self._catalog = catalog = catalog_of(view)
+        self._vocabulary = shared = release.part(_Vocabulary)
+        if view.labels not in shared.schemas:
+            shared.schemas[view.labels] = SchemaWords(
+                view.graph.plan, catalog, shared.tables, release.index.pins.synonyms
+            )
+        self._schema = shared.schemas[view.labels]
+        hops = [hop for relations in catalog.relations.values() for hop in relations.values()]
+        self._snapshot = QuerySnapshot(view, set(catalog.fields), hops)
+        self._values = VisibleValues(self._snapshot, self._schema, shared.values)
+        self._today = datetime.fromtimestamp(view.clock // 10**6, view.graph.plan.zone).date()
+
+    @staticmethod
+    def may_be(release: OpenRelease, text: str) -> bool:
+        """Tell, without reading any row, whether a text is worth reading as a question about data."""
+        is_short = len(WORD.findall(text)) <= MAX_WORDS and len(_SENTENCE_END.findall(text)) < _MAX_SENTENCES
+        return is_short and bool(release.manifest.plan.types) and (release.folder / FOLDER).is_dir()
+
+    def answer(self, budget: int) -> DataAnswer:
+        phrases = self._phrases()
+        if not any(one.role == "noun" for one in phrases) or any(one.role == "policy" for one in phrases):
+            return DataAnswer()
+        context, found, unexplained = self._read(phrases)
+        computations = list(found.computations)
+        for choice in context.close_choices[:_MAX_OTHER_READINGS] if computations and not unexplained else ():
+            _, other, left = self._read(phrases, choice)
+            if other.computations and not left and len(other.computations) <= 2:
+                last, seen = other.computations[-1], [self._figures(one.query) for one in computations]
+                if self._figures(last.query) not in seen and len(self._run(last.query).matched):
+                    lead = f"Another way to read the question. {last.lead}"
+                    computations.append(Computation(replace(last.query, limit=min(last.query.limit, 15)), lead))
+        known = set(key_of(" ".join(one.text for one in context.phrases if one.used)))
+        unresolved = [one.text for one in self._resolution.unresolved if not _is_covered(one.text, known)]
+        unexplained = unexplained or unresolved
+        if unexplained:
+            caveat = f"This leaves out {quoted(unexplained)}, so it may not be the answer."
+            computations = [Computation(one.query, f"{caveat} {one.lead}") for one in computations]
+        room = min(_ROOM, int(budget * _SHARE_OF_BUDGET))
+        facts = [
+            self._fitted(one, room if place == len(found.computations) - 1 else room // 2)
+            for place, one in enumerate(computations)
+        ]
+        used = [one for one in context.phrases if one.used]
+        entities = [entity for one in used if one.term[::2][:2] == ("value", "id") for entity in one.term.values]
+        return DataAnswer(
+            found,
+            facts,
+            unexplained,
+            unresolved,
+            entities,
+            context.notes,
+            bool(context.every(*AGGREGATES, *RANKING, "comparison")) and bool(context.types()),
+            bool(context.every("window", "value")),
+            all(one.kind in ("type", "field", "verb", "relation") for one in context.phrases),
+            [one.text for one in context.every("type", "field")],
+        )
+
+    def _phrases(self) -> list[Phrase]:
+        text, resolution = self._text, self._resolution
+        by_span: dict[tuple[int, int], tuple[str, ...]] = {}
+        for anchor in resolution.anchors:
+            if anchor.how in ("id", "name"):
+                by_span[anchor.span] = (*by_span.get(anchor.span, ()), anchor.id)
+        names = [NamedEntities(text[slice(*span)], ids) for span, ids in by_span.items()]
+        names += [NamedEntities(text[slice(*one.span)], tuple(one.ids), one.total) for one in resolution.ambiguous]
+        phrases = split_question(text, names, self._schema, self._values, self._today)
+        own = [one.id for one in resolution.anchors if one.how == "caller"]
+        at_hand = self._given or [one.id for one in resolution.anchors if one.how == "follow-up"][:1]
+        for role, entities in (("mine", own), ("them", at_hand)):
+            pronouns = [one for one in phrases if one.role == role]
+            is_about_them = _CONTINUES.match(text) or not any(one.of_kind("type") for one in phrases)
+            if role == "them" and entities and not pronouns and not names and is_about_them:
+                phrases.insert(0, blank := Phrase(0, 0, entities[0], role))
+                pronouns = [blank]
+            for one in pronouns[:1] if entities and not (role == "them" and names) else ():
+                name = entities[0].partition(":")[0]
+                same = tuple(entity for entity in entities if entity.startswith(f"{name}:"))
+                if name in self._schema.fields:
+                    one.role, one.terms, one.is_implied = "noun", [Term("value", name, "id", 1.0, same)], True
+            for one in pronouns:  # without an entity to stand for, "my orders" must not become all orders
+                is_personal = one.text.lower() in ("my", "mine", "我的", "his", "her", "he", "she", "him", "他", "她")
+                is_personal |= role == "mine" and bool(re.search(r"(?i)\b(?:did|have|do|am) i\b|我[有买花下]", text))
+                if is_personal and not entities and not (role == "them" and names):
+                    one.role = "unknown"
+        return phrases
+
+    def _read(self, phrases: list[Phrase], flipped: Hashable = None) -> tuple[Context, Interpretation, list[str]]:
+        own = list(map(copy, phrases))
+        context = Context(normalised(self._text), own, self._schema, self._values, self._run, self._today, flipped)
+        unknown = [one.text for one in own if one.role == "unknown"]
+        try:
+            found = interpret(context)
+        except NotUnderstoodError as error:
+            return context, Interpretation(), unknown or [error.text]
+        except RequestError as error:  # the query is past a limit, or needs a path that the engine does not follow
+            context.notes.append(f"The query for this question was refused: {error}")
+            return context, Interpretation(), unknown or [self._text]
+        return context, found, [one.text for one in own if not one.used] if found.computations else unknown
+
+    def _run(self, query: Query) -> Result:
+        if (key := encode(query)) not in self._results:
+            self._results[key] = run(self._snapshot, plan_query(self._catalog, query, self._view.graph.plan.zone))
+        return self._results[key]
+
+    def _figures(self, query: Query) -> list[object]:
+        """Give what a result says, without the names of its columns."""
+        result = self._run(query)
+        return [
+            result.total,
+            *(list(row.values()) if result.plan.is_grouped else row["id"] for row in result.rows[:15]),
+        ]
+
+    def _fitted(self, computation: Computation, room: int) -> tuple[Computation, PackItem]:
+        """Ask for fewer rows until the fact fits. It says how many of how many it shows."""
+        while True:
+            result = self._run(computation.query)
+            fact = computed_fact(self._view, computation, result)
+            if (tokens := fact.fragment.tokens) <= room or len(result.rows) <= 1:
+                return computation, fact
+            limit = max(1, min(len(result.rows) - 1, len(result.rows) * room // tokens))
+            computation = Computation(replace(computation.query, limit=limit), computation.lead)
+
+
+def _is_covered(name: str, known: set[str]) -> bool:
+    words = [word for word in WORD.findall(name.lower()) if (word,) not in FILLER]
+    return bool(words) and known.issuperset(key_of(" ".join(words)))
+
+
+def quoted(parts: Sequence[str]) -> str:
+    return ", ".join(f'"{part[:80]}"' for part in dict.fromkeys(parts))

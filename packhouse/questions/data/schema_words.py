@@ -1,0 +1,198 @@
+"""The words that name the types, fields and relations which one caller may use, and the paths between the types."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from packhouse.core.templates import placeholders
+from packhouse.questions.data.vocabulary import FIELD_NAMES, FILLER, SYNONYM_GROUPS, synonym_table
+from packhouse.questions.data.words import Key, has_han, key_of, stem, stems_of_name, words_of_name
+from packhouse.reader.query.catalog import MAX_HOPS, Catalog, Hop
+from packhouse.reader.query.table_store import Table
+from packhouse.release.plan import Plan
+
+_NOISE = {
+    "at",
+    "on",
+    "is",
+    "has",
+    "of",
+    "in",
+    "by",
+    "to",
+    "as",
+    "date",
+    "time",
+    "timestamp",
+    "ts",
+    "dt",
+    "flag",
+    "name",
+    "num",
+    "no",
+}
+_BY_SYNONYM = 0.75
+_PATHS_KEPT = 8
+TIMES = ("date", "timestamp")
+
+
+class Term(NamedTuple):
+    """One thing that a phrase may mean."""
+
+    kind: Literal["type", "field", "relation", "value", "money", "verb", ""]
+    type: str
+    name: str = ""
+    """The field or relation."""
+    score: float = 1.0
+    values: tuple[str, ...] = ()
+
+
+class Route(NamedTuple):
+    """A way from one type to another."""
+
+    steps: tuple[str, ...] = ()
+    """The relations, as a query writes them."""
+    hops: tuple[Hop, ...] = ()
+    cost: float = 0.0
+
+    def to(self, field: str) -> str:
+        return ".".join([*self.steps, field])
+
+    @property
+    def fans_out(self) -> bool:
+        return any(hop.many for hop in self.hops)
+
+
+def relation_name(step: str) -> str:
+    return step.lstrip("~").partition(":")[0]
+
+
+class SchemaWords:
+    """Made from a caller's catalog alone, so it says nothing about any row."""
+
+    def __init__(
+        self, plan: Plan, catalog: Catalog, tables: dict[str, Table], synonyms: Collection[Collection[str]]
+    ) -> None:
+        self.catalog, self._plan, self._tables = catalog, plan, tables
+        self.synonyms = synonym_table([*map(list, synonyms), *SYNONYM_GROUPS])
+        self.fields = {name: self._own_fields(name) for name in catalog.fields}
+        """By type, the fields that are neither its key nor the key of a neighbour, with their kinds."""
+        self.spellings: set[str] = set()
+        self._terms: dict[Key, list[Term]] = defaultdict(list)
+        self._routes: dict[str, dict[str, list[Route]]] = {}
+        for name in catalog.fields:
+            self._add_type(name)
+
+    def terms(self, key: Key) -> list[Term]:
+        """Lists what a phrase may mean, by its own words or by a synonym."""
+        found = list(self._terms.get(key, ()))
+        for place, other in enumerate(self.synonyms.get(key, ())):
+            weight = _BY_SYNONYM - place / 500
+            found += [one._replace(score=one.score * weight) for one in self._terms.get(other, ()) if one.score > 0.5]
+        return found
+
+    def labels(self, name: str) -> list[str]:
+        """Lists the fields that an entity of this type is known by."""
+        plan, fields = self._plan.types[name], self.fields[name]
+        named = [field for field in placeholders(plan.label or "") if field in fields]
+        own = {"name", "title", "full", "first", "last", "display", *words_of_name(name)}
+        guessed = [field for field in fields if own.issuperset(words_of_name(field)) and fields[field] == "text"]
+        guessed = [field for field in guessed if "name" in words_of_name(field)] or [f for f in guessed if f == "title"]
+        return named or guessed[:2]
+
+    def time_of(self, name: str) -> str | None:
+        """Gives the field that says when an entity happened."""
+        times = [field for field, kind in self.fields[name].items() if kind in TIMES]
+        times = [
+            one for one in times if (FIELD_NAMES["birth"] | FIELD_NAMES["deadline"]).isdisjoint(stems_of_name(one))
+        ]
+        if (stated := self._tables[name].stored.time) in times:
+            return stated
+        own = set(map(stem, words_of_name(name)))
+        named = [field for field in times if {stem(w) for w in words_of_name(field) if w not in _NOISE} <= own]
+        return next(iter(named + times), None)
+
+    def routes(self, start: str, end: str) -> list[Route]:
+        """List the paths from one type to another, the most direct first."""
+        return [Route()] if start == end else self._routes_from(start).get(end, [])
+
+    def route(self, start: str, end: str) -> Route | None:
+        return min(self.routes(start, end), key=lambda route: route.cost, default=None)
+
+    def closeness(self, one: str, other: str) -> float:
+        return min(self.distance(one, other), self.distance(other, one))
+
+    def distance(self, start: str, end: str) -> float:
+        route = self.route(start, end)
+        return 20 if route is None else route.cost
+
+    def _routes_from(self, start: str) -> dict[str, list[Route]]:
+        if start not in self._routes:
+            found: dict[str, list[Route]] = defaultdict(list)
+            frontier = [Route()]
+            for _ in range(MAX_HOPS):
+                longer = sorted((one for route in frontier for one in self._onward(start, route)), key=lambda r: r.cost)
+                frontier = []
+                for route in longer:
+                    if len(kept := found[route.hops[-1].end]) < _PATHS_KEPT:
+                        kept.append(route)
+                        frontier.append(route)
+            self._routes[start] = dict(found)
+        return self._routes[start]
+
+    def _onward(self, start: str, route: Route) -> Iterator[Route]:
+        visited = [start, *(hop.end for hop in route.hops)]
+        for step, hop in self.catalog.relations[visited[-1]].items():
+            if hop.end not in visited:
+                # Going up to a shared thing and down again reaches rows that have little to do with the start.
+                turns_down = hop.many and bool(route.hops) and not route.hops[-1].many
+                cost = 1 + 0.2 * hop.many + 1.5 * turns_down
+                yield Route((*route.steps, step), (*route.hops, hop), route.cost + cost)
+
+    def _own_fields(self, name: str) -> dict[str, str]:
+        keys = {column for one in self._plan.own_relations[name] for column in (*one.start.key, *one.end.key)}
+        keys.update(self._plan.types[name].key)
+        return {field: kind for field, kind in self.catalog.fields[name].items() if field not in keys}
+
+    def _add_type(self, name: str) -> None:
+        stored, words = self._tables[name].stored, words_of_name(name)
+        self._add(words, Term("type", name))
+        self._add(["".join(words)], Term("type", name))
+        self._add(words[-1:], Term("type", name, score=0.8))
+        self._add(words_of_name(self._tables[name].source), Term("type", name, score=0.7))
+        self._describe(stored.description, Term("type", name, score=0.35))
+        for field in self.fields[name]:
+            own = words_of_name(field)
+            self._add(own, Term("field", name, field))
+            self._add(["".join(own)], Term("field", name, field))
+            core = [word for word in own if word not in _NOISE and word not in words]
+            self._add(core, Term("field", name, field, 0.9))
+            for start in range(len(own)):
+                for end in range(start + 1, len(own) + 1):
+                    if not _NOISE.issuperset(own[start:end]) and (end - start > 1 or not has_han(own[start])):
+                        self._add(own[start:end], Term("field", name, field, 0.7))
+            if own[-1:] == ["name"] and len(own) > 1:
+                self._add(own[:-1], Term("field", name, field, 0.7))
+            self._describe(stored.fields[field].description, Term("field", name, field, 0.4))
+        for step, hop in self.catalog.relations[name].items():
+            own = words_of_name(relation := relation_name(step))
+            if not hop.way % 2:
+                self._add(own, Term("relation", name, relation, 0.85))
+                for word in own:
+                    if word not in _NOISE and (word,) not in FILLER:
+                        self._add([word], Term("relation", name, relation, 0.75))
+
+    def _describe(self, description: str, term: Term) -> None:
+        words = words_of_name(description)
+        for place, word in enumerate(words):
+            if has_han(word):
+                self._add(words[place : place + 2] if place + 1 < len(words) else [], term)
+            elif (word,) not in FILLER and len(word) > 3:
+                self._add([word], term)
+
+    def _add(self, words: list[str], term: Term) -> None:
+        if words:
+            self.spellings.update(words)
+            own = self._terms[key_of(" ".join(words))]
+            if not any(one[:3] == term[:3] and one.score >= term.score for one in own):
+                own.append(term)

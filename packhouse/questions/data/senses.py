@@ -1,0 +1,148 @@
+"""Choosing what each noun of a question means, from the words around it and from the other things that it names."""
+
+import re
+
+from packhouse.questions.data.context import Context
+from packhouse.questions.data.phrases import Phrase
+from packhouse.questions.data.quantities import is_amount_field, is_named
+from packhouse.questions.data.schema_words import TIMES, Term
+from packhouse.questions.data.vocabulary import PRICE_WORDS, WAGE_WORDS
+from packhouse.questions.data.words import has_han, key_of, stems_of_name
+
+_MEASURING = ("comparison", "number", "avg", "sum", "highest", "lowest", "most", "least")
+_PREPOSITIONS = {"to", "by", "via", "with", "from", "through", "using", "for", "under", "到", "给", "往"}
+_AUXILIARY = re.compile(r"\b(?:did|do|does|didn't|didnt)\b")
+_BEFORE_A_VERB = re.compile(r"\b(?:we|they|i|you|he|she|to|never|ever|didn't|didnt|not|who) $")
+_TIME_TAKEN = re.compile(r"(?i) ?(?:times?\b|days\b|speed\b|时间|时长|速度)")
+_UNIT_WORDS = set(map(key_of, ["units", "quantity", "pieces", "copies", "数量", "销量", "件数"]))
+_PER_HOP = 0.08
+_CLOSE = 0.2
+
+
+def choose_senses(context: Context) -> None:
+    for phrase in context.phrases:
+        _settle_by_place(context, phrase)
+    nouns = [one for one in context.phrases if one.role == "noun"]
+    likely = {}
+    for phrase in nouns:
+        best = max((term.score for term in phrase.terms), default=0)
+        is_vague = (phrase.is_linking or phrase.is_money) and best < 0.85
+        likely[phrase] = {
+            t.type for t in phrase.terms if t.score >= best - 0.12 and t.kind != "relation" and not is_vague
+        }
+    for phrase in nouns:
+        others = [types for other, types in likely.items() if other is not phrase and types]
+        best_of: dict[tuple[str, ...], tuple[float, Term]] = {}
+        for term in _candidates(context, phrase):
+            score = term.score + _fit(context, phrase, term)
+            if term.type and others:
+                hops = (min(4, *(context.schema.closeness(term.type, name) for name in types)) for types in others)
+                score -= _PER_HOP * sum(hops) / len(others)
+            best_of[term[:3]] = max(best_of.get(term[:3], (score, term)), (score, term), key=lambda one: one[0])
+        ranked = sorted(best_of.values(), key=lambda one: -one[0])
+        first = ranked[0][1]
+        rivals = [one for one in ranked if one[1] is first or _could_differ(context, first, one[1])]
+        phrase.term = context.choose(phrase.start, rivals, _CLOSE if first.kind == "value" else _CLOSE / 2) or first
+    _absorb(context)
+
+
+def _settle_by_place(context: Context, phrase: Phrase) -> None:
+    """Recognise what only the neighbouring words show: a verb, a count such as 订单数量, and "delivery time"."""
+    before, earlier = context.beside(phrase, -1), context.text[: phrase.start].lower()
+    follows_subject = before.role == "noun" and not context.gap(before, phrase) and not before.text.endswith("'s")
+    follows_subject &= bool(before.of_kind("value") or before.is_plural) and bool(_AUXILIARY.search(earlier))
+    if phrase.is_linking and not phrase.is_plural:
+        phrase.acts = bool(_BEFORE_A_VERB.search(earlier)) or (follows_subject and before.start > 0)
+    is_type = any(term.score >= 0.7 for term in before.of_kind("type")) and context.gap(before, phrase) in ("", "的")
+    if phrase.text in ("数量", "量", "总量") and is_type and not any(one.is_linking for one in context.phrases):
+        phrase.role = "count"
+    is_measured = any(one.role == "avg" or one.value == "duration" for one in context.phrases)
+    is_time = any(context.kind_of(term) in TIMES for term in phrase.terms)
+    if is_measured and is_time and _TIME_TAKEN.match(context.text, phrase.end):
+        phrase.role = "span"
+        for one in context.phrases:
+            one.used |= phrase.end <= one.start <= phrase.end + 1
+
+
+def _could_differ(context: Context, first: Term, second: Term) -> bool:
+    """Tell whether two meanings are alike enough in kind for both to be worth computing."""
+    if first.kind == "value" and context.kind_of(second) in TIMES:  # "shipped" is a status, and has a date
+        return True
+    return first.kind == second.kind and first.kind in ("value", "field")
+
+
+def _candidates(context: Context, phrase: Phrase) -> list[Term]:
+    key, terms = key_of(phrase.text), list(phrase.terms)
+    if key in _UNIT_WORDS:  # not the "unit" of `unit_price`, and those in stock only if the question says so
+        is_stock = any(is_named(one.text, "stock") for one in context.phrases)
+        numbers = [term for term in terms if context.kind_of(term) == "number" and not is_named(term.name, "price")]
+        fitting = [term for term in numbers if bool(context.schema.labels(term.type)) == is_stock]
+        terms = [*(term for term in terms if term.kind == "type"), *(fitting or numbers)] or terms
+    if phrase.is_money:  # which amount it is depends on the whole question
+        terms = [term for term in terms if not (context.kind_of(term) == "number" and is_amount_field(term.name))]
+        terms.append(Term("money", "", score=0.66 if key in WAGE_WORDS else 0.82))
+    elif key in PRICE_WORDS:
+        terms.append(Term("money", "", score=0.62))
+    if phrase.is_linking:
+        terms.append(Term("verb", "", score=0.74))
+    return terms
+
+
+def _fit(context: Context, phrase: Phrase, term: Term) -> float:
+    before, after = context.beside(phrase, -1), context.beside(phrase, 1)
+    roles, kind = {one.role for one in context.phrases}, context.kind_of(term)
+    if term.kind in ("verb", "relation"):
+        leads_on = set(context.gap(phrase, after).split()[:1]) & _PREPOSITIONS or after.role == "by"
+        target = context.beside(phrase, 1, ["by"])
+        return 0.35 if phrase.is_linking and leads_on and target.role == "noun" else 0
+    if term.kind == "type":
+        is_counted = before.role in ("count", "which", "each") or (after.role == "count" and has_han(after.text))
+        return 0.3 if is_counted else 0.02
+    fit = 0.0
+    if kind == "number" or term.kind == "money":
+        is_measured = before.role in _MEASURING or after.role in _MEASURING
+        fit += 0.3 if is_measured or roles & {"how_much", "avg"} else 0.1 * bool(roles.intersection(_MEASURING))
+    elif kind in TIMES:
+        is_timed = {"window", "period", "latest", "earliest"} & {before.role, after.role} or "when" in roles
+        fit += 0.3 if is_timed else 0.1 * (before.role == "not" or phrase.value == "negated")
+    fit += 0.25 * any(_is_in_name(one, term) for one in context.phrases if one is not phrase and one.role != "by")
+    for other in (before, after):
+        touches = context.gap(phrase, other) in ("", "'s", "的", "of", "of the")
+        if any(one.type == term.type and one.score >= 0.7 for one in other.of_kind("type")):
+            fit += 0.3 if touches else 0.1
+        pairs = other.of_kind("field" if term.kind == "value" else "value")
+        if any(one[1:3] == term[1:3] for one in pairs):
+            fit += 0.3
+    return fit
+
+
+def _is_in_name(phrase: Phrase, term: Term) -> bool:
+    """Tell whether a phrase is another word of the field's name, as "ship" is in "which countries do we ship to"."""
+    key = key_of(phrase.text)
+    return bool(key and phrase.terms) and set(key) <= set(stems_of_name(term.name)) - set(stems_of_name(term.type))
+
+
+def _absorb(context: Context) -> None:
+    """Mark the nouns that only describe their neighbour: "tier" in "gold tier", and "order" in "order total"."""
+    for phrase in context.every("field", "verb", "relation"):
+        whole = [one for one in context.free("field", "value") if one is not phrase and _is_in_name(phrase, one.term)]
+        whole = [one for one in whole if one.kind == "value" or one.term[:3] != phrase.term[:3] or phrase.is_linking]
+        is_vague = phrase.kind != "field" or (phrase.term.score < 0.8 and context.kind_of(phrase.term) not in TIMES)
+        phrase.used |= bool(whole) and is_vague and context.beside(phrase, -1).role not in ("each", "which", "by")
+    for phrase in context.every("type", "field"):
+        before, after = context.beside(phrase, -1, ["not"]), context.beside(phrase, 1, ["not"])
+        for other in (before, after):
+            gap = context.gap(phrase, other)
+            if other.kind == "value" and other.term.type == phrase.term.type and before.role not in ("each", "which"):
+                is_named = other.term.name in ("id", *context.schema.labels(other.term.type))
+                if phrase.kind == "field":
+                    phrase.used |= other.term.name == phrase.term.name
+                elif is_named and not other.is_implied and other.term.name == "id":
+                    phrase.used |= gap in ("", "#", "named", "called", "no.") and before.role != "count"
+        if phrase.kind == "type" and context.gap(phrase, after) == "" and before.role not in ("each", "which", "by"):
+            is_compound = after.kind == "type" and not after.is_verb and not phrase.is_plural
+            phrase.qualifies = (after.kind in ("field", "money") and not after.is_verb) or is_compound
+        if context.kind_of(phrase.term) in TIMES and after.text.lower() in ("date", "dates", "day"):
+            after.used = True
+        if phrase.kind == "field" and after.kind == "field" and after.term[:3] == phrase.term[:3]:
+            after.used = True

@@ -1,0 +1,92 @@
+"""Finding the type that a question asks about where it has no noun for it: "who", "what did she buy"."""
+
+from collections.abc import Sequence
+
+from packhouse.questions.data.context import Context
+from packhouse.questions.data.phrases import Phrase
+from packhouse.questions.data.quantities import is_named
+from packhouse.questions.data.restrictions import Restriction
+from packhouse.questions.data.schema_words import Term, relation_name
+from packhouse.questions.data.vocabulary import DOERS
+from packhouse.questions.data.words import key_of, stems_of_name
+
+
+def name_subjects(context: Context) -> None:
+    """Turn "who", "what" and a relation that is used as a noun into nouns for their types."""
+    for phrase in context.free("relation"):
+        is_noun = not phrase.is_verb and not phrase.is_linking
+        is_asked = context.beside(phrase, -1).role in ("who", "which", "each", "by", "count", "highest")
+        end, given = _end_of(context, phrase.term), {one.term.type for one in context.every("value")}
+        if is_noun and is_asked and end and end not in given:
+            phrase.term = Term("type", end)
+    for phrase in context.free("who"):
+        after = context.beside(phrase, 1)
+        is_relative = context.beside(phrase, -1).kind in ("type", "value") and not context.is_chinese
+        people = [one for one in context.every("type") if _is_person(context, one.term.type) and not one.is_verb]
+        asks_who_it_is = context.gap(phrase, after) in ("is", "are") and after.kind == "value"
+        is_said = asks_who_it_is or any(not one.used for one in people)
+        if (
+            is_relative
+            or is_said
+            or context.every("step")
+            or any(one.value == "rows" for one in context.every("field"))
+        ):
+            phrase.used = True
+        elif name := _person(context):
+            phrase.role, phrase.term = "noun", Term("type", name)
+    for phrase in context.free("which", "count"):
+        after = context.beside(phrase, 1)
+        is_what = phrase.text.lower() in ("what", "what's", "whats", "什么", "哪些")
+        is_bare = not after.text or after.kind in ("value", "verb", "relation") or after.is_verb
+        verbs = [one for one in context.phrases if one.is_linking and (one.is_verb or one.kind != "type")]
+        nouns = [one for one in context.free("type", "field", "money") if one not in verbs]
+        if is_what and is_bare and verbs and not nouns and (name := _thing(context, verbs[0])):
+            phrase.role, phrase.term = "noun", Term("type", name)
+
+
+def _end_of(context: Context, term: Term) -> str | None:
+    relations = context.schema.catalog.relations[term.type]
+    return next((hop.end for step, hop in relations.items() if relation_name(step) == term.name), None)
+
+
+def _is_person(context: Context, name: str) -> bool:
+    return is_named(name, "person") or any(is_named(field, "personal") for field in context.schema.fields[name])
+
+
+def _person(context: Context) -> str | None:
+    schema, named = context.schema, context.types()
+    pinned = {one.term.type for one in context.every("value") if one.term.name == "id"}
+    said = {_end_of(context, term) for one in context.phrases for term in one.of_kind("relation")}
+    doers = [doer for one in context.phrases for doer in DOERS.get(key_of(one.text), ())]
+    options = []
+    for name in schema.fields:
+        if name not in pinned and (_is_person(context, name) or (name in said and schema.labels(name))):
+            hops = min((schema.distance(other, name) for other in named), default=0)
+            is_doer = any(term.kind == "type" and term.type == name for doer in doers for term in schema.terms((doer,)))
+            score = 2 * (name in said) + 3 * is_doer - 0.6 * hops + 0.1 * is_named(name, "customer")
+            options.append((score, name))
+    return context.choose("who", options, 0.2)
+
+
+def _thing(context: Context, verb: Phrase) -> str | None:
+    """Find what is bought, sold or taken: the nearest type with names that is no person."""
+    schema, named = context.schema, context.types()
+    pinned = {one.term.type for one in context.every("value")}
+    options = [
+        (2 * is_named(name, "product") - min((schema.distance(other, name) for other in named), default=0), name)
+        for name in schema.fields
+        if name not in pinned
+        and not _is_person(context, name)
+        and (schema.labels(name) or "product" in stems_of_name(name))
+    ]
+    return context.choose("what", options, 0)
+
+
+def linking_type(context: Context, restrictions: Sequence[Restriction]) -> str | None:
+    """Find the type in whose rows all the conditions meet, as an order line joins a customer and a product."""
+    schema, options = context.schema, []
+    for name in schema.fields:
+        routes = [route for one in restrictions if (route := schema.route(name, one.type))]
+        if routes and len(routes) == len(restrictions):
+            options.append((-sum(route.cost + 3 * route.fans_out for route in routes), name))
+    return context.choose("link", options, -1)
