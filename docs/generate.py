@@ -43,7 +43,7 @@ def _keys(schema: dict[str, Any]) -> Iterator[str]:
     yield f"# Configuration\n\n{NOTICE}\n"
     yield (
         "A workspace is a folder with `packhouse.yml`. Only `access.default` is required. An unknown key is an error, "
-        "and `${VAR}` reads the environment. For completion in an editor, copy "
+        "and `${VAR}` or `${VAR:-default}` reads the environment. For completion in an editor, copy "
         "[packhouse.schema.json](packhouse.schema.json) beside the file, and start the file with "
         "`# yaml-language-server: $schema=packhouse.schema.json`.\n"
     )

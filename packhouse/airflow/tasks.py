@@ -71,8 +71,8 @@ def _stage(
     outcome = build(
         workspace, at=clock, allow_loss=allow_loss, through=name, run="airflow", scheduled=scheduled, reuse=reuse
     )
-    for warning in () if outcome.unfinished else outcome.warnings:
-        log.warning("Warning: %s", warning)
+    for line in () if outcome.unfinished else outcome.describe():
+        log.info("%s", line)
     if outcome.unfinished or outcome.published:
         return TaskResult("done")
     return TaskResult("idle", f"Nothing has changed. Release {outcome.release} is still live.")

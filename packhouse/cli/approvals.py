@@ -53,9 +53,7 @@ def approve(
     workspace, outcome = Workspace.open(root), None
     clock = options.parse_time(at, workspace.config.zone)
     review = show(workspace, names, claims or workspace.config.gates.claims, canary=bool(percent))
-    for line in _shown(review) or ["Nothing waits for approval."]:
-        # Text from the data must not move the cursor, or it could hide a line from whoever approves.
-        click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), err=as_json)
+    options.print_lines(_shown(review) or ["Nothing waits for approval."], err=as_json)
     if review.proposals and not dry_run:
         question = f"Serve this to {percent:g}% of callers?" if percent else "Approve and publish this?"
         if not yes:
@@ -80,9 +78,7 @@ def _shown(review: "Review") -> list[str]:
             lines.append(f"  and {rest:,} more, which --json lists")
     if review.flips is not None:
         lines.append("Decisions that would flip, asked now with no inputs:" + ("" if review.flips else " none"))
-    for flip in review.flips or ():
-        counted = f"{flip.count:,} of {flip.tried:,}"
-        lines.append(f"  {flip.decision}: {flip.before} -> {flip.after} for {counted}: {', '.join(flip.examples)}")
+    lines += [f"  {flip.describe()}" for flip in review.flips or ()]
     if review.not_asked:
         lines.append(f"Not asked, since an OPA server decides them: {', '.join(review.not_asked)}")
     return lines

@@ -56,20 +56,7 @@ def _next(workspace: "Workspace", root: Path, outcome: "BuildResult") -> str:
 
 def print_build_result(outcome: "BuildResult") -> None:
     """Print a build's warnings and pending changes, and what it published."""
-    for warning in outcome.warnings:
-        click.echo(f"Warning: {warning}")
-    if outcome.waiting:
-        click.echo(f"A change to {', '.join(outcome.waiting)} waits for `packhouse approve`.")
-    if not outcome.published:
-        nothing = "Nothing else" if outcome.waiting else "Nothing"
-        click.echo(f"{nothing} has changed, so nothing was published. Release {outcome.release} is still live.")
-        return
-    counts = outcome.counts
-    held = ", ".join(f"{name} {counts[name]:,}" for name in ("entities", "edges", "events", "passages"))
-    embedded = f" ({counts['embedded']:,} newly embedded)" if counts["embedded"] else ""
-    click.echo(f"Published {outcome.release}: {held}{embedded}.")
-    if outcome.changes:
-        click.echo("Changes: " + ", ".join(f"{name} {count:,}" for name, count in outcome.changes.items()) + ".")
+    click.echo("\n".join(outcome.describe()))
 
 
 @click.command()

@@ -67,6 +67,12 @@ def print_json(value: object) -> None:
     click.echo(encode(value))
 
 
+def print_lines(lines: Sequence[str], *, err: bool = False) -> None:
+    """Print with control characters escaped. Text from the data could otherwise hide a line from its reviewer."""
+    for line in lines:
+        click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), err=err)
+
+
 def print_rows(rows: Sequence[Any], as_json: bool, when_empty: str) -> None:
     """Print structs or dicts as a JSON array, or as aligned columns."""
     import msgspec

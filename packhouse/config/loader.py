@@ -1,6 +1,5 @@
 """Reading `packhouse.yml`, with errors that name the line and the key."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +10,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from packhouse.config.field_types import NO_VALUE, KeyPath, format_key_path
-from packhouse.core.templates import VARIABLE, expand_variables
+from packhouse.core.templates import expand_variables, unset_variables
 from packhouse.errors import ConfigError, suggest
 
 FILE = "packhouse.yml"
 Model = TypeVar("Model", bound=BaseModel)
+Unset = dict[KeyPath, list[str]]
+"""By key, the environment variables that it names and that are not set."""
 _SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     "[\u00a0\u3000]": "The line has a no-break or full-width space. Type plain spaces.",
@@ -26,18 +27,26 @@ _SLIPS = {
 """Advice for common YAML mistakes, by the pattern of the line that failed to parse."""
 
 
-def load(root: Path, model: type[Model]) -> Model:
-    """Read the file as `model`. Keys that the model ignores may name variables that are not set."""
-    document = parse(root / FILE)
+_STAND_IN_ADDRESSES = {"journal": "postgresql://host/database", "store": "s3://bucket/folder", "neo4j": "neo4j://host"}
+"""For a `url` that is a variable which is not set, by the key above it. Any other `url` is a web address."""
+
+
+def load(root: Path, model: type[Model], *, file: Path | None = None, unset: Unset | None = None) -> Model:
+    """Read the workspace's file, or `file` in its place, as `model`.
+
+    A variable that is not set is an error, unless the model ignores its key or `unset` is given. Then a stand-in
+    takes the variable's place, and its key and name are added to `unset`.
+    """
+    document = parse(file or root / FILE)
     wanted = {
         key: value
         for key, value in document.items()
         if key in model.model_fields or model.model_config.get("extra") == "forbid"
     }
     try:
-        return model.model_validate(_expand(wanted, document, ()))
+        return model.model_validate(_expand(wanted, document, (), unset))
     except ValidationError as invalid:
-        raise ConfigError("\n".join(_explain(error, document) for error in invalid.errors())) from None
+        raise ConfigError("\n".join(_explain(error, document, unset or {}) for error in invalid.errors())) from None
 
 
 def parse(path: Path) -> dict[str, Any]:
@@ -64,24 +73,32 @@ def parse(path: Path) -> dict[str, Any]:
     return document
 
 
-def _expand(value: Any, document: Any, path: KeyPath) -> Any:
-    """Return plain data with `${VAR}` replaced. This follows parsing, so a variable's content cannot add keys."""
+def _expand(value: Any, document: Any, path: KeyPath, unset: Unset | None) -> Any:
+    """Replace `${VAR}` in parsed data. It is done after parsing, so a variable's content cannot add keys."""
     if isinstance(value, dict):
-        return {key: _expand(item, document, (*path, key)) for key, item in value.items()}
+        return {key: _expand(item, document, (*path, key), unset) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, document, (*path, index)) for index, item in enumerate(value)]
+        return [_expand(item, document, (*path, index), unset) for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
-    if unset := [name for name in VARIABLE.findall(value) if name not in os.environ]:
-        raise ConfigError(f"{_place(document, path)}: the environment variable {unset[0]} is not set.")
-    return expand_variables(value)
+    if not (names := unset_variables(value)):
+        return expand_variables(value)
+    if unset is None:
+        raise ConfigError(f"{_place(document, path)}: the environment variable {names[0]} is not set.")
+    unset[path] = names
+    if path[-1] in ("url", "webhook"):
+        return _STAND_IN_ADDRESSES.get(str(path[-2:][0]), "https://host:443")
+    return expand_variables(value, when_unset="unset")
 
 
-def _explain(error: ErrorDetails, document: Any) -> str:
+def _explain(error: ErrorDetails, document: Any, unset: Unset) -> str:
     context = error.get("ctx", {})
     path = (*(part for part in error["loc"] if part != "[key]"), *context.get("below", ()))
     problem = error["msg"]
-    if error["type"] == "missing":
+    if path in unset:
+        name = unset[path][0]
+        problem = f"this cannot be checked while {name} is not set. Set it, or write ${{{name}:-DEFAULT}}"
+    elif error["type"] == "missing":
         problem = "this key is required"
     elif error["input"] is None and error["type"].endswith("_type"):
         problem = NO_VALUE

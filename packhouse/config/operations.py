@@ -1,4 +1,4 @@
-"""The keys about operations: `schedules`, `alerts`, `sla`, `quality` and `gates`."""
+"""The keys about operations: `schedules`, `alerts`, `openlineage`, `sla`, `quality` and `gates`."""
 
 from datetime import timedelta
 from typing import Annotated, Any
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, SecretStr
 
 from packhouse.config.decisions import Word
-from packhouse.config.field_types import Duration, Section, config_error, matching_pattern
+from packhouse.config.field_types import Duration, Section, Token, config_error, matching_pattern
 from packhouse.config.policies import Moment
 from packhouse.core.stages import DEFAULT_OWNER, DEFAULT_SCHEDULES
 
@@ -41,6 +41,15 @@ class Alerts(Section):
         Annotated[SecretStr, matching_pattern("(?s)https?://.*", "this must start with https:// or http://")] | None
     ) = None
     """The URL to which Airflow posts each failure and each SLA breach, as JSON."""
+
+
+class OpenLineage(Section):
+    url: Annotated[SecretStr, matching_pattern("(?s)https?://.*", "this must start with https:// or http://")]
+    """Where each build posts its events, such as `http://marquez:5000/api/v1/lineage`."""
+    token: Token | None = None
+    """A bearer token."""
+    namespace: str = Field("packhouse", min_length=1)
+    """The namespace of the job and of the datasets that it writes."""
 
 
 class Sla(Section):

@@ -16,7 +16,7 @@ from packhouse.config.field_types import Name, Section, config_error
 from packhouse.config.graph import Entity, EventLog, Live, Relation, key_of
 from packhouse.config.hosting import Hosting
 from packhouse.config.impact import Impact
-from packhouse.config.operations import Alerts, Gates, Quality, Schedules, Sla
+from packhouse.config.operations import Alerts, Gates, OpenLineage, Quality, Schedules, Sla
 from packhouse.config.packs import Packs, Releases
 from packhouse.config.policies import Policy
 from packhouse.config.prompts import Audience, Prompt, RequiredClause
@@ -83,6 +83,8 @@ class Config(Section, Hosting, Services, AgentSettings):
     required_clauses: dict[Name, RequiredClause] = Field(default_factory=dict)
     schedules: Schedules = Schedules()
     alerts: Alerts = Alerts()
+    openlineage: OpenLineage | None = Field(None, exclude=True)  # it bears on no release
+    """Sends OpenLineage events for each build."""
     sla: Sla = Sla()
     quality: Quality = Quality()
     gates: Gates = Gates()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
 
 @lru_cache(maxsize=4096)
@@ -38,6 +38,22 @@ def fill_if_complete(template: str, row: Mapping[str, object]) -> str | None:
     return text
 
 
-def expand_variables(value: object) -> str:
-    """Replace `${NAME}` with environment variables. A variable that is not set stays as it is written."""
-    return VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), str(value))
+def expand_variables(value: object, when_unset: str | None = None) -> str:
+    """Replace `${NAME}` and `${NAME:-default}`. As in a shell, the default also replaces an empty variable.
+
+    A variable that is not set and has no default becomes `when_unset`, or else stays as it is written.
+    """
+
+    def replacement(match: re.Match[str]) -> str:
+        given = os.environ.get(match["name"])
+        if match["default"] is not None:
+            return given or match["default"]
+        return (when_unset or match[0]) if given is None else given
+
+    return _VARIABLE.sub(replacement, str(value))
+
+
+def unset_variables(text: str) -> list[str]:
+    """List the variables in the text that are not set and have no default."""
+    needed = (match["name"] for match in _VARIABLE.finditer(text) if match["default"] is None)
+    return [name for name in needed if name not in os.environ]

@@ -28,6 +28,10 @@ class ChangedDecision(msgspec.Struct):
     tried: int
     examples: list[str]
 
+    def describe(self) -> str:
+        counted = f"{self.count:,} of {self.tried:,}"
+        return f"{self.decision}: {self.before} -> {self.after} for {counted}: {', '.join(self.examples)}"
+
 
 class _UnrestrictedContext(RuleContext):
     """A rule context in which every access rule passes."""
@@ -39,10 +43,10 @@ class _UnrestrictedContext(RuleContext):
         return True
 
 
-def all_outcomes(release: OpenRelease, claims: dict[str, object]) -> Outcomes:
-    """Evaluate every decision for every entity, at the release's build time, with no inputs and nothing hidden."""
+def all_outcomes(release: OpenRelease, claims: dict[str, object], clock: int | None = None) -> Outcomes:
+    """Ask every decision of every entity, with no inputs and nothing hidden. By default, at the release's clock."""
     view, graph = unrestricted_view(release), release.graph
-    view.clock = release.manifest.at
+    view.clock = clock or release.manifest.at
     rule_context, by_type = _UnrestrictedContext(rulebook_of(release), view, claims), defaultdict(list)
     for decision in (one for one in rule_context.book.decisions.values() if not one.opa):
         by_type[decision.subjects.entity].append(decision)
@@ -54,7 +58,7 @@ def all_outcomes(release: OpenRelease, claims: dict[str, object]) -> Outcomes:
             found[one.name][row.id if row else "the caller"] = outcome.outcome
 
     ask(None)
-    for node in range(graph.first_passage):
+    for node in graph.entities():
         if ids.type_of(entity := graph.id_of(node)) in by_type and view.find(entity) is not None:
             ask(EntityRow(view, node, entity))
     return found
@@ -64,7 +68,7 @@ def changed_decisions(before: Outcomes, after: Outcomes, redactor: Redactor) -> 
     """Group the outcomes that differ. An entity that the change adds or removes is not counted."""
     found = []
     for decision, old in before.items():
-        ways = {entity: (old[entity], new) for entity, new in after[decision].items() if entity in old}
+        ways = {entity: (old[entity], new) for entity, new in after.get(decision, {}).items() if entity in old}
         for way, count in Counter(way for way in ways.values() if way[0] != way[1]).most_common():
             examples = [entity for entity, own in ways.items() if own == way][:_EXAMPLES]
             found.append(

@@ -13,7 +13,7 @@ from packhouse.core import times
 from packhouse.core.files import code_digest, digest
 from packhouse.core.stages import STAGES, Stage
 from packhouse.errors import ConfigError, PackhouseError, Refused, suggest
-from packhouse.integrations import sync
+from packhouse.integrations import lineage_events, sync
 from packhouse.pipeline import publish, report
 from packhouse.pipeline.approval import policy_changes
 from packhouse.pipeline.check import CheckResult, freshness, suites, warnings_of
@@ -50,6 +50,22 @@ class BuildResult(msgspec.Struct):
     """The sources, collections and policies with a change that waits for approval."""
     report: str | None = None
 
+    def describe(self) -> list[str]:
+        """Say in a few lines what was published and what changed, for a terminal or a task's log."""
+        lines = [f"Warning: {warning}" for warning in self.warnings]
+        if self.waiting:
+            lines.append(f"A change to {', '.join(self.waiting)} waits for `packhouse approve`.")
+        if not self.published:
+            nothing = "Nothing else" if self.waiting else "Nothing"
+            return [*lines, f"{nothing} has changed, so nothing was published. Release {self.release} is still live."]
+        counts = self.counts
+        held = ", ".join(f"{name} {counts[name]:,}" for name in ("entities", "edges", "events", "passages"))
+        embedded = f" ({counts['embedded']:,} newly embedded)" if counts["embedded"] else ""
+        lines.append(f"Published {self.release}: {held}{embedded}.")
+        if self.changes:
+            lines.append("Changes: " + ", ".join(f"{name} {count:,}" for name, count in self.changes.items()) + ".")
+        return lines
+
 
 def build(
     workspace: Workspace,
@@ -74,6 +90,7 @@ def build(
     for name in allow_loss:
         if name not in known:
             raise ConfigError(f"--allow-loss: there is no source or collection {name!r}. {suggest(name, known)}")
+    lineage = lineage_events.LineageRun(workspace)
     with publish.publishing_lock(workspace.state, take_over=new_history):
         if new_history:
             first_build.allow_new_history(workspace.state)
@@ -89,6 +106,8 @@ def build(
             refused = isinstance(error, Refused)
             page = report.write(workspace, work.attempt("refused" if refused else "failed", said, []))
             log.info("Report: %s", page)
+            for warning in lineage.send(None, "A check refused the build." if refused else "The build failed."):
+                log.warning("%s", warning)
             raise
         finally:
             if work.journal.erasures():
@@ -98,6 +117,7 @@ def build(
             outcome.report = str(report.write(workspace, work.attempt(status, "", outcome.warnings)))
     if not outcome.unfinished:
         outcome.warnings += sync.sync_services(workspace.config, workspace.state).values()
+        outcome.warnings += lineage.send(work.pointer)
     return outcome
 
 

@@ -1,0 +1,1 @@
+"""Trying a change before it goes live: `packhouse validate` and `packhouse plan`."""

@@ -1,0 +1,62 @@
+"""Holds what `plan` compares of a release, so that the release itself need not be kept."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from packhouse.core import ids
+from packhouse.errors import RequestError
+from packhouse.packs.assemble import entity_pack
+from packhouse.pipeline.approval import decision_diff
+from packhouse.pipeline.dry_run.visibility import Visibility, visibility_of
+from packhouse.reader.open_release import Caller, OpenRelease
+from packhouse.release.plan import Plan
+
+_SAMPLE_PER_TYPE = 20
+
+
+@dataclass
+class ReleaseSummary:
+    """With its defaults, it stands for a workspace that has published nothing."""
+
+    plan: Plan | None = None
+    schema: dict[str, str] = field(default_factory=dict)
+    """Each type, field, relation, event log and collection, with its data type where it has one."""
+    visibility: Visibility = field(default_factory=dict)
+    outcomes: decision_diff.Outcomes = field(default_factory=dict)
+    packs: dict[str, str] = field(default_factory=dict)
+    """By entity, its pack as the caller gets it, or the reason why it has none."""
+
+
+def summarise(release: OpenRelease, claims: dict[str, Any], clock: int, entities: Sequence[str]) -> ReleaseSummary:
+    """Read the packs of `entities`, or if there are none, of a sample of each type that the caller can see."""
+    outcomes = decision_diff.all_outcomes(release, claims, clock)
+    pinned, caller, plan = release.pinned(clock, None), Caller(claims), release.manifest.plan
+    packs = {entity: _pack(pinned, caller, entity) for entity in entities or _sample(pinned, caller)}
+    return ReleaseSummary(plan, _schema(plan), visibility_of(release), outcomes, packs)
+
+
+def _schema(plan: Plan) -> dict[str, str]:
+    found = {f"type {name}": f"key {', '.join(shape.key)}" for name, shape in plan.types.items()}
+    found |= {f"field {t.name}.{name}": t.columns[name] for t in plan.types.values() for name in t.fields}
+    found |= {f"relation {one.start.type} {one.type} {one.end.type}": "" for one in plan.relations}
+    found |= {f"event log {name}": f"of {step.entity.type}" for name, step in plan.logs.items()}
+    return found | {f"collection {name}": "" for name in plan.collections}
+
+
+def _sample(release: OpenRelease, caller: Caller) -> list[str]:
+    by_type = defaultdict(list)
+    with release.view(caller, None) as view:
+        for node in release.graph.entities():
+            if view.visibility_mask[release.graph.present_rules[node]]:
+                entity = release.graph.id_of(node)
+                by_type[ids.type_of(entity)].append(entity)
+    return [one for own in by_type.values() for one in own[:: -(-len(own) // _SAMPLE_PER_TYPE)]]
+
+
+def _pack(release: OpenRelease, caller: Caller, entity: str) -> str:
+    try:
+        return entity_pack(release, caller, entity).text()
+    except RequestError as error:
+        return f"({error})\n"
