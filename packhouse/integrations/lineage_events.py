@@ -103,6 +103,8 @@ class LineageRun:
         for name, shape in plan.types.items():
             fields = [schema_dataset.SchemaDatasetFacetFields(field, shape.columns[field]) for field in shape.fields]
             schema = schema_dataset.SchemaDatasetFacet(fields, producer=producer)
-            outputs.append(OutputDataset(namespace, f"{workspace}.{name}", facets={"schema": schema, "version": release}))
+            outputs.append(
+                OutputDataset(namespace, f"{workspace}.{name}", facets={"schema": schema, "version": release})
+            )
         collections = [f"{workspace}.documents.{name}" for name in plan.collections]
         return outputs + [OutputDataset(namespace, name, facets={"version": release}) for name in collections]
