@@ -28,10 +28,15 @@ class Schedules(Section):
     owner: str = DEFAULT_OWNER
     """The owner that is shown in Airflow and in alerts."""
     snapshots: Cron = DEFAULT_SCHEDULES["snapshots"]
+    """When the sources are read."""
     documents: Cron = DEFAULT_SCHEDULES["documents"]
+    """When new and changed documents are embedded."""
     relearn: Cron = DEFAULT_SCHEDULES["relearn"]
+    """When the CAUSES weights are measured again."""
     health: Cron = DEFAULT_SCHEDULES["health"]
+    """When the live release and the SLAs are checked."""
     upkeep: Cron = DEFAULT_SCHEDULES["upkeep"]
+    """When live events are written into history, and expired data is deleted."""
 
 
 class Alerts(Section):
@@ -78,13 +83,17 @@ class ExpectedDecision(Section):
     """A test case: the outcome that a decision must give before a release is published."""
 
     decision: str
+    """The name of a decision or an entitlement."""
     entity: str | None = None
+    """The entity to evaluate it for, as `Type:key`."""
     inputs: dict[str, Any] = Field(default_factory=dict)
+    """The inputs to pass to its rules."""
     claims: dict[str, Any] | None = None
     """The caller's claims. By default, `gates.claims`."""
     as_of: Moment | None = None
     """The time at which to evaluate it, so that later changes to the data cannot change the outcome."""
     outcome: Word
+    """The outcome that it must give."""
 
 
 class Gates(Section):
@@ -95,3 +104,4 @@ class Gates(Section):
     claims: dict[str, Any] = Field(default_factory=dict)
     """The caller's claims, for each question and decision that has none of its own."""
     decisions: tuple[ExpectedDecision, ...] = ()
+    """Decisions, each with the outcome that it must give."""

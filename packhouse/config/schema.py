@@ -50,23 +50,39 @@ class Config(Section, Hosting, Services, AgentSettings):
     timezone: str = "UTC"
     """The time zone of timestamps that have no offset."""
     access: Access
+    """The default access rule, and labels that every rule requires."""
     auth: Auth | None = None
+    """The identity provider whose tokens are accepted. By default, only development tokens are."""
     caller: dict[Name, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     """Who "my" and "me" are: for a type, the claim that holds the caller's own key, as in `{Customer: customer_id}`."""
     sources: dict[Name, Source] = Field(default_factory=dict)
+    """The tables of input, by name."""
     entities: dict[Name, Entity] = Field(default_factory=dict)
+    """The entity types, by name."""
     relations: tuple[Relation, ...] = ()
+    """The links between entities."""
     events: dict[Name, EventLog] = Field(default_factory=dict)
+    """The event logs that make timelines, by name."""
     documents: dict[Name, Collection] = Field(default_factory=dict)
+    """The document collections, by name."""
     mask: Mask = Mask()
+    """Contact details and other values to hide in free text."""
     summaries: Summaries = Summaries()
+    """A language model that writes the summaries of passages."""
     causes: tuple[CauseRule, ...] = ()
+    """The pairs of steps whose rates are measured."""
     spark: Spark = Spark()
+    """Where the job that measures those rates runs."""
     packs: Packs = Packs()
+    """How much a pack holds."""
     embedding: Embedding = Embedding()
+    """The embedding model, or `none` to search by keywords alone."""
     search: Search = Search()
+    """How passages are ranked."""
     live: Live = Live()
+    """Settings for live events."""
     releases: Releases = Releases()
+    """How many old releases are kept."""
     terms: dict[str, Term] = Field(default_factory=dict)
     """Your business terms. A pack that uses a term includes its definition."""
     glossaries: dict[Name, Glossary] = Field(default_factory=dict)
@@ -74,20 +90,33 @@ class Config(Section, Hosting, Services, AgentSettings):
     intents: dict[Name, Intent] = Field(default_factory=dict)
     """Your own kinds of question, or settings for the built-in ones."""
     policies: tuple[Policy, ...] = ()
+    """Versioned values, such as limits, that rules read and packs show."""
     decisions: dict[Name, Decision] = Field(default_factory=dict)
+    """Business rules that give an outcome, by name."""
     entitlements: dict[Name, Entitlement] = Field(default_factory=dict)
+    """Decisions that allow, deny or ask for approval, by name."""
     inferences: dict[Name, Inference] = Field(default_factory=dict)
+    """Rules that derive a value with a confidence, by name."""
     impact: Impact | None = None
+    """How to find what depends on an entity."""
     prompt: Prompt = Prompt()
+    """Your own text for the `messages` format and the identity block."""
     audiences: dict[Name, Audience] = Field(default_factory=dict)
+    """Kinds of reader for whom less reliable data is left out, by name."""
     required_clauses: dict[Name, RequiredClause] = Field(default_factory=dict)
+    """Wording that `verify` requires in answers, by name."""
     schedules: Schedules = Schedules()
+    """When the Airflow DAGs run."""
     alerts: Alerts = Alerts()
+    """Where alerts are sent."""
     openlineage: OpenLineage | None = Field(None, exclude=True)  # it bears on no release
     """Sends OpenLineage events for each build."""
     sla: Sla = Sla()
+    """The longest that a change may take to reach agents."""
     quality: Quality = Quality()
+    """Thresholds of the bundled checks."""
     gates: Gates = Gates()
+    """Test questions and decisions that a release must pass."""
 
     @field_validator("timezone")
     @classmethod

@@ -1,4 +1,4 @@
-"""A query, its answer and the schema, as the reader and the client both type them."""
+"""The request and response types of queries and the schema, which the reader and the client share."""
 
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,8 @@ PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A filter on one field."""
+
     field: PathText
     """A path: up to four relations and then a field or `id`, joined by dots."""
     op: Annotated[str, Meta(extra_json_schema={"enum": list(OPERATORS)})]
@@ -24,10 +26,12 @@ class Condition(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A named aggregate, such as a sum or a count."""
+
     name: Annotated[str, Meta(min_length=1, max_length=100)]
     op: Annotated[str, Meta(extra_json_schema={"enum": list(AGGREGATES)})]
     field: PathText | None = None
-    """Only `count` works without one."""
+    """The path to aggregate. Only `count` works without one."""
     times: PathText | None = None
     """A second number that `field` is multiplied by, as a price is by a quantity."""
     discount: PathText | None = None
@@ -39,9 +43,11 @@ class Measure(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A request to list, count, total or rank the entities of one type."""
+
     type: PathText
     where: Annotated[list[Condition], Meta(max_length=MAX_CLAUSES)] = []
-    """All must hold."""
+    """Conditions that a row must all match."""
     select: Annotated[list[PathText], Meta(max_length=MAX_SELECTED)] = []
     group_by: Annotated[list[PathText], Meta(max_length=8)] = []
     measures: Annotated[list[Measure], Meta(max_length=MAX_CLAUSES)] = []
@@ -56,6 +62,8 @@ class Query(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class QueryAnswer(Struct):
+    """One page of a query's result."""
+
     rows: list[dict[str, Any]]
     total: int
     """The number of rows on all pages together."""
@@ -72,6 +80,8 @@ class QueryAnswer(Struct):
 
 
 class FieldSchema(Struct, omit_defaults=True):
+    """A field that the caller can query."""
+
     name: str
     kind: str
     description: str = ""
@@ -80,13 +90,17 @@ class FieldSchema(Struct, omit_defaults=True):
 
 
 class RelationSchema(Struct):
+    """A relation that the caller can follow in a path."""
+
     name: str
-    """As it is written in a path from this type."""
+    """Its name as you write it in a path from this type."""
     to: str
     many: bool
 
 
 class TypeSchema(Struct, omit_defaults=True):
+    """An entity type that the caller can query."""
+
     name: str
     fields: list[FieldSchema]
     relations: list[RelationSchema]
@@ -96,12 +110,16 @@ class TypeSchema(Struct, omit_defaults=True):
 
 
 class DecisionSchema(Struct):
+    """A decision that the caller can request."""
+
     name: str
     entity: str | None
     inputs: list[str]
 
 
 class Schema(Struct):
+    """The types, collections and decisions that one caller can use."""
+
     types: list[TypeSchema]
     collections: list[str]
     decisions: list[DecisionSchema]

@@ -1,4 +1,4 @@
-"""Running a query: filter, join, group, measure, order, and make one page of rows."""
+"""Runs a query: filters, joins, groups, aggregates, sorts, and returns one page of rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ MAX_VALUES = 200_000
 
 @dataclass(slots=True)
 class Result:
+    """One page of a query's result, with what is needed to describe and cite it."""
+
     plan: QueryPlan
     snapshot: QuerySnapshot
     rows: list[dict[str, Any]]
@@ -34,12 +36,12 @@ class Result:
     """The number of rows on all pages together."""
     page: Page
     matched: Array
-    """The snapshot's rows of the entities that `where` holds for."""
+    """The snapshot rows of the entities that match `where`."""
     members: tuple[Array, Array] | None = None
     """In a grouped result, parallel arrays of an entity's row and a group that it is in."""
 
     def entities(self, row: int, most: int | None = None) -> list[str]:
-        """The ids of the entities behind `rows[row]`, in order: the entity itself, or the members of the group."""
+        """Return the sorted ids of the entities behind `rows[row]`: the entity itself, or the members of its group."""
         if self.members is None:
             return [self.rows[row][ID]]
         rows, groups = self.members
@@ -49,16 +51,17 @@ class Result:
 
 
 def evaluate(view: GraphView, query: Query, start: Sequence[int] | None = None) -> Result:
-    """Runs the query at the view's time, over the whole type or only over the nodes `start`.
+    """Run a query at the view's time, over the whole type or only over the nodes `start`.
 
-    Call it with the release's lock held. To hold the lock only briefly, make the plan and the snapshot under it, and
-    call `run` after releasing it.
+    Like every use of a view, this belongs inside `with release.view(...)`, which blocks other requests. For a query
+    that may be slow, make the plan and the snapshot inside that block, and call `run` after it.
     """
     plan = plan_query(catalog_of(view), query, view.graph.plan.zone)
     return run(QuerySnapshot(view, plan.types, plan.hops), plan, start)
 
 
 def run(snapshot: QuerySnapshot, plan: QueryPlan, start: Sequence[int] | None = None) -> Result:
+    """Run a planned query on a snapshot. This needs no view, and blocks no other request."""
     matched = matching_rows(snapshot, plan, start)
     return (_groups if plan.is_grouped else _entities)(snapshot, plan, matched)
 
@@ -83,7 +86,7 @@ def _entities(snapshot: QuerySnapshot, plan: QueryPlan, matched: Array) -> Resul
 
 
 def _selected(snapshot: QuerySnapshot, path: Path, rows: Array, room: int) -> tuple[list[Any], int]:
-    """Each row's value, and how many there are in all. A path to many gives a list, in order of the neighbours' ids."""
+    """Return each row's value for a path, and the total number of values. A path to many gives a list, sorted by id."""
     joined = join(snapshot, Joined({(): rows}), path.hops)
     ends, many = joined.rows[path.hops], any(hop.many for hop in path.hops)
     if len(ends) > room:
@@ -109,7 +112,7 @@ def _shown(column: Column) -> list[Any]:
 
 
 def _grouped_by(keys: dict[str, Column]) -> tuple[int, Array, dict[str, Output]]:
-    """The number of groups, each line's group, and each key's value in each group."""
+    """Return the number of groups, each joined row's group, and each key's value in each group."""
     columns = [(codes, len(dictionary)) for codes, dictionary in keys.values()]
     if len(columns) == 1:
         distinct, groups = factorize(*columns[0])

@@ -1,4 +1,4 @@
-"""Finding the rows that a query's `where` holds for."""
+"""Finds the rows that match a query's `where`."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ TESTS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def matching_rows(snapshot: QuerySnapshot, plan: QueryPlan, start: Sequence[int] | None) -> Array:
-    """A condition on an id is followed back from that entity, so that the rest of the type is never read."""
+    """Return the matching rows. A condition on an id starts from that entity, so the rest of the type is never read."""
     name = plan.query.type
     filters = sorted(plan.filters, key=lambda one: len(one.path.hops))
     if start is not None:
@@ -49,7 +49,7 @@ def _kept(snapshot: QuerySnapshot, condition: Filter, rows: Array) -> Array:
 
 
 def _holds(snapshot: QuerySnapshot, condition: Filter, hops: tuple[Hop, ...], rows: Array) -> Array:
-    """For each row, whether one of the entities that the hops lead to fits. Each of those is tested once."""
+    """Return, for each row, whether any entity at the end of the hops matches. Each such entity is tested once."""
     if not hops and condition.op in ("some", "none"):
         kept = rows
         for one in condition.inner:

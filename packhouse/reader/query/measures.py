@@ -1,4 +1,4 @@
-"""Counts, exact sums and averages, and extremes, for every group at once."""
+"""Computes counts, exact sums and averages, minimums and maximums, for all groups at once."""
 
 from collections.abc import Callable
 from decimal import Context, Decimal, Inexact, localcontext
@@ -12,31 +12,36 @@ from packhouse.reader.query.values import EXACT, Array, Integers, Kind, plain_nu
 from packhouse.release.query_tables import MISSING
 
 _LARGEST_SUM = 2**60
-"""Well inside int64, so that the difference of two sums can be a rank."""
+"""The largest sum to compute in int64. It leaves room for the difference of two sums, which is used as a rank."""
 _AVERAGE_DIGITS, _AVERAGE_DECIMALS = 16, 6
 
 
 class Output(NamedTuple):
-    """One column of a result. Values are made only for the rows that are shown."""
+    """One column of a result. Values are decoded only for the rows that are shown."""
 
     kind: Kind
     value: Callable[[int], Any]
-    """Of the row at this place, in the form that is compared."""
+    """Returns the value at a row index, in the form that is used for comparing."""
     ranks: Callable[[], Array]
     """Integers that sort as the values do. A missing value has a negative one."""
 
 
 def output_of(column: Column) -> Output:
+    """Wrap a dictionary-coded column as a result column."""
     codes, dictionary = column
     return Output(dictionary.kind, lambda place: dictionary.value(codes.item(place)), lambda: dictionary.ranks(codes))
 
 
 def counted(counts: Array) -> Output:
+    """Wrap an array of counts as a result column."""
     return Output("number", counts.item, lambda: counts)
 
 
 def measure(op: str, column: Column, groups: Array, sizes: Array) -> Output:
-    """`groups` has the group of each of the column's values, and `sizes` how many values each group has."""
+    """Aggregate a column by group.
+
+    `groups` gives each value's group, and `sizes` the number of values in each group.
+    """
     (codes, dictionary), count = column, len(sizes)
     if codes.min(initial=0) == MISSING:
         present = codes != MISSING
@@ -85,7 +90,7 @@ def narrowed(output: Output, places: Array) -> Output:
 
 
 def extreme(column: Column, groups: Array, count: int, *, largest: bool) -> Column:
-    """Each group's largest or smallest value."""
+    """Return each group's largest or smallest value."""
     present = column.codes != MISSING
     codes, groups = column.codes[present], groups[present]
     ranks = column.dictionary.ranks(codes) * (1 if largest else -1)
@@ -97,7 +102,10 @@ def extreme(column: Column, groups: Array, count: int, *, largest: bool) -> Colu
 
 
 def _amounts(column: Column) -> tuple[Array, int]:
-    """The numbers times 10 ** scale, and the scale. They are Python's own numbers where int64 could not sum them."""
+    """Return the numbers times 10 ** scale, and the scale.
+
+    They are Python numbers if their sum could overflow int64.
+    """
     codes, dictionary = column
     if isinstance(stored := dictionary.stored, Integers) and len(stored):
         added = dictionary.added_among(codes)
@@ -118,7 +126,7 @@ def _amounts(column: Column) -> tuple[Array, int]:
 
 
 def _average(total: Decimal | int, size: int) -> Decimal | int:
-    """Exact where the division ends. Otherwise it has 16 digits, and at least 6 of them after the point."""
+    """Divide exactly if the result has finite decimals. Otherwise give 16 digits, with at least 6 after the point."""
     number = Decimal(total)
     wide = Context(prec=len(number.as_tuple().digits) + 64)
     quotient = wide.divide(number, size)

@@ -1,4 +1,4 @@
-"""Checking a query against what its caller may use, before any row is read."""
+"""Validates a query against the caller's catalog, before any row is read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,10 +28,12 @@ _EXAMPLES: dict[Kind, str] = {
 
 
 class Filter(NamedTuple):
+    """A validated condition of `where`."""
+
     path: Path
     op: str
     values: list[Any]
-    """In the form that is compared."""
+    """The values to compare with, converted to the field's kind."""
     inner: tuple["Filter", ...] = ()
     """For `some` and `none`. Their paths start where this one ends."""
 
@@ -42,6 +44,8 @@ class Filter(NamedTuple):
 
 
 class Total(NamedTuple):
+    """A validated measure, such as a sum."""
+
     op: str
     path: Path | None
     times: Path | None = None
@@ -51,6 +55,8 @@ class Total(NamedTuple):
 
 
 class Sort(NamedTuple):
+    """A validated entry of `order_by`."""
+
     name: str
     descending: bool
     path: Path | None
@@ -59,22 +65,26 @@ class Sort(NamedTuple):
 
 @dataclass
 class QueryPlan:
+    """A validated query, with every path resolved."""
+
     query: Query
     filters: list[Filter]
     columns: dict[str, Path]
-    """What a row shows of an entity, or what the rows are grouped by."""
+    """The paths that each row shows, or that the rows are grouped by."""
     totals: dict[str, Total]
     order: list[Sort]
-    """It ends in whatever makes each row's place certain."""
+    """The sort order, ending in a tie-breaker that makes it unique."""
     having: tuple[tuple[str, str, Any], ...] = ()
     """Each is a measure's name, an operator and a number."""
 
     @property
     def is_grouped(self) -> bool:
+        """Whether the rows are groups instead of entities."""
         return bool(self.query.group_by or self.query.measures)
 
     @cached_property
     def hops(self) -> set[Hop]:
+        """Every relation that the query follows."""
         paths = [*self.columns.values(), *(sort.path for sort in self.order)]
         paths += [path for one in self.filters for path in one.paths()]
         paths += [path for total in self.totals.values() for path in total[1:]]
@@ -82,10 +92,12 @@ class QueryPlan:
 
     @cached_property
     def types(self) -> set[str]:
+        """Every entity type that the query reads."""
         return {self.query.type, *(hop.end for hop in self.hops)}
 
 
 def plan_query(catalog: Catalog, query: Query, zone: tzinfo) -> QueryPlan:
+    """Validate a query and resolve its paths. Raises a 400 error that names what is wrong."""
     catalog.require_type(query.type)
     filters = [_filter(catalog, query.type, one, f"where[{n}]", zone) for n, one in enumerate(query.where)]
     if sum(len(list(one.paths())) for one in filters) > MAX_CLAUSES:

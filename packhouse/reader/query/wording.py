@@ -1,4 +1,4 @@
-"""A result in words: what was computed, from which sources, and each row as a cited line."""
+"""Renders a query's result as text: what was computed, from which sources, and each row as a cited line."""
 
 from collections.abc import Sequence
 from itertools import starmap
@@ -26,7 +26,7 @@ _LISTED = 10
 
 
 def describe(result: Result) -> str:
-    """One or two sentences that say what was computed, over how many rows, and how much of it is shown."""
+    """Say in one or two sentences what was computed, over how many rows, and how much of it is shown."""
     plan, query, matched = result.plan, result.plan.query, len(result.matched)
     text = f"{matched} {query.type} {'row' if matched == 1 else 'rows'} that this caller can see"
     if plan.filters:
@@ -80,13 +80,13 @@ def _condition(given: Condition, condition: Filter) -> str:
 
 
 def sources(result: Result) -> list[str]:
-    """Those of the types that were read, the queried one first."""
+    """Return the sources of the types that the query read, starting with the queried type's."""
     names = [result.plan.query.type, *sorted(result.plan.types)]
     return list(dict.fromkeys(result.snapshot.tables[name].source for name in names))
 
 
 def stale_sources(result: Result) -> list[str]:
-    """Those that are late, and the queried type's where a matching row is past its `ttl`."""
+    """Return the sources that are late, and the queried type's source if a matching row is past its `ttl`."""
     view, names = result.snapshot.view, sources(result)
     stale = [name for name in names if view.clock > view.stale_after.get(name, view.clock)]
     if names[0] not in stale and (origin := view.graph.plan.origins[names[0]]).ttl and len(result.matched):
@@ -96,6 +96,7 @@ def stale_sources(result: Result) -> list[str]:
 
 
 def summary_line(result: Result) -> str:
+    """Return the first line of the text: the description, any stale sources, and the citation."""
     stale = stale_sources(result)
     warning = f" Stale: {', '.join(map(quote_if_needed, stale))}." if stale else ""
     cited = citation(", ".join(map(quote_if_needed, sources(result))), times.rfc3339(result.snapshot.view.clock))
@@ -103,7 +104,7 @@ def summary_line(result: Result) -> str:
 
 
 def row_lines(result: Result) -> list[tuple[str, int]]:
-    """Each row's text, and the time that it is cited to. A group is cited by the summary line."""
+    """Return each row's text, with the time to cite for it. A group relies on the summary line's citation."""
     if result.plan.is_grouped:
         return [(_pairs(row), result.snapshot.view.clock) for row in result.rows]
     name, source = result.plan.query.type, sources(result)[0]
@@ -121,7 +122,7 @@ def _pairs(row: dict[str, Any]) -> str:
 
 
 def as_text(result: Result) -> str:
-    """The summary has the mark [1], and the rows follow from [2]."""
+    """Render the result as text. The summary is numbered [1], and the rows from [2]."""
     lines = [summary_line(result), *(text for text, _ in row_lines(result))]
     more = f"Next page: cursor={result.page.cursor}\n" if result.page.cursor else ""
     return "".join(f"[{mark}] {line}\n" for mark, line in enumerate(lines, 1)) + more
