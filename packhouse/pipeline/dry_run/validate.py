@@ -32,7 +32,7 @@ def validate(root: Path) -> Validated:
             duckdb.extract_statements(source.sql or "")
         except duckdb.ParserException as error:
             raise ConfigError(f"sources.{name}.sql: {error}") from None
-    order_sources(config, used_columns.by_workspace(workspace))
+    order_sources(config, used_columns.used_by_workspace(workspace))
     if config.gates.questions and ("gates", "questions") not in unset:
         question_sets.read_cases(workspace.root / config.gates.questions)
     parts = {

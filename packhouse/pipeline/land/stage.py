@@ -77,7 +77,7 @@ def _plan(workspace: Workspace, path: Path) -> LandPlan:
 
     It is cached, since loading the SQL parser takes longer than a whole run with no change.
     """
-    config, columns = workspace.config, used_columns.by_workspace(workspace)
+    config, columns = workspace.config, used_columns.used_by_workspace(workspace)
     sources = [
         (name, one.sql, one.nested, one.keep, one.origin, config.uses(name)) for name, one in config.sources.items()
     ]

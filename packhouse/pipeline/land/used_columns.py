@@ -20,7 +20,7 @@ def union(one: Columns, other: Columns) -> Columns:
     return None if one is None or other is None else sorted({*one, *other})
 
 
-def by_workspace(workspace: Workspace) -> dict[str, Columns]:
+def used_by_workspace(workspace: Workspace) -> dict[str, Columns]:
     """Return the columns of each source that the mapping and the workspace's suites use.
 
     The plan adds those of queries.

@@ -172,7 +172,7 @@ class QuerySnapshot:
             audiences[live] = changed.audiences[own, 1 + secret]
         return self._sees.take(audiences)
 
-    def updates(self, name: str, rows: Array) -> tuple[Array, Array]:
+    def update_times(self, name: str, rows: Array) -> tuple[Array, Array]:
         """Return when each row last changed, as far as the caller may know, and whether a live event changed it."""
         table, changed = self.tables[name], self._changed[name]
 

@@ -90,7 +90,7 @@ def stale_sources(result: Result) -> list[str]:
     view, names = result.snapshot.view, sources(result)
     stale = [name for name in names if view.clock > view.stale_after.get(name, view.clock)]
     if names[0] not in stale and (origin := view.graph.plan.origins[names[0]]).ttl and len(result.matched):
-        oldest = result.snapshot.updates(result.plan.query.type, result.matched)[0].min()
+        oldest = result.snapshot.update_times(result.plan.query.type, result.matched)[0].min()
         stale += [names[0]] if origin.has_expired(view.clock - int(oldest)) else []
     return stale
 
@@ -108,7 +108,7 @@ def row_lines(result: Result) -> list[tuple[str, int]]:
     if result.plan.is_grouped:
         return [(_pairs(row), result.snapshot.view.clock) for row in result.rows]
     name, source = result.plan.query.type, sources(result)[0]
-    instants, flags = result.snapshot.updates(name, result.matched[result.page.places])
+    instants, flags = result.snapshot.update_times(name, result.matched[result.page.places])
     lines = []
     for row, at, live in zip(result.rows, instants.tolist(), flags.tolist(), strict=True):
         fields = _pairs({key: value for key, value in row.items() if key != ID and value is not None})

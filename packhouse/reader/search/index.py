@@ -80,7 +80,7 @@ class SearchIndex:
             matches = self._keywords.match(asked, visible)
         else:
             matches = self._keywords.match_rows(asked, nominated.shares, totals, nominated.rows)
-        found, closeness = matches.leading(depth), None
+        found, closeness = matches.best_rows(depth), None
         if model and aim is not None:
             rows = np.flatnonzero(visible) if nominated is None else nominated.rows
             found = np.union1d(found, self._vectors.nearest(aim, rows, depth))

@@ -102,7 +102,7 @@ class KeywordMatches(NamedTuple):
     rows: Rows | None = None
     """If only some passages were scored, those. `posted` and `rough` then number them by their place here."""
 
-    def leading(self, count: int) -> Rows:
+    def best_rows(self, count: int) -> Rows:
         """Return the `count` passages with the highest rough scores."""
         matched = np.flatnonzero(self.rough > 0)
         best = matched[top_rows(self.rough.take(matched), count)]
