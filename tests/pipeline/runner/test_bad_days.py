@@ -6,6 +6,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from importlib import import_module
 
 import duckdb
 import httpx
@@ -13,7 +14,6 @@ import pytest
 
 from packhouse.core.files import remove
 from packhouse.core.stages import STAGES
-from packhouse.pipeline.documents import collect
 from tests.pipeline.runner.crashes import (
     exit_codes,
     in_a_child,
@@ -162,6 +162,7 @@ def test_a_reader_on_a_full_disk_refuses_events_keeps_serving_and_recovers(store
 
 
 def test_a_document_that_is_saved_while_it_is_read_is_never_kept_in_part(store, monkeypatch):
+    collect = import_module("packhouse.pipeline.documents.collect")  # the package exports a function of this name
     whole, read = "# Fees\n\nA fee applies. It is waived for members.\n", collect.read
 
     def read_during_a_save(path, *settings):
