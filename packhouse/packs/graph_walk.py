@@ -56,6 +56,8 @@ class PackItems:
     """The parts of a question that named something and found nothing."""
     notes: list[str] = field(default_factory=list)
     """Sentences that the text form states before the fragments. They count against the budget and are never cut."""
+    max_passages: int | None = None
+    """How many passages a question's search may add, where that is fewer than usual."""
     summed: list[int] = field(default_factory=list)
     """The entities that totals were taken over, shown or not."""
 

@@ -6,7 +6,7 @@ other variants of that product. Nothing here knows a schema. It goes by the dire
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 import msgspec
@@ -21,14 +21,31 @@ _SENTENCES, _WORDS_IN_SENTENCES, _WORDS = 3, 18, 40
 _LEVELS = 2
 """How far below the person their own rows go: orders, and then items."""
 _MAX_LIST = 25
+_FEW_ROWS = 12
+"""Up to this many rows of the last level are all taken, since a request may call one by another name."""
+_FEW_ALTERNATIVES = 8
+_SHORTEST_ENDING = 5
 _MAX_READ = 200
 """How many rows of one list are read, newest first, to find those that the request points to."""
-_ASKS_FOR_A_CHANGE = re.compile(
-    r"(?i)\b(?:exchang|swap|replac|switch|modif|chang|upgrad|downgrad|instead|alternativ|option|variant|version"
-    r"|cheape|expensive|differen|another)|换|改|升级|别的|其他|便宜"
+_MAX_PASSAGES = 2
+"""A long request is near to many passages by chance, so it takes only its best ones."""
+_WANTS_ANOTHER = re.compile(
+    r"(?i)\b(?:exchang|swap|replac|upgrad|downgrad|alternativ|variant|version|cheape[rs]|trade)|换|升级|便宜"
 )
-_OWN, _NAMED, _UNNAMED = 0.25, 0.3, 1.0
-"""Ranks: all come after the chosen passages."""
+_CHANGES = re.compile(r"(?i)(?:\b(?:chang|modif|switch|updat|different\b)\w*|改)(?=((?:\W+\w+){0,4}|.{0,6}))")
+"""These words ask for another thing only if no field comes after them, as it does in "change my address"."""
+_SWEEPING = re.compile(r"(?i)\b(?:all|every\w*|any\w+|both|rest|other|another|most|least)\b|所有|全部|都|其他")
+_COMPARES = re.compile(
+    r"(?i)\b(?:\w{3,}est|most|least|max\w*|min(?:imum)?|cheap\w*|expensive|how many)\b|最|便宜|贵|多少"
+)
+"""Words cannot tell which alternative is the cheapest or the largest, so such a request gets them all."""
+_UNDOES = re.compile(r"(?i)\b(?:return|cancel|refund)|退|取消")
+_Links = list[tuple[int, int, list[int]]]
+"""Each of the person's own rows, with a link type and what the row points to by it."""
+_DISTANCE = 0.25
+"""Every fact is ranked at this distance, which is after the chosen passages."""
+_FIRST, _UNNAMED, _LAST = 0, 4, 10
+"""How many places a row is put back by. Rows that the request does not name come after the best few alternatives."""
 
 
 def people_in_long_request(view: GraphView, anchors: Sequence[int], own: Sequence[int], request: str) -> list[int]:
@@ -62,7 +79,8 @@ class _Selection:
     asked: set[str]
     lists: dict[tuple[int, int], list[int]] = field(default_factory=dict)
     """The neighbours to take, by entity and link type."""
-    ranks: dict[int, tuple[float, float]] = field(default_factory=dict)
+    places: dict[int, int] = field(default_factory=dict)
+    """For each entity that is taken: the lower, the sooner it is given room."""
 
     def words(self, node: int) -> set[str]:
         fragment = self.view.fragment(node)
@@ -80,57 +98,148 @@ class _Selection:
             if is_wanted and (visible := self.view.entities(rows, _MAX_READ)[0]):
                 yield way, visible
 
-    def take(self, parent: int, way: int, nodes: list[int], rank: float) -> list[int]:
-        """Take the neighbours that share the most words with the request, and return those that are new."""
-        shared = {node: len(self.asked & self.words(node)) for node in nodes}
+    def share_named(self, thing: int, asked: set[str]) -> float:
+        """Measure how much of a thing's name is among the words."""
+        words = {word for word in self.words(thing) if not word.isdigit()}
+        endings = tuple(word for word in asked if len(word) >= _SHORTEST_ENDING)  # a "watch" may be a wristwatch
+        return sum(1 if word in asked else word.endswith(endings) / 2 for word in words) / max(1, len(words))
+
+    def take(self, parent: int, way: int, nodes: list[int], delay: int = _FIRST, like: Set[str] = frozenset()) -> None:
+        """Take the neighbours that share the most words with the request, and then with `like`."""
+        shared = {node: 2 * len(self.asked & (words := self.words(node))) + len(like & words) for node in nodes}
         self.lists[parent, way] = chosen = sorted(nodes, key=lambda node: -shared[node])[:_MAX_LIST]
-        new = [node for node in chosen if node not in self.ranks]
-        above = self.ranks[parent]
-        for place, node in enumerate(new):  # never before what it hangs from
-            self.ranks[node] = rank, (above[1] if above[0] == rank else 0) + place + 1
-        return new
+        new = [node for node in chosen if node not in self.places]
+        for place, node in enumerate(new, 1):  # never before what it hangs from
+            self.places[node] = self.places[parent] + place + delay
+
+    def keep_best(self, parent: int, way: int) -> None:
+        """Cut a list after its best few and the best one's equals. If the request tells none apart, all are equal."""
+        nodes = self.lists[parent, way]
+        shared = [len(self.asked & self.words(node)) for node in nodes]
+        most = max(shared)
+        self.lists[parent, way] = [
+            node for at, node in enumerate(nodes) if at < _FEW_ALTERNATIVES or shared[at] == most
+        ]
+
+
+class _Wishes:
+    """Tells from its wording where a request asks for something else in place of a thing."""
+
+    def __init__(self, selection: _Selection, own: dict[int, int], request: str) -> None:
+        types = selection.view.graph.plan.types
+        parents = {selection.type_of(node) for node, _ in selection.lists}
+        near = {selection.type_of(node) for node, level in own.items() if level < _LEVELS}
+        names = [*(field for name in near for field in types[name].fields), *map(_spaced, near - parents)]
+        keys = [column for name in near for column in types[name].key]
+        self._fields = set(analyse(" ".join(names))) - set(analyse(" ".join([*keys, *map(_spaced, parents)])))
+        self._sentences = [(set(analyse(one)), self._asks(one), _UNDOES.search(one)) for one in sentences(request)]
+        self.any = any(asks for _, asks, _ in self._sentences)
+
+    def _asks(self, sentence: str) -> bool:
+        changed = (analyse(words) for words in _CHANGES.findall(sentence))
+        return bool(_WANTS_ANOTHER.search(sentence)) or any(map(self._fields.isdisjoint, changed))
+
+    def concern(self, name: set[str]) -> bool:
+        """Tell whether they may concern a thing: not if it is only ever named where something is given back."""
+        naming = [at for at, (words, _, _) in enumerate(self._sentences) if words & name]
+        given_back = [at for at in naming if self._sentences[at][2]]
+        is_asked_near = any(asks for at in naming for _, asks, _ in self._sentences[at : at + 2])
+        return self.any and (is_asked_near or not naming or given_back != naming)
+
+
+def _spaced(type_name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type_name)
 
 
 def walk_for_long_request(view: GraphView, anchors: Sequence[int], people: Sequence[int], request: str) -> PackItems:
     """Collect the rows of `people`, and the shared things that the request names."""
     anchors = list(dict.fromkeys([*people, *anchors]))
-    selection = _Selection(view, set(analyse(request)) - FUNCTION_WORDS, ranks=dict.fromkeys(anchors, (0, 0)))
-    own = list(level := list(people))
-    for _ in range(_LEVELS):
-        below = [(node, *found) for node in level for found in selection.neighbours(node, outward=False)]
-        for node, way, rows in below:
-            selection.take(node, way, rows, _OWN)
-        level = [row for node, way, _ in below for row in selection.lists[node, way] if row not in own]
-        own += (level := list(dict.fromkeys(level)))
-    things = _shared_things(selection, own, anchors)
-    if _ASKS_FOR_A_CHANGE.search(request):
-        _take_alternatives(selection, things, {*map(selection.type_of, own), *view.graph.plan.caller})
+    selection = _Selection(view, set(analyse(request)) - FUNCTION_WORDS, places=dict.fromkeys(anchors, 0))
+    own = _take_own_rows(selection, people)
+    for anchor in (node for node in anchors if node not in own):  # such as an order of somebody else's
+        for way, targets in selection.neighbours(anchor, outward=True):
+            selection.take(anchor, way, targets)
+    links = [(row, way, targets) for row in own for way, targets in selection.neighbours(row, outward=True)]
+    named = _named_things(selection, own, anchors, links)
+    things = _take_shared_things(selection, own, anchors, links, named, _Wishes(selection, own, request))
+    if not _SWEEPING.search(request):
+        _drop_unrelated_rows(selection, own, anchors, {row for row, _, to in links if not named.keys().isdisjoint(to)})
+    personal_types = {*map(selection.type_of, own), *view.graph.plan.caller}
+    for thing, delay in things.items():
+        for way, rows in selection.neighbours(thing, outward=False):
+            if len(rows) <= _MAX_LIST and personal_types.isdisjoint(map(selection.type_of, rows)):
+                having = [row for (row, _), targets in selection.lists.items() if thing in targets]
+                selection.take(thing, way, rows, delay, like=set().union(*map(selection.words, having)))
+                if not _COMPARES.search(request):
+                    selection.keep_best(thing, way)
 
     def choose(parent: PackItem, way: int, visible: list[int]) -> list[int] | None:
         return selection.lists.get((parent.node, way), [])
 
     findings = walk(view, anchors, choose, _LEVELS + 2)
+    findings.max_passages = _MAX_PASSAGES
+    findings.others = [  # a passage that mentions a T-shirt says nothing of this person's
+        one for one in findings.others if one.slot != "evidence" or own.get(one.links[0][0].node, 0) < _LEVELS
+    ]
     for found in findings.others:
-        if found.slot == "facts" and found.node in selection.ranks:
-            found.rank = selection.ranks[found.node]
+        if found.slot == "facts" and found.node in selection.places:
+            found.rank = _DISTANCE, selection.places[found.node]
     return findings
 
 
-def _shared_things(selection: _Selection, own: list[int], anchors: Sequence[int]) -> dict[int, float]:
-    """Take what the own rows point to. Return each thing with the share of its words that the request has."""
-    things = {node: 1.0 for node in anchors if node not in own}
-    for row in [*own, *things]:
-        for way, targets in selection.neighbours(row, outward=True):
-            for thing in selection.take(row, way, targets, _OWN):
-                words = {word for word in selection.words(thing) if not word.isdigit()}
-                things[thing] = len(words & selection.asked) / max(1, len(words))
+def _take_own_rows(selection: _Selection, people: Sequence[int]) -> dict[int, int]:
+    """Take the rows that point to the people, and those that point to these. Return each with its level."""
+    own = dict.fromkeys(people, 0)
+    for level in range(_LEVELS):
+        for node in [node for node, at in own.items() if at == level]:
+            for way, rows in selection.neighbours(node, outward=False):
+                selection.take(node, way, rows, _UNNAMED if level else _FIRST)
+                own = dict.fromkeys(selection.lists[node, way], level + 1) | own
+    return own
+
+
+def _named_things(selection: _Selection, own: dict[int, int], anchors: Sequence[int], links: _Links) -> dict[int, int]:
+    """Find the shared things that the request names, such as products. One named in part comes with a delay."""
+    shared = dict.fromkeys(target for _, _, targets in links for target in targets if target not in own)
+    things = {node: _FIRST for node in anchors if node not in own}
+    things |= {thing: _FIRST for thing in shared if selection.share_named(thing, selection.asked) == 1}
+    # The "water" of "water bottle" does not also name the water filter.
+    rest = selection.asked.difference(*map(selection.words, things))
+    things |= {thing: _UNNAMED for thing in shared if thing not in things and selection.share_named(thing, rest)}
     return things
 
 
-def _take_alternatives(selection: _Selection, things: dict[int, float], personal_types: set[str]) -> None:
-    """Take the rows below each thing that the request names, or below every thing if it names none."""
-    named = [thing for thing, share in things.items() if share]
-    for thing in sorted(named, key=lambda thing: -things[thing]) or things:
-        for way, rows in selection.neighbours(thing, outward=False):
-            if len(rows) <= _MAX_LIST and personal_types.isdisjoint(map(selection.type_of, rows)):
-                selection.take(thing, way, rows, _NAMED if things[thing] == 1 else _UNNAMED)
+def _take_shared_things(
+    selection: _Selection,
+    own: dict[int, int],
+    anchors: Sequence[int],
+    links: _Links,
+    things: dict[int, int],
+    wishes: _Wishes,
+) -> dict[int, int]:
+    """Take what the own rows point to. Return the things whose alternatives are wanted, each with its delay."""
+    shared = [target for _, _, targets in links for target in targets if target not in own]
+    wanted = {thing: delay for thing, delay in things.items() if wishes.concern(selection.words(thing))}
+    if wishes.any and not wanted:  # as in "swap everything in that order for the cheapest"
+        parents = {
+            row for (node, _), rows in selection.lists.items() if node in anchors and own.get(node) for row in rows
+        }
+        named = [target for row, _, targets in links if row in parents for target in targets if target in shared]
+        wanted = dict.fromkeys(named or shared, _LAST)
+    for row, way, targets in links:
+        if own[row] > 1 and any(target in things for target in targets):
+            selection.places[row] = max(0, selection.places[row] - _UNNAMED)
+        # A row with a name of its own needs no second line that says what it is.
+        is_described = bool(selection.view.graph.plan.types[selection.type_of(row)].label) and own[row] > 0
+        if taken := [one for one in targets if one in own or one in wanted or not is_described]:
+            selection.take(row, way, taken)
+    return {thing: delay for thing, delay in wanted.items() if thing in selection.places}
+
+
+def _drop_unrelated_rows(selection: _Selection, own: dict[int, int], anchors: Sequence[int], named: set[int]) -> None:
+    """Leave out the items of the orders that the request is plainly not about. The orders themselves stay."""
+    last = {key: rows for key, rows in selection.lists.items() if own.get(key[0]) == 1 and own.get(rows[0]) == _LEVELS}
+    about = {parent for (parent, _), rows in last.items() if parent in anchors or not named.isdisjoint(rows)}
+    if not about.isdisjoint(anchors) or (about and sum(map(len, last.values())) > _FEW_ROWS):
+        for key in (key for key in last if key[0] not in about):
+            del selection.lists[key]

@@ -65,7 +65,7 @@ def select_passages(retrieval: Retrieval, query: str, sufficient: bool, min_evid
     for candidate in retrieval.ranked[:CONSIDERED]:
         slot = plan.slot_of(candidate.fragment.origin)
         reason = _objection(retrieval, candidate, sufficient, min_evidence)
-        if not reason and (len(chosen) == _MAX_PASSAGES or not plan.budget[slot]):
+        if not reason and (len(chosen) == (findings.max_passages or _MAX_PASSAGES) or not plan.budget[slot]):
             reason = "limit"
         if not reason:
             wording = _Wording(candidate)
