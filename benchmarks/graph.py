@@ -100,7 +100,7 @@ def tokens(work: str, root: Path, chosen: list[tuple[str, dict]]) -> Row:
         as_text += ours.fitted.tokens
         as_json += reader.release().graph.count([encode(facts).decode()])[0]
     means = as_text / len(chosen), as_json / len(chosen)
-    return Row(work, "the same facts as compact JSON", *means, "tokens", at_most=0.5)
+    return Row(work, "the same facts as compact JSON", *means, "tokens", at_most=0.4)
 
 
 def under_strain(address: str, server: int, root: Path, steady: serving.Load, seconds: int) -> Iterator[Row]:

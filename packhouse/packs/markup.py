@@ -13,7 +13,7 @@ MAX_FRAGMENTS = 999
 HEADINGS = {slot: f"{slot.title()}:\n" for slot in SLOTS}
 ROW_MARK = "n"
 """In a table's header, it stands for the mark that each row gives after its own."""
-_TABLE_WORDS = "Table | all rows: = updated", "Only of rows and for are shown\n"
+_TABLE_WORDS = " | all rows: =", "Only of rows and for are shown\n"
 _LONGEST_COUNT = 12
 _words = lru_cache(4096)(words)
 
@@ -33,6 +33,8 @@ def flags(stale: bool, overdue: bool) -> str:
 
 def notes(unresolved: list[str], sentences: Sequence[str]) -> str:
     """Writes the lines that a pack opens with. Each note stays on one line, whatever it quotes."""
+    if not (unresolved or sentences):
+        return ""
     lines = [f"Nothing was found for: {', '.join(map(quote_text, unresolved))}\n"] if unresolved else []
     return "".join(lines + [f"Note: {escape_text(' '.join(sentence.split()))}\n" for sentence in sentences])
 
@@ -45,6 +47,11 @@ def earlier_steps_note(number: int) -> str:
     return f" {number_text(number)} earlier;"
 
 
+def dated_heading(time: str) -> str:
+    return f"Facts, updated {time} unless dated:\n"
+
+
+@lru_cache(1024)
 def timeline_source(source: str) -> str:
     return f" ({source})\n"
 
@@ -64,7 +71,7 @@ def count_markup_tokens(plan: Plan, layouts: Mapping[str, TypeLayout], count: Co
     texts += [earlier_steps_note(number) for number in (*marks, MAX_FRAGMENTS + 1)]
     texts += [timeline_source(step.source) for step in plan.steps]
     texts += [*_TABLE_WORDS, *(timeline_source(plan.source_of(name)) for name in layouts)]
-    texts += [f" {name} {name}: {' '.join(layout.columns)}" for name, layout in layouts.items()]
+    texts += [f" {name}" for name in layouts]
     vocabulary = sorted({word for text in texts for word in words(text)})
     return MarkupTokens(
         mark=max(count([f"[{mark}]" for mark in marks])),
@@ -72,6 +79,7 @@ def count_markup_tokens(plan: Plan, layouts: Mapping[str, TypeLayout], count: Co
         note=count([left_out_note(dict.fromkeys(SLOTS[:3], MAX_FRAGMENTS + 1))])[0],
         words=dict(zip(vocabulary, count(vocabulary), strict=True)),
         reference=max(count([f" [{mark}]" for mark in marks])),
+        dated_heading=count([dated_heading("").replace("  ", " ")])[0] - count([HEADINGS["facts"]])[0],
         numbers=(0, *(_number_tokens(digits, count) for digits in range(1, _LONGEST_COUNT + 1))),
     )
 

@@ -9,10 +9,9 @@ Every part is set off by a space, and the build has counted each, so the tokens 
 
 from collections.abc import Iterable, Sequence
 
-import msgspec
-
 from packhouse.packs import markup
 from packhouse.packs.graph_walk import PackItem
+from packhouse.release.fragments import Fragment
 from packhouse.release.manifest import Manifest, MarkupTokens
 from packhouse.release.plan import SLOTS, Slot
 from packhouse.release.rendering import citation_of
@@ -21,22 +20,6 @@ from packhouse.release.value_text import EMPTY
 
 _WORTH_SHARING = 6
 """The tokens that stating a value once must save, to be worth taking it out of the rows."""
-
-
-class Line(msgspec.Struct):
-    """An item that has a line to itself."""
-
-    item: PackItem
-    repeated: list[str]
-    """The fields that are left out, because they are the key of an entity that it hangs from."""
-
-    def text(self, manifest: Manifest) -> str:
-        item, text = self.item, self.item.fragment.text
-        for field in self.repeated:
-            text = text.replace(field, " ")
-        ways = manifest.plan.ways
-        links = "".join([markup.link(ways[way], "] [".join(map(str, own))) for way, own in _marks(manifest, item)])
-        return f"[{item.mark}]{links}{markup.flags(item.stale, item.overdue)} {text}\n"
 
 
 def _marks(manifest: Manifest, item: PackItem) -> Iterable[tuple[int, list[int]]]:
@@ -50,40 +33,50 @@ def _marks(manifest: Manifest, item: PackItem) -> Iterable[tuple[int, list[int]]
 
 
 class Table:
+    __slots__ = ("_columns", "_glue", "_has_one_parent", "_layout", "_name", "_shared", "_way", "header_tokens", "rows")
+
     def __init__(self, name: str, way: int, rows: list[PackItem], layout: TypeLayout, glue: MarkupTokens) -> None:
         """`way` is the link type of each row's first link, or -1 for rows that have none."""
         self.rows, self._name, self._way, self._layout, self._glue = rows, name, way, layout, glue
-        fragments, size, words = [row.fragment for row in rows], len(rows), glue.words
-        cells = list(zip(*[one.cells for one in fragments], strict=True))
-        first, updated = fragments[0].cell_tokens, len(cells) - 1
-        parents = [row.links[0][0] for row in rows] if way >= 0 else []
-        self._has_one_parent = parents.count(parents[0]) == size if parents else True
-        repeated = layout.foreign_keys.get(way, ())
-        if repeated and not _repeats_keys(cells, repeated, parents, layout.key_width):
-            repeated = ()
-        self._columns: list[int] = []
-        self._shared: list[int] = []
-        header = words["Table"] + words[f" {name}:"] + (glue.links[way] if parents else 0)
-        for place, column in enumerate(layout.columns):
-            values = cells[place]
+        first, size, words = rows[0].fragment, len(rows), glue.words
+        cells, last, tokens = first.cells, rows[-1].fragment.cells, first.cell_tokens
+        header, self._has_one_parent = layout.header_tokens, True
+        repeated: tuple[int, ...] = ()
+        if way >= 0:
+            header, parent = header + glue.links[way], rows[0].links[0][0]
+            for row in rows:
+                if row.links[0][0] is not parent:
+                    self._has_one_parent = False
+                    break
+            if way in layout.foreign_keys and _repeats_keys(rows, layout.foreign_keys[way], layout.key_width):
+                repeated = layout.foreign_keys[way]
+        columns: list[int] = []
+        shared: list[int] = []
+        self._columns, self._shared = columns, shared
+        updated = len(cells) - 1
+        for place, name_tokens in enumerate(layout.column_tokens):
             if place in repeated:
                 continue
-            if place >= layout.key_width and values.count(values[0]) == size:
-                if values[0] == EMPTY:
+            if (cell := cells[place]) == last[place] and place >= layout.key_width:
+                is_worth_it = cell == EMPTY or place == updated or tokens[place] * (size - 1) >= _WORTH_SHARING
+                if is_worth_it and (size == 2 or [row.fragment.cells[place] for row in rows].count(cell) == size):
+                    if place == updated:
+                        header += tokens[updated + 1]
+                    elif cell != EMPTY:
+                        header += (
+                            markup.tokens(glue, " =" if shared else " | all rows: =") + name_tokens + tokens[place]
+                        )
+                        shared.append(place)
                     continue
-                if first[place] * (size - 1) >= _WORTH_SHARING:
-                    header += markup.tokens(glue, " =" if self._shared else " | all rows: =")
-                    header += markup.tokens(glue, f" {column}") + first[place]
-                    self._shared.append(place)
-                    continue
-            header += words.get(f" {column}") or markup.tokens(glue, f" {column}")
-            self._columns.append(place)
-        if cells[updated].count(cells[updated][0]) == size:
-            header += first[updated + 1]
-        else:
-            self._columns.append(updated)
-            header += words[" updated"] + words[markup.timeline_source(fragments[0].source)]
+            header += name_tokens
+            columns.append(place)
+        if columns[-1] == updated:
+            header += words[markup.timeline_source(first.source)]
         self.header_tokens = header
+
+    @property
+    def has_one_time(self) -> bool:
+        return self._columns[-1] < len(self._layout.columns)
 
     def row_tokens(self) -> list[int]:
         columns, last, glue = self._columns, self._columns[-1], self._glue
@@ -98,7 +91,7 @@ class Table:
             counts.append(tokens)
         return counts
 
-    def text(self, manifest: Manifest) -> str:
+    def text(self, manifest: Manifest, usual_time: str) -> str:
         first, names, columns = self.rows[0], (*self._layout.columns, "updated"), self._columns
         ways = manifest.plan.ways
         if self._has_one_parent:
@@ -109,8 +102,8 @@ class Table:
         parts += [f" {names[place]}" for place in columns]
         if self._shared:
             parts += [" | all rows:", *(f" {names[place]} = {first.fragment.cells[place]}" for place in self._shared)]
-        has_times = columns[-1] == len(names) - 1
-        parts.append(markup.timeline_source(first.fragment.source) if has_times else f"{citation_of(first.fragment)}\n")
+        is_dated = self.has_one_time and first.fragment.cells[-1] != usual_time
+        parts.append(f"{citation_of(first.fragment)}\n" if is_dated else markup.timeline_source(first.fragment.source))
         for row in self.rows:
             cells, links = row.fragment.cells, ""
             for other, way in row.links[self._has_one_parent :]:
@@ -124,69 +117,118 @@ class Table:
         return way == self._way and not self._has_one_parent
 
 
-def _repeats_keys(cells: list[tuple[str, ...]], places: tuple[int, ...], parents: list[PackItem], width: int) -> bool:
+def _repeats_keys(rows: list[PackItem], places: tuple[int, ...], width: int) -> bool:
     """Whether these columns hold the key of each row's parent, and leave a column of the row's own key."""
-    if sum([place < width for place in places]) == width or len(parents[0].fragment.cells) <= len(places):
+    if sum([place < width for place in places]) == width:
         return False
-    return all(cells[place] == tuple([one.fragment.cells[n] for one in parents]) for n, place in enumerate(places))
+    for row in rows:
+        cells, parent = row.fragment.cells, row.links[0][0].fragment.cells
+        if [cells[place] for place in places] != parent[: len(places)]:
+            return False
+    return True
 
 
 class Arrangement:
     """Items in the order in which they are read, as lines and tables."""
 
+    __slots__ = ("_repeated", "_usual_time", "blocks", "items", "tokens")
+
     def __init__(self, manifest: Manifest, items: Sequence[PackItem], anchors: int) -> None:
         """The first `anchors` items each get a line. A table stands where its first row would."""
         layouts, glue, links = manifest.layouts, manifest.glue, manifest.glue.links
         self.items: list[PackItem] = []
-        self.blocks: dict[Slot, list[Line | Table]] = {}
+        self.blocks: dict[Slot, list[PackItem | Table]] = {}
         self.tokens = dict.fromkeys(SLOTS, 0)
-        groups: dict[object, list[PackItem]] = {item: [item] for item in items[:anchors]}
-        for item in items[anchors:]:
-            if not (item.fragment.cells and layouts):
-                groups[item] = [item]
-            elif (key := (item.fragment.id.partition(":")[0], item.links[0][1] if item.links else -1)) in groups:
-                groups[key].append(item)
+        self._repeated: dict[PackItem, list[str]] = {}
+        """The fields that a line leaves out, because they are the key of an entity that it hangs from."""
+        self._usual_time = ""
+        """A time of update that the heading states for all the facts that give none."""
+        by_slot: dict[Slot, list[list[PackItem]]] = {}
+        tables: dict[tuple[str, int], list[PackItem]] = {}
+        for place, item in enumerate(items):
+            rows = [item]
+            if item.fragment.cells and layouts and place >= anchors:
+                key = item.fragment.id.partition(":")[0], item.links[0][1] if item.links else -1
+                if (earlier := tables.setdefault(key, rows)) is not rows:
+                    earlier.append(item)
+                    continue
+            if item.slot in by_slot:
+                by_slot[item.slot].append(rows)
             else:
-                groups[key] = [item]
-        by_slot: dict[Slot, list[PackItem]] = {}
-        for group, rows in groups.items():
-            item, block = rows[0], Line(rows[0], [])
-            if type(group) is tuple and len(rows) > 1:
-                table = Table(group[0], group[1], rows, layouts[group[0]], glue)
-                tokens = table.header_tokens + sum(table.row_tokens())
-            else:
-                table, tokens = None, item.overhead + item.fragment.tokens
+                by_slot[item.slot] = [rows]
+        for slot in SLOTS:
+            if slot not in by_slot:
+                continue
+            blocks = self.blocks[slot] = []
+            tokens, dated = glue.words[markup.HEADINGS[slot]], []
+            for rows in by_slot[slot]:
+                self.items += rows
+                fragment = (item := rows[0]).fragment
+                if len(rows) > 1:
+                    name = fragment.id.partition(":")[0]
+                    blocks.append(
+                        table := Table(name, item.links[0][1] if item.links else -1, rows, layouts[name], glue)
+                    )
+                    tokens += table.header_tokens + sum(table.row_tokens())
+                    if table.has_one_time:
+                        dated.append(fragment)
+                    continue
+                blocks.append(item)
+                dated.append(fragment)
+                tokens += item.overhead + fragment.tokens
                 if len(item.links) == 1:
                     tokens += links[item.links[0][1]]
                 elif item.links:
                     tokens += sum([links[way] + glue.reference * (len(own) - 1) for way, own in _marks(manifest, item)])
-                if type(group) is tuple and (layout := layouts[group[0]]).foreign_cells:
-                    tokens -= _leave_out_keys(block, layout)
-            if (slot := item.slot) not in by_slot:
-                by_slot[slot], self.blocks[slot] = [], []
-                tokens += glue.words[markup.HEADINGS[slot]]
-            by_slot[slot] += rows
-            self.blocks[slot].append(table or block)
-            self.tokens[slot] += tokens
-        for slot in SLOTS:
-            self.items += by_slot.get(slot, ())
+                if item.links and layouts and len(fragment.cell_tokens) > len(fragment.cells) + 1:
+                    tokens -= self._leave_out_keys(item, layouts[fragment.id.partition(":")[0]])
+            if slot == "facts" and len(dated) > 1 and layouts:
+                tokens -= self._share_a_time(dated, glue)
+            self.tokens[slot] = tokens
+
+    def _leave_out_keys(self, item: PackItem, layout: TypeLayout) -> int:
+        """Notes the fields that repeat the key of an entity that the line hangs from, and gives their tokens."""
+        fragment, saved = item.fragment, 0
+        for parent, way in item.links:
+            for place, key in zip(layout.foreign_keys.get(way, ()), parent.fragment.cells, strict=False):
+                if place in layout.foreign_cells and fragment.cells[place] == key:
+                    field, repeated = f" {layout.columns[place]}={key} ", self._repeated.setdefault(item, [])
+                    if fragment.text.count(field) == 1 and field not in repeated:  # or a quoted value holds it too
+                        repeated.append(field)
+                        saved += fragment.cell_tokens[len(fragment.cells) + 1 + layout.foreign_cells.index(place)]
+        return saved
+
+    def _share_a_time(self, dated: list[Fragment], glue: MarkupTokens) -> int:
+        """Moves the commonest time of update to the heading, where that saves tokens, and gives how many."""
+        savings: dict[str, int] = {}
+        for fragment in dated:
+            if not (cells := fragment.cells):  # a computed fact has no time, and must not seem to have this one
+                return 0
+            if (time := cells[-1]) not in savings:
+                savings[time] = -glue.dated_heading - fragment.cell_tokens[len(cells) - 1]
+            savings[time] += fragment.cell_tokens[len(cells)] - glue.words[markup.timeline_source(fragment.source)]
+        if savings[time := max(savings, key=savings.__getitem__)] <= 0 or time.endswith("+live"):
+            return 0
+        self._usual_time = time
+        return savings[time]
 
     def text(self, manifest: Manifest) -> str:
-        parts = []
-        for slot in SLOTS:
-            if slot in self.blocks:
-                parts += [markup.HEADINGS[slot], *[block.text(manifest) for block in self.blocks[slot]]]
+        parts, time = [], self._usual_time
+        for slot, blocks in self.blocks.items():
+            parts.append(markup.dated_heading(time) if time and slot == "facts" else markup.HEADINGS[slot])
+            parts += [
+                one.text(manifest, time) if isinstance(one, Table) else self._line(manifest, one) for one in blocks
+            ]
         return "".join(parts)
 
-
-def _leave_out_keys(line: Line, layout: TypeLayout) -> int:
-    """Marks the fields that repeat the key of an entity that the line hangs from, and gives their tokens."""
-    fragment, saved = line.item.fragment, 0
-    for parent, way in line.item.links:
-        for place, key in zip(layout.foreign_keys.get(way, ()), parent.fragment.cells, strict=False):
-            if place in layout.foreign_cells and fragment.cells[place] == key:
-                field = f" {layout.columns[place]}={key} "
-                if fragment.text.count(field) == 1 and field not in line.repeated:  # or a quoted value holds it too
-                    line.repeated.append(field)
-                    saved += fragment.cell_tokens[len(fragment.cells) + 1 + layout.foreign_cells.index(place)]
-    return saved
+    def _line(self, manifest: Manifest, item: PackItem) -> str:
+        fragment, ways, text = item.fragment, manifest.plan.ways, item.fragment.text
+        for field in self._repeated.get(item, ()):
+            text = text.replace(field, " ")
+        if fragment.cells and fragment.cells[-1] == self._usual_time:
+            text = f"{text.rpartition(' (')[0]} ({fragment.source})"
+        if len(item.links) == 1:
+            links = markup.link(ways[item.links[0][1]], item.links[0][0].mark)
+        else:
+            links = "".join([markup.link(ways[way], "] [".join(map(str, own))) for way, own in _marks(manifest, item)])
+        return f"[{item.mark}]{links}{markup.flags(item.stale, item.overdue)} {text}\n"

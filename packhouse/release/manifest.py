@@ -39,6 +39,8 @@ class MarkupTokens(msgspec.Struct, frozen=True):
     words: dict[str, int]
     reference: int = 0
     """A mark inside a line."""
+    dated_heading: int = 0
+    """What the heading of the facts takes more when it states a time, apart from the time."""
     numbers: tuple[int, ...] = ()
     """A count, by its number of digits."""
 
@@ -86,6 +88,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def has_descriptions(self) -> bool:
         return any(layout.descriptions for layout in self.layouts.values())
+
+    @cached_property
+    def link_row_prefixes(self) -> tuple[str, ...]:
+        """What the ids of link rows, such as order lines, start with."""
+        return tuple(f"{name}:" for name, layout in self.layouts.items() if layout.linked_ends)
 
     @cached_property
     def barred_ways(self) -> dict[tuple[str, str, int, str], frozenset[int]]:

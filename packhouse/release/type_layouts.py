@@ -32,6 +32,10 @@ class TypeLayout(msgspec.Struct, frozen=True):
     """The field that orders lists of these entities. It is never a restricted one."""
     columns: tuple[str, ...]
     """The names of a fragment's cells as a pack writes them, apart from the last, which is the time of update."""
+    column_tokens: tuple[int, ...]
+    """Of each cell's name in a table's header."""
+    header_tokens: int
+    """Of the words that the header starts with."""
     key_width: int
     """How many of the first cells are the key."""
     foreign_keys: dict[int, tuple[int, ...]]

@@ -205,7 +205,7 @@ def test_a_pack_is_what_a_naive_traversal_finds(world, data, claims, budget):
     }
 
     tight = world.site.get(anchor, {"budget": budget}, **claims)
-    alone = count_tokens("".join(text.splitlines(keepends=True)[:2]))
+    alone = count_tokens(f"Facts:\n[1] {whole.json['fragments'][0]['text']}\n")
     assert tight.status_code == (200 if alone <= budget else 422)
     if tight.status_code == 200:
         kept = [fragment["id"] for fragment in tight.json["fragments"]]

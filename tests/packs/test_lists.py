@@ -181,8 +181,8 @@ def test_at_any_budget_the_count_is_exact_and_a_line_has_its_order_and_product(s
 
 def test_nothing_is_said_twice(site):
     assert site.text("Customer:bo", **STAFF).splitlines()[1:3] == [
-        '[1] Customer:bo "Bo Berg" (customers 2024-02-01T00:00Z)',
-        "[2] (PAID_TO [1]) Refund:r1 store=s1 amount=5 (refunds 2024-02-01T00:00Z)",
+        '[1] Customer:bo "Bo Berg" (customers)',
+        "[2] (PAID_TO [1]) Refund:r1 store=s1 amount=5 (refunds)",
     ]
     text = site.text("Customer:ann", **STAFF)
     assert '"Ann Archer" home={city="New York" zip=10083}' in text

@@ -8,10 +8,10 @@ from tests.support import SUPPORT, Site, count_tokens
 
 def test_the_text_form_cites_each_fragment_with_its_source_and_time(built_store):
     assert built_store.text("Order:1", **SUPPORT) == (
-        "Facts:\n"
-        "[1] Order:1 status=shipped total=10.5 (orders 2024-02-01T00:00Z)\n"
-        '[2] ([1] PLACED_BY) Customer:ann "Ann Archer" phone=*** (customers 2024-02-01T00:00Z)\n'
-        "Table (ITEM_OF [1]) Item: line sku (items 2024-02-01T00:00Z)\n"
+        "Facts, updated 2024-02-01T00:00Z unless dated:\n"
+        "[1] Order:1 status=shipped total=10.5 (orders)\n"
+        '[2] ([1] PLACED_BY) Customer:ann "Ann Archer" phone=*** (customers)\n'
+        "Table (ITEM_OF [1]) Item: line sku (items)\n"
         "[3] 1 mug\n"
         "[4] 2 pot\n"
         "Process:\n"

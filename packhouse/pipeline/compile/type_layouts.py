@@ -39,6 +39,8 @@ def compile_layouts(job: CompileJob, kept: Mapping[str, TypeLayout] | None) -> d
         layouts[name] = TypeLayout(
             time=time,
             columns=tuple(map(quote_if_needed, columns)),
+            column_tokens=tuple(job.count([f" {quote_if_needed(column)}" for column in (*columns, "updated")])),
+            header_tokens=job.count([f"Table {name}:"])[0],
             key_width=renderer.key_width,
             foreign_keys=foreign_keys,
             foreign_cells=tuple(renderer.foreign_cells),
