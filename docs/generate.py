@@ -60,7 +60,9 @@ def _keys(schema: dict[str, Any]) -> Iterator[str]:
             shown = "" if default in (None, [], {}) or isinstance(default, dict) else f"`{json.dumps(default)}`"
             kind = _type(field).replace(" or null", "").replace("object", "mapping")  # as one writes it in YAML
             cells = [f"`{key}`", kind, "required" if key in section.get("required", ()) else shown]
-            cells.append(" ".join(field.get("description", "").split()))
+            # pydantic leaves out a key's description if its section has the same one.
+            described = schema["$defs"].get(field.get("$ref", "").rpartition("/")[2], {}) | field
+            cells.append(" ".join(described.get("description", "").split()))
             yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
         yield ""
 
