@@ -77,7 +77,7 @@ def computed_item(view: GraphView, identifier: str, text: str, source: str, data
     return PackItem("facts", fragment, (-1, 0), [])
 
 
-class _Visit(msgspec.Struct):
+class _Visit(msgspec.Struct, gc=False):
     """An entity whose links are still to be followed."""
 
     item: PackItem
@@ -103,15 +103,21 @@ class _Walk:
 
     def run(self) -> PackItems:
         view, plan, layouts, hop = self._view, self._manifest.plan, self._manifest.layouts, 0
+        ways, groups = plan.ways, view.graph.groups
         while frontier := self._next:
             self._next = []
             for visit in frontier:
                 layout = layouts.get(visit.type)
-                for way, rows in view.graph.groups(visit.item.node):
-                    if (slot := plan.ways[way].slot) == "facts":
+                is_special = self._choose or visit.then is not None or (layout and (layout.rules or layout.linked_ends))
+                for way, rows in groups(visit.item.node):
+                    if (slot := ways[way].slot) != "facts":
+                        if hop <= 1 and plan.budget[slot]:
+                            _attach(view, self._findings, self._seen, visit.item, way, rows, hop)
+                    elif is_special:
                         self._follow(visit, layout, way, rows, hop)
-                    elif hop <= 1 and plan.budget[slot]:
-                        _attach(view, self._findings, self._seen, visit.item, way, rows, hop)
+                    elif hop < self._hops and way not in visit.barred:
+                        nodes, more = view.entities(rows, plan.fan_out)
+                        self._take(visit, way, nodes, more, hop, None, False)
             hop += 1
         return self._findings
 
@@ -155,28 +161,28 @@ class _Walk:
     def _take(
         self, visit: _Visit, way: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None, is_end: bool
     ) -> None:
-        parent, seen, others, layouts = visit.item, self._seen, self._findings.others, self._manifest.layouts
-        if nodes or more:
-            parent.set_list_size(way, len(nodes) + more - (parent.node in nodes))  # a link to itself is never shown
-            self._findings.omitted["facts"] += more
-        goes_on, fragment_of = hop == 0 or hop + 1 < self._hops or (then and any(then)), self._view.fragment
+        if not (nodes or more):
+            return
+        parent, seen, others, manifest = visit.item, self._seen, self._findings.others, self._manifest
+        size, fragment_of, link, hop = len(nodes) + more, self._view.fragment, (parent, way), hop + 1
+        goes_on = hop == 1 or hop < self._hops or (then and any(then))
         for place, node in enumerate(nodes):
             if (item := seen.get(node)) is None:
-                item = seen[node] = PackItem("facts", fragment_of(node), (hop + 1, place), [(parent, way)], node)
+                item = seen[node] = PackItem("facts", fragment_of(node), (hop, place), [link], node)
                 others.append(item)
-                name = item.fragment.id.partition(":")[0]
-                if goes_on or (name in layouts and layouts[name].linked_ends):
-                    self._next.append(_Visit(item, name, visit.anchor_type, self._barred(visit, way, name), then))
+                if goes_on or (manifest.link_row_prefixes and item.fragment.id.startswith(manifest.link_row_prefixes)):
+                    path = visit.anchor_type, visit.type, way, item.fragment.id.partition(":")[0]
+                    if (barred := manifest.barred_ways.get(path)) is None:
+                        barred = manifest.barred_ways[path] = barred_ways(manifest.plan, manifest.layouts, *path)
+                    self._next.append(_Visit(item, path[3], path[0], barred, then))
             else:
+                size -= item is parent  # a link to itself is never shown
                 _cross_link(parent, way, item)
             if is_end:
                 parent.ends += (item,)
-
-    def _barred(self, visit: _Visit, way: int, reached: str) -> frozenset[int]:
-        manifest, path = self._manifest, (visit.anchor_type, visit.type, way, reached)
-        if (barred := manifest.barred_ways.get(path)) is None:
-            barred = manifest.barred_ways[path] = barred_ways(manifest.plan, manifest.layouts, *path)
-        return barred
+        parent.set_list_size(way, size)
+        if more:
+            self._findings.omitted["facts"] += more
 
 
 def reachable_items(roots: Iterable[PackItem], others: Collection[PackItem]) -> set[PackItem]:
