@@ -155,8 +155,7 @@ class _Choice:
             omitted[item.slot] += not item.mark
         kept = [item for item in self._findings.others if item.mark]
         for item in kept:
-            if len(item.links) > 1:
-                item.links = [link for link in item.links if link[0].mark]
+            item.links = [link for link in item.links if link[0].mark]
         return anchors + kept, omitted
 
     def _fill(self, candidates: list[PackItem], allotted: dict[Slot, int], room: int) -> list[PackItem]:

@@ -91,12 +91,13 @@ class _Visit(msgspec.Struct, gc=False):
 
 def walk(view: GraphView, anchors: Sequence[int], choose: Chooser | None = None, hops: int | None = None) -> PackItems:
     """Collects what links lead to from the anchors, breadth first. An entity is expanded where it is first reached."""
-    return _Walk(view, anchors, choose, view.graph.plan.hops if hops is None else hops).run()
+    return _Walk(view, anchors, choose, hops).run()
 
 
 class _Walk:
-    def __init__(self, view: GraphView, anchors: Sequence[int], choose: Chooser | None, hops: int) -> None:
-        self._view, self._choose, self._hops, self._manifest = view, choose, hops, view.graph.manifest
+    def __init__(self, view: GraphView, anchors: Sequence[int], choose: Chooser | None, hops: int | None) -> None:
+        self._view, self._choose, self._manifest = view, choose, view.graph.manifest
+        self._hops, self._anchors_only = view.graph.plan.hops if hops is None else hops, hops == 0
         self._seen = {node: PackItem("facts", view.fragment(node), (0, 0), [], node) for node in anchors}
         self._findings = PackItems(list(self._seen.values()))
         self._next = [_Visit(one, name := one.fragment.id.partition(":")[0], name) for one in self._findings.anchors]
@@ -133,7 +134,7 @@ class _Walk:
             if chosen or (chosen is not None and not is_end):
                 self._take(visit, way, chosen, len(visible) - len(chosen) if chosen else 0, hop, None, is_end)
                 return
-        if rule and layout and (self._hops or not self._choose):
+        if rule and layout and not self._anchors_only:
             self._apply_rule(visit, way, rule, layout.targets[way].types[0], rows)
         elif (
             then

@@ -181,7 +181,9 @@ class Arrangement:
                 elif item.links:
                     tokens += sum([links[way] + glue.reference * (len(own) - 1) for way, own in _marks(manifest, item)])
                 if item.links and layouts and len(fragment.cell_tokens) > len(fragment.cells) + 1:
-                    tokens -= self._leave_out_keys(item, layouts[fragment.id.partition(":")[0]])
+                    layout = layouts[fragment.id.partition(":")[0]]
+                    if len(item.links) > 1 or item.links[0][1] in layout.foreign_keys:
+                        tokens -= self._leave_out_keys(item, layout)
             if slot == "facts" and len(dated) > 1 and layouts:
                 tokens -= self._share_a_time(dated, glue)
             self.tokens[slot] = tokens

@@ -71,8 +71,12 @@ class StoredGraph:
         return self._version(node, at) >= 0
 
     def fragment(self, node: int, at: int) -> Fragment | None:
-        version, ends = self._version(node, at), self._fragments.offsets
-        return None if version < 0 else decode_fragment(self._fragments.content[ends[version] : ends[version + 1]])
+        version, ends = self._first_versions[node], self._fragments.offsets
+        # Most reads are of the newest version, which comes first.
+        is_newest = version < self._first_versions[node + 1] and self._born[version] <= at < self._died[version]
+        if not is_newest and (version := self._version(node, at)) < 0:
+            return None
+        return decode_fragment(self._fragments.content[ends[version] : ends[version + 1]])
 
     def is_live_only(self, entity: str) -> bool:
         """Return whether live events created the entity, and no source has ever had it."""

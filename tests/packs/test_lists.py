@@ -171,6 +171,7 @@ def test_at_any_budget_the_count_is_exact_and_a_line_has_its_order_and_product(s
             site.text(anchor, {"budget": budget}, **FINANCE),
         )
         assert pack["tokens"] == count_tokens(text) <= budget
+        assert "[0]" not in text
         found = {fragment["id"]: fragment for fragment in pack["fragments"]}
         for line in (one["data"] for name, one in found.items() if name.startswith("Line:")):
             assert {f"Order:{line['order_id']}", f"Product:{line['sku']}"} <= found.keys()
