@@ -187,6 +187,13 @@ def walk_for_long_request(view: GraphView, anchors: Sequence[int], people: Seque
     return findings
 
 
+def not_among_facts(findings: PackItems, names: list[str]) -> list[str]:
+    """Keep the names that are in no fact. "Wi-Fi" names no entity, but it has been found if a variant has it."""
+    facts = (one.fragment.text for one in findings.anchors + findings.others if one.slot == "facts")
+    found = set(analyse(" ".join(facts))) if names else set()
+    return [name for name in dict.fromkeys(names) if not found.issuperset(analyse(name))]
+
+
 def _take_own_rows(selection: _Selection, people: Sequence[int]) -> dict[int, int]:
     """Take the rows that point to the people, and those that point to these. Return each with its level."""
     own = dict.fromkeys(people, 0)
@@ -201,7 +208,7 @@ def _take_own_rows(selection: _Selection, people: Sequence[int]) -> dict[int, in
 def _named_things(selection: _Selection, own: dict[int, int], anchors: Sequence[int], links: _Links) -> dict[int, int]:
     """Find the shared things that the request names, such as products. One named in part comes with a delay."""
     shared = dict.fromkeys(target for _, _, targets in links for target in targets if target not in own)
-    things = {node: _FIRST for node in anchors if node not in own}
+    things = {node: _FIRST if node in shared else _UNNAMED for node in anchors if node not in own}
     things |= {thing: _FIRST for thing in shared if selection.share_named(thing, selection.asked) == 1}
     # The "water" of "water bottle" does not also name the water filter.
     rest = selection.asked.difference(*map(selection.words, things))

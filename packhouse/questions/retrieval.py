@@ -16,7 +16,7 @@ from packhouse.questions.document_catalog import DocumentCatalog, Visible
 from packhouse.questions.entity_resolution import Resolution, resolve_entities
 from packhouse.questions.intents import IntentRoute, route_question
 from packhouse.questions.learned_weights import learned_intents
-from packhouse.questions.long_requests import people_in_long_request, walk_for_long_request
+from packhouse.questions.long_requests import not_among_facts, people_in_long_request, walk_for_long_request
 from packhouse.questions.neighbour_ranking import walk_by_question
 from packhouse.questions.ranking import RankedPassage, rank_passages
 from packhouse.reader import Caller
@@ -113,14 +113,16 @@ def retrieve(
             resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
             if data.facts:  # a replay computes them at the journal position of the trace
                 data = DataQuestion(release, view, question.query, resolution, given).answer(budget)
-        nodes = [*given, *(one.node for one in resolution.anchors)]
-        nodes += [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
-        nodes = list(dict.fromkeys(nodes))[:MAX_ANCHORS]
+        certain = [*given, *(one.node for one in resolution.anchors)]
+        candidates = [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
+        nodes = list(dict.fromkeys([*certain, *candidates]))[:MAX_ANCHORS]
+        unresolved = [one.text for one in resolution.unresolved]
         if people := people_in_long_request(view, nodes, caller_entities(caller, view), question.query):
-            findings = walk_for_long_request(view, nodes, people, question.query)
+            findings = walk_for_long_request(view, certain[:MAX_ANCHORS], people, question.query)
+            unresolved = not_among_facts(findings, unresolved)
         else:
             findings = walk_by_question(view, nodes, question.query)
-        findings.unresolved, findings.notes = [one.text for one in resolution.unresolved], list(resolution.notes)
+        findings.unresolved, findings.notes = unresolved, list(resolution.notes)
         linked = (one for one in findings.others if one.slot == "evidence")
         distances = {one.node - view.graph.first_passage: int(one.rank[0]) + 1 for one in linked}
         ranked = rank_passages(view, catalog, visible, question.query, routed.intent, hits, distances | open_passages)
