@@ -4,7 +4,7 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from packhouse.core.query_schemas import Condition
+from packhouse.core.query_schemas import Condition, Measure, Query
 from packhouse.questions.data.context import Context, NotUnderstoodError
 from packhouse.questions.data.hierarchy import follow_steps
 from packhouse.questions.data.numbers import Comparison
@@ -192,6 +192,8 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
         quantity = quantity_of(context, source := spare[-1])
     elif not subject:
         return None
+    elif compared.about == "average":
+        quantity = amount(context, None, subject)
     elif meaning := compared.about or (UNITS[unit][0] if unit else ""):
         quantity = named_quantity(context, meaning, subject) or Quantity("")
     elif not compared.is_money and (birth_date(context, subject) or numbers_named(context, subject, "age")):
@@ -202,6 +204,8 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
         raise NotUnderstoodError(phrase.text)
     phrase.used = True
     bounds = tuple((sign, _converted(number, unit, quantity, phrase)) for sign, number in bounds)
+    if compared.about == "average":
+        bounds = ((bounds[0][0], _average(context, phrase, quantity)),)
     totals = [
         one for one in context.free("sum") if context.beside(one, -1) is phrase or 0 <= phrase.start - one.end < 20
     ]
@@ -218,6 +222,15 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
     if phrase.negated:
         raise NotUnderstoodError(f"not {phrase.text}")
     return Threshold(quantity, op or ("sum" if totals and quantity.field else quantity.usual_op), bounds)
+
+
+def _average(context: Context, phrase: Phrase, quantity: Quantity) -> Decimal:
+    """Compute the average of all rows, for "above average"."""
+    if not quantity.is_plain or quantity.type != subject_before(context, phrase):
+        raise NotUnderstoodError(phrase.text)
+    average = context.run(Query(quantity.type, measures=[Measure("avg", "avg", quantity.field)])).rows[0]["avg"]
+    context.notes.append(f"The average is that of every {quantity.type}.")
+    return round(Decimal(average or 0), 6)
 
 
 def _counts_it(context: Context, phrase: Phrase, noun: Phrase) -> bool:

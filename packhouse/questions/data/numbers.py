@@ -64,6 +64,15 @@ def number_of(text: str) -> Decimal:
     return Decimal(_WORDS.get(first, first)) * (_SCALES[scales[0]] if scales else 1)
 
 
+def with_bounds_joined(text: str) -> str:
+    """Move "or more" next to its number: "7 nights or more" becomes "7 or more nights"."""
+    kept = (
+        rf"(?!{_CURRENCY.pattern}|(?:k|m|thousand|million|grand)\b|[\d百千万亿美分星岁个笔次件单年月日号及或][及或]?以)"
+    )
+    text = re.sub(rf"(?i)(\d) {kept}([a-z]+)( or (?:more|less|fewer|higher|lower|above|below))\b", r"\1\3 \2", text)
+    return re.sub(rf"(\d){kept}(分钟|小时|公斤|千克|[天晚人张本克])([及或]?以[上下内])", r"\1\3\2", text)
+
+
 def find_comparisons(text: str) -> Iterator[tuple[int, int, Comparison]]:
     """Yields each comparison in lower-case text with its start and end. Of two that overlap, the first is right."""
     for pattern in (
@@ -74,6 +83,9 @@ def find_comparisons(text: str) -> Iterator[tuple[int, int, Comparison]]:
         for match in re.finditer(pattern, text):
             low, high = sorted(map(number_of, match.groups()))
             yield *match.span(), Comparison(((">=", low), ("<=", high)))
+    for match in re.finditer(r"(above|over|(?:more|higher) than|高于|超过)|below|under|(?:less|lower) than|低于", text):
+        if average := re.compile(r"[ -]?(?:the )?(?:average|avg|平均(?:值|水平)?)").match(text, match.end()):
+            yield match.start(), average.end(), Comparison(((">" if match[1] else "<", Decimal(0)),), "average")
     patterns = [(role, rf"(?<![a-z])(?:{words}) ?{_AMOUNT}") for role, words in _BEFORE.items()]
     patterns += [(role, rf"(?<![a-z\d]){_AMOUNT}(?:{words})") for role, words in _AFTER.items()]
     for role, pattern in patterns:

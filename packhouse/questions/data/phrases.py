@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from packhouse.questions.data.chinese_glosses import glosses
 from packhouse.questions.data.field_values import VisibleValues
-from packhouse.questions.data.numbers import COUNTING, find_comparisons, number_of
-from packhouse.questions.data.schema_words import SchemaWords, Term
+from packhouse.questions.data.numbers import COUNTING, find_comparisons, number_of, with_bounds_joined
+from packhouse.questions.data.schema_words import TIMES, SchemaWords, Term
 from packhouse.questions.data.time_windows import find_windows
 from packhouse.questions.data.vocabulary import (
     FILLER,
@@ -86,7 +86,7 @@ class Phrase:
 
 def normalised(question: str) -> str:
     """Give the text that the phrases' positions refer to."""
-    return " ".join(fold(question).split())
+    return with_bounds_joined(" ".join(fold(question).split()))
 
 
 def split_question(
@@ -201,6 +201,12 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
         phrase.terms = schema.terms(key)
         if not all((word,) in FILLER or (word,) in ROLES for word in written):
             phrase.terms += values.terms(key, phrase.text)
+        if (opposite := _opposite_of(written)) and not any(
+            t.kind == "value" or _is_named_outright(t, schema) for t in phrase.terms
+        ):
+            negated = schema.terms((stem(opposite),)) + values.terms((stem(opposite),), opposite)
+            if negated := [term for term in negated if term.kind in ("field", "value")]:
+                phrase.terms, phrase.value, phrase.is_linking = negated, "negated", False
         if len(key) == 2 and not phrase.terms and not phrase.is_money and not any((w,) in FILLER for w in written):
             is_known = any(schema.terms((one,)) or values.terms((one,), one) or (one,) in ROLES for one in key)
             phrase.terms = [] if is_known or key in schema.synonyms else values.partial_terms(key)
@@ -208,6 +214,18 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
         if not phrase.role and (phrase.text.lower() in HIERARCHY_WORDS or phrase.text.lower() in UNITS):
             phrase.role = "word"  # it means something only next to a person or a number
     return phrase if phrase.role else None
+
+
+def _opposite_of(written: list[str]) -> str:
+    """Give the word that "unpaid" or "outstanding" denies. An open ticket is one that was not closed."""
+    word = " ".join(written)
+    if word.startswith("un") and word.endswith(("ed", "paid", "sold", "read", "sent", "able")):
+        return word[2:]
+    return {"open": "closed", "outstanding": "paid", "inactive": "active", "incomplete": "complete"}.get(word, "")
+
+
+def _is_named_outright(term: Term, schema: SchemaWords) -> bool:
+    return term.kind == "field" and term.score >= 0.85 and schema.fields[term.type][term.name] not in TIMES
 
 
 def _exactly(phrase: Phrase, key: Key, schema: SchemaWords, values: VisibleValues) -> list[Term]:
@@ -238,14 +256,16 @@ def _translated(
 
 
 def _guess(phrase: Phrase, schema: SchemaWords, values: VisibleValues) -> Phrase:
-    """Reads one word as a part of some values, as "un" and a known word, or as a slip of the finger."""
+    """Reads one word as a part of some values, as a relative of a known word, or as a slip of the finger."""
     word = phrase.text.lower()
     if len(word) > 2 and (terms := values.key_terms(phrase.text) or values.partial_terms((stem(word),))):
         phrase.role, phrase.terms = "noun", terms
         return phrase
-    if word.startswith("un") and len(word) > 5 and _meaning(phrase, [word[2:]], schema, values) and phrase.terms:
-        phrase.value = "negated"
-        return phrase
+    root = stem(word)  # "complained" for Complaint, and "attendance" for `attended`
+    kindred = [one for one in sorted(schema.spellings) if len(root) > 5 and len(stem(one)) > 5]
+    for other in (one for one in kindred if root.startswith(stem(one)) or stem(one).startswith(root)):
+        if abs(len(root) - len(stem(other))) <= 3 and _meaning(phrase, [other], schema, values):
+            return phrase
     if len(word) > 3 and word.isalpha():
         known = sorted(_COMMON_SPELLINGS | schema.spellings)
         known += [f"{one}s" for one in known]

@@ -45,7 +45,10 @@ class Quantity(NamedTuple):
 
 def is_named(name: str, meaning: str) -> bool:
     """Tell whether a field's or type's name has a word of this meaning, a key of `FIELD_NAMES`."""
-    return not FIELD_NAMES[meaning].isdisjoint(stems_of_name(name))
+    words = stems_of_name(name)
+    if "rate" in words and not FIELD_NAMES["tariff"].isdisjoint(words):  # `nightly_rate` is a price
+        return meaning in ("price", "level")
+    return not FIELD_NAMES[meaning].isdisjoint(words)
 
 
 def is_amount_field(name: str) -> bool:
@@ -119,6 +122,7 @@ def amount(context: Context, phrase: Phrase | None, of: str = "") -> Quantity:
             cost += (
                 3 * (is_named(name, "outgoing") and name not in named) - 0.4 * (name in hinted) - 0.5 * (name in said)
             )
+            cost += 0.8 * (not is_price and "cost" in stems_of_name(quantity.field or ""))
             is_said = phrase and set(key_of(phrase.text)) <= set(stems_of_name(quantity.field or ""))
             options.append((0.3 * bool(is_said) - cost, quantity))
     if (found := context.choose("amount", options, 0.3)) is None:

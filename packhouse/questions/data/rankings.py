@@ -13,7 +13,7 @@ from packhouse.questions.data.quantities import Quantity, amount, is_named, name
 from packhouse.questions.data.queries import Column, column_of, grouping, listing, with_windows
 from packhouse.questions.data.restrictions import Restriction
 from packhouse.questions.data.schema_words import Term
-from packhouse.questions.data.subjects import linking_type
+from packhouse.questions.data.subjects import kind_named, linking_type
 from packhouse.questions.data.time_conditions import birth_date, time_field
 
 _DESCENDING = ("highest", "most", "latest", "youngest")
@@ -78,13 +78,17 @@ def _is_subject(context: Context, phrase: Phrase) -> bool:
 def _subject(context: Context, phrase: Phrase, after: Phrase) -> Phrase:
     """Find the noun that is ranked. `after` is the last phrase of the superlative. It is blank if there is none."""
     following = context.beside(after, 1, [*_ADJECTIVES, *RANKING])
-    while following.qualifies:
+    while following.qualifies or (following.is_verb and following.kind == "type"):
         following = context.beside(following, 1)
     nouns = [one for one in context.phrases if _is_subject(context, one) and not one.is_verb]
     gap = context.gap(after, context.beside(after, 1))
     if following in nouns and (gap in ("", "-") or context.is_chinese):
         return following
-    asked = [one for one in nouns if context.beside(one, -1, ["value", "number"]).role == "which"]
+    asked = [
+        one
+        for one in nouns
+        if context.beside(one, -1, ["value", "number"]).role == "which" or one.text.lower() in ("what", "who", "谁")
+    ]
     earlier = [one for one in nouns if one.start < phrase.start and not one.qualifies]
     earlier.sort(key=lambda one: (one.kind != "type", -one.start))
     return next(iter([*asked, *earlier, *nouns]), Phrase(0, 0, "", ""))
@@ -162,7 +166,7 @@ def _by_size(context: Context, phrase: Phrase) -> tuple[Phrase, Column, list[tup
         if compared:
             noun = Phrase(0, 0, "", "noun", term=compared[0].term._replace(kind="field"))
         elif quantity is None or quantity.field is None:
-            noun = Phrase(0, 0, "", "noun", term=Term("type", _kind_named(context, phrase)))
+            noun = Phrase(0, 0, "", "noun", term=Term("type", kind_named(context, phrase)))
         else:
             return noun, Column(quantity.type), [(quantity, "" if quantity.is_plain else "sum")]
     subject = column_of(context, noun, quantity.type if quantity else "")
@@ -181,20 +185,6 @@ def _by_size(context: Context, phrase: Phrase) -> tuple[Phrase, Column, list[tup
     )
 
 
-def _kind_named(context: Context, phrase: Phrase) -> str:
-    """Find the type that a value stands for in "the cheapest antibiotic", be it a field's value or a category."""
-    value = context.beside(phrase, 1)
-    if value.kind != "value" or value.is_implied:
-        raise NotUnderstoodError(phrase.text)
-    name, schema = value.term.type, context.schema
-    if value.term.name not in ("id", *schema.labels(name)):
-        return name
-    members = [hop.end for hop in schema.catalog.relations[name].values() if hop.many and schema.labels(hop.end)]
-    if len(members) != 1:
-        raise NotUnderstoodError(phrase.text)
-    return members[0]
-
-
 def _implied(context: Context, phrase: Phrase, subject: Column) -> list[Quantity]:
     """List what "biggest" or "most popular" may measure, the likeliest first."""
     name, about = subject.type, phrase.value or ("rows" if phrase.role in ("most", "least") else "")
@@ -202,6 +192,8 @@ def _implied(context: Context, phrase: Phrase, subject: Column) -> list[Quantity
         found = named_quantity(context, about, name)
         if about == "price" and (found is None or found.type != name):
             found = amount(context, None, name)
+            if found.type != name and not context.schema.time_of(name):  # the sum of its sales is not its price
+                found = None
         if found is None:
             raise NotUnderstoodError(phrase.text)
         return [found]

@@ -16,8 +16,9 @@ from packhouse.packs.graph_walk import PackItem
 from packhouse.questions.data.computed_facts import Computation, computed_fact
 from packhouse.questions.data.conditions import RANKING
 from packhouse.questions.data.context import Context, NotUnderstoodError
+from packhouse.questions.data.draft import AGGREGATES, Interpretation
 from packhouse.questions.data.field_values import ValueIndex, VisibleValues
-from packhouse.questions.data.interpretation import AGGREGATES, Interpretation, interpret
+from packhouse.questions.data.interpretation import interpret
 from packhouse.questions.data.phrases import NamedEntities, Phrase, normalised, split_question
 from packhouse.questions.data.schema_words import SchemaWords, Term
 from packhouse.questions.data.vocabulary import FILLER
@@ -117,6 +118,7 @@ class DataQuestion:
             caveat = f"This leaves out {quoted(unexplained)}, so it may not be the answer."
             computations = [Computation(one.query, f"{caveat} {one.lead}") for one in computations]
         room = min(_ROOM, int(budget * _SHARE_OF_BUDGET))
+        room //= 3 if unexplained else 1
         facts = [
             self._fitted(one, room if place == len(found.computations) - 1 else room // 2)
             for place, one in enumerate(computations)

@@ -56,6 +56,11 @@ def _settle_by_place(context: Context, phrase: Phrase) -> None:
     is_type = any(term.score >= 0.7 for term in before.of_kind("type")) and context.gap(before, phrase) in ("", "的")
     if phrase.text in ("数量", "量", "总量") and is_type and not any(one.is_linking for one in context.phrases):
         phrase.role = "count"
+    is_rate = phrase.text.lower() in ("rate", "rates", "率") and not context.gap(before, phrase)
+    if is_rate and (before.role == "late" or any(term.score > 0.7 for term in before.of_kind("value"))):
+        phrase.role = "share"  # "cancellation rate", even where a field is called "rate"
+    if phrase.text.lower() in ("more", "less", "fewer", "higher", "bigger", "更多", "更少") and not context.every("or"):
+        phrase.role = "unknown"
     is_measured = any(one.role == "avg" or one.value == "duration" for one in context.phrases)
     is_time = any(context.kind_of(term) in TIMES for term in phrase.terms)
     if is_measured and is_time and _TIME_TAKEN.match(context.text, phrase.end):
@@ -73,6 +78,8 @@ def _could_differ(context: Context, first: Term, second: Term) -> bool:
 
 def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     key, terms = key_of(phrase.text), list(phrase.terms)
+    if any(term.kind == "type" and term.score >= 0.95 for term in terms) and not phrase.is_verb:
+        return [term for term in terms if term.kind == "type" or (term.kind != "relation" and term.score >= 0.95)]
     if key in _UNIT_WORDS:  # not the "unit" of `unit_price`, and those in stock only if the question says so
         is_stock = any(is_named(one.text, "stock") for one in context.phrases)
         numbers = [term for term in terms if context.kind_of(term) == "number" and not is_named(term.name, "price")]
@@ -140,8 +147,9 @@ def _absorb(context: Context) -> None:
                 elif is_named and not other.is_implied and other.term.name == "id":
                     phrase.used |= gap in ("", "#", "named", "called", "no.") and before.role != "count"
         if phrase.kind == "type" and context.gap(phrase, after) == "" and before.role not in ("each", "which", "by"):
-            is_compound = after.kind == "type" and not after.is_verb and not phrase.is_plural
-            phrase.qualifies = (after.kind in ("field", "money") and not after.is_verb) or is_compound
+            is_compound = after.kind == "type" and not after.is_verb
+            is_owner = after.kind in ("field", "money") and not after.is_verb
+            phrase.qualifies = (is_owner or is_compound) and not phrase.is_plural and not phrase.is_verb
         if context.kind_of(phrase.term) in TIMES and after.text.lower() in ("date", "dates", "day"):
             after.used = True
         if phrase.kind == "field" and after.kind == "field" and after.term[:3] == phrase.term[:3]:

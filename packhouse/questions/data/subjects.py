@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from packhouse.questions.data.context import Context
+from packhouse.questions.data.context import Context, NotUnderstoodError
 from packhouse.questions.data.phrases import Phrase
 from packhouse.questions.data.quantities import is_named
 from packhouse.questions.data.restrictions import Restriction
@@ -10,9 +10,12 @@ from packhouse.questions.data.schema_words import Term, relation_name
 from packhouse.questions.data.vocabulary import DOERS
 from packhouse.questions.data.words import key_of, stems_of_name
 
+_SELECTING = ("which", "per", "each", "哪个", "哪位", "哪些", "每个", "每位")
+
 
 def name_subjects(context: Context) -> None:
     """Turn "who", "what" and a relation that is used as a noun into nouns for their types."""
+    _name_kinds(context)
     for phrase in context.free("relation"):
         is_noun = not phrase.is_verb and not phrase.is_linking
         is_asked = context.beside(phrase, -1).role in ("who", "which", "each", "by", "count", "highest")
@@ -40,8 +43,46 @@ def name_subjects(context: Context) -> None:
         is_bare = not after.text or after.kind in ("value", "verb", "relation") or after.is_verb
         verbs = [one for one in context.phrases if one.is_linking and (one.is_verb or one.kind != "type")]
         nouns = [one for one in context.free("type", "field", "money") if one not in verbs]
-        if is_what and is_bare and verbs and not nouns and (name := _thing(context, verbs[0])):
+        if is_what and is_bare and verbs and not nouns and (name := _thing(context)):
             phrase.role, phrase.term = "noun", Term("type", name)
+        elif (
+            is_what
+            and context.gap(phrase, after) in ("do", "does", "did")
+            and not context.every("field", "money", "step")
+        ):
+            # In "what do customers buy most" the customers are not what is asked for.
+            thing = _thing(context) if verbs else None
+            phrase.role, phrase.term = ("noun", Term("type", thing)) if thing else ("unknown", phrase.term)
+
+
+def kind_named(context: Context, phrase: Phrase) -> str:
+    """Find the type that the next value stands for in "the cheapest antibiotic", be it a value or a category."""
+    value = context.beside(phrase, 1, ["number"])
+    if value.kind != "value" or value.is_implied:
+        raise NotUnderstoodError(phrase.text)
+    name, schema = value.term.type, context.schema
+    if value.term.name not in ("id", *schema.labels(name)):
+        return name
+    members = [hop.end for hop in schema.catalog.relations[name].values() if hop.many and schema.labels(hop.end)]
+    if len(members) != 1:
+        raise NotUnderstoodError(phrase.text)
+    return members[0]
+
+
+def _name_kinds(context: Context) -> None:
+    """Add the noun that "which nurse" or "per nurse" leaves out, where "nurse" is a value of a field."""
+    for phrase in context.free("which", "each"):
+        value = context.beside(phrase, 1)
+        if value.kind != "value" or context.gap(phrase, value) or phrase.text.lower() not in _SELECTING:
+            continue
+        after = context.beside(value, 1, ["value"])
+        if context.is_chinese or after.kind not in ("type", "field") or after.is_verb or context.gap(value, after):
+            if after.kind == "type" and after.term.type == value.term.type:
+                continue
+            term = Term("type", kind_named(context, phrase))
+            context.phrases.insert(
+                context.phrases.index(value) + 1, Phrase(value.end, value.end, value.text, "noun", term=term)
+            )
 
 
 def _end_of(context: Context, term: Term) -> str | None:
@@ -68,7 +109,7 @@ def _person(context: Context) -> str | None:
     return context.choose("who", options, 0.2)
 
 
-def _thing(context: Context, verb: Phrase) -> str | None:
+def _thing(context: Context) -> str | None:
     """Find what is bought, sold or taken: the nearest type with names that is no person."""
     schema, named = context.schema, context.types()
     pinned = {one.term.type for one in context.every("value")}

@@ -60,6 +60,8 @@ def window_restriction(context: Context, phrase: Phrase, measured: str) -> Restr
     if last:
         if not window.has_year and (edge := window.start or window.end) and edge > (end := date.fromisoformat(last)):
             window = window.years_earlier(edge.year - end.year + ((edge.month, edge.day) > (end.month, end.day)))
+        if not window.has_year and (edge := window.start or window.end):
+            context.notes.append(f'"{phrase.text}" names no year, and was read as being in {edge.year}.')
         if (window.start and str(window.start) > last) or (window.end and str(window.end) <= first):
             context.notes.append(f'{name} {field} runs from {first} to {last}, so nothing falls in "{phrase.text}".')
     return Restriction(phrase, name, _tests(field, window), phrase.negated)

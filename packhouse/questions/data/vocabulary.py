@@ -26,8 +26,8 @@ _ROLES = {
     "highest:revenue": "most_valuable",
     "highest:weight": "heaviest 最重",
     "lowest:weight": "lightest 最轻",
-    "highest:duration": "longest slowest 最长",
-    "lowest:duration": "shortest fastest quickest 最短",
+    "highest:duration": "longest slowest 最长 最久 最慢",
+    "lowest:duration": "shortest fastest quickest 最短 最快",
     "highest:quantity": "best_selling bestselling best_seller best_sellers bestseller bestsellers top_selling"
     " most_sold sells_best sell_best 最畅销 卖得最好 卖的最好 最好卖",
     "lowest:quantity": "worst_selling least_sold",
@@ -108,7 +108,7 @@ _LINKING_VERBS = """place make put take handle process manage serve work live ba
     join open
     read source import
     处理 负责 提供 供应 包含 包括 购买 买 卖 销售 下单 创建 提交 住 工作 管理 经手 卖出 售出 订购 订 接 看过 住在 居住
-    发往 寄往 送到 运送 开 开出 选 教 写 借 任职 就职 生产 制造 承运 参加"""
+    发往 寄往 送到 运送 开 开出 选 教 写 住 住过 入住过 飞 演 唱 上过 用过 去过 借 任职 就职 生产 制造 承运 参加"""
 _CREATING_VERBS = """place make create raise submit log issue write record take book receive get generate post add
     enter run 下单 创建 提交 开"""
 # A word finds the types, fields, relations and values that are named by another word of its group.
@@ -147,7 +147,8 @@ _SYNONYMS = """
     due deadline required expected estimated 截止 预计
     insure insurance 医保 保险 参保
     overdue late past_due 逾期
-    open unresolved 未解决
+    room 房 房间 客房
+    course class 课
     no_show miss 爽约 缺席
     pay 已付 已支付
     manager boss supervisor reports_to 经理 上级 主管 上司
@@ -161,7 +162,7 @@ _SYNONYMS = """
     email mail e_mail 邮箱
     title job role position job_title 职位
     tier level grade segment plan 等级 级别
-    price cost unit_price expensive fee fare rate 价格 单价 售价 价钱
+    price cost unit_price expensive fee fare rate 价格 单价 售价 价钱 价 票价
     cost 成本
     quantity unit units pieces copies volume 数量 销量 件数
     stock inventory on_hand in_stock 库存
@@ -250,7 +251,8 @@ CREATING_VERBS = set(map(key_of, phrases_in(_CREATING_VERBS)))
 PRICE_WORDS = set(map(key_of, phrases_in("cost price charge fee 价格 价钱")))
 WAGE_WORDS = set(map(key_of, phrases_in("earn pay income 收入 赚")))
 VERB_FORM = re.compile(
-    r"(?:[a-z]{2}[a-df-z]ed|^(?:paid|sold|bought|spent|spends?|sent|made|took|taken|left|born|pay|buy|sell|earns?)"
+    r"(?:[a-z]{2}[a-df-z]ed(?: (?:up|in|out|on|at|by|to))?"
+    r"|^(?:paid|sold|bought|spent|spends?|sent|made|took|taken|left|born|pay|buy|sell|earns?)"
     r"|^(?:下单|花|花费|消费|发货|送达|签收|付款|支付))$"
 )
 
@@ -263,6 +265,7 @@ FIELD_NAMES = {
     meaning: _stems(listing)
     for meaning, listing in {
         "price": "price cost fee fare premium rent 价",
+        "tariff": "nightly daily hourly monthly weekly rental room base",
         "quantity": "quantity units pieces copies 量",
         "stock": "stock inventory hand reorder per available 库",
         "discount": "discount 折",
