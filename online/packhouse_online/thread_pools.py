@@ -43,7 +43,7 @@ class Dispatcher:
         self._queries = ThreadPoolExecutor(2, "queries"), questions  # a scan of a large type keeps no question waiting
         self._others = ThreadPoolExecutor(48, "calls"), _CallCount()
 
-    async def __rsgi__(self, scope: Scope, protocol: Any) -> None:
+    async def __call__(self, scope: Scope, protocol: Any) -> None:
         environ = environ_of(scope)
         if self._never_waits(environ):
             reply = run_app(self._app, environ)
@@ -56,7 +56,7 @@ class Dispatcher:
     def __rsgi_del__(self) -> None:
         """Finish the calls that are under way. granian stops the event loop as soon as it gets SIGTERM."""
         loop = asyncio.get_event_loop()
-        if calls := asyncio.all_tasks(loop):
+        while calls := asyncio.all_tasks(loop):
             loop.run_until_complete(asyncio.wait(calls))
 
     def _never_waits(self, environ: dict[str, Any]) -> bool:

@@ -77,6 +77,8 @@ def environ_of(scope: Scope) -> dict[str, Any]:
         if "_" not in name:  # or `If_Match` would pass for `If-Match`
             key = _UNPREFIXED_HEADERS.get(name) or "HTTP_" + name.upper().replace("-", "_")
             environ[key] = f"{environ[key]},{value}" if key in environ else value
+    if "if-match" in scope.headers:  # granian leaves out a value that is not ASCII, and the write must still fail
+        environ.setdefault("HTTP_IF_MATCH", "unreadable")
     return environ
 
 

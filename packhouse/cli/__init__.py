@@ -7,10 +7,14 @@ from pkgutil import iter_modules
 
 import click
 
-from packhouse import __version__
+from packhouse import __version__, bundled
 from packhouse.cli.options import workspace_option
-from packhouse.errors import PackhouseError, RequestError
+from packhouse.errors import ConfigError, PackhouseError, RequestError
 
+_IN_READER_INSTALL = (
+    *("ask", "decide", "eval", "events", "expand", "feedback", "impact", "ingest", "journal", "lookup", "mcp"),
+    *("mirror", "pack", "query", "releases", "review", "schema", "search", "serve", "token", "trace", "verify"),
+)
 _BY_ID = ("pack", "impact", "verify")
 _HIDDEN_OR_MISSING = "Write the id as Type:key. What the caller may not see answers the same, so check each --claim."
 
@@ -23,11 +27,6 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except ModuleNotFoundError as missing:
-            raise click.ClickException(
-                f"`packhouse {ctx.invoked_subcommand}` needs the module {missing.name}, which is not installed. "
-                "`packhouse-reader` only serves: to build, use the full install, `pip install .` in a clone."
-            ) from None
         except Exception as raised:
             from packhouse.pipeline.publish.failures import explain
 
@@ -45,6 +44,9 @@ class _Commands(click.Group):
 @workspace_option
 def main(root: object) -> None:
     """Cited, budgeted, permission-aware context packs for AI agents."""
+    command = click.get_current_context().invoked_subcommand
+    if command not in _IN_READER_INSTALL and not bundled("spark_jobs").is_dir():  # before it changes anything
+        raise ConfigError(f"`packhouse-reader` only serves. For `{command}`, use the full install: `pip install .`")
     log = logging.getLogger("packhouse")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)

@@ -79,6 +79,7 @@ def test_a_request_reaches_the_app_as_it_was_sent_and_is_finished_after_sigterm(
         headers = [("If-Match", '"1"'), ("If_Match", '"9"'), ("If-Match", '"2"'), ("User-Agent", "客户端".encode())]
         echoed = http.get("/echo/%E6%9D%8E%2520%3F+/%2E%2E", params={"q": "波 &%"}, headers=headers)
         assert echoed.json() == ["李%20?+/..", "波 &%", '"1","2"']
+        assert http.get("/echo/a?q=", headers={"If-Match": "波".encode()}).json()[2] == "unreadable"
         assert (http.head("/v1/packs/Order/1").headers["Content-Length"], http.get("/%FF").status_code) == ("4", 404)
         client.sendall(b"GET /sleep HTTP/1.1\r\nHost: reader\r\n\r\n")
         http.get("/asleep")

@@ -118,4 +118,4 @@ def test_the_reader_serves_with_no_batch_library(shop, tmp_path):
         listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
         assert "Example: " in http.post("/mcp", json=listing, headers=headers).text
     refused = environment.run("-m", "packhouse", "build", "-w", shop.root)
-    assert (refused.returncode, "use the full install" in refused.stderr) == (1, True), refused.stderr
+    assert (refused.returncode, "use the full install" in refused.stderr) == (2, True), refused.stderr
