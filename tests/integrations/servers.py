@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import threading
 from contextlib import contextmanager
 
@@ -11,7 +12,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import ThreadedWSGIServer
 
 from tests.deployment.servers import Server, listens
-from tests.support import REPOSITORY, free_port
+from tests.support import REPOSITORY, free_port, program
 
 NEO4J_PASSWORD = "only-for-tests-1"
 NEO4J_VERSIONS = ["5.26.30", "2026.08.1"]
@@ -25,6 +26,14 @@ def java(server, options):
     if not (SERVERS / server).is_dir():
         pytest.skip("tests/integrations/jvm/fetch.sh fetches this server")
     return [SERVERS / "jdk/bin/java", *options.split(), "-cp", SERVERS / server / "*"]
+
+
+def self_sign(folder):
+    """Write a certificate for loopback as `ca.pem`, and its `key`."""
+    command = (
+        "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca.pem"
+    )
+    subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
 
 
 @contextmanager
@@ -75,6 +84,12 @@ def neo4j(folder, version, java_options=QUICK_START, page_cache="256m"):
         "server.memory.pagecache.size": page_cache,
         "db.tx_log.preallocate": "false",
         "dbms.security.auth_enabled": "true",
+        "server.bolt.tls_level": "OPTIONAL",
+        "dbms.ssl.policy.bolt.enabled": "true",
+        "dbms.ssl.policy.bolt.base_directory": folder / "tls",
+        "dbms.ssl.policy.bolt.private_key": "key",
+        "dbms.ssl.policy.bolt.public_certificate": "ca.pem",
+        "dbms.ssl.policy.bolt.client_auth": "NONE",
         "dbms.usage_report.enabled": "false",
     }
     main = "CommunityEntryPoint"
@@ -82,6 +97,8 @@ def neo4j(folder, version, java_options=QUICK_START, page_cache="256m"):
         main = "Neo4jCommunity"
         settings |= {"dbms.fleet_manager.enabled": "false", "server.fleet_discovery.enabled": "false"}
         settings |= {"db.query.default_language": "CYPHER_25"}
+    (folder / "tls").mkdir()
+    self_sign(folder / "tls")
     (folder / "neo4j.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     command += [f"org.neo4j.server.{main}", f"--home-dir={folder}", f"--config-dir={folder}"]
     keys = {"url": f"bolt://127.0.0.1:{port}", "user": "neo4j", "password": NEO4J_PASSWORD, "database": "neo4j"}

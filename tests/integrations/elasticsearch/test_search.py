@@ -1,6 +1,5 @@
 import logging
 import ssl
-import subprocess
 from threading import Event, get_ident
 
 import numpy as np
@@ -9,9 +8,9 @@ import pytest
 from packhouse.integrations.elasticsearch import index_plan
 from packhouse.reader.search.elasticsearch import cluster as line
 from packhouse.reader.search.elasticsearch.layout import read_index_parts
-from tests.integrations.servers import KEY, Proxy, refusing
+from tests.integrations.servers import KEY, Proxy, refusing, self_sign
 from tests.reader.search.corpus import KEYWORDS_ONLY, SHOP, configured, everything, shelved
-from tests.support import program, until
+from tests.support import until
 
 pytestmark = pytest.mark.services
 
@@ -156,10 +155,7 @@ def test_only_the_first_question_waits_for_a_silent_cluster_and_it_recovers(prox
 
 
 def certified(folder):
-    command = (
-        "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca.pem"
-    )
-    subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    self_sign(folder)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "ca.pem", folder / "key")
     return context

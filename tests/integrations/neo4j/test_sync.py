@@ -1,8 +1,9 @@
 import json
 import logging
+import os
 import re
 import secrets
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pyarrow.parquet as pq
 import pytest
@@ -90,7 +91,7 @@ def test_the_graph_has_real_labels_types_provenance_and_pointers(site, cypher):
     assert cypher("MATCH (o:Packhouse:Order)-[:PLACED_BY]->(c:Customer {name: '李波'}) RETURN sum(o.total)") == [[70]]
     order = node(cypher, "Order:1")
     assert (order["total"], order["_source"], order["_trust"]) == (10.5, "orders", "reviewed")
-    assert order["_updated_at"].to_native().date() == date(2024, 2, 1)
+    assert order["_updated_at"].to_native() == datetime(2024, 2, 1, tzinfo=UTC)
     assert node(cypher, "Customer:ann")["field_id"] == "ann"
     assert links(cypher) >= {
         (f"my-app.v2:{ODD}", "CALLS", "my-app.v2:web"),
@@ -371,3 +372,17 @@ def test_points_durations_and_vectors_land_as_data(bolt, cypher, tmp_path):
     if not cypher("CALL dbms.components() YIELD versions RETURN versions[0]")[0][0].startswith("5."):
         query = "CYPHER 25 RETURN vector([0.5, 1.5], 2, FLOAT32) AS embedding"
         assert source(tmp_path, bolt, query) == [{"embedding": [0.5, 1.5]}]
+
+
+def test_a_time_with_a_zone_lands_as_its_instant(bolt, tmp_path):
+    query = "RETURN datetime('2024-07-01T08:00[Asia/Shanghai]') AS named, datetime('2024-06-30T19:00-05:00') AS offset"
+    (row,) = source(tmp_path, bolt, query)
+    assert {at.replace(tzinfo=at.tzinfo or UTC) for at in row.values()} == {datetime(2024, 7, 1, tzinfo=UTC)}
+
+
+@pytest.mark.skipif("PACKHOUSE_TEST_NEO4J" in os.environ, reason="it needs the tests' own certificate")
+def test_tls_works_and_an_unknown_certificate_is_refused(bolt, tmp_path):
+    trusting, verifying = (bolt | {"url": bolt["url"].replace("bolt", scheme)} for scheme in ("bolt+ssc", "bolt+s"))
+    assert source(tmp_path, trusting, "RETURN 1 AS one") == [{"one": 1}]
+    with pytest.raises(PackhouseError, match="cannot be reached"):
+        source(tmp_path, verifying, "RETURN 1 AS one")
