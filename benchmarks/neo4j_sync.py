@@ -57,7 +57,8 @@ def two_releases(root: Path, entities: int) -> tuple[StatePaths, Seconds]:
     for name, tables in zip(RELEASES, (data, generate.with_changes(data, CHANGES / changing)), strict=True):
         generate.write(root, tables)
         subprocess.run([sys.executable, "-m", "packhouse", "build", "-w", root], check=True, capture_output=True)
-        added = timed(partial(save_fingerprints, state.releases / name, stored.read_manifest(state, name).plan))
+        manifest = stored.read_manifest(state, name)
+        added = timed(partial(save_fingerprints, state.releases / name, manifest.plan, manifest.at))
     return state, added
 
 

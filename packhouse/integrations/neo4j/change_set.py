@@ -34,7 +34,7 @@ def changes_between(before: GraphExport, after: GraphExport, synced_at: int) -> 
     """Combine the difference between two releases with the live events of both. They may be the same release."""
     changes, compiled = ChangeSet(), (list[int](), list[int]())
     if before is not after:
-        compiled = differing_nodes(before.folder, after.folder, after.graph.plan)
+        compiled = differing_nodes(before.graph, after.graph)
     for export, nodes in dict(zip((before, after), compiled, strict=True)).items():
         # A passage links to the documents whose titles it names, while those are in force.
         passages = [node for node in nodes if node in export.passages] + export.came_or_went_since(synced_at)

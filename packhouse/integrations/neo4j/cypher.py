@@ -64,8 +64,11 @@ class Statements(NamedTuple):
             "AND NOT EXISTS { (n)-[:CAUSES]-() } RETURN n.id AS id"
         )
 
-    def write_nodes(self, label: str) -> str:
-        return f"UNWIND $rows AS row MERGE (n:{quoted(self.label)}:{quoted(label)} {{id: row.id}}) SET n = row"
+    def create_nodes(self, label: str) -> str:
+        return f"UNWIND $rows AS row CREATE (n:{quoted(self.label)}:{quoted(label)}) SET n = row"
+
+    def update_nodes(self) -> str:
+        return f"UNWIND $rows AS row MATCH {self._node('n', 'row.id')} SET n = row"
 
     def _ends(self) -> str:
         """Find both ends of each [start, end, digest, ...], so that Neo4j never goes through a hub's relationships."""

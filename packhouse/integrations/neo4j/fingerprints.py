@@ -16,22 +16,22 @@ from packhouse.core.times import FOREVER
 from packhouse.release import mapped_arrays
 from packhouse.release.audiences import EVERYBODY, NOBODY
 from packhouse.release.fragments import decode_fragment
-from packhouse.release.graph import GUARD, ITEM, VALID_TO, Rows
+from packhouse.release.graph import GUARD, ITEM, VALID_TO, Rows, StoredGraph
 from packhouse.release.plan import LinkType, Plan
 
 Hashes = NDArray[np.uint64]
 _FOLDER = "neo4j"
 
 
-def save_fingerprints(release: Path, plan: Plan) -> None:
-    fingerprints, nodes = _compute(release / "graph", plan)
+def save_fingerprints(release: Path, plan: Plan, built_at: int) -> None:
+    fingerprints, nodes = _compute(release / "graph", plan, built_at)
     mapped_arrays.save(release / _FOLDER, "fingerprints", fingerprints, np.uint64)
     mapped_arrays.save(release / _FOLDER, "nodes", nodes, np.int32)
 
 
-def differing_nodes(first: Path, second: Path, plan: Plan) -> tuple[list[int], list[int]]:
+def differing_nodes(first: StoredGraph, second: StoredGraph) -> tuple[list[int], list[int]]:
     """Lists, for each of two releases with the same plan, the nodes that the other lacks or has in another form."""
-    (ours, our_nodes), (theirs, their_nodes) = _load(first, plan), _load(second, plan)
+    (ours, our_nodes), (theirs, their_nodes) = _load(first), _load(second)
     if not len(ours) or not len(theirs):
         return our_nodes.tolist(), their_nodes.tolist()
     places = theirs.searchsorted(ours)
@@ -40,14 +40,14 @@ def differing_nodes(first: Path, second: Path, plan: Plan) -> tuple[list[int], l
     return our_nodes[~shared].tolist(), their_nodes[~matched].tolist()
 
 
-def _load(release: Path, plan: Plan) -> tuple[Hashes, Rows]:
-    if not (folder := release / _FOLDER).is_dir():  # it was built before `neo4j` was configured
-        return _compute(release / "graph", plan)
+def _load(graph: StoredGraph) -> tuple[Hashes, Rows]:
+    if not (folder := graph.folder.parent / _FOLDER).is_dir():  # it was built before `neo4j` was configured
+        return _compute(graph.folder, graph.plan, graph.manifest.at)
     return mapped_arrays.open_array(folder, "fingerprints"), mapped_arrays.open_array(folder, "nodes")
 
 
-def _compute(graph: Path, plan: Plan) -> tuple[Hashes, Rows]:
-    """Return the fingerprints in rising order, and their nodes. A node that nobody may see has none."""
+def _compute(graph: Path, plan: Plan, built_at: int) -> tuple[Hashes, Rows]:
+    """Return the fingerprints in rising order, and their nodes. A node that stays out has none."""
     names = ("present_rules", "passages", "first_versions", "first_groups", "groups", "rows", "seals")
     rules, passages, first_versions, first_groups, groups, rows, seals = (
         mapped_arrays.open_array(graph, name) for name in names
@@ -57,7 +57,7 @@ def _compute(graph: Path, plan: Plan) -> tuple[Hashes, Rows]:
     own = np.zeros(len(rules), np.uint64)
     own[entities] = _hash(fragments.take(first_versions[entities]))
     own[first_passage:] = _hash_passages(fragments.take(first_versions[first_passage:-1]), passages)
-    own[rules == NOBODY] = 0
+    own[first_passage:] *= (rules[first_passage:] != NOBODY) & (passages[:, VALID_TO] > built_at)
 
     # The keyed hash of an entity's id, or of a passage's document.
     identities, steps = seals.view(np.uint64), _hash(_strings(graph, "steps"))
@@ -69,7 +69,7 @@ def _compute(graph: Path, plan: Plan) -> tuple[Hashes, Rows]:
             reached = rows[groups[chosen, 1].min() : groups[chosen, 2].max()]
             sums = _hash_groups(way, reached, spans, own, identities, steps)
             np.add.at(total, starts[chosen], _mix(sums * np.uint64(2 * number + 1)))
-    nodes = np.flatnonzero(rules != NOBODY)
+    nodes = np.flatnonzero(own)
     nodes = nodes[np.argsort(total[nodes])]
     return total[nodes], nodes
 

@@ -86,13 +86,14 @@ class GraphCopy:
 
     def _write_nodes(self, nodes: Iterable[Node], held: dict[str, str]) -> set[str]:
         """Write the new and changed nodes, and takes all of them out of `held`. Returns the ids that are too long."""
-        too_long = set()
+        too_long, seen = set(), set()
         for node in nodes:
             if len(node.id.encode()) > LONGEST_ID:
                 too_long.add(node.id)
-            elif held.pop(node.id, None) != (own := digest(repr(node))):
-                row = {**node.properties, "id": node.id, "_digest": own}
-                self._add("nodes written", self._cypher.write_nodes(node.label), row)
+            elif node.id not in seen and (before := held.pop(node.id, None)) != (own := digest(repr(node))):
+                statement = self._cypher.update_nodes() if before else self._cypher.create_nodes(node.label)
+                self._add("nodes written", statement, {**node.properties, "id": node.id, "_digest": own})
+            seen.add(node.id)
         self._flush()
         return too_long
 

@@ -33,7 +33,7 @@ class GraphExport:
     def __init__(self, release: OpenRelease, *, restricted: bool) -> None:
         self._release, self._restricted, self._catalog = release, restricted, release.part(DocumentCatalog)
         graph = self.graph = release.graph
-        self.folder, self._plan, self.clock = release.folder, graph.plan, max(times.now(), release.manifest.at)
+        self._plan, self.clock = graph.plan, max(times.now(), release.manifest.at)
         self.passages = range(graph.first_passage, graph.first_passage + len(graph.passages))
         # Of a canary's two versions, the copy holds the one that was there before.
         self._absent = {NOBODY, *canary_groups.audiences_of(graph, canary_groups.CANARY).tolist()}
@@ -94,7 +94,8 @@ class GraphExport:
             return entity if self._is_open(self._plan.types[ids.type_of(entity)].guard) else None
         if node not in self._names:
             guard = self._plan.collections.get(passage_of(fragment := self._fragment(node)).collection, ())
-            self._names[node] = fragment.id if self._is_open(guard) else None
+            has_ended = self.graph.passages[node - self.passages.start, VALID_TO] <= self.graph.manifest.at
+            self._names[node] = fragment.id if self._is_open(guard) and not has_ended else None
         return self._names[node]
 
     def _shown(self, nodes: Iterable[int]) -> Iterator[tuple[int, str]]:
@@ -126,8 +127,12 @@ class GraphExport:
         yield from self._document_nodes(self._passages_of(documents))
 
     def _document_nodes(self, passages: Iterable[int]) -> Iterator[Node]:
-        documents = set()
+        # A passage's future version may have the same id. The version in force wins.
+        by_name, documents = dict[str, int](), set()
         for node, name in self._shown(passages):
+            if name not in by_name or self._in_force[node - self.passages.start]:
+                by_name[name] = node
+        for name, node in by_name.items():
             passage = passage_of(fragment := self._fragment(node))
             place = node - self.graph.first_passage
             own: dict[str, object] = {name: getattr(passage, name) for name in ("collection", "document", "title")}

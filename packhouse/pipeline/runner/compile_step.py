@@ -47,7 +47,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         first_build, access_changed_in = dbt_inputs.first_build(warehouse), _access_changed_in(candidate, warehouse)
         write_profile.write(warehouse, plan, progress.changes, release)
     if workspace.config.neo4j:
-        save_fingerprints(release, plan)
+        save_fingerprints(release, plan, progress.clock)
     job.counts["passages"] -= job.counts.pop("twins")  # the canary's copies
     changes = Counter[str]()
     for kind, _, change, count in progress.changes:

@@ -26,7 +26,7 @@ def test_no_statement_of_a_partial_sync_scans_the_graph(bolt):
     cypher = Statements("订单-v2.` x")
     statements = [cypher.read_marker(), cypher.claim(), cypher.mark(), cypher.count_nodes(), cypher.count_links()]
     statements += [cypher.read_nodes(True), cypher.read_links(True), cypher.unused_activities(), cypher.delete_nodes()]
-    statements += [cypher.write_nodes("a b"), cypher.write_links("a b"), cypher.delete_links()]
+    statements += [cypher.create_nodes("a b"), cypher.update_nodes(), cypher.write_links("a b"), cypher.delete_links()]
     with GraphDatabase.driver(bolt["url"], auth=(bolt["user"], bolt["password"]), telemetry_disabled=True) as driver:
 
         def scans(statement):

@@ -205,13 +205,14 @@ def test_a_release_is_synced_by_its_changes_and_misses_nothing(site, cypher, mon
 
     site.edit("handbook/refunds.md", "five days", "six days")
     site.edit("customers.csv", "al,Al Amber", "bo,Bo Brown")
-    site.build("2024-04-01T00:00:00Z", allow_loss=["customers", "orders", "calls"])
+    (site.root / "internal/plan.md").unlink()
+    site.build("2024-04-01T00:00:00Z", allow_loss=["customers", "internal"])
     check(unchanged={"Item:1|2", "my-app.v2:web"})
-    assert ("Order:4", "PLACED_BY", "Customer:bo") in links(cypher)
+    assert ("Order:4", "PLACED_BY", "Customer:bo") in links(cypher) and not node(cypher, "doc:internal/plan.md")
 
     assert site.cli("rollback").exit_code == 0
     check(unchanged={"Item:1|2", "my-app.v2:web"})
-    assert node(cypher, "Customer:al")
+    assert node(cypher, "Customer:al") and node(cypher, "doc:internal/plan.md")
 
 
 def test_a_sync_that_is_cut_short_anywhere_converges(site, cypher, bolt, monkeypatch):
