@@ -102,7 +102,7 @@ services:
       test: [CMD-SHELL, 'curl -fsu "elastic:$$ELASTIC_PASSWORD" "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow"']
 
   neo4j:
-    image: neo4j:5.26.17-community
+    image: neo4j:5.26.30-community
     user: "7474:7474"
     restart: unless-stopped
     environment:

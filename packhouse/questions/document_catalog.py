@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from packhouse.core import name_matching
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
+from packhouse.reader.passage_masks import MaskCache, read_only
 from packhouse.release import mapped_arrays
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
@@ -49,12 +50,15 @@ class DocumentCatalog:
         self.tags = mapped_arrays.MappedStrings(folder, "tags")
         """As JSON."""
         self._intent_bits = mapped_arrays.open_array(folder, "intents")
+        self._tagged = MaskCache[Visible](len(self.owners))
         self._titles = Lexicon(folder, "titles")
         self._mentions, self._citers = GroupedRows(folder, "mentions"), GroupedRows(folder, "citers")
         self._own_titles = GroupedRows(folder, "own_titles")
 
-    def tagged(self, tags: Iterable[str]) -> Visible:
-        return np.asarray(self._intent_bits & sum({TAG_BITS[tag] for tag in tags}) != 0)
+    def tagged(self, tags: Iterable[str], visible: Visible) -> Visible:
+        """Narrow `visible` to the passages that have one of the tags."""
+        bits = sum({TAG_BITS[tag] for tag in tags})
+        return self._tagged.get(visible, lambda mask: read_only(mask & (self._intent_bits & bits != 0)), bits)
 
     def intent_tags(self, place: int) -> list[str]:
         bits = int(self._intent_bits[place])

@@ -162,7 +162,7 @@ def _check(question: Question) -> None:
 def _searchable(view: GraphView, catalog: DocumentCatalog, question: Question, routed: IntentRoute) -> Visible:
     visible = view.searchable(archive=question.archive or routed.archive)
     tags = question.tags or routed.tags
-    return visible & catalog.tagged(tags) if tags else visible
+    return catalog.tagged(tags, visible) if tags else visible
 
 
 def _given(view: GraphView, catalog: DocumentCatalog, anchors: Sequence[str]) -> tuple[list[int], dict[int, int]]:
