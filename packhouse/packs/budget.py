@@ -128,6 +128,18 @@ def _allot(room: int, shares: dict[Slot, int], demand: dict[Slot, int]) -> dict[
     return allotted
 
 
+def _linked_ends(manifest: Manifest, items: list[PackItem]) -> dict[PackItem, dict[PackItem, None]]:
+    """Finds, for each link row such as an order line, the things that it links and never appears without."""
+    ends: dict[PackItem, dict[PackItem, None]] = {}
+    for item in items if manifest.link_row_prefixes else ():
+        for other, way in item.links if item.slot == "facts" else ():
+            for row, onward, end in ((other, way, item), (item, way ^ 1, other)):
+                layout = manifest.layouts.get(row.fragment.id.partition(":")[0])
+                if layout and onward in layout.linked_ends:
+                    ends.setdefault(row, {})[end] = None
+    return ends
+
+
 class _Choice:
     """Chooses items by rank. A row is taken to cost what it does in the table of all the candidates."""
 
@@ -136,6 +148,7 @@ class _Choice:
         self._findings, self._demand = findings, whole.tokens
         self._ranked = sorted(findings.others, key=attrgetter("rank"))
         self._original = {item: (item.fragment, item.links) for item in findings.others}
+        self._ends = _linked_ends(view.graph.manifest, findings.others)
         tables = [block for block in whole.blocks.get("facts", ()) if isinstance(block, Table)]
         self._rows = {row: (one, n) for one in tables for row, n in zip(one.rows, one.row_tokens(), strict=True)}
 
@@ -169,7 +182,7 @@ class _Choice:
                 rest.append(item)
                 continue
             free, fragment = min(room, allotted[item.slot] - self.used[item.slot]), item.fragment
-            ends = self._missing_ends(item) if item.ends else []
+            ends = self._missing_ends(item) if item in self._ends else []
             free -= sum([self._cost(end, end.fragment) for end in ends])
             while (tokens := self._cost(item, fragment)) > free and (shorter := self._graph.summary(fragment)):
                 fragment = shorter
@@ -186,9 +199,7 @@ class _Choice:
         """Finds what must come with a link row and is not kept yet."""
         found = [item]
         for row in found:
-            found += [
-                end for end in dict.fromkeys(row.ends) if not end.mark and end in self._original and end not in found
-            ]
+            found += [end for end in self._ends.get(row, ()) if not end.mark and end not in found]
         return found[1:]
 
     def _cost(self, item: PackItem, fragment: Fragment) -> int:

@@ -9,12 +9,15 @@ from packhouse.core import times
 from packhouse.packs import timelines
 from packhouse.packs.shared_things import barred_ways
 from packhouse.reader.graph_view import GraphView
+from packhouse.reader.live.live_graph import LiveGraph
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
 from packhouse.release.plan import SLOTS, Slot
 from packhouse.release.type_layouts import ListRule, TypeLayout
 
 _MAX_PASSAGES = 50
+TOTALS_PREFIX = "query:totals:"
+"""What the id starts with of a fact that holds the `totals` of a type's `pack`."""
 _MUST_HAVE = 0.5
 """The distance that `always` ranks a neighbour at: after the anchors, and before all other neighbours."""
 Paths = tuple[tuple[int, ...], ...]
@@ -37,8 +40,6 @@ class PackItem(msgspec.Struct, eq=False):
     """Not 0 once it is in the pack."""
     list_sizes: dict[int, int] | None = None
     """By link type, how many neighbours the caller can see. A pack that shows fewer reports a cut list."""
-    ends: tuple["PackItem", ...] = ()
-    """For a link row such as an order line: the things that it links, which it never appears without."""
 
     def set_list_size(self, way: int, total: int) -> None:
         if self.list_sizes is None:
@@ -73,6 +74,7 @@ def computed_item(view: GraphView, identifier: str, text: str, source: str, data
     `text` must be escaped already and end in its citation. `source` is a key of the plan's `origins`.
     """
     fragment = Fragment(identifier, text, source, source, view.clock, times.rfc3339(view.clock), data)
+    assert isinstance(view.graph, LiveGraph)
     fragment.tokens = view.graph.count([f" {text}\n"])[0]
     return PackItem("facts", fragment, (-1, 0), [])
 
@@ -118,7 +120,7 @@ class _Walk:
                         self._follow(visit, layout, way, rows, hop)
                     elif hop < self._hops and way not in visit.barred:
                         nodes, more = view.entities(rows, plan.fan_out)
-                        self._take(visit, way, nodes, more, hop, None, False)
+                        self._take(visit, way, nodes, more, hop, None)
             hop += 1
         return self._findings
 
@@ -132,7 +134,7 @@ class _Walk:
         if self._choose and hop < self._hops and (visible := view.entities(rows, len(rows))[0]):
             chosen = self._choose(visit.item, way, visible)
             if chosen or (chosen is not None and not is_end):
-                self._take(visit, way, chosen, len(visible) - len(chosen) if chosen else 0, hop, None, is_end)
+                self._take(visit, way, chosen, len(visible) - len(chosen) if chosen else 0, hop, None)
                 return
         if rule and layout and not self._anchors_only:
             self._apply_rule(visit, way, rule, layout.targets[way].types[0], rows)
@@ -141,17 +143,17 @@ class _Walk:
             or (then is None and hop < self._hops and way not in visit.barred)
             or (is_end and way ^ 1 != visit.item.links[0][1])
         ):
-            self._take(visit, way, *view.entities(rows, self._manifest.plan.fan_out), hop, then, is_end)
+            self._take(visit, way, *view.entities(rows, self._manifest.plan.fan_out), hop, then)
 
     def _apply_rule(self, visit: _Visit, way: int, rule: ListRule, neighbour_type: str, rows: Rows) -> None:
         if not (rule.order_by or rule.always or rule.totals):
-            self._take(visit, way, *self._view.entities(rows, rule.limit), 0, rule.then, False)
+            self._take(visit, way, *self._view.entities(rows, rule.limit), 0, rule.then)
         elif visible := self._view.entities(rows, len(rows))[0]:
             from packhouse.packs.list_rules import NeighbourList  # most workspaces never need the query tables here
 
             neighbours = NeighbourList(self._view, neighbour_type, visible)
             nodes, must_haves = neighbours.choose(rule)
-            self._take(visit, way, nodes, len(visible) - len(nodes), 0, rule.then, False)
+            self._take(visit, way, nodes, len(visible) - len(nodes), 0, rule.then)
             for item in map(self._seen.__getitem__, must_haves):
                 item.rank = min(item.rank, (_MUST_HAVE, item.rank[1]))
             if rule.totals:
@@ -159,9 +161,7 @@ class _Walk:
                 self._findings.others.append(computed_item(self._view, *totals))
                 self._findings.summed += visible
 
-    def _take(
-        self, visit: _Visit, way: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None, is_end: bool
-    ) -> None:
+    def _take(self, visit: _Visit, way: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None) -> None:
         if not (nodes or more):
             return
         parent, seen, others, manifest = visit.item, self._seen, self._findings.others, self._manifest
@@ -179,8 +179,6 @@ class _Walk:
             else:
                 size -= item is parent  # a link to itself is never shown
                 _cross_link(parent, way, item)
-            if is_end:
-                parent.ends += (item,)
         parent.set_list_size(way, size)
         if more:
             self._findings.omitted["facts"] += more

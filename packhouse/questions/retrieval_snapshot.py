@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from packhouse.core import ids
 from packhouse.core.retrieval_log import RetrievalLog
-from packhouse.packs.graph_walk import PackItem, PackItems, reachable_items, walk
+from packhouse.packs.graph_walk import TOTALS_PREFIX, PackItem, PackItems, reachable_items, walk
 from packhouse.packs.pack import Status
 from packhouse.questions.data.computed_facts import PREFIX, Computation, computed_fact
 from packhouse.questions.document_catalog import DocumentCatalog, Visible, summary_levels
@@ -131,6 +131,9 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
     subjects = {nodes[link.end] for item in snapshot.items if item.slot == "process" for link in item.links}
     walked = walk(view, [node for node in subjects if node is not None], hops=0)
     processes = {found.fragment.id: found for found in walked.others if found.slot == "process"}
+    has_totals = any(item.id.startswith(TOTALS_PREFIX) for item in snapshot.items)
+    listed = walk(view, [node for node in nodes[: snapshot.anchors] if has_totals and node is not None], hops=1)
+    processes |= {found.fragment.id: found for found in listed.others if found.fragment.id.startswith(TOTALS_PREFIX)}
     made: dict[int, PackItem] = {}
     for place, (item, node) in enumerate(zip(snapshot.items, nodes, strict=True)):
         if node is not None:
@@ -153,4 +156,5 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
     reached = reachable_items(roots, made.values())
     anchors = [found for place, found in made.items() if place < snapshot.anchors]
     others = [found for place, found in made.items() if place >= snapshot.anchors and found in reached]
-    return PackItems(anchors, others, dict(snapshot.omitted), list(snapshot.unresolved), list(snapshot.notes))
+    about = dict(snapshot.omitted), list(snapshot.unresolved), list(snapshot.notes)
+    return PackItems(anchors, others, *about, summed=listed.summed)

@@ -129,6 +129,14 @@ def test_pack_settings_order_limit_and_add_must_haves_and_totals(site):
     assert asked.json["rows"] == totals["rows"] == [{"count": 21, "sum_total": 23100, "sum_margin": 231}]
 
 
+def test_a_questions_pack_with_totals_replays_exactly(site):
+    headers = site.headers(sub="kim", **FINANCE)
+    asked = site.client.post("/v1/context", json={"query": "Ann Archer", "format": "text"}, headers=headers)
+    assert "Totals of all 21" in asked.text
+    replayed = site.client.get(f"/v1/traces/{asked.headers['Packhouse-Trace']}", headers=headers).json
+    assert (replayed["text"], replayed["exact"]) == (asked.text, True)
+
+
 def test_a_hidden_field_steers_neither_order_nor_must_haves_nor_totals(site):
     assert keys(site, "Customer:ann", "Order", **STAFF) == ["1", "2", "7"]
     text = site.text("Customer:ann", **STAFF)
