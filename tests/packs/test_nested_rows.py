@@ -1,6 +1,7 @@
 """Rules and approvals apply to the rows and columns that are taken out of nested values."""
 
 import json
+import time
 
 import pytest
 
@@ -76,3 +77,13 @@ def test_a_new_member_is_held_back_until_it_is_approved(site, tmp_path):
     site = Site(tmp_path)
     assert site.data("User:u0", **NORTH)["address_health"] == site.data("Card:c0", **NORTH)["health"] == "asthma"
     assert "asthma" in site.text("Taste:u0", **NORTH)
+
+
+def test_a_change_stream_updates_flattened_members_and_empties_those_that_are_gone(site, tmp_path):
+    site = site.copy(tmp_path)
+    source = {"connector": "postgresql", "db": "shop", "table": "users", "lsn": 1, "ts_ms": int(time.time() * 1000)}
+    change = {"op": "u", "after": {"id": "u0", "address": '{"city": "York"}'}, "source": source}
+    site.write({"in.jsonl": json.dumps(change) + "\n"})
+    assert site.cli("ingest", str(tmp_path / "in.jsonl")).exit_code == 0
+    data = site.data("User:u0", roles=["support", "privacy"], region="north")
+    assert (data["address_city"], data.get("address_zip")) == ("York", None)

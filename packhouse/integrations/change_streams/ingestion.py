@@ -97,7 +97,7 @@ class Ingestion:
         for source in sources:
             if source not in self._feeds:
                 decoder = ValueDecoder(plan.zone, self._formats, self._tables.epochs[source])
-                self._feeds[source] = SourceEvents(plan, source, decoder, self._note)
+                self._feeds[source] = SourceEvents(plan, source, decoder, self._note, self._tables.flattened[source])
             yield from self._feed(self._feeds[source], change, position)
 
     def _feed(self, feed: SourceEvents, change: RowChange, position: str) -> Iterator[object]:

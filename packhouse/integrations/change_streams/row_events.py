@@ -1,6 +1,6 @@
 """Turn a change to a source's rows into live events, following a release's plan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ from packhouse.core import ids
 from packhouse.core.headers import normalise_header
 from packhouse.integrations.change_streams.debezium import RowChange
 from packhouse.integrations.change_streams.debezium_values import UNAVAILABLE, ValueDecoder, key_text
-from packhouse.integrations.change_streams.json_lines import UnreadableLine
+from packhouse.integrations.change_streams.json_lines import UnreadableLine, parse
 from packhouse.reader.live import row_mapping
 from packhouse.reader.open_release import OpenRelease
 from packhouse.release.graph import ITEM
@@ -23,7 +23,7 @@ _KEEP_OLD_ROWS = "Have the database log old rows whole: REPLICA IDENTITY FULL, o
 
 class _Row:
     def __init__(self, feed: "SourceEvents", change: RowChange, given: dict[str, Any] | None) -> None:
-        self._feed, self._fields, self._given = feed, change.fields, given or {}
+        self._feed, self._fields, self._given = feed, change.fields, feed.flatten(given or {})
         self._names = {_fold(name): name for name, value in self._given.items() if value not in UNAVAILABLE}
 
     def has(self, *columns: str) -> bool:
@@ -47,7 +47,10 @@ class _Row:
 class SourceEvents:
     """Makes the events for every type, relation and log that the plan builds from one source."""
 
-    def __init__(self, plan: Plan, source: str, decoder: ValueDecoder, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: Plan, source: str, decoder: ValueDecoder, note: Callable[[str], None], flattened: Sequence[str] = ()
+    ) -> None:
+        self._flattened = list(map(_fold, flattened))
         self.source, self.decoder, self.kinds, self._note = source, decoder, plan.kinds[source], note
         self._types = [one for one in plan.types.values() if one.source == source]
         # The edges and steps that an entity's own row holds follow from its fields.
@@ -64,6 +67,23 @@ class SourceEvents:
         }
         if later := plan.made_from(source)[1:]:
             note(f"What is made from the source {source!r} changes only at the next build: {', '.join(later)}.")
+
+    def flatten(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Add a column for each member of the objects that the source flattens. A member that is gone is empty."""
+        for name in self._flattened:
+            given = {_fold(column): value for column, value in row.items()}
+            if name not in given or given[name] in UNAVAILABLE:
+                continue
+            try:
+                value = parse(given[name].encode()) if given[name] and isinstance(given[name], str) else given[name]
+            except UnreadableLine:  # the rest of the row still applies, as it may take access away
+                value = None
+                self._note(f"A value of {name!r} in {self.source!r} is not JSON, so its members are taken as empty.")
+            members = dict.fromkeys(column for column in self._mapped if column.startswith(f"{name}_"))
+            if isinstance(value, dict):
+                members |= {_fold(f"{name}_{key}"): member for key, member in value.items()}
+            row = {column: member for column, member in members.items() if column not in given} | row
+        return row
 
     def decides_access(self, column: str) -> bool:
         return _fold(column) in self._rule_columns

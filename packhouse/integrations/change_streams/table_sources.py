@@ -24,10 +24,13 @@ class TableSources:
         self._tables: dict[str, str] = {}
         self._first_seen: dict[str, str] = {}
         self.epochs: dict[str, dict[str, str]] = {}
+        self.flattened: dict[str, list[str]] = {}
         for name, source in sources.items():
             name, settings = str(name), source if isinstance(source, dict) else {}
             is_sheet = expand_variables(settings.get("path")).lower().endswith(_WORKBOOKS)
-            if not settings.get("sql"):
+            flatten = settings.get("flatten") or []
+            self.flattened[name] = list(map(expand_variables, flatten if isinstance(flatten, list) else [flatten]))
+            if not (settings.get("sql") or settings.get("nested")):
                 self._tables[name] = expand_variables((not is_sheet and settings.get("table")) or name)
             kinds = {
                 normalise_header(str(column)): expand_variables(kind).lower()

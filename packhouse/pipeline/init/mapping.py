@@ -205,7 +205,7 @@ class Mapper:
         self._draft.events.append(DraftEntry(table.source, settings, doubts))
 
     def _link(self, table: Table, link: LinkTableColumns) -> None:
-        first, second = (one and one.target for one in map(table.reference, (link.start, link.end)))
+        first, second = (one.target if one else None for one in map(table.reference, (link.start, link.end)))
         start, end = (self._end(table, column, ("node",)) for column in (link.start, link.end))
         if first and second and first is not second and table.noun[: len(second.noun)] == second.noun:
             first, second, start, end = second, first, end, start
