@@ -1,6 +1,5 @@
 """A pack for a question."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -32,7 +31,6 @@ from packhouse.reader.search.similarity_scale import Matrix
 
 _MAX_LISTED = 20
 _REFERRING_PASSAGES = 2
-_REFERS_BACK = re.compile(r"(?i)\b(?:its?|they|them|their|this|that|these|those|his|her)\b|[它他她这那其]")
 
 
 class Ambiguity(msgspec.Struct):
@@ -82,7 +80,7 @@ def ask(
             return Answer(assembly, ambiguous, record, snapshot, position)
 
         status, dropped = _gather(release, retrieval, question.query)
-        if any(one.how == "follow-up" for one in retrieval.resolution.anchors) and _REFERS_BACK.search(question.query):
+        if any(one.how == "follow-up" and one.span != (0, 0) for one in retrieval.resolution.anchors):
             status = "ok"
         retrieval.findings, status = with_data(view, retrieval.data, retrieval.findings, status)
         if retrieval.degraded and status == "ok":  # `insufficient` matters more to an agent

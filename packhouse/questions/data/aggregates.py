@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from packhouse.core.query_schemas import Measure, Query
 from packhouse.questions.data.conditions import event_type
-from packhouse.questions.data.context import NotUnderstoodError
+from packhouse.questions.data.context import Context, NotUnderstoodError
 from packhouse.questions.data.draft import AGGREGATES, MAX_PARTS, Draft
 from packhouse.questions.data.phrases import Phrase
-from packhouse.questions.data.quantities import Quantity, amount, named_quantity, numbers_named, quantity_of
+from packhouse.questions.data.quantities import Quantity, amount, is_named, named_quantity, numbers_named, quantity_of
 from packhouse.questions.data.queries import Column, column_of, grouping, paths_of, with_windows
+from packhouse.questions.data.restrictions import Restriction
 from packhouse.questions.data.schema_words import TIMES
 from packhouse.questions.data.subjects import linking_type
 from packhouse.reader.query.planner import MAX_LISTED
@@ -78,7 +79,9 @@ def _measured(draft: Draft, cue: Phrase | None) -> list[tuple[Quantity, str]]:
         if is_noun and not following.used and not following.is_verb:
             head = following
         numbers.sort(key=lambda one: (one is not following, one.start < cue.start))
-    is_counting = role in ("count", "share") or (cue and cue.text == "多少" and head is context.beside(cue, 1))
+    is_counting = role in ("count", "share") or (
+        cue and cue.text == "多少" and (head is context.beside(cue, 1) or not numbers)
+    )
     if numbers and not (
         is_counting
         and head
@@ -102,8 +105,8 @@ def _measured(draft: Draft, cue: Phrase | None) -> list[tuple[Quantity, str]]:
         measured = [(Quantity(head.term.type), "count")]
         if role in ("sum", "avg") and not context.every("count", "each") and not draft.thresholds:
             measured += _own_amount(draft, head.term.type, role)
-        units = numbers_named(context, head.term.type, "quantity") if not context.schema.labels(head.term.type) else []
-        return measured + [(Quantity(head.term.type, one), "sum") for one in units[:1] if role != "avg"]
+        pieces = numbers_named(context, head.term.type, "quantity") if not context.schema.labels(head.term.type) else []
+        return measured + [(Quantity(head.term.type, one), "sum") for one in pieces[:1] if role != "avg"]
     if not is_counting:
         quantity = amount(context, cue if context.every("verb") else None, head.term.type if head else "")
         return [(quantity, "avg" if role == "avg" else "sum"), (Quantity(quantity.type), "count")]
@@ -196,10 +199,19 @@ def add_measures(
                 continue
         shown = [Column(*quantity[:2])] if op == "count_distinct" and not keys else []  # type: ignore[arg-type]
         draft.add(query := grouping(context, measured, keys, restrictions))
+        if quantity.field is None and (pieces := _pieces(context, quantity.type, restrictions)) and not keys:
+            draft.add(grouping(context, [(pieces, "sum")], [], restrictions), "The same, counted in units.")
         if shown and context.run(query).rows[0][query.measures[0].name] <= MAX_PARTS:
             draft.add(grouping(context, [(Quantity(quantity.type), "count")], shown, restrictions))
     if is_share:
         _add_whole(draft, measured, keys)
+
+
+def _pieces(context: Context, name: str, restrictions: list[Restriction]) -> Quantity | None:
+    """Find the quantity that "how many products did she buy" may also mean."""
+    pieces = named_quantity(context, "quantity", name) if is_named(name, "product") else None
+    passed = {hop.end for one in restrictions for hop in context.route(name, one.type, one.phrase).hops}
+    return pieces if pieces and pieces.type in passed else None
 
 
 def _add_all_of(draft: Draft, name: str, root: str, path: str) -> None:

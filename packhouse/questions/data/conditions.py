@@ -123,23 +123,22 @@ def _fields(context: Context) -> list[Restriction]:
             "sum",
         )
         is_had |= context.text[: phrase.start].endswith("有") and not context.every(*RANKING, "how_much")
-        flags = context.values.flag_values(name, field)
+        flags, negated = context.values.flag_values(name, field), False
         if flags:
             test = Condition(field, "=", flags[not phrase.negated])
         elif kind == "number" and (
             phrase.negated or is_had or (phrase.is_verb and after.kind == "type" and not context.every(*RANKING))
         ):
             is_zero = not context.values.has_missing(name, field) or before.text.lower() in ("zero", "out of")
-            test = Condition(field, "=" if phrase.negated else ">", 0)
-            test = test if is_zero else Condition(field, "missing" if phrase.negated else "present")
+            test, negated = Condition(field, ">", 0) if is_zero else Condition(field, "present"), phrase.negated
         elif phrase.negated or is_had:
-            test = Condition(field, "missing" if phrase.negated else "present")
+            test, negated = Condition(field, "present"), phrase.negated
         elif kind in TIMES and phrase.is_verb and not context.every("when", "window", "span", "period", *RANKING[4:]):
             test = Condition(field, "present")
         else:
             continue
         phrase.used = True
-        found.append(Restriction(phrase, name, (test,)))
+        found.append(Restriction(phrase, name, (test,), negated))
     return found
 
 
@@ -181,9 +180,9 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
     elif before.kind == "count" and (noun := context.beside(before, -1)).kind == "type":
         quantity, before.used = quantity_of(context, noun), True
     elif compared.about == "times":
-        noun = before if before.kind == "type" and before is not context.every("type")[0] else None
+        event = before if before.kind == "type" and before is not context.every("type")[0] else None
         subject = context.types()[0] if context.types() else ""
-        quantity = quantity_of(context, noun) if noun else Quantity((subject and event_type(context, subject)) or "")
+        quantity = quantity_of(context, event) if event else Quantity((subject and event_type(context, subject)) or "")
     elif source:
         quantity = quantity_of(context, source)
     elif spare := [

@@ -43,6 +43,11 @@ class Context:
             has_han(one.text) for one in self.phrases if one.role != "noun"
         )
 
+    @property
+    def named_types(self) -> set[str]:
+        """Give the types that a noun may name, before its meaning is chosen."""
+        return {term.type for one in self.phrases for term in one.of_kind("type") if term.score >= 0.7}
+
     def choose(self, name: Hashable, options: Iterable[tuple[float, Option]], margin: float) -> Option | None:
         """Take the option with the highest score. A second within `margin` gets a reading of its own."""
         ranked = sorted(options, key=lambda option: -option[0])

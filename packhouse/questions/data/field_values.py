@@ -57,7 +57,7 @@ class VisibleValues:
         """Lists the fields that have this phrase, or a synonym of it, as a whole value."""
         found = list(self._visible(self._places(key, whole=True), 0.95))
         for other in () if found else self._schema.synonyms.get(key, ()):
-            found += self._visible(self._places(other, whole=True), 0.76)
+            found += self._visible(self._places(other, whole=True), 0.72)
         for name, field in self._index.large:
             dictionary = self._snapshot.tables[name].dictionaries[field]
             located = map(dictionary.locate, {typed, typed.lower(), typed.upper(), typed.title()})

@@ -59,7 +59,7 @@ def follow_steps(context: Context) -> list[Restriction]:
     if not people:
         return _without_a_name(context, phrase)
     person = min(people, key=lambda one: abs(one.start - phrase.start))
-    path = []
+    path: list[str] = []
     for one in sorted(steps, key=lambda one: abs(one.start - person.start)):
         step, usage = one.value
         before = context.text[: person.start].rstrip().lower()

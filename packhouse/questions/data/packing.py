@@ -26,11 +26,15 @@ def with_data(view: GraphView, answer: DataAnswer, usual: PackItems, status: Sta
     if not answer.unexplained or not (answer.wants_figures or answer.facts):
         return usual, status
     unknown = set(key_of(" ".join(answer.unexplained)))
-    is_in_passages = status == "ok" and any(unknown.issubset(key_of(one.fragment.text)) for one in passages)
+    is_in_passages = status == "ok" and any(2 * len(unknown & _words(one)) >= len(unknown) for one in passages)
     if not answer.wants_figures and (is_in_passages or not answer.nouns):
         return usual, status
     told = f"Not understood: {quoted(answer.unexplained)}."
     if is_in_passages or not answer.facts or (usual.anchors and not answer.wants_figures):
+        if answer.wants_figures and not is_in_passages:  # far neighbours cannot make up for a missing count
+            near = [one for one in usual.others if one.rank[0] <= 1]
+            kept = reachable_items([*usual.anchors, *(one for one in near if not one.links)], near)
+            usual.others = [one for one in near if one in kept]
         held = "what is linked to the entities that the question names" if usual.anchors else "only passages"
         held = f" The pack holds {held}." if usual.anchors or passages else ""
         usual.notes += [*answer.notes, f"{told} Nothing was counted or filtered.{held} {_USE_A_QUERY}"]
@@ -45,6 +49,10 @@ def with_data(view: GraphView, answer: DataAnswer, usual: PackItems, status: Sta
         else [one for one in passages[:_MAX_PASSAGES] if not one.links and one not in findings.others]
     )
     return findings, "insufficient"
+
+
+def _words(passage: PackItem) -> set[str]:
+    return set(key_of(passage.fragment.text))
 
 
 def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: Sequence[PackItem]) -> PackItems:
@@ -67,10 +75,12 @@ def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: S
     findings.others = [fact for _, fact in answer.facts] + [one for one in others if one in kept]
     findings.omitted = dict.fromkeys(findings.omitted, 0)
     asked = set(key_of(" ".join(answer.nouns)))
-    if found.is_lookup and len(asked) > 1:  # "payment days" may be both a field and a clause of a contract
-        for one in [one for one in passages if asked.issubset(key_of(one.fragment.text))][:_MAX_PASSAGES]:
-            one.links = []
-            findings.others.append(one)
+    # "payment days" may be both a field and a clause of a contract.
+    is_lookup = found.is_lookup and len(asked) > 1
+    fitting = [one for one in passages if answer.may_ask_for_a_rule or (is_lookup and asked <= _words(one))]
+    for one in fitting[:_MAX_PASSAGES]:
+        one.links = []
+        findings.others.append(one)
     # A note on a follow-up or a near match is about an entity, which the answer may not have needed.
     findings.notes = [*(usual.notes if answer.entities else ()), *answer.notes]
     findings.unresolved = usual.unresolved

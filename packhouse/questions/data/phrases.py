@@ -199,7 +199,7 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
         phrase.terms = values.terms(key, phrase.text)
     else:
         phrase.terms = schema.terms(key)
-        if not all((word,) in FILLER or (word,) in ROLES for word in written):
+        if not all((word,) in FILLER for word in written):
             phrase.terms += values.terms(key, phrase.text)
         if (opposite := _opposite_of(written)) and not any(
             t.kind == "value" or _is_named_outright(t, schema) for t in phrase.terms
@@ -248,6 +248,8 @@ def _translated(
     for place, gloss in enumerate(glosses(phrase.text)):
         key = key_of(gloss)
         terms = schema.terms(key) + values.terms(key, gloss) or values.partial_terms(key)
+        if not terms and len(key) == 2:  # 急诊 is "emergency treatment", and the value is "emergency"
+            terms = [term._replace(score=0.7) for term in values.terms(key[:1], gloss) if term.score > 0.9]
         phrase.terms += [term._replace(score=term.score * (0.85 - place / 50)) for term in terms if term.score >= 0.5]
         phrase.is_linking |= key in LINKING_VERBS and place < 3
         phrase.is_money |= key in MONEY_WORDS and place < 2

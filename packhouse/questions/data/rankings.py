@@ -54,6 +54,8 @@ def read_ranking(context: Context, restrictions: Sequence[Restriction]) -> Ranki
     else:
         noun, subject, measured = _by_size(context, phrase)
         descending = phrase.role in _DESCENDING
+    if noun in context.phrases and (before := context.beside(noun, -1)).role in ("each", "by"):
+        before.used = True  # "sales per product, top 3"
     is_plural = noun.is_plural or any(
         one.text in ("哪些", "排名", "排行", "rank", "ranking") for one in context.phrases
     )
@@ -84,6 +86,8 @@ def _subject(context: Context, phrase: Phrase, after: Phrase) -> Phrase:
     gap = context.gap(after, context.beside(after, 1))
     if following in nouns and (gap in ("", "-") or context.is_chinese):
         return following
+    if len(nouns) > 1:  # "in each category" splits the ranking, and is not what is ranked
+        nouns = [one for one in nouns if context.beside(one, -1).role != "each"] or nouns
     asked = [
         one
         for one in nouns
@@ -166,9 +170,15 @@ def _by_size(context: Context, phrase: Phrase) -> tuple[Phrase, Column, list[tup
         if compared:
             noun = Phrase(0, 0, "", "noun", term=compared[0].term._replace(kind="field"))
         elif quantity is None or quantity.field is None:
-            noun = Phrase(0, 0, "", "noun", term=Term("type", kind_named(context, phrase)))
+            noun = Phrase(
+                0, 0, "", "noun", term=Term("type", kind_named(context, context.beside(phrase, 1, ["number"])))
+            )
         else:
             return noun, Column(quantity.type), [(quantity, "" if quantity.is_plain else "sum")]
+    is_split = noun in context.phrases and context.beside(noun, -1).role == "each"
+    is_top = any(one.text.lower() in ("top", "前") for one in context.phrases)
+    if quantity and quantity.is_plain and is_split and not (op or is_top):  # "the highest price per category"
+        return Phrase(0, 0, "", ""), Column(quantity.type), [(quantity, "")]
     subject = column_of(context, noun, quantity.type if quantity else "")
     options = [quantity] if quantity else _implied(context, phrase, subject)
     first = options[0]

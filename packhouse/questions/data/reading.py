@@ -22,7 +22,7 @@ from packhouse.questions.data.interpretation import interpret
 from packhouse.questions.data.phrases import NamedEntities, Phrase, normalised, split_question
 from packhouse.questions.data.schema_words import SchemaWords, Term
 from packhouse.questions.data.vocabulary import FILLER
-from packhouse.questions.data.words import WORD, key_of
+from packhouse.questions.data.words import WORD, key_of, words_of_name
 from packhouse.questions.entity_resolution import Resolution
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
@@ -58,6 +58,8 @@ class DataAnswer:
     has_conditions: bool = False
     is_bare: bool = False
     """Whether it is nothing but nouns of the schema, with no word that asks."""
+    may_ask_for_a_rule: bool = False
+    """Whether a document may answer it as well as the rows do, as with "how long does delivery take"."""
     nouns: list[str] = field(default_factory=list)
     """Its words for types and fields."""
 
@@ -123,19 +125,25 @@ class DataQuestion:
             self._fitted(one, room if place == len(found.computations) - 1 else room // 2)
             for place, one in enumerate(computations)
         ]
-        used = [one for one in context.phrases if one.used]
-        entities = [entity for one in used if one.term[::2][:2] == ("value", "id") for entity in one.term.values]
+        if computations and (guesses := [one for one in context.every("type", "field") if _is_guess(one)]):
+            meanings = (f'"{one.text}" as {".".join(filter(None, one.term[1:3]))}' for one in guesses)
+            context.notes.append(f"Read {', '.join(meanings)}.")
+        named = [one for one in context.every("value") if one.used and one.term.name == "id"]
+        figures = context.every(*AGGREGATES, *RANKING, "comparison")
         return DataAnswer(
-            found,
-            facts,
-            unexplained,
-            unresolved,
-            entities,
-            context.notes,
-            bool(context.every(*AGGREGATES, *RANKING, "comparison")) and bool(context.types()),
-            bool(context.every("window", "value")),
-            all(one.kind in ("type", "field", "verb", "relation") for one in context.phrases),
-            [one.text for one in context.every("type", "field")],
+            interpretation=found,
+            facts=facts,
+            unexplained=unexplained,
+            unresolved=unresolved,
+            entities=[entity for one in named for entity in one.term.values],
+            notes=context.notes,
+            wants_figures=bool(figures and context.types()),
+            has_conditions=bool(context.every("window", "value")),
+            is_bare=all(one.kind in ("type", "field", "verb", "relation") for one in context.phrases),
+            may_ask_for_a_rule=bool(context.every("span", "how_much"))
+            and not context.every("window", "value")
+            and all(one.role == "how_much" for one in figures),
+            nouns=[one.text for one in context.every("type", "field")],
         )
 
     def _phrases(self) -> list[Phrase]:
@@ -202,6 +210,13 @@ class DataQuestion:
                 return computation, fact
             limit = max(1, min(len(result.rows) - 1, len(result.rows) * room // tokens))
             computation = Computation(replace(computation.query, limit=limit), computation.lead)
+
+
+def _is_guess(phrase: Phrase) -> bool:
+    """Tell whether an English noun was matched by a synonym or a description, and not by its own words."""
+    own = key_of(" ".join(words_of_name(phrase.term.name or phrase.term.type)))
+    is_synonym = phrase.term.score < 0.8 and set(own).isdisjoint(key_of(phrase.text))
+    return is_synonym and phrase.text.isascii() and not phrase.is_verb
 
 
 def _is_covered(name: str, known: set[str]) -> bool:

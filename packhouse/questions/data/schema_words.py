@@ -169,7 +169,7 @@ class SchemaWords:
             self._add(core, Term("field", name, field, 0.9))
             for start in range(len(own)):
                 for end in range(start + 1, len(own) + 1):
-                    if not _NOISE.issuperset(own[start:end]) and (end - start > 1 or not has_han(own[start])):
+                    if own[start] not in _NOISE and (end - start > 1 or not has_han(own[start])):
                         self._add(own[start:end], Term("field", name, field, 0.7))
             if own[-1:] == ["name"] and len(own) > 1:
                 self._add(own[:-1], Term("field", name, field, 0.7))

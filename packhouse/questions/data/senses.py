@@ -73,7 +73,16 @@ def _could_differ(context: Context, first: Term, second: Term) -> bool:
     """Tell whether two meanings are alike enough in kind for both to be worth computing."""
     if first.kind == "value" and context.kind_of(second) in TIMES:  # "shipped" is a status, and has a date
         return True
+    if first.kind == "field" and any(term.type == first.type for one in context.phrases for term in _naming(one)):
+        return first.type == second.type and second.kind == "field"
+    if {first.kind, second.kind} == {"value", "type"}:  # "sales reps" may be all employees, or those with that title
+        return first.type == second.type
     return first.kind == second.kind and first.kind in ("value", "field")
+
+
+def _naming(phrase: Phrase) -> list[Term]:
+    """List the meanings in which a phrase names a type, or some of its entities."""
+    return [term for term in phrase.terms if term.score >= 0.8 and (term.kind == "type" or term.name == "id")]
 
 
 def _candidates(context: Context, phrase: Phrase) -> list[Term]:
@@ -81,10 +90,11 @@ def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     if any(term.kind == "type" and term.score >= 0.95 for term in terms) and not phrase.is_verb:
         return [term for term in terms if term.kind == "type" or (term.kind != "relation" and term.score >= 0.95)]
     if key in _UNIT_WORDS:  # not the "unit" of `unit_price`, and those in stock only if the question says so
-        is_stock = any(is_named(one.text, "stock") for one in context.phrases)
+        is_stock = bool(re.search("(?i)stock|inventory|on hand|库存", context.text))
         numbers = [term for term in terms if context.kind_of(term) == "number" and not is_named(term.name, "price")]
         fitting = [term for term in numbers if bool(context.schema.labels(term.type)) == is_stock]
         terms = [*(term for term in terms if term.kind == "type"), *(fitting or numbers)] or terms
+    terms += _places_with_no_rows(context, terms)
     if phrase.is_money:  # which amount it is depends on the whole question
         terms = [term for term in terms if not (context.kind_of(term) == "number" and is_amount_field(term.name))]
         terms.append(Term("money", "", score=0.66 if key in WAGE_WORDS else 0.82))
@@ -93,6 +103,20 @@ def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     if phrase.is_linking:
         terms.append(Term("verb", "", score=0.74))
     return terms
+
+
+def _places_with_no_rows(context: Context, terms: list[Term]) -> list[Term]:
+    """Offer a place for the like fields that lack it. No customer may be in Japan although a supplier is."""
+    have = {term[1:3] for term in terms}
+    return [
+        Term("value", name, field, term.score - 0.12, term.values)
+        for term in terms
+        if term.kind == "value" and term.score >= 0.7 and is_named(term.name, "place")
+        for name, fields in context.schema.fields.items()
+        for field, kind in fields.items()
+        if kind == "text" and (name, field) not in have and name in context.named_types
+        if stems_of_name(field)[-1:] == stems_of_name(term.name)[-1:]
+    ]
 
 
 def _fit(context: Context, phrase: Phrase, term: Term) -> float:
@@ -104,7 +128,8 @@ def _fit(context: Context, phrase: Phrase, term: Term) -> float:
         return 0.35 if phrase.is_linking and leads_on and target.role == "noun" else 0
     if term.kind == "type":
         is_counted = before.role in ("count", "which", "each") or (after.role == "count" and has_han(after.text))
-        return 0.3 if is_counted else 0.02
+        is_value = term.score < 0.95 and any(one.score >= 0.9 for one in phrase.of_kind("value"))
+        return 0.3 if is_counted and not is_value else 0 if is_value else 0.02
     fit = 0.0
     if kind == "number" or term.kind == "money":
         is_measured = before.role in _MEASURING or after.role in _MEASURING
@@ -114,8 +139,10 @@ def _fit(context: Context, phrase: Phrase, term: Term) -> float:
         fit += 0.3 if is_timed else 0.1 * (before.role == "not" or phrase.value == "negated")
     fit += 0.25 * any(_is_in_name(one, term) for one in context.phrases if one is not phrase and one.role != "by")
     for other in (before, after):
-        touches = context.gap(phrase, other) in ("", "'s", "的", "of", "of the")
-        if any(one.type == term.type and one.score >= 0.7 for one in other.of_kind("type")):
+        touches = context.gap(phrase, other) in ("", "'s", "的", "of", "of the") or (
+            other is before and context.gap(phrase, other) == "in"
+        )
+        if any(one.type == term.type and one.score >= 0.7 for one in other.of_kind("type")) and not other.is_verb:
             fit += 0.3 if touches else 0.1
         pairs = other.of_kind("field" if term.kind == "value" else "value")
         if any(one[1:3] == term[1:3] for one in pairs):

@@ -55,22 +55,24 @@ def name_subjects(context: Context) -> None:
             phrase.role, phrase.term = ("noun", Term("type", thing)) if thing else ("unknown", phrase.term)
 
 
-def kind_named(context: Context, phrase: Phrase) -> str:
-    """Find the type that the next value stands for in "the cheapest antibiotic", be it a value or a category."""
-    value = context.beside(phrase, 1, ["number"])
+def kind_named(context: Context, value: Phrase) -> str:
+    """Find the type that a value stands for in "the cheapest antibiotic", be it a value or a category."""
     if value.kind != "value" or value.is_implied:
-        raise NotUnderstoodError(phrase.text)
+        raise NotUnderstoodError(value.text or context.text)
     name, schema = value.term.type, context.schema
     if value.term.name not in ("id", *schema.labels(name)):
         return name
     members = [hop.end for hop in schema.catalog.relations[name].values() if hop.many and schema.labels(hop.end)]
     if len(members) != 1:
-        raise NotUnderstoodError(phrase.text)
+        raise NotUnderstoodError(value.text)
     return members[0]
 
 
 def _name_kinds(context: Context) -> None:
     """Add the noun that "which nurse" or "per nurse" leaves out, where "nurse" is a value of a field."""
+    for phrase in context.free("comparison") if not context.every("type", "field", "money", "verb") else ():
+        if (value := context.beside(phrase, -1)).kind == "value" and not _is_person(context, value.term.type):
+            _insert_noun(context, value)  # "seafood under 15"
     for phrase in context.free("which", "each"):
         value = context.beside(phrase, 1)
         if value.kind != "value" or context.gap(phrase, value) or phrase.text.lower() not in _SELECTING:
@@ -79,10 +81,12 @@ def _name_kinds(context: Context) -> None:
         if context.is_chinese or after.kind not in ("type", "field") or after.is_verb or context.gap(value, after):
             if after.kind == "type" and after.term.type == value.term.type:
                 continue
-            term = Term("type", kind_named(context, phrase))
-            context.phrases.insert(
-                context.phrases.index(value) + 1, Phrase(value.end, value.end, value.text, "noun", term=term)
-            )
+            _insert_noun(context, value)
+
+
+def _insert_noun(context: Context, value: Phrase) -> None:
+    noun = Phrase(value.end, value.end, value.text, "noun", term=Term("type", kind_named(context, value)))
+    context.phrases.insert(context.phrases.index(value) + 1, noun)
 
 
 def _end_of(context: Context, term: Term) -> str | None:

@@ -29,20 +29,20 @@ def time_field(context: Context, phrase: Phrase, measured: str = "") -> TimeFiel
                 options[term.type, term.name] = max(options.get((term.type, term.name), 0), score)
     is_new = bool(context.every("new"))
     for name in [measured] if measured and not is_new else named:
-        for other in schema.fields:
-            if (field := schema.time_of(other)) and (route := schema.route(name, other)):
+        for owner in schema.fields:
+            if (field := schema.time_of(owner)) and (route := schema.route(name, owner)):
                 # Things with names, such as customers, take part in events. The events' times are what is asked.
-                is_event = not schema.labels(other)
+                is_event = not schema.labels(owner)
                 is_alone = not measured and all(schema.labels(one) for one in named if schema.time_of(one))
                 score = 2 - 0.3 * route.cost - (0 if is_event or is_new else 1.5)
-                score += 0.9 * (other == name and is_alone and len(named) == 1 and not context.every("verb", "money"))
+                score += 0.9 * (owner == name and is_alone and len(named) == 1 and not context.every("verb", "money"))
                 score += (
-                    0.4 * (other in named)
+                    0.4 * (owner in named)
                     - 0.3 * route.fans_out
-                    - 2 * (is_named(other, "outgoing") and other not in named)
+                    - 2 * (is_named(owner, "outgoing") and owner not in named)
                 )
-                score += 0.2 * any(one.term.type == other for one in neighbours if one.kind == "type")
-                options[other, field] = max(options.get((other, field), -9), score)
+                score += 0.2 * any(one.term.type == owner for one in neighbours if one.kind == "type")
+                options[owner, field] = max(options.get((owner, field), -9), score)
     found = context.choose("time", [(score, one) for one, score in options.items()], 0.1)
     if found is None:
         raise NotUnderstoodError(phrase.text)

@@ -77,12 +77,13 @@ def find_windows(text: str, today: date) -> list[FoundWindow]:
 
 def _range(first: Window, last: Window) -> Window:
     """Joins two periods. One that has no year takes it from the other."""
-    assert first.start and last.start
+    start, end = first.start, last.start
+    assert start and end
     if not first.has_year:
-        first = first.years_earlier(first.start.year - last.start.year + (first.start.month > last.start.month))
+        first = first.years_earlier(start.year - end.year + (start.month > end.month))
         return Window(first.start, last.end, last.has_year)
     if not last.has_year:
-        last = last.years_earlier(last.start.year - first.start.year - (first.start.month > last.start.month))
+        last = last.years_earlier(end.year - start.year - (start.month > end.month))
     return Window(first.start, last.end)
 
 

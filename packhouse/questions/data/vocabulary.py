@@ -111,7 +111,8 @@ _LINKING_VERBS = """place make put take handle process manage serve work live ba
     发往 寄往 送到 运送 开 开出 选 教 写 住 住过 入住过 飞 演 唱 上过 用过 去过 借 任职 就职 生产 制造 承运 参加"""
 _CREATING_VERBS = """place make create raise submit log issue write record take book receive get generate post add
     enter run 下单 创建 提交 开"""
-# A word finds the types, fields, relations and values that are named by another word of its group.
+# A word finds the types, fields, relations and values that are named by another word of its group. One that ends in
+# "?" is not found by the others: "pay" may mean a salary, but "salary" never means a payment.
 _SYNONYMS = """
     customer client buyer shopper account user member patron guest subscriber person 客户 顾客 用户 会员 买家
     employee staff rep sales_rep salesperson agent worker clerk staff_member person 员工 职员 销售员 雇员 客服
@@ -130,10 +131,10 @@ _SYNONYMS = """
     method type 方式
     status state stage 状态
     leave quit terminate resign exit 离职
-    appointment visit consultation booking 预约 就诊 门诊
+    appointment visit booking 预约 就诊 门诊
     drug medicine medication 药 药品 药物
     teacher instructor professor lecturer tutor 老师 教师 教授 讲师
-    book title 书 图书
+    book 书 图书
     loan borrow checkout rental rent 借阅 借书 租赁
     enrol registration 选课 报名
     grade score mark 成绩
@@ -147,6 +148,7 @@ _SYNONYMS = """
     due deadline required expected estimated 截止 预计
     insure insurance 医保 保险 参保
     overdue late past_due 逾期
+    sales_rep sales_representative 销售代表
     room 房 房间 客房
     course class 课
     no_show miss 爽约 缺席
@@ -162,7 +164,7 @@ _SYNONYMS = """
     email mail e_mail 邮箱
     title job role position job_title 职位
     tier level grade segment plan 等级 级别
-    price cost unit_price expensive fee fare rate 价格 单价 售价 价钱 价 票价
+    price cost unit_price expensive fee fare rate? nightly_rate daily_rate hourly_rate 价格 单价 售价 价钱 价 票价
     cost 成本
     quantity unit units pieces copies volume 数量 销量 件数
     stock inventory on_hand in_stock 库存
@@ -170,14 +172,14 @@ _SYNONYMS = """
     discount 折扣
     weight weigh heavy kg grams 重量
     duration length long milliseconds seconds minutes hours runtime 时长 长度
-    rating score star rate 评分 星 分数 分
-    salary wage earn pay compensation income 工资 薪水 薪资
+    rating score star 评分 星 分数 分
+    salary wage earn pay? compensation income? 工资 薪水 薪资
     balance owe 余额
     priority severity urgency 优先级
     reason cause 原因
-    age 年龄
+    age 年龄 how_old 几岁
     hire join start 入职
-    birth born birthday dob 出生 生日
+    birth born birthday dob how_old 几岁 出生 生日
     create open sign_up signup register join add 注册 创建
     deliver arrive 送达 签收 交付 到货 收货
     ship send dispatch 发货 寄出
@@ -241,8 +243,9 @@ def synonym_table(groups: list[list[str]]) -> dict[Key, list[Key]]:
     table: dict[Key, list[Key]] = defaultdict(list)
     for group in groups:
         keys = list(map(key_of, group))
+        targets = [key_of(word) for word in group if not word.endswith("?")]
         for key in keys:
-            table[key] += [other for other in keys if other != key and other not in table[key]]
+            table[key] += [other for other in targets if other != key and other not in table[key]]
     return dict(table)
 
 
@@ -271,6 +274,7 @@ FIELD_NAMES = {
         "discount": "discount 折",
         "weight": "weight kg grams 重",
         "duration": "duration minutes mins seconds milliseconds ms hours runtime length nights days",
+        "place": "city country state region province",
         "age": "age 龄",
         "average": "rating score stars grade gpa age percent pct rate ratio satisfaction delay 评",
         "level": "price salary wage weight height length level limit capacity 价",

@@ -12,7 +12,8 @@ HAN = "\u3400-\u9fff"
 WORD = re.compile(rf"[{HAN}]|\d+(?:[.,]\d+)*(?![^\W_{HAN}])|[^\W_{HAN}]+(?:'[a-z]+)?")
 has_han = re.compile(f"[{HAN}]").search
 _CAMEL_CASE = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_IRREGULAR_FORMS = """paid:pay sold:sell bought:buy spent:spend sent:send made:make wrote:write written:write
+_IRREGULAR_FORMS = """paid:pay rated:rating ratings:rating sold:sell bought:buy spent:spend sent:send made:make
+    wrote:write written:write
     took:take taken:take gave:give given:give got:get held:hold led:lead ran:run taught:teach flew:fly flown:fly
     won:win lent:lend built:build drove:drive driven:drive people:person children:child delivery:deliver
     deliveries:deliver cancellation:cancel cancellations:cancel qty:quantity amt:amount num:number dept:department
@@ -20,7 +21,7 @@ _IRREGULAR_FORMS = """paid:pay sold:sell bought:buy spent:spend sent:send made:m
     prescribes:prescript prescribing:prescript subscribed:subscript enrolled:enrol enrollment:enrol enrollments:enrol
     enroll:enrol admitted:admiss"""
 _IRREGULAR = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
-_STEMS = {"prescript", "subscript", "enrol", "admiss"}
+_STEMS = {"prescript", "subscript", "enrol", "admiss", "rating"}
 
 
 def fold(text: str) -> str:
