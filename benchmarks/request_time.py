@@ -41,7 +41,7 @@ def load(root: Path) -> None:
     state = StatePaths.of(root)
     pointer = require_pointer(state)
     plan = read_manifest(state, pointer.release).plan
-    ways = ", ".join(f"('{name}', {plan.way('facts', name)})" for name in plan.relation_types)
+    ways = ", ".join(f"('{name}', {plan.link_type_id('facts', name)})" for name in plan.relation_types)
     with duckdb.connect() as db:
         db.execute(f"""
             attach '{state.history / pointer.history}' as history (read_only);
@@ -133,7 +133,7 @@ class View:
     def groups(self, entity: str) -> list[tuple[int, object]]:
         _, _, _, ways, degrees, steps = self.rows[entity]
         groups = [(way, (entity, way, degree)) for way, degree in zip(ways, degrees, strict=True)]
-        return [*groups, (self.graph.plan.way("process", "steps"), json.loads(steps))]
+        return [*groups, (self.graph.plan.link_type_id("process", "steps"), json.loads(steps))]
 
     def entities(self, group: tuple[str, int, int], most: int) -> tuple[list[str], int]:
         entity, way, degree = group

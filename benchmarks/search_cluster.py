@@ -52,15 +52,15 @@ class Corpus:
         self.rules = np.searchsorted(limits, np.random.default_rng(1).permutation(size + EDITS), "right")
         self.folder = self.write("first", np.full(size, FOREVER))
 
-    def write(self, name: str, died: np.ndarray) -> Path:
-        """Write a release's search index of as many passages as `died` has, and plans the cluster's indices."""
-        folder, size = self.workspace.root / name, len(died)
+    def write(self, name: str, valid_to: np.ndarray) -> Path:
+        """Write a release's search index of as many passages as `valid_to` has, and plans the cluster's indices."""
+        folder, size = self.workspace.root / name, len(valid_to)
         write_postings(folder, [""] * size, [""] * size, self.texts[:size])
         write_vectors(folder, self.vectors[:size])
         model = PinnedModel("synthetic", None, DIMENSIONS, "", SCALE)
         IndexSettings(analyser.VERSION, size, model, "blend", Search().min_evidence, ()).write(folder)
-        columns = {"collection": ["all"] * size, "title": [""] * size, "intents": [[]] * size, "born": [0] * size}
-        passages = pa.table(columns | {"rule": self.rules[:size], "died": died})
+        columns = {"collection": ["all"] * size, "title": [""] * size, "intents": [[]] * size, "valid_from": [0] * size}
+        passages = pa.table(columns | {"rule": self.rules[:size], "valid_to": valid_to})
         index_plan.plan_indices(
             self.workspace.config.elasticsearch, self.workspace.state, passages, self.texts[:size], folder
         )
@@ -146,10 +146,10 @@ def edit(corpus: Corpus, client: Elasticsearch) -> Row:
         stem = index_plan.index_prefix(corpus.workspace.config.elasticsearch, corpus.workspace.state)
         return int(client.indices.stats(index=f"{stem}*")["_all"]["primaries"]["indexing"]["index_total"])
 
-    died, before = np.full(corpus.size + EDITS, FOREVER), indexed()
-    died[:EDITS] = 1
+    valid_to, before = np.full(corpus.size + EDITS, FOREVER), indexed()
+    valid_to[:EDITS] = 1
     with patch.object(index_plan, "_earlier_parts", return_value=read_index_parts(corpus.folder)):
-        corpus.send(corpus.write("edited", died))
+        corpus.send(corpus.write("edited", valid_to))
     return Row(f"Sent after an edit, of {corpus.size:,}", "edited", indexed() - before, EDITS, "passages", at_most=1.1)
 
 

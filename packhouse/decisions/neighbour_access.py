@@ -33,7 +33,7 @@ class Requirement(NamedTuple):
 
 def requirements(plan: Plan, start_type: str, hop: RelationHop, *, in_the_past: bool) -> list[Requirement] | None:
     """Return the rules that guarantee that a caller sees all neighbours, or None if nothing can guarantee it."""
-    relation, end_type = plan.ways[hop.ways[0]].name, plan.types[hop.type]
+    relation, end_type = plan.link_types[hop.link_types[0]].name, plan.types[hop.type]
     mapped = list(_mapped_ends(plan, start_type, hop))
     if len(mapped) == 1 and _is_to_one(plan, *mapped[0]):
         return []  # whoever sees one neighbour has seen them all
@@ -53,9 +53,10 @@ def warn_of_unreadable_neighbours(plan: Plan, name: str, subjects: RuleVariables
         for hop in hops:
             needed = requirements(plan, start, hop, in_the_past=False)
             if needed is None or not all(_admits_someone(one) for one in needed):
+                relation = plan.link_types[hop.link_types[0]].name
                 log.warning(
                     f"{name}: no caller is sure to see every {hop.type} of a {start}, so a rule that needs "
-                    f"`{variable}` has no result. Give {hop.type} `access: {{like: {plan.ways[hop.ways[0]].name}}}` "
+                    f"`{variable}` has no result. Give {hop.type} `access: {{like: {relation}}}` "
                     f"or a role that sees all its rows, and put a tenant's column in the key of {start}."
                 )
             start = hop.type
@@ -67,10 +68,10 @@ def _admits_someone(requirement: Requirement) -> bool:
 
 def _mapped_ends(plan: Plan, start_type: str, hop: RelationHop) -> Iterator[tuple[int, RelationEnd, RelationEnd]]:
     """Yield the index of each entry under `relations` that the hop follows, with its ends in the hop's direction."""
-    for way in (plan.ways[number] for number in hop.ways):
+    for link_type in (plan.link_types[number] for number in hop.link_types):
         for number, relation in enumerate(plan.relations):
-            near, far = (relation.start, relation.end) if way.outward else (relation.end, relation.start)
-            if (relation.type, near.type, far.type) == (way.name, start_type, hop.type):
+            near, far = (relation.start, relation.end) if link_type.outward else (relation.end, relation.start)
+            if (relation.type, near.type, far.type) == (link_type.name, start_type, hop.type):
                 yield number, near, far
 
 

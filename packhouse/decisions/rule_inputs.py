@@ -112,7 +112,7 @@ class EntityRow:
     def neighbour(self, hop: RelationHop) -> "EntityRow | None":
         """Follow one relation. Returns None unless there is exactly one neighbour and the caller may see it."""
         view, graph = self._view, self._graph
-        groups = [rows for way, rows in graph.groups(self.node) if way in hop.ways]
+        groups = [rows for link_type, rows in graph.groups(self.node) if link_type in hop.link_types]
         visible = {node for rows in groups for node in view.entities(rows, len(rows))[0]}
         if len(visible) != 1:
             return None

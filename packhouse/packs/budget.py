@@ -132,8 +132,8 @@ def _linked_ends(manifest: Manifest, items: list[PackItem]) -> dict[PackItem, di
     """Finds, for each link row such as an order line, the things that it links and never appears without."""
     ends: dict[PackItem, dict[PackItem, None]] = {}
     for item in items if manifest.link_row_prefixes else ():
-        for other, way in item.links if item.slot == "facts" else ():
-            for row, onward, end in ((other, way, item), (item, way ^ 1, other)):
+        for other, link_type in item.links if item.slot == "facts" else ():
+            for row, onward, end in ((other, link_type, item), (item, link_type ^ 1, other)):
                 layout = manifest.layouts.get(row.fragment.id.partition(":")[0])
                 if layout and onward in layout.linked_ends:
                     ends.setdefault(row, {})[end] = None
@@ -206,8 +206,8 @@ class _Choice:
         if (row := self._rows.get(item)) and row[0] in self._unpaid:
             return row[1] + self._unpaid[row[0]]
         tokens = item.overhead + fragment.tokens
-        for other, way in item.links:
-            tokens += self._measures.links[way] if other.mark else 0
+        for other, link_type in item.links:
+            tokens += self._measures.links[link_type] if other.mark else 0
         return tokens + (0 if self.used[item.slot] else self._measures.words[markup.HEADINGS[item.slot]])
 
     def _keep(self, item: PackItem, fragment: Fragment, tokens: int) -> int:

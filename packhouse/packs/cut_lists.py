@@ -20,13 +20,13 @@ class CutList(msgspec.Struct):
 
 class Cut(NamedTuple):
     owner: PackItem
-    way: int
+    link_type: int
     shown: int
     total: int
 
 
 def find_cuts(kept: Sequence[PackItem]) -> list[Cut]:
-    shown = {(item, way): 0 for item in kept if item.list_sizes for way in item.list_sizes}
+    shown = {(item, link_type): 0 for item in kept if item.list_sizes for link_type in item.list_sizes}
     for item in kept:
         for link in item.links:
             if link in shown:
@@ -34,9 +34,9 @@ def find_cuts(kept: Sequence[PackItem]) -> list[Cut]:
             if item.list_sizes and (back := (item, link[1] ^ 1)) in shown and item.slot == "facts":
                 shown[back] += 1
     return [
-        Cut(item, way, count, item.list_sizes[way])
-        for (item, way), count in shown.items()
-        if item.list_sizes and count < item.list_sizes[way]
+        Cut(item, link_type, count, item.list_sizes[link_type])
+        for (item, link_type), count in shown.items()
+        if item.list_sizes and count < item.list_sizes[link_type]
     ]
 
 
@@ -44,17 +44,17 @@ def _by_kind(manifest: Manifest, cuts: Sequence[Cut]) -> dict[tuple[int, str], l
     """Groups the lists by link type and by what they are lists of, such as ` Order`."""
     groups: dict[tuple[int, str], list[Cut]] = {}
     for cut in cuts:
-        target = manifest.layouts[cut.owner.fragment.id.partition(":")[0]].targets.get(cut.way)
+        target = manifest.layouts[cut.owner.fragment.id.partition(":")[0]].targets.get(cut.link_type)
         noun = f" {target.types[0]}" if target and len(target.types) == 1 else ""
-        groups.setdefault((cut.way, noun), []).append(cut)
+        groups.setdefault((cut.link_type, noun), []).append(cut)
     return groups
 
 
 def describe_cuts(manifest: Manifest, cuts: Sequence[Cut]) -> str:
     """Writes a line for each kind of list: `Only 1 of 3 Line rows (LINE_OF [2]) and 0 of 2 for [3] are shown`."""
     lines = []
-    for (way, noun), (first, *rest) in _by_kind(manifest, cuts).items():
-        link = markup.link(manifest.plan.ways[way], first.owner.mark)
+    for (link_type, noun), (first, *rest) in _by_kind(manifest, cuts).items():
+        link = markup.link(manifest.plan.link_types[link_type], first.owner.mark)
         more = "".join([f" and {cut.shown} of {cut.total} for [{cut.owner.mark}]" for cut in rest])
         lines.append(f"Only {first.shown} of {first.total}{noun} rows{link}{more} are shown\n")
     return "".join(lines)
@@ -64,8 +64,8 @@ def count_cut_tokens(manifest: Manifest, cuts: Sequence[Cut]) -> int:
     """Counts what `describe_cuts` writes, without a tokenizer."""
     glue = manifest.glue
     tokens = sum([glue.numbers[len(str(cut.shown))] + glue.numbers[len(str(cut.total))] for cut in cuts])
-    for (way, noun), own in _by_kind(manifest, cuts).items():
-        tokens += markup.tokens(glue, f"Only of{noun} rows are shown\n") + glue.links[way]
+    for (link_type, noun), own in _by_kind(manifest, cuts).items():
+        tokens += markup.tokens(glue, f"Only of{noun} rows are shown\n") + glue.links[link_type]
         if len(own) > 1:
             tokens += (len(own) - 1) * (markup.tokens(glue, " and of for") + glue.reference)
     return tokens

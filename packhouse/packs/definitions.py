@@ -63,13 +63,15 @@ class Glossary:
                 users[node].append(found)
         for found in everything if users else ():
             users.pop(found.node, None)
-        way = graph.plan.way("evidence", "REFERENCES") if users else 0
+        link_type = graph.plan.link_type_id("evidence", "REFERENCES") if users else 0
         nearest = [(node, sorted(own, key=attrgetter("rank"))[:_MAX_LINKS]) for node, own in users.items()]
         nearest.sort(key=lambda use: use[1][0].rank)
         findings.omitted["evidence"] += max(0, len(nearest) - _MAX_DEFINITIONS)
         for node, own in nearest[:_MAX_DEFINITIONS]:
             rank = own[0].rank[0], own[0].rank[1] + 1.01  # just after what uses it, however stale that is
-            findings.others.append(PackItem("evidence", view.fragment(node), rank, [(user, way) for user in own], node))
+            findings.others.append(
+                PackItem("evidence", view.fragment(node), rank, [(user, link_type) for user in own], node)
+            )
 
     def add_asked(self, view: GraphView, findings: PackItems, query: str) -> bool:
         """Adds the terms that a question uses, and says whether it uses any."""

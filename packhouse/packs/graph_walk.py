@@ -29,7 +29,7 @@ class PackItem(msgspec.Struct, eq=False):
     rank: tuple[float, float]
     """The lower, the sooner it is given room."""
     links: list[tuple["PackItem", int]]
-    """What it is linked from, and by which way. With none, it stands by itself."""
+    """What it is linked from, and by which link type. With none, it stands by itself."""
     node: int = -1
     overdue: bool = False
     stale: bool = False
@@ -41,10 +41,10 @@ class PackItem(msgspec.Struct, eq=False):
     list_sizes: dict[int, int] | None = None
     """By link type, how many neighbours the caller can see. A pack that shows fewer reports a cut list."""
 
-    def set_list_size(self, way: int, total: int) -> None:
+    def set_list_size(self, link_type: int, total: int) -> None:
         if self.list_sizes is None:
             self.list_sizes = {}
-        self.list_sizes[way] = total
+        self.list_sizes[link_type] = total
 
 
 @dataclass(slots=True)
@@ -106,80 +106,82 @@ class _Walk:
 
     def run(self) -> PackItems:
         view, plan, layouts, hop = self._view, self._manifest.plan, self._manifest.layouts, 0
-        ways, groups = plan.ways, view.graph.groups
+        link_types, groups = plan.link_types, view.graph.groups
         while frontier := self._next:
             self._next = []
             for visit in frontier:
                 layout = layouts.get(visit.type)
                 is_special = self._choose or visit.then is not None or (layout and (layout.rules or layout.linked_ends))
-                for way, rows in groups(visit.item.node):
-                    if (slot := ways[way].slot) != "facts":
+                for link_type, rows in groups(visit.item.node):
+                    if (slot := link_types[link_type].slot) != "facts":
                         if hop <= 1 and plan.budget[slot]:
-                            _attach(view, self._findings, self._seen, visit.item, way, rows, hop)
+                            _attach(view, self._findings, self._seen, visit.item, link_type, rows, hop)
                     elif is_special:
-                        self._follow(visit, layout, way, rows, hop)
-                    elif hop < self._hops and way not in visit.barred:
+                        self._follow(visit, layout, link_type, rows, hop)
+                    elif hop < self._hops and link_type not in visit.barred:
                         nodes, more = view.entities(rows, plan.fan_out)
-                        self._take(visit, way, nodes, more, hop, None)
+                        self._take(visit, link_type, nodes, more, hop, None)
             hop += 1
         return self._findings
 
-    def _follow(self, visit: _Visit, layout: TypeLayout | None, way: int, rows: Rows, hop: int) -> None:
+    def _follow(self, visit: _Visit, layout: TypeLayout | None, link_type: int, rows: Rows, hop: int) -> None:
         """Takes the neighbours that the chooser picks, else those that the type's `pack` does, else the newest."""
         view, then = self._view, visit.then
         if then is not None:
-            then = tuple([path[1:] for path in then if path and path[0] == way])
-        is_end = hop > 0 and layout is not None and way in layout.linked_ends
-        rule = layout.rules.get(way) if layout and hop == 0 else None
+            then = tuple([path[1:] for path in then if path and path[0] == link_type])
+        is_end = hop > 0 and layout is not None and link_type in layout.linked_ends
+        rule = layout.rules.get(link_type) if layout and hop == 0 else None
         if self._choose and hop < self._hops and (visible := view.entities(rows, len(rows))[0]):
-            chosen = self._choose(visit.item, way, visible)
+            chosen = self._choose(visit.item, link_type, visible)
             if chosen or (chosen is not None and not is_end):
-                self._take(visit, way, chosen, len(visible) - len(chosen) if chosen else 0, hop, None)
+                self._take(visit, link_type, chosen, len(visible) - len(chosen) if chosen else 0, hop, None)
                 return
         if rule and layout and not self._anchors_only:
-            self._apply_rule(visit, way, rule, layout.targets[way].types[0], rows)
+            self._apply_rule(visit, link_type, rule, layout.targets[link_type].types[0], rows)
         elif (
             then
-            or (then is None and hop < self._hops and way not in visit.barred)
-            or (is_end and way ^ 1 != visit.item.links[0][1])
+            or (then is None and hop < self._hops and link_type not in visit.barred)
+            or (is_end and link_type ^ 1 != visit.item.links[0][1])
         ):
-            self._take(visit, way, *view.entities(rows, self._manifest.plan.fan_out), hop, then)
+            self._take(visit, link_type, *view.entities(rows, self._manifest.plan.fan_out), hop, then)
 
-    def _apply_rule(self, visit: _Visit, way: int, rule: ListRule, neighbour_type: str, rows: Rows) -> None:
+    def _apply_rule(self, visit: _Visit, link_type: int, rule: ListRule, neighbour_type: str, rows: Rows) -> None:
         if not (rule.order_by or rule.always or rule.totals):
-            self._take(visit, way, *self._view.entities(rows, rule.limit), 0, rule.then)
+            self._take(visit, link_type, *self._view.entities(rows, rule.limit), 0, rule.then)
         elif visible := self._view.entities(rows, len(rows))[0]:
             from packhouse.packs.list_rules import NeighbourList  # most workspaces never need the query tables here
 
             neighbours = NeighbourList(self._view, neighbour_type, visible)
             nodes, must_haves = neighbours.choose(rule)
-            self._take(visit, way, nodes, len(visible) - len(nodes), 0, rule.then)
+            self._take(visit, link_type, nodes, len(visible) - len(nodes), 0, rule.then)
             for item in map(self._seen.__getitem__, must_haves):
                 item.rank = min(item.rank, (_MUST_HAVE, item.rank[1]))
             if rule.totals:
-                totals = neighbours.totals(rule, visit.item.fragment.id, way)
+                totals = neighbours.totals(rule, visit.item.fragment.id, link_type)
                 self._findings.others.append(computed_item(self._view, *totals))
                 self._findings.summed += visible
 
-    def _take(self, visit: _Visit, way: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None) -> None:
+    def _take(
+        self, visit: _Visit, link_type: int, nodes: Sequence[int], more: int, hop: int, then: Paths | None
+    ) -> None:
         if not (nodes or more):
             return
         parent, seen, others, manifest = visit.item, self._seen, self._findings.others, self._manifest
-        size, fragment_of, link, hop = len(nodes) + more, self._view.fragment, (parent, way), hop + 1
+        size, fragment_of, link, hop = len(nodes) + more, self._view.fragment, (parent, link_type), hop + 1
         goes_on = hop == 1 or hop < self._hops or (then and any(then))
         for place, node in enumerate(nodes):
             if (item := seen.get(node)) is None:
                 item = seen[node] = PackItem("facts", fragment_of(node), (hop, place), [link], node)
                 others.append(item)
                 if goes_on or (manifest.link_row_prefixes and item.fragment.id.startswith(manifest.link_row_prefixes)):
-                    path = visit.anchor_type, visit.type, way, item.fragment.id.partition(":")[0]
+                    path = visit.anchor_type, visit.type, link_type, item.fragment.id.partition(":")[0]
                     if (barred := manifest.barred_ways.get(path)) is None:
                         barred = manifest.barred_ways[path] = barred_ways(manifest.plan, manifest.layouts, *path)
                     self._next.append(_Visit(item, path[3], path[0], barred, then))
             else:
                 size -= item is parent  # a link to itself is never shown
-                _cross_link(parent, way, item)
-        parent.set_list_size(way, size)
+                _cross_link(parent, link_type, item)
+        parent.set_list_size(link_type, size)
         if more:
             self._findings.omitted["facts"] += more
 
@@ -194,31 +196,37 @@ def reachable_items(roots: Iterable[PackItem], others: Collection[PackItem]) -> 
     return reached
 
 
-def _cross_link(parent: PackItem, way: int, found: PackItem) -> None:
+def _cross_link(parent: PackItem, link_type: int, found: PackItem) -> None:
     """An edge between two entities that were reached separately is shown on the one found further out."""
     if found.rank < parent.rank:
-        parent, way, found = found, way ^ 1, parent  # a relation's two ways are numbered 2n and 2n + 1
-    if found is not parent and (parent, way) not in found.links and (found, way ^ 1) not in parent.links:
-        found.links.append((parent, way))
+        parent, link_type, found = (
+            found,
+            link_type ^ 1,
+            parent,
+        )  # a relation's two link types are numbered 2n and 2n + 1
+    if found is not parent and (parent, link_type) not in found.links and (found, link_type ^ 1) not in parent.links:
+        found.links.append((parent, link_type))
 
 
 def _attach(
     view: GraphView, findings: PackItems, seen: dict[int, PackItem], parent: PackItem, number: int, rows: Rows, hop: int
 ) -> None:
     plan = view.graph.plan
-    way = plan.ways[number]
-    if way.slot == "process":
+    link_type = plan.link_types[number]
+    if link_type.slot == "process":
         steps, earlier = view.steps(rows, plan.timeline_steps)
         if steps:
-            timeline = timelines.Timeline(way.name, [view.graph.step(item) for item in reversed(steps)], earlier)
+            timeline = timelines.Timeline(link_type.name, [view.graph.step(item) for item in reversed(steps)], earlier)
             fragment = timelines.timeline_fragment(view, parent.fragment.id, timeline)
             findings.others.append(PackItem("process", fragment, (hop, 0), [(parent, number)]))
             for place, (rate, overdue) in enumerate(timelines.expected_steps(view, parent.fragment.id, timeline), 1):
-                link = (parent, plan.way("process", "CAUSES", searched=True))
+                link = (parent, plan.link_type_id("process", "CAUSES", searched=True))
                 findings.others.append(PackItem("process", rate, (hop, place), [link], overdue=overdue))
-    elif hop == 0 or way.name != "EVIDENCED_BY":  # what applies to a neighbour's type does not apply to the anchor
-        nodes, more = view.passages(rows, plan.passages if way.searched or hop else _MAX_PASSAGES)
-        findings.omitted["evidence"] += 0 if way.searched else more
+    elif (
+        hop == 0 or link_type.name != "EVIDENCED_BY"
+    ):  # what applies to a neighbour's type does not apply to the anchor
+        nodes, more = view.passages(rows, plan.passages if link_type.searched or hop else _MAX_PASSAGES)
+        findings.omitted["evidence"] += 0 if link_type.searched else more
         for place, node in enumerate(nodes):
             if node not in seen:
                 seen[node] = PackItem("evidence", view.fragment(node), (hop, place), [(parent, number)], node)

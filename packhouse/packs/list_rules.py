@@ -56,9 +56,9 @@ class NeighbourList:
         taken = picked | (np.arange(len(order)) < rule.limit)
         return nodes[taken][:MAX_FRAGMENTS].tolist(), set(nodes[picked][:MAX_FRAGMENTS].tolist())
 
-    def totals(self, rule: ListRule, entity: str, way: int) -> Totals:
+    def totals(self, rule: ListRule, entity: str, link_type: int) -> Totals:
         """Counts the list, and sums the rule's fields over it."""
-        link, source = self._view.graph.plan.ways[way], self._view.graph.plan.source_of(self._type)
+        link, source = self._view.graph.plan.link_types[link_type], self._view.graph.plan.source_of(self._type)
         row: dict[str, Any] = {"count": (count := len(self._nodes))}
         measures, said = [{"name": "count", "op": "count"}], []
         for field in rule.totals:

@@ -18,13 +18,13 @@ _LONGEST_COUNT = 12
 _words = lru_cache(4096)(words)
 
 
-def link_name(way: LinkType) -> str:
-    return "TIMELINE" if way.slot == "process" and not way.searched else way.name
+def link_name(link_type: LinkType) -> str:
+    return "TIMELINE" if link_type.slot == "process" and not link_type.searched else link_type.name
 
 
-def link(way: LinkType, mark: int | str) -> str:
+def link(link_type: LinkType, mark: int | str) -> str:
     """A triple with this fragment as its missing end: `([1] PLACED_BY)`, or against the arrow `(ITEM_OF [1])`."""
-    return f" ([{mark}] {link_name(way)})" if way.outward else f" ({way.name} [{mark}])"
+    return f" ([{mark}] {link_name(link_type)})" if link_type.outward else f" ({link_type.name} [{mark}])"
 
 
 def flags(stale: bool, overdue: bool) -> str:
@@ -75,7 +75,9 @@ def count_markup_tokens(plan: Plan, layouts: Mapping[str, TypeLayout], count: Co
     vocabulary = sorted({word for text in texts for word in words(text)})
     return MarkupTokens(
         mark=max(count([f"[{mark}]" for mark in marks])),
-        links=tuple(max(count([link(way, mark) for mark in (*marks, ROW_MARK)])) for way in plan.ways),
+        links=tuple(
+            max(count([link(link_type, mark) for mark in (*marks, ROW_MARK)])) for link_type in plan.link_types
+        ),
         note=count([left_out_note(dict.fromkeys(SLOTS[:3], MAX_FRAGMENTS + 1))])[0],
         words=dict(zip(vocabulary, count(vocabulary), strict=True)),
         reference=max(count([f" [{mark}]" for mark in marks])),

@@ -99,9 +99,12 @@ class AssembledPack:
 
     @property
     def lists(self) -> list[CutList]:
-        ways = self.view.graph.plan.ways
+        link_types = self.view.graph.plan.link_types
         cuts = self.fitted.cuts or (find_cuts(self.kept) if self.fitted.omitted["facts"] else ())
-        return [CutList(owner.fragment.id, ways[way].name, shown, total) for owner, way, shown, total in cuts]
+        return [
+            CutList(owner.fragment.id, link_types[link_type].name, shown, total)
+            for owner, link_type, shown, total in cuts
+        ]
 
     def text(self) -> str:
         return self.opening.text + self.body()
@@ -114,14 +117,14 @@ class AssembledPack:
 
     def pack(self) -> Pack:
         plan, fragments = self.view.graph.plan, []
-        ways = plan.ways
+        link_types = plan.link_types
         for found in self.kept:
             fragment, via = found.fragment, []
             for other, number in found.links:
-                if (way := ways[number]).outward:
-                    via.append(Via(markup.link_name(way), other.fragment.id, fragment.id))
+                if (link_type := link_types[number]).outward:
+                    via.append(Via(markup.link_name(link_type), other.fragment.id, fragment.id))
                 else:
-                    via.append(Via(way.name, fragment.id, other.fragment.id))
+                    via.append(Via(link_type.name, fragment.id, other.fragment.id))
             fragments.append(
                 CitedFragment(
                     fragment.id,

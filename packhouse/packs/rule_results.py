@@ -31,17 +31,19 @@ def add_rule_results(rule_context: RuleContext, findings: PackItems) -> None:
                         "evidence", with_effective_date(rule_context, version.fragment), rank, []
                     )
                     findings.others.append(policies[version.stated.id])
-                policies[version.stated.id].links.append((owner, plan.way("evidence", "CONSTRAINS", outward=False)))
+                policies[version.stated.id].links.append(
+                    (owner, plan.link_type_id("evidence", "CONSTRAINS", outward=False))
+                )
         if not plan.budget["process"]:
             continue
         # A decision in a pack of another time is a simulation.
         deciding = anchor and (view.at == LATEST or SIMULATE in rule_context.labels)
         lines = [("DECISION", _decided(rule_context, one, row)) for one in ruled.decisions if deciding]
         lines += [("INFERS", _inferred(rule_context, one, row)) for one in ruled.inferences if owner.rank[0] <= 1]
-        for way, line in lines:
+        for link_type, line in lines:
             if line:
                 findings.others.append(
-                    PackItem("process", line, rank, [(owner, plan.way("process", way, searched=True))])
+                    PackItem("process", line, rank, [(owner, plan.link_type_id("process", link_type, searched=True))])
                 )
 
 

@@ -25,31 +25,33 @@ _WORTH_SHARING = 6
 def _marks(manifest: Manifest, item: PackItem) -> Iterable[tuple[int, list[int]]]:
     """Groups an item's links, so that a line names each relation once: `(CONSTRAINS [2] [3])`."""
     if len(item.links) < 2 or not manifest.layouts:
-        return [(way, [other.mark]) for other, way in item.links]
+        return [(link_type, [other.mark]) for other, link_type in item.links]
     marks: dict[int, list[int]] = {}
-    for other, way in item.links:
-        marks.setdefault(way, []).append(other.mark)
+    for other, link_type in item.links:
+        marks.setdefault(link_type, []).append(other.mark)
     return marks.items()
 
 
 class Table:
     __slots__ = ("_columns", "_glue", "_has_one_parent", "_layout", "_name", "_shared", "_way", "header_tokens", "rows")
 
-    def __init__(self, name: str, way: int, rows: list[PackItem], layout: TypeLayout, glue: MarkupTokens) -> None:
-        """`way` is the link type of each row's first link, or -1 for rows that have none."""
-        self.rows, self._name, self._way, self._layout, self._glue = rows, name, way, layout, glue
+    def __init__(self, name: str, link_type: int, rows: list[PackItem], layout: TypeLayout, glue: MarkupTokens) -> None:
+        """`link_type` is the link type of each row's first link, or -1 for rows that have none."""
+        self.rows, self._name, self._way, self._layout, self._glue = rows, name, link_type, layout, glue
         first, size, words = rows[0].fragment, len(rows), glue.words
         cells, last, tokens = first.cells, rows[-1].fragment.cells, first.cell_tokens
         header, self._has_one_parent = layout.header_tokens, True
         repeated: tuple[int, ...] = ()
-        if way >= 0:
-            header, parent = header + glue.links[way], rows[0].links[0][0]
+        if link_type >= 0:
+            header, parent = header + glue.links[link_type], rows[0].links[0][0]
             for row in rows:
                 if row.links[0][0] is not parent:
                     self._has_one_parent = False
                     break
-            if way in layout.foreign_keys and _repeats_keys(rows, layout.foreign_keys[way], layout.key_width):
-                repeated = layout.foreign_keys[way]
+            if link_type in layout.foreign_keys and _repeats_keys(
+                rows, layout.foreign_keys[link_type], layout.key_width
+            ):
+                repeated = layout.foreign_keys[link_type]
         columns: list[int] = []
         shared: list[int] = []
         self._columns, self._shared = columns, shared
@@ -87,18 +89,23 @@ class Table:
             for place in columns:
                 tokens += cell_tokens[place]
             if len(row.links) > 1:
-                tokens += sum([glue.reference if self._is_bare(way) else glue.links[way] for _, way in row.links[1:]])
+                tokens += sum(
+                    [
+                        glue.reference if self._is_bare(link_type) else glue.links[link_type]
+                        for _, link_type in row.links[1:]
+                    ]
+                )
             counts.append(tokens)
         return counts
 
     def text(self, manifest: Manifest, usual_time: str) -> str:
         first, names, columns = self.rows[0], (*self._layout.columns, "updated"), self._columns
-        ways = manifest.plan.ways
+        link_types = manifest.plan.link_types
         if self._has_one_parent:
-            link = markup.link(ways[self._way], first.links[0][0].mark) if first.links else ""
+            link = markup.link(link_types[self._way], first.links[0][0].mark) if first.links else ""
             parts = [f"Table{link} {self._name}:"]
         else:
-            parts = [f"Table {self._name}:{markup.link(ways[self._way], markup.ROW_MARK)}"]
+            parts = [f"Table {self._name}:{markup.link(link_types[self._way], markup.ROW_MARK)}"]
         parts += [f" {names[place]}" for place in columns]
         if self._shared:
             parts += [" | all rows:", *(f" {names[place]} = {first.fragment.cells[place]}" for place in self._shared)]
@@ -106,15 +113,17 @@ class Table:
         parts.append(f"{citation_of(first.fragment)}\n" if is_dated else markup.timeline_source(first.fragment.source))
         for row in self.rows:
             cells, links = row.fragment.cells, ""
-            for other, way in row.links[self._has_one_parent :]:
-                links += f" [{other.mark}]" if self._is_bare(way) else markup.link(ways[way], other.mark)
+            for other, link_type in row.links[self._has_one_parent :]:
+                links += (
+                    f" [{other.mark}]" if self._is_bare(link_type) else markup.link(link_types[link_type], other.mark)
+                )
             values = " ".join([cells[place] for place in columns])
             parts.append(f"[{row.mark}]{links}{markup.flags(row.stale, row.overdue)} {values}\n")
         return "".join(parts)
 
-    def _is_bare(self, way: int) -> bool:
+    def _is_bare(self, link_type: int) -> bool:
         """Whether a link is written as a mark alone, under the heading that names its relation."""
-        return way == self._way and not self._has_one_parent
+        return link_type == self._way and not self._has_one_parent
 
 
 def _repeats_keys(rows: list[PackItem], places: tuple[int, ...], width: int) -> bool:
@@ -179,7 +188,12 @@ class Arrangement:
                 if len(item.links) == 1:
                     tokens += links[item.links[0][1]]
                 elif item.links:
-                    tokens += sum([links[way] + glue.reference * (len(own) - 1) for way, own in _marks(manifest, item)])
+                    tokens += sum(
+                        [
+                            links[link_type] + glue.reference * (len(own) - 1)
+                            for link_type, own in _marks(manifest, item)
+                        ]
+                    )
                 if item.links and layouts and len(fragment.cell_tokens) > len(fragment.cells) + 1:
                     layout = layouts[fragment.id.partition(":")[0]]
                     if len(item.links) > 1 or item.links[0][1] in layout.foreign_keys:
@@ -191,8 +205,8 @@ class Arrangement:
     def _leave_out_keys(self, item: PackItem, layout: TypeLayout) -> int:
         """Notes the fields that repeat the key of an entity that the line hangs from, and gives their tokens."""
         fragment, saved = item.fragment, 0
-        for parent, way in item.links:
-            for place, key in zip(layout.foreign_keys.get(way, ()), parent.fragment.cells, strict=False):
+        for parent, link_type in item.links:
+            for place, key in zip(layout.foreign_keys.get(link_type, ()), parent.fragment.cells, strict=False):
                 if place in layout.foreign_cells and fragment.cells[place] == key:
                     field, repeated = f" {layout.columns[place]}={key} ", self._repeated.setdefault(item, [])
                     if fragment.text.count(field) == 1 and field not in repeated:  # or a quoted value holds it too
@@ -224,13 +238,18 @@ class Arrangement:
         return "".join(parts)
 
     def _line(self, manifest: Manifest, item: PackItem) -> str:
-        fragment, ways, text = item.fragment, manifest.plan.ways, item.fragment.text
+        fragment, link_types, text = item.fragment, manifest.plan.link_types, item.fragment.text
         for field in self._repeated.get(item, ()):
             text = text.replace(field, " ")
         if fragment.cells and fragment.cells[-1] == self._usual_time:
             text = f"{text.rpartition(' (')[0]} ({fragment.source})"
         if len(item.links) == 1:
-            links = markup.link(ways[item.links[0][1]], item.links[0][0].mark)
+            links = markup.link(link_types[item.links[0][1]], item.links[0][0].mark)
         else:
-            links = "".join([markup.link(ways[way], "] [".join(map(str, own))) for way, own in _marks(manifest, item)])
+            links = "".join(
+                [
+                    markup.link(link_types[link_type], "] [".join(map(str, own)))
+                    for link_type, own in _marks(manifest, item)
+                ]
+            )
         return f"[{item.mark}]{links}{markup.flags(item.stale, item.overdue)} {text}\n"

@@ -83,8 +83,8 @@ def _whole_timeline(view: GraphView, identifier: str, budget: int | None) -> Pac
     log, _, entity = identifier.removeprefix("timeline:").partition("/")
     if log not in plan.logs or (node := view.find(entity)) is None:
         return None
-    way, measures = plan.way("process", log), view.graph.manifest.glue
-    rows = dict(view.graph.groups(node)).get(way)
+    link_type, measures = plan.link_type_id("process", log), view.graph.manifest.glue
+    rows = dict(view.graph.groups(node)).get(link_type)
     room = budget or plan.whole_budget()
     items, earlier = ([], 0) if rows is None else view.steps(rows, room)
     if not items:

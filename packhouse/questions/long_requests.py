@@ -92,11 +92,11 @@ class _Selection:
 
     def neighbours(self, node: int, *, outward: bool) -> Iterator[tuple[int, list[int]]]:
         """Yield by link type what the entity points to, or else the rows that point to it."""
-        ways = self.view.graph.plan.ways
-        for way, rows in self.view.graph.groups(node):
-            is_wanted = ways[way].slot == "facts" and ways[way].outward == outward
+        link_types = self.view.graph.plan.link_types
+        for link_type, rows in self.view.graph.groups(node):
+            is_wanted = link_types[link_type].slot == "facts" and link_types[link_type].outward == outward
             if is_wanted and (visible := self.view.entities(rows, _MAX_READ)[0]):
-                yield way, visible
+                yield link_type, visible
 
     def share_named(self, thing: int, asked: set[str]) -> float:
         """Measure how much of a thing's name is among the words."""
@@ -104,20 +104,22 @@ class _Selection:
         endings = tuple(word for word in asked if len(word) >= _SHORTEST_ENDING)  # a "watch" may be a wristwatch
         return sum(1 if word in asked else word.endswith(endings) / 2 for word in words) / max(1, len(words))
 
-    def take(self, parent: int, way: int, nodes: list[int], delay: int = _FIRST, like: Set[str] = frozenset()) -> None:
+    def take(
+        self, parent: int, link_type: int, nodes: list[int], delay: int = _FIRST, like: Set[str] = frozenset()
+    ) -> None:
         """Take the neighbours that share the most words with the request, and then with `like`."""
         shared = {node: 2 * len(self.asked & (words := self.words(node))) + len(like & words) for node in nodes}
-        self.lists[parent, way] = chosen = sorted(nodes, key=lambda node: -shared[node])[:_MAX_LIST]
+        self.lists[parent, link_type] = chosen = sorted(nodes, key=lambda node: -shared[node])[:_MAX_LIST]
         new = [node for node in chosen if node not in self.places]
         for place, node in enumerate(new, 1):  # never before what it hangs from
             self.places[node] = self.places[parent] + place + delay
 
-    def keep_best(self, parent: int, way: int) -> None:
+    def keep_best(self, parent: int, link_type: int) -> None:
         """Cut a list after its best few and the best one's equals. If the request tells none apart, all are equal."""
-        nodes = self.lists[parent, way]
+        nodes = self.lists[parent, link_type]
         shared = [len(self.asked & self.words(node)) for node in nodes]
         most = max(shared)
-        self.lists[parent, way] = [
+        self.lists[parent, link_type] = [
             node for at, node in enumerate(nodes) if at < _FEW_ALTERNATIVES or shared[at] == most
         ]
 
@@ -157,24 +159,24 @@ def walk_for_long_request(view: GraphView, anchors: Sequence[int], people: Seque
     selection = _Selection(view, set(analyse(request)) - FUNCTION_WORDS, places=dict.fromkeys(anchors, 0))
     own = _take_own_rows(selection, people)
     for anchor in (node for node in anchors if node not in own):  # such as an order of somebody else's
-        for way, targets in selection.neighbours(anchor, outward=True):
-            selection.take(anchor, way, targets)
-    links = [(row, way, targets) for row in own for way, targets in selection.neighbours(row, outward=True)]
+        for link_type, targets in selection.neighbours(anchor, outward=True):
+            selection.take(anchor, link_type, targets)
+    links = [(row, link_type, targets) for row in own for link_type, targets in selection.neighbours(row, outward=True)]
     named = _named_things(selection, own, anchors, links)
     things = _take_shared_things(selection, own, anchors, links, named, _Wishes(selection, own, request))
     if not _SWEEPING.search(request):
         _drop_unrelated_rows(selection, own, anchors, {row for row, _, to in links if not named.keys().isdisjoint(to)})
     personal_types = {*map(selection.type_of, own), *view.graph.plan.caller}
     for thing, delay in things.items():
-        for way, rows in selection.neighbours(thing, outward=False):
+        for link_type, rows in selection.neighbours(thing, outward=False):
             if len(rows) <= _MAX_LIST and personal_types.isdisjoint(map(selection.type_of, rows)):
                 having = [row for (row, _), targets in selection.lists.items() if thing in targets]
-                selection.take(thing, way, rows, delay, like=set().union(*map(selection.words, having)))
+                selection.take(thing, link_type, rows, delay, like=set().union(*map(selection.words, having)))
                 if not _COMPARES.search(request):
-                    selection.keep_best(thing, way)
+                    selection.keep_best(thing, link_type)
 
-    def choose(parent: PackItem, way: int, visible: list[int]) -> list[int] | None:
-        return selection.lists.get((parent.node, way), [])
+    def choose(parent: PackItem, link_type: int, visible: list[int]) -> list[int] | None:
+        return selection.lists.get((parent.node, link_type), [])
 
     findings = walk(view, anchors, choose, _LEVELS + 2)
     findings.max_passages = _MAX_PASSAGES
@@ -199,9 +201,9 @@ def _take_own_rows(selection: _Selection, people: Sequence[int]) -> dict[int, in
     own = dict.fromkeys(people, 0)
     for level in range(_LEVELS):
         for node in [node for node, at in own.items() if at == level]:
-            for way, rows in selection.neighbours(node, outward=False):
-                selection.take(node, way, rows, _UNNAMED if level else _FIRST)
-                own = dict.fromkeys(selection.lists[node, way], level + 1) | own
+            for link_type, rows in selection.neighbours(node, outward=False):
+                selection.take(node, link_type, rows, _UNNAMED if level else _FIRST)
+                own = dict.fromkeys(selection.lists[node, link_type], level + 1) | own
     return own
 
 
@@ -233,13 +235,13 @@ def _take_shared_things(
         }
         named = [target for row, _, targets in links if row in parents for target in targets if target in shared]
         wanted = dict.fromkeys(named or shared, _LAST)
-    for row, way, targets in links:
+    for row, link_type, targets in links:
         if own[row] > 1 and any(target in things for target in targets):
             selection.places[row] = max(0, selection.places[row] - _UNNAMED)
         # A row with a name of its own needs no second line that says what it is.
         is_described = bool(selection.view.graph.plan.types[selection.type_of(row)].label) and own[row] > 0
         if taken := [one for one in targets if one in own or one in wanted or not is_described]:
-            selection.take(row, way, taken)
+            selection.take(row, link_type, taken)
     return {thing: delay for thing, delay in wanted.items() if thing in selection.places}
 
 

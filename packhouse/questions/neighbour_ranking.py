@@ -43,20 +43,20 @@ class _Matches:
 
     def _explore(self, anchors: Sequence[int]) -> dict[int, int]:
         """Gives each entity's distance. A path turns back along a relation only at an entity that fits the question."""
-        view, ways = self._view, self._view.graph.plan.ways
+        view, link_types = self._view, self._view.graph.plan.link_types
         distances = dict.fromkeys(anchors, 0)
         frontier = [(node, -1) for node in anchors]
         for hop in range(1, _MAX_HOPS + 1):
             reached = []
             for parent, back in frontier:
                 for number, rows in view.graph.groups(parent):
-                    if ways[number].slot != "facts" or (number == back and not self._found[parent]):
+                    if link_types[number].slot != "facts" or (number == back and not self._found[parent]):
                         continue
                     for node in view.entities(rows, min(_MAX_PER_LIST, max(1, _MAX_READ - len(distances))))[0]:
                         if node not in distances and len(distances) < _MAX_READ:
                             distances[node], self._found[node], self.parents[node] = hop, self._words(node), []
                             if number != back:
-                                reached.append((node, ways[number].back))
+                                reached.append((node, link_types[number].back))
                         if distances.get(node) == hop:
                             self.parents[node].append(parent)
             frontier = reached
@@ -81,7 +81,7 @@ def walk_by_question(view: GraphView, anchors: Sequence[int], question: str) -> 
     if not (scores := matches.scores):
         return walk(view, anchors)
 
-    def choose(parent: PackItem, way: int, visible: list[int]) -> list[int] | None:
+    def choose(parent: PackItem, link_type: int, visible: list[int]) -> list[int] | None:
         fitting = [node for node in visible if node in scores and parent.node in matches.parents[node]]
         fitting.sort(key=lambda node: -scores[node])
         is_near = parent.rank[0] < plan.hops

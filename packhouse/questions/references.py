@@ -35,13 +35,16 @@ def add_references(
     targets = [(node, True) for node in nodes[:_MOST]]
     if visible is not None and graph.plan.budget["evidence"]:
         targets += [(graph.first_passage + int(catalog.bearers(title, visible)[0]), False) for title in titles[:_MOST]]
-    present, way = {one.node for one in findings.anchors + findings.others}, graph.plan.way("evidence", "REFERENCES")
+    present, link_type = (
+        {one.node for one in findings.anchors + findings.others},
+        graph.plan.link_type_id("evidence", "REFERENCES"),
+    )
     for place, (node, is_entity) in enumerate(targets):
         if node not in present:
             present.add(node)
             rank = found.rank[0] + 1, place
             slot: Slot = "facts" if is_entity else "evidence"
-            findings.others.append(PackItem(slot, view.fragment(node), rank, [(found, way)], node))
+            findings.others.append(PackItem(slot, view.fragment(node), rank, [(found, link_type)], node))
 
 
 def _free_text(view: GraphView, found: PackItem) -> str:

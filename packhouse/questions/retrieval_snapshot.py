@@ -20,7 +20,7 @@ from packhouse.release.plan import Slot
 
 
 class SnapshotLink(NamedTuple):
-    """Its way is given by name, since another release numbers ways anew."""
+    """Its link type is given by name, since another release numbers them anew."""
 
     end: int
     """The place of the other end among the items."""
@@ -63,12 +63,12 @@ class StoredQuestion(msgspec.Struct):
 
 def take_snapshot(view: GraphView, findings: PackItems, status: Status) -> RetrievalSnapshot:
     """Take it before the findings are assembled, which changes them."""
-    everything, ways = findings.anchors + findings.others, view.graph.plan.ways
+    everything, link_types = findings.anchors + findings.others, view.graph.plan.link_types
     places = {found: place for place, found in enumerate(everything)}
 
     def link(end: int, number: int) -> SnapshotLink:
-        way = ways[number]
-        return SnapshotLink(end, way.slot, way.name, way.outward, way.searched)
+        link_type = link_types[number]
+        return SnapshotLink(end, link_type.slot, link_type.name, link_type.outward, link_type.searched)
 
     def item(found: PackItem) -> SnapshotItem:
         links = [link(places.get(end, -1), number) for end, number in found.links]
@@ -115,9 +115,9 @@ class NodeFinder:
         return self._passages[document]
 
 
-def is_linked(view: GraphView, start: int, way: int, end: int) -> bool:
+def is_linked(view: GraphView, start: int, link_type: int, end: int) -> bool:
     """Whether the caller may see such an edge, of whatever time."""
-    rows = dict(view.graph.groups(start)).get(way)
+    rows = dict(view.graph.groups(start)).get(link_type)
     return rows is not None and any(view.visibility_mask[guard] for guard in rows[rows[:, ITEM] == end, GUARD].tolist())
 
 
@@ -142,16 +142,16 @@ def restore_items(release: OpenRelease, view: GraphView, snapshot: RetrievalSnap
             made[place] = computed_fact(view, computation, evaluate(view, computation.query))
         elif same := processes.get(item.id):
             made[place] = PackItem(item.slot, same.fragment, item.rank, [], overdue=same.overdue)
-    numbers = view.graph.plan.way_numbers
+    numbers = view.graph.plan.link_type_ids
     for place, found in made.items():
         for size, slot, name, outward, searched in snapshot.items[place].list_sizes:
-            if (way := numbers.get((slot, name, outward, searched))) is not None:
-                found.set_list_size(way, size)
+            if (link_type := numbers.get((slot, name, outward, searched))) is not None:
+                found.set_list_size(link_type, size)
         for end, slot, name, outward, searched in snapshot.items[place].links:
-            if end in made and (way := numbers.get((slot, name, outward, searched))) is not None:
+            if end in made and (link_type := numbers.get((slot, name, outward, searched))) is not None:
                 is_edge = slot == "facts" and name in view.graph.plan.relation_types
-                if not is_edge or is_linked(view, made[end].node, way, found.node):
-                    found.links.append((made[end], way))
+                if not is_edge or is_linked(view, made[end].node, link_type, found.node):
+                    found.links.append((made[end], link_type))
     roots = (found for place, found in made.items() if all(link.end < 0 for link in snapshot.items[place].links))
     reached = reachable_items(roots, made.values())
     anchors = [found for place, found in made.items() if place < snapshot.anchors]

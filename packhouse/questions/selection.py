@@ -79,7 +79,7 @@ def select_passages(retrieval: Retrieval, query: str, sufficient: bool, min_evid
         if (kept := linked.get(candidate.place)) is None:
             kept = PackItem(slot, candidate.fragment, (0, 0), [], first + candidate.place)
             if candidate.cited_by in chosen:
-                kept.links.append((chosen[candidate.cited_by], plan.way("evidence", "REFERENCES")))
+                kept.links.append((chosen[candidate.cited_by], plan.link_type_id("evidence", "REFERENCES")))
         else:
             findings.others.remove(kept)
         # The budget adds up to 1 for age, which the score has taken into account already.

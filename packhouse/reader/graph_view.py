@@ -96,8 +96,17 @@ class GraphView:
     def _first(self, rows: Rows, most: int, at: int, rules: memoryview | None) -> tuple[list[int], int]:
         if len(rows) < _LONG:
             visibility_mask, items = self.visibility_mask, []
-            for item, guard, born, died in rows.tolist():  # most have one row, for which a comprehension is slower
-                if born <= at < died and visibility_mask[guard] and (rules is None or visibility_mask[rules[item]]):
+            for (
+                item,
+                guard,
+                valid_from,
+                valid_to,
+            ) in rows.tolist():  # most have one row, for which a comprehension is slower
+                if (
+                    valid_from <= at < valid_to
+                    and visibility_mask[guard]
+                    and (rules is None or visibility_mask[rules[item]])
+                ):
                     items.append(item)
             return (items, 0) if len(items) <= most else (items[:most], len(items) - most)
         flags = self._flags()

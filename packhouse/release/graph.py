@@ -1,7 +1,7 @@
 """Read a release's nodes and links from its memory-mapped arrays.
 
 Nodes are numbered: first the entities, sorted by id, then the passages. Each node has groups of links, one group for
-each way that leaves it. A link is a row of (item, guard, born, died), and a group's rows are in rank order.
+each link type that leaves it. A link is a row of (item, guard, valid_from, valid_to), and a group is in rank order.
 """
 
 from collections import defaultdict
@@ -41,7 +41,7 @@ class StoredGraph:
         """A row for each passage, as packs link to it. The guard of one in an archive is nobody."""
         self._secret_rules = mapped_arrays.open_array(folder, "secret_rules")
         self._first_versions = mapped_arrays.open_integers(folder, "first_versions")
-        self._born, self._died = (
+        self._valid_from, self._valid_to = (
             mapped_arrays.open_integers(folder, "born"),
             mapped_arrays.open_integers(folder, "died"),
         )
@@ -63,8 +63,8 @@ class StoredGraph:
 
     def groups(self, node: int) -> list[tuple[int, Rows]]:
         rows, found = self._rows, []
-        for way, start, stop in self._groups[self._first_groups[node] : self._first_groups[node + 1]].tolist():
-            found.append((way, rows[start:stop]))
+        for link_type, start, stop in self._groups[self._first_groups[node] : self._first_groups[node + 1]].tolist():
+            found.append((link_type, rows[start:stop]))
         return found
 
     def exists(self, node: int, at: int) -> bool:
@@ -73,7 +73,9 @@ class StoredGraph:
     def fragment(self, node: int, at: int) -> Fragment | None:
         version, ends = self._first_versions[node], self._fragments.offsets
         # Most reads are of the newest version, which comes first.
-        is_newest = version < self._first_versions[node + 1] and self._born[version] <= at < self._died[version]
+        is_newest = (
+            version < self._first_versions[node + 1] and self._valid_from[version] <= at < self._valid_to[version]
+        )
         if not is_newest and (version := self._version(node, at)) < 0:
             return None
         return decode_fragment(self._fragments.content[ends[version] : ends[version + 1]])
@@ -95,6 +97,6 @@ class StoredGraph:
     def _version(self, node: int, at: int) -> int:
         """Find the node's version at a time, or return -1. Versions are stored newest first."""
         version, end = self._first_versions[node], self._first_versions[node + 1]
-        while version < end and at < self._born[version]:
+        while version < end and at < self._valid_from[version]:
             version += 1
-        return version if version < end and at < self._died[version] else -1
+        return version if version < end and at < self._valid_to[version] else -1

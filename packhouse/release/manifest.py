@@ -33,7 +33,7 @@ class MarkupTokens(msgspec.Struct, frozen=True):
 
     mark: int
     links: tuple[int, ...]
-    """For each way."""
+    """For each link type."""
     note: int
     """What is set aside for the line that says what was left out."""
     words: dict[str, int]

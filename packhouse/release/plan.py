@@ -156,7 +156,7 @@ class LinkType(msgspec.Struct, frozen=True):
     """The relation, or for a timeline the event log."""
     outward: bool = True
     back: int = -1
-    """The way that a path may not take after this one."""
+    """The id of the link type that a path may not take after this one."""
     searched: bool = False
     """Whether its links were searched for or learned, so that a pack takes only the best few."""
 
@@ -185,7 +185,8 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     """The rule of each entry under `causes`."""
     named_rates: tuple[bool, ...]
     """Whether each of them names its pair."""
-    ways: tuple[LinkType, ...]
+    link_types: tuple[LinkType, ...] = msgspec.field(name="ways")
+    """A link type's id is its index here. A relation's two directions have the ids 2n and 2n + 1."""
     mask: str | None
     """The `mask` setting as JSON, where it lists anything."""
     hops: int
@@ -199,8 +200,11 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     shared_rule_columns: tuple[SharedRuleColumn, ...] = ()
 
     @cached_property
-    def way_numbers(self) -> dict[tuple[Slot, str, bool, bool], int]:
-        return {(way.slot, way.name, way.outward, way.searched): number for number, way in enumerate(self.ways)}
+    def link_type_ids(self) -> dict[tuple[Slot, str, bool, bool], int]:
+        return {
+            (link_type.slot, link_type.name, link_type.outward, link_type.searched): number
+            for number, link_type in enumerate(self.link_types)
+        }
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -303,8 +307,8 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         """Return the slot of a collection's passages."""
         return "archive" if origin.removeprefix("doc:") in self.archives else "evidence"
 
-    def way(self, slot: Slot, name: str, outward: bool = True, *, searched: bool = False) -> int:
-        return self.way_numbers[slot, name, outward, searched]
+    def link_type_id(self, slot: Slot, name: str, outward: bool = True, *, searched: bool = False) -> int:
+        return self.link_type_ids[slot, name, outward, searched]
 
     def deciding_columns(self, type_name: str) -> list[str]:
         """List the columns that decide who may see a row: through its rules, or through its `like` edge."""

@@ -51,7 +51,7 @@ class StoredTable(msgspec.Struct, frozen=True):
     """For each row: `node`, `valid_from`, `valid_to`, `updated_at` and `live`. A type with restricted columns also has
     `open_at` and `open_live`, which leave out changes to those columns."""
     neighbours: dict[int, tuple[Extent, Extent]]
-    """By way, where no entity has two such edges today: each node's neighbour or -1, and the audience of the edge."""
+    """By link type, where no entity has two such edges today: each node's neighbour or -1, and the edge's audience."""
 
 
 class StoredTables:

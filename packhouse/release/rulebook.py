@@ -61,9 +61,9 @@ class Policy(msgspec.Struct, frozen=True):
 
 
 class RelationHop(msgspec.Struct, frozen=True):
-    """One relation on the path to a neighbour: its places in `Plan.ways`, and the type that it leads to."""
+    """One relation on the path to a neighbour: the ids of its link types, and the type that it leads to."""
 
-    ways: tuple[int, ...]
+    link_types: tuple[int, ...] = msgspec.field(name="ways")
     type: str
 
 

@@ -122,10 +122,13 @@ class _Recording(QuerySnapshot):
 
     def follow(self, hop: Hop, rows: Array) -> tuple[Array, Array]:
         places, reached = super().follow(hop, rows)
-        way = self.view.graph.plan.ways[hop.way]
+        link_type = self.view.graph.plan.link_types[hop.link_type]
         for start, end in zip(self.ids(hop.start, rows[places]), self.ids(hop.end, reached), strict=False):
             # An edge is looked for among its first end's, so that end should not be a hub.
-            forward, backward = Edge(start, way.name, way.outward, end), Edge(end, way.name, not way.outward, start)
+            forward, backward = (
+                Edge(start, link_type.name, link_type.outward, end),
+                Edge(end, link_type.name, not link_type.outward, start),
+            )
             self.edges.add(backward if hop.many else forward)
         return places, reached
 

@@ -166,11 +166,13 @@ class SourceEvents:
                     f"apart. Run: packhouse build --allow-loss {self.source}"
                 )
                 continue
-            way = plan.way("facts", relation.type)
+            link_type = plan.link_type_id("facts", relation.type)
             for start in _entities(release, relation.start.type):
                 with release.lock:
                     groups = [] if (node := graph.find(start)) is None else graph.groups(node)
-                    others = {graph.id_of(n) for its, rows in groups if its == way for n in rows[:, ITEM].tolist()}
+                    others = {
+                        graph.id_of(n) for its, rows in groups if its == link_type for n in rows[:, ITEM].tolist()
+                    }
                 for end in sorted(other for other in others if ids.type_of(other) == relation.end.type):
                     yield {"entity": start, "at": at, "unlink": {"type": relation.type, "to": end}}
 

@@ -74,10 +74,10 @@ class _Passages:
     def __init__(self, stem: str, passages: "pa.Table", texts: Sequence[str], folder: Path) -> None:
         self._rules = passages["rule"].to_pylist()
         self._intents = [tuple(own) for own in passages["intents"].to_pylist()]
-        self._born, self._died = (passages[name].to_numpy() for name in ("born", "died"))
+        self._valid_from, self._valid_to = (passages[name].to_numpy() for name in ("valid_from", "valid_to"))
         vectors, copies = mapped_arrays.open_array(folder, "vectors"), Counter[bytes]()
         form = msgspec.json.encode([stem, analyser.VERSION, layout.index_definition(vectors.shape[1])])
-        digests, stated = bytearray(), (passages[name].to_pylist() for name in ("collection", "title", "born"))
+        digests, stated = bytearray(), (passages[name].to_pylist() for name in ("collection", "title", "valid_from"))
         for vector, *content in zip(vectors, texts, *stated, strict=True):
             own = hashlib.sha256(form + msgspec.json.encode(content) + vector.tobytes()).digest()
             copies[own] += 1
@@ -87,7 +87,13 @@ class _Passages:
     def placed(self, rows: Rows) -> IndexedPassages:
         audience, intents = _renumbered(self._rules, rows), _renumbered(self._intents, rows)
         return IndexedPassages(
-            rows, self._digests[rows], np.zeros_like(rows), audience, intents, self._born[rows], self._died[rows]
+            rows,
+            self._digests[rows],
+            np.zeros_like(rows),
+            audience,
+            intents,
+            self._valid_from[rows],
+            self._valid_to[rows],
         )
 
     def kept(self, earlier: IndexedPassages, rows: Rows, unplaced: Rows) -> IndexedPassages | None:
@@ -101,9 +107,9 @@ class _Passages:
             return None
         now = self.placed(held)
         moved = _strays(earlier.audience, now.audience) | _strays(earlier.intents, now.intents)
-        moved |= (earlier.died < now.died) | ~np.isin(held, unplaced)
+        moved |= (earlier.valid_to < now.valid_to) | ~np.isin(held, unplaced)
         # A passage that has ended since is not sent again: a search for a later time excludes it by its id.
-        if np.count_nonzero(moved | (earlier.died > now.died)) > _MAX_OUTDATED:
+        if np.count_nonzero(moved | (earlier.valid_to > now.valid_to)) > _MAX_OUTDATED:
             return None
         return earlier._replace(rows=held, moved=moved)
 

@@ -133,9 +133,9 @@ class _Documents:
         return [f"{term_token(terms[at])} " for at in range(len(terms))], table
 
     def of(self, places: IndexedPassages) -> Iterator[dict[str, Any]]:
-        for place, (row, _, _, audience, intents, born, died) in enumerate(zip(*places, strict=True)):
+        for place, (row, _, _, audience, intents, valid_from, valid_to) in enumerate(zip(*places, strict=True)):
             document = {"place": str(place), "audience": str(audience), "intents": str(intents)}
-            yield document | {"born": int(born), "died": int(died)} | self._content(row)
+            yield document | {"born": int(valid_from), "died": int(valid_to)} | self._content(row)
 
     def _content(self, row: int) -> dict[str, Any]:
         content: dict[str, Any] = {"vector": self.vectors[row].tolist()} if self.vectors.shape[1] else {}

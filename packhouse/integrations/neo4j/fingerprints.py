@@ -62,19 +62,21 @@ def _compute(graph: Path, plan: Plan, built_at: int) -> tuple[Hashes, Rows]:
     # The keyed hash of an entity's id, or of a passage's document.
     identities, steps = seals.view(np.uint64), _hash(_strings(graph, "steps"))
     starts, total = np.repeat(np.arange(len(rules)), np.diff(first_groups)), own.copy()
-    for number, way in enumerate(plan.ways):
+    for number, link_type in enumerate(plan.link_types):
         chosen = np.flatnonzero(groups[:, 0] == number)
-        if len(chosen) and way.outward:
+        if len(chosen) and link_type.outward:
             spans = groups[chosen, 1:] - groups[chosen, 1].min()
             reached = rows[groups[chosen, 1].min() : groups[chosen, 2].max()]
-            sums = _hash_groups(way, reached, spans, own, identities, steps)
+            sums = _hash_groups(link_type, reached, spans, own, identities, steps)
             np.add.at(total, starts[chosen], _mix(sums * np.uint64(2 * number + 1)))
     nodes = np.flatnonzero(own)
     nodes = nodes[np.argsort(total[nodes])]
     return total[nodes], nodes
 
 
-def _hash_groups(way: LinkType, rows: Rows, spans: Rows, own: Hashes, identities: Hashes, steps: Hashes) -> Hashes:
+def _hash_groups(
+    link_type: LinkType, rows: Rows, spans: Rows, own: Hashes, identities: Hashes, steps: Hashes
+) -> Hashes:
     """Hash the links of each (start, stop) in `spans`. Rows of other link types may lie between those."""
 
     def sums(values: Hashes) -> Hashes:
@@ -82,10 +84,10 @@ def _hash_groups(way: LinkType, rows: Rows, spans: Rows, own: Hashes, identities
         return np.asarray(running[spans[:, 1]] - running[spans[:, 0]])
 
     items = rows[:, ITEM]
-    if way.slot != "evidence":
-        ends = (steps if way.slot == "process" else identities).take(items, mode="clip")
+    if link_type.slot != "evidence":
+        ends = (steps if link_type.slot == "process" else identities).take(items, mode="clip")
         return sums(_mix(ends + (rows[:, GUARD] == EVERYBODY)) * (rows[:, VALID_TO] == FOREVER))
-    if way.searched:  # each link has a rank, so each passage is weighted by its place in the group
+    if link_type.searched:  # each link has a rank, so each passage is weighted by its place in the group
         ends = own.take(items, mode="clip")
         return np.asarray(sums(ends * np.arange(1, len(ends) + 1, dtype="u8")) - sums(ends) * spans[:, 0].astype("u8"))
     ends = identities.take(items, mode="clip") * (own.take(items, mode="clip") != 0)

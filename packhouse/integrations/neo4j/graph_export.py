@@ -65,8 +65,8 @@ class GraphExport:
         """Yield the entities and passages that have a link to this entity."""
         for node in self._entities([entity]):
             for number, rows in self.graph.groups(node):
-                if not (way := self._plan.ways[number]).outward:
-                    yield from self._current(rows) if way.slot == "facts" else rows[:, ITEM].tolist()
+                if not (link_type := self._plan.link_types[number]).outward:
+                    yield from self._current(rows) if link_type.slot == "facts" else rows[:, ITEM].tolist()
 
     def shows(self, entity: str) -> bool:
         return any(map(self._name, self._entities([entity])))
@@ -165,14 +165,14 @@ class GraphExport:
     def _current(self, rows: Rows) -> list[int]:
         return [
             item
-            for item, guard, _, died in rows.tolist()
-            if died == times.FOREVER and (self._restricted or guard == EVERYBODY)
+            for item, guard, _, valid_to in rows.tolist()
+            if valid_to == times.FOREVER and (self._restricted or guard == EVERYBODY)
         ]
 
     def _steps(self, node: int) -> Iterator[tuple[str, Step]]:
         for number, rows in self.graph.groups(node):
-            if (way := self._plan.ways[number]).slot == "process":
-                yield from ((way.name, self.graph.step(item)) for item in self._current(rows))
+            if (link_type := self._plan.link_types[number]).slot == "process":
+                yield from ((link_type.name, self.graph.step(item)) for item in self._current(rows))
 
     def _rates(self) -> Iterator[CauseRate]:
         splits_are_open = all(map(self._is_open, self._plan.rates))
@@ -192,8 +192,8 @@ class GraphExport:
             yield Relationship("CAUSES", _activity(rate.log, rate.cause), _activity(rate.log, rate.effect), own)
         for node, entity in self._shown(self._entities(entities)):
             for number, rows in self.graph.groups(node):
-                if (way := self._plan.ways[number]).outward:
-                    yield from self._along(entity, way, rows)
+                if (link_type := self._plan.link_types[number]).outward:
+                    yield from self._along(entity, link_type, rows)
         for node, name in self._shown(self._passages_of(documents)):
             yield from self._passage_links(node, name)
 
@@ -207,20 +207,22 @@ class GraphExport:
         for _, rows in self.graph.groups(node):
             yield from (Relationship("REFERENCES", name, entity) for _, entity in self._shown(rows[:, ITEM].tolist()))
 
-    def _along(self, entity: str, way: LinkType, rows: Rows) -> Iterator[Relationship]:
-        if way.slot == "facts":
-            yield from (Relationship(way.name, entity, name) for _, name in self._shown(self._current(rows)))
-        elif way.slot == "process":
+    def _along(self, entity: str, link_type: LinkType, rows: Rows) -> Iterator[Relationship]:
+        if link_type.slot == "facts":
+            yield from (Relationship(link_type.name, entity, name) for _, name in self._shown(self._current(rows)))
+        elif link_type.slot == "process":
             for step in map(self.graph.step, self._current(rows)):
-                yield Relationship("HAD_STEP", entity, _activity(way.name, step.activity), {"at": to_datetime(step.at)})
-        elif way.slot == "evidence":
+                yield Relationship(
+                    "HAD_STEP", entity, _activity(link_type.name, step.activity), {"at": to_datetime(step.at)}
+                )
+        elif link_type.slot == "evidence":
             passages = self._shown(rows[:, ITEM].tolist())
-            if way.searched:
+            if link_type.searched:
                 for rank, (_, name) in enumerate(islice(passages, self._plan.passages), 1):
-                    yield Relationship(way.name, entity, name, {"rank": rank})
+                    yield Relationship(link_type.name, entity, name, {"rank": rank})
             else:  # the mapping names whole documents
                 for document in {self.document_of(node) for node, _ in passages}:
-                    yield Relationship(way.name, entity, document)
+                    yield Relationship(link_type.name, entity, document)
 
 
 def _activity_node(log: str, name: str) -> Node:

@@ -31,7 +31,7 @@ class ReachedEntity(msgspec.Struct, gc=False):
     affected: Affected
     node: int
     parent: int
-    way: int
+    link_type: int
 
 
 class BlastRadius(msgspec.Struct):
@@ -107,7 +107,7 @@ class DependantSearch:
     def __init__(self, release: OpenRelease, view: GraphView, settings: ImpactSettings, anchors: Sequence[int]) -> None:
         self._graph, self._alpha = release.graph, settings.alpha
         self._came_from: dict[int, tuple[int, int] | None] = dict.fromkeys(anchors)
-        """The parent, and the way from it."""
+        """The parent, and the link type from it."""
         compiled, touched = release.part(_Compiled), release.graph.touched()
         frontier, levels = list(self._came_from), list[tuple[NDArray[Any], ...]]()
         while frontier and len(levels) < settings.max_hops:
@@ -142,18 +142,20 @@ class DependantSearch:
         for node, given in zip(self._nodes[chosen].tolist(), self._criticality[chosen].tolist(), strict=True):
             path, known = self._path(node, paths), None if math.isnan(given) else given
             score = round((1 if known is None else known) / (len(path) - 1) ** self._alpha, _DIGITS)
-            parent, way = self._came_from[node] or (-1, -1)
-            found.append(ReachedEntity(Affected(path[-1], len(path) - 1, score, path, known), node, parent, way))
+            parent, link_type = self._came_from[node] or (-1, -1)
+            found.append(ReachedEntity(Affected(path[-1], len(path) - 1, score, path, known), node, parent, link_type))
         return sorted(found, key=lambda one: (-one.affected.score, one.affected.hops, one.affected.id))[:most]
 
     def _dependants(self, view: GraphView, settings: ImpactSettings, parents: list[int]) -> list[int]:
-        against = {self._graph.plan.way("facts", relation, outward=False) for relation in settings.relations}
+        against = {self._graph.plan.link_type_id("facts", relation, outward=False) for relation in settings.relations}
         came_from, level = self._came_from, list[int]()
         for parent in parents:
-            for way, rows in self._graph.groups(parent):
-                if way in against:
+            for link_type, rows in self._graph.groups(parent):
+                if link_type in against:
                     visible = view.entities(rows, len(rows))[0]
-                    came_from |= (new := dict.fromkeys(filterfalse(came_from.__contains__, visible), (parent, way)))
+                    came_from |= (
+                        new := dict.fromkeys(filterfalse(came_from.__contains__, visible), (parent, link_type))
+                    )
                     level += new
         return level
 

@@ -60,11 +60,17 @@ def _find(release: OpenRelease, view: GraphView, settings: ImpactSettings, ancho
         findings.others.append(found)
     for one in reached:
         if one.parent in seen:
-            seen[one.node].links.append((seen[one.parent], one.way))
-    ways = view.graph.plan.ways
-    enriching = {n for n, way in enumerate(ways) if way.slot == "facts" and way.name in settings.enrich}
-    evidence = {n for n, way in enumerate(ways) if way.name == "EVIDENCED_BY" and view.graph.plan.budget["evidence"]}
-    mentions = {view.graph.plan.way("evidence", "REFERENCES", outward=False)} if evidence else set()
+            seen[one.node].links.append((seen[one.parent], one.link_type))
+    link_types = view.graph.plan.link_types
+    enriching = {
+        n for n, link_type in enumerate(link_types) if link_type.slot == "facts" and link_type.name in settings.enrich
+    }
+    evidence = {
+        n
+        for n, link_type in enumerate(link_types)
+        if link_type.name == "EVIDENCED_BY" and view.graph.plan.budget["evidence"]
+    }
+    mentions = {view.graph.plan.link_type_id("evidence", "REFERENCES", outward=False)} if evidence else set()
     for owner in [*findings.anchors, *findings.affected]:
         for found in _add(view, findings, seen, owner, enriching):
             _add(view, findings, seen, found, evidence)
@@ -73,21 +79,21 @@ def _find(release: OpenRelease, view: GraphView, settings: ImpactSettings, ancho
 
 
 def _add(
-    view: GraphView, findings: _Dependants, seen: dict[int, PackItem], owner: PackItem, ways: set[int]
+    view: GraphView, findings: _Dependants, seen: dict[int, PackItem], owner: PackItem, link_types: set[int]
 ) -> list[PackItem]:
-    """Links what these ways lead to, and gives what is new."""
+    """Links what these link types lead to, and gives what is new."""
     plan, new = view.graph.plan, []
     for number, rows in view.graph.groups(owner.node):
-        if number not in ways:
+        if number not in link_types:
             continue
-        way = plan.ways[number]
-        is_entity = way.slot == "facts"
+        link_type = plan.link_types[number]
+        is_entity = link_type.slot == "facts"
         nodes, more = view.entities(rows, plan.fan_out) if is_entity else view.passages(rows, plan.passages)
-        findings.omitted[way.slot] += 0 if way.searched else more
+        findings.omitted[link_type.slot] += 0 if link_type.searched else more
         for node in nodes:
             if node not in seen:
                 rank = max(1, owner.rank[0]), 2 if is_entity else 4
-                new.append(seen.setdefault(node, PackItem(way.slot, view.fragment(node), rank, [], node)))
+                new.append(seen.setdefault(node, PackItem(link_type.slot, view.fragment(node), rank, [], node)))
             if seen[node].rank[1]:  # an anchor or an affected entity keeps to its own path
                 seen[node].links.append((owner, number))
         if is_entity and nodes:
@@ -98,8 +104,8 @@ def _add(
 
 def _enriching_cuts(findings: _Dependants) -> list[Cut]:
     return [
-        Cut(owner, way, shown, total)
-        for owner, way, taken, total in findings.enriched
+        Cut(owner, link_type, shown, total)
+        for owner, link_type, taken, total in findings.enriched
         if owner.mark and (shown := sum(bool(found.mark) for found in taken)) < total
     ]
 
@@ -153,12 +159,15 @@ class _AsYaml(AssembledPack):
 
     @property
     def lists(self) -> list[CutList]:
-        findings, ways = self.findings, self.view.graph.plan.ways
+        findings, link_types = self.findings, self.view.graph.plan.link_types
         assert isinstance(findings, _Dependants)
         assert findings.settings
         shown, relations = sum(bool(found.mark) for found in findings.affected), ", ".join(findings.settings.relations)
         affected = [CutList(findings.anchors[0].fragment.id, relations, shown, findings.total)]
-        others = [CutList(c.owner.fragment.id, ways[c.way].name, c.shown, c.total) for c in _enriching_cuts(findings)]
+        others = [
+            CutList(c.owner.fragment.id, link_types[c.link_type].name, c.shown, c.total)
+            for c in _enriching_cuts(findings)
+        ]
         return (affected if shown < findings.total else []) + others
 
     def body(self) -> str:

@@ -48,9 +48,9 @@ def _line(plan: Plan, found: PackItem, affected: Affected | None) -> str:
         parts.append(f"path: [{', '.join(map(_scalar, affected.path))}]")
     else:
         marks: dict[str, list[str]] = {}
-        for other, way in found.links:
+        for other, link_type in found.links:
             if other.mark:
-                marks.setdefault(markup.link_name(plan.ways[way]), []).append(str(other.mark))
+                marks.setdefault(markup.link_name(plan.link_types[link_type]), []).append(str(other.mark))
         parts += [f"{_scalar(name)}: [{', '.join(own)}]" for name, own in marks.items()]
     if found.stale:
         parts.append("stale: true")

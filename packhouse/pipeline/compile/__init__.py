@@ -83,7 +83,7 @@ def compile_release(job: CompileJob, weights: pa.Table) -> str | None:
 def _index(job: CompileJob, texts: pa.Table) -> str | None:
     built = write_index(job.workspace, texts, job.release / "search")
     job.embedded_texts += map(searchable_text, *(texts[name].to_pylist() for name in ("title", "headings", "text")))
-    job.counts |= {"passages": int((texts["died"].to_numpy() == FOREVER).sum()), "embedded": built.embedded}
+    job.counts |= {"passages": int((texts["valid_to"].to_numpy() == FOREVER).sum()), "embedded": built.embedded}
     return built.encoder
 
 
@@ -91,7 +91,7 @@ def _passage_rows(job: CompileJob, texts: pa.Table, first: int) -> Rows:
     """Make a link row for each passage. Nobody may follow a link into an archive."""
     archived = pc.is_in(texts["collection"], pa.array(job.plan.archives, pa.string())).to_numpy(zero_copy_only=False)
     guards = np.where(archived, NOBODY, EVERYBODY)
-    return np.column_stack([first + np.arange(len(texts)), guards, links.to_matrix(texts, ["born", "died"])])
+    return np.column_stack([first + np.arange(len(texts)), guards, links.to_matrix(texts, ["valid_from", "valid_to"])])
 
 
 def _save_nodes(
@@ -103,8 +103,8 @@ def _save_nodes(
     for name, own in zip(("rules", "present_rules"), rules, strict=True):
         mapped_arrays.save_concatenated(folder, name, [own, texts["rule"]], np.int32)
     # A passage's row says when it is in force. Its one version is there to be read at any time.
-    for name, always in (("born", -FOREVER), ("died", FOREVER)):
-        mapped_arrays.save_concatenated(folder, name, [versions[name], np.full(len(texts), always)], np.int64)
+    for file, name, always in (("born", "valid_from", -FOREVER), ("died", "valid_to", FOREVER)):
+        mapped_arrays.save_concatenated(folder, file, [versions[name], np.full(len(texts), always)], np.int64)
     mapped_arrays.save_offsets(folder, "first_versions", np.concatenate([versions["node"], rows[:, ITEM]]), nodes)
     prose = pa.array(passages.render(job, texts, len(versions)), pa.large_binary())
     mapped_arrays.save_strings(folder, "fragments", pa.chunked_array([*versions["fragment"].chunks, prose]))
@@ -112,10 +112,12 @@ def _save_nodes(
 
 def _create_name_tables(job: CompileJob, versions: pa.Table) -> None:
     """Create the tables `names` and `topics` from each entity's last version."""
-    job.warehouse.register("rendered", versions.select(["node", "born", "died", "names", "name_entries", "topics"]))
+    job.warehouse.register(
+        "rendered", versions.select(["node", "valid_from", "valid_to", "names", "name_entries", "topics"])
+    )
     job.warehouse.execute("""
         create temp view last_rendered as
-        select rendered.*, type from rendered inner join latest on latest.node = rendered.node and valid_from = born;
+        select rendered.*, type from rendered inner join latest using (node, valid_from);
         create temp table names as
         select node, type, unnest(string_split(decode(names), chr(10))) as name from last_rendered where names != '';
         create temp view topics as select node, topics from last_rendered;

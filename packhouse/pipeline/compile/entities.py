@@ -33,13 +33,13 @@ def number_entities(job: CompileJob) -> int:
         for t in plan.types.values()
     ]
     create_table(warehouse, "type_settings", "type varchar, settings varchar", settings)
-    ways = [("facts", name, plan.way("facts", name)) for name in plan.relation_types]
-    ways += [("process", name, plan.way("process", name)) for name in plan.logs]
-    create_table(warehouse, "ways", "slot varchar, name varchar, way integer", ways)
+    link_types = [("facts", name, plan.link_type_id("facts", name)) for name in plan.relation_types]
+    link_types += [("process", name, plan.link_type_id("process", name)) for name in plan.logs]
+    create_table(warehouse, "link_types", "slot varchar, name varchar, link_type integer", link_types)
     warehouse.execute("""
         create temp view served_nodes as from nodes inner join type_settings using (type);
-        create temp view served_links as from edges inner join ways on slot = 'facts' and name = relation;
-        create temp view served_steps as from timelines inner join ways on slot = 'process' and name = log;
+        create temp view served_links as from edges inner join link_types on slot = 'facts' and name = relation;
+        create temp view served_steps as from timelines inner join link_types on slot = 'process' and name = log;
         create temp table numbered as
         select id, (row_number() over (order by id) - 1)::integer as node
         from (
@@ -54,7 +54,7 @@ def number_entities(job: CompileJob) -> int:
             coalesce(open_at, updated_at) as open_at, coalesce(open_live, live) as open_live
         from served_nodes inner join numbered using (id) left join open_times using (id, valid_from);
         create temp table links as
-        select way, relation, starts.node as start, ends.node as "end", origin, record, valid_from, valid_to
+        select link_type, relation, starts.node as start, ends.node as "end", origin, record, valid_from, valid_to
         from served_links
         inner join numbered as starts on starts.id = start_id
         inner join numbered as ends on ends.id = end_id;
@@ -80,7 +80,7 @@ def versions(job: CompileJob) -> pa.Table:
     """Return every version of every entity, newest first within a node."""
     return job.table("""
         select unhex(md5(concat_ws(chr(0), settings, id, record, updated_at, live, open_at, open_live))) as key,
-            type, id, record, updated_at, live, open_at, open_live, node, valid_from as born, valid_to as died
+            type, id, record, updated_at, live, open_at, open_live, node, valid_from, valid_to
         from versions order by node, valid_from desc
     """)
 
@@ -107,7 +107,7 @@ def render(job: CompileJob, table: pa.Table) -> pa.Table:
     cache = job.workspace.state.cache / "entities.arrow"
     outputs = ["fragment", "names", "name_entries", "topics"]
     made, job.counts["rendered"] = render_with_cache(cache, inputs, outputs, render_rows)
-    kept = ["node", "born", "died"]
+    kept = ["node", "valid_from", "valid_to"]
     return pa.table([*table.select(kept).columns, *made.columns[1:]], [*kept, *made.column_names[1:]])
 
 

@@ -1,4 +1,4 @@
-"""Linking entities to the passages that bear on them: those that mention them, and those that their type names."""
+"""Link entities to passages: those that mention them, and those that their type's `evidence` names."""
 
 import logging
 from collections import defaultdict
@@ -31,7 +31,10 @@ Places = NDArray[np.int64]
 
 
 def mention_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], texts: list[list[str]]) -> list[Links]:
-    """Both ways. `rows` has each passage's link row, `texts` its tokens. Entities of the same names share a group."""
+    """Link entities and the passages that mention them, in both directions.
+
+    `rows` has each passage's link row, and `texts` its tokens. Entities with the same names share a group of links.
+    """
     job.warehouse.register(
         "vocabulary", pa.table({"word": pa.array(list({w for text in texts for w in text}), pa.string())})
     )
@@ -62,18 +65,21 @@ def mention_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64], 
         group by shared.type, names order by shared.type, names
     """)
     updated_at = passages["updated_at"].to_numpy()
-    way = job.plan.way("evidence", "REFERENCES", outward=False)
+    link_type = job.plan.link_type_id("evidence", "REFERENCES", outward=False)
     newest_first = [sorted(places, key=lambda place: -updated_at[place]) for places in table["places"].to_pylist()]
     pairs = [*_own_passages(job, passages), *zip(map(sorted, table["nodes"].to_pylist()), newest_first, strict=True)]
     entities = np.tile(np.array([0, EVERYBODY, -FOREVER, FOREVER]), (sum(len(nodes) for nodes, _ in pairs), 1))
     entities[:, ITEM] = [node for nodes, _ in pairs for node in nodes]
-    stops, outward = np.cumsum([len(nodes) for nodes, _ in pairs]).tolist(), job.plan.way("evidence", "REFERENCES")
+    stops, outward = (
+        np.cumsum([len(nodes) for nodes, _ in pairs]).tolist(),
+        job.plan.link_type_id("evidence", "REFERENCES"),
+    )
     mentioning = [
         (rows[places, ITEM].tolist(), outward, list(range(stop - len(nodes), stop)))
         for (nodes, places), stop in zip(pairs, stops, strict=True)
     ]
     return [
-        links_from_groups([(nodes, way, places) for nodes, places in pairs], rows),
+        links_from_groups([(nodes, link_type, places) for nodes, places in pairs], rows),
         links_from_groups(mentioning, entities),
     ]
 
@@ -128,7 +134,9 @@ def configured_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64
                     found = _best(places[side[places]], scores, rules, rows, most)
                     best = {p: rank + most * int(side is not sides[0] and sides[0][p]) for p, rank in found} | best
                 hits[number] += [(rank, -float(scores[place]), place) for place, rank in best.items()]
-    plain, searched = (job.plan.way("evidence", "EVIDENCED_BY", searched=searched) for searched in (False, True))
+    plain, searched = (
+        job.plan.link_type_id("evidence", "EVIDENCED_BY", searched=searched) for searched in (False, True)
+    )
     groups = []
     for number, (nodes, (patterns, own)) in enumerate(zip(table["nodes"].to_pylist(), topics, strict=True)):
         if own:
@@ -139,7 +147,7 @@ def configured_links(job: CompileJob, passages: pa.Table, rows: NDArray[np.int64
 
 
 def _without_groups(job: CompileJob, rules: NDArray[np.int32]) -> tuple[NDArray[np.int32], list[NDArray[np.bool_]]]:
-    """Each passage's audience as if no canary ran, and the passages of each group, so that each is ranked alone."""
+    """Return each passage's audience as if no canary ran, and each group's passages, so that each is ranked alone."""
     numbers, places = np.unique(rules, return_inverse=True)
     own = [job.audiences.audiences[number] for number in numbers]
     plain = np.array([job.audiences.number(canary_groups.without_group(audience)) for audience in own], np.int32)[
@@ -155,7 +163,7 @@ def _without_groups(job: CompileJob, rules: NDArray[np.int32]) -> tuple[NDArray[
 def _best(
     places: Places, scores: NDArray[np.float32], rules: NDArray[np.int32], rows: NDArray[np.int64], most: int
 ) -> list[tuple[int, int]]:
-    """Each audience's own best at any time, with their ranks, so that hidden passages crowd none out."""
+    """Rank the best passages of each audience and period separately, so that hidden ones displace none."""
     kept: dict[int, list[int]] = defaultdict(list)
     result = []
     for place in places[np.lexsort((places, -scores[places]))].tolist():
@@ -171,10 +179,12 @@ def _best(
 
 
 def links_from_groups(groups: list[tuple[list[int], int, list[int]]], rows: NDArray[np.int64]) -> Links:
-    """From (nodes, way, the places of their passages in rank order)."""
+    """Build links from tuples of nodes, a link type and the indexes of their passages in rank order."""
     groups = [group for group in groups if group[2]]
     stops = np.cumsum([0, *(len(places) for _, _, places in groups)])
-    spans = np.array([(way, *stops[n : n + 2]) for n, (_, way, _) in enumerate(groups)], np.int64).reshape(-1, 3)
+    spans = np.array([(link_type, *stops[n : n + 2]) for n, (_, link_type, _) in enumerate(groups)], np.int64).reshape(
+        -1, 3
+    )
     nodes = np.array([node for own, _, _ in groups for node in own], np.int64)
     repeated = np.repeat(spans, [len(own) for own, _, _ in groups], axis=0)
     return Links(np.column_stack([nodes, repeated]), rows[[place for _, _, places in groups for place in places]])
@@ -187,7 +197,7 @@ class _Documents:
             self._places[document].append(place)
 
     def places(self, patterns: list[str]) -> Places:
-        """A pattern is a document, a glob, a folder or a whole collection."""
+        """Find the passages that match the patterns. Each is a document, a glob, a folder or a whole collection."""
         found: list[str] = []
         for pattern in patterns:
             if pattern in self._places:

@@ -24,7 +24,11 @@ def add(job: CompileJob, passages: pa.Table) -> pa.Table:
         passages = passages.set_column(passages.column_names.index("id"), "id", pa.array(ids, pa.string()))
     hide, rows = masker(config.mask), []
     blank = {"position": 0, "headings": [], "summary": "", "section_id": "", "section_summary": "", "tags": "[]"}
-    dated = {"born": -FOREVER, "died": FOREVER, "updated_at": first_build(job.warehouse) if config.terms else 0}
+    dated = {
+        "valid_from": -FOREVER,
+        "valid_to": FOREVER,
+        "updated_at": first_build(job.warehouse) if config.terms else 0,
+    }
     for name, term in sorted(config.terms.items()):
         guard = ((term.access or config.access.default).template, *job.plan.always)
         rows.append(

@@ -44,9 +44,9 @@ def _save_names(job: CompileJob, folder: Path) -> None:
     """Save a link row for each entity that has had a name, for the period in which it had it."""
     job.warehouse.execute(f"""
         create temp table known_as as
-        select name, node as item, {EVERYBODY} as guard, min(born) as born, max(died) as died
+        select name, node as item, {EVERYBODY} as guard, min(valid_from) as valid_from, max(valid_to) as valid_to
         from (
-            select node, born, died, unnest(string_split(decode(names), chr(10))) as name
+            select node, valid_from, valid_to, unnest(string_split(decode(names), chr(10))) as name
             from rendered where names != ''
         )
         group by name, node order by name, node
@@ -64,26 +64,30 @@ def _save_name_index(job: CompileJob, folder: Path) -> None:
     job.warehouse.execute("""
         create temp table name_entries as
         with by_version as (
-            select node, born, died, unnest(string_split(decode(name_entries), chr(10))) as line
+            select node, valid_from, valid_to, unnest(string_split(decode(name_entries), chr(10))) as line
             from rendered where name_entries != ''
         ),
         bounds as (
-            select *, born is distinct from lag(died) over later as opens,
-                died is distinct from lead(born) over later as closes
-            from by_version window later as (partition by node, line order by born)
+            select *, valid_from is distinct from lag(valid_to) over later as opens,
+                valid_to is distinct from lead(valid_from) over later as closes
+            from by_version window later as (partition by node, line order by valid_from)
         ),
         periods as (
-            select node, born, opens, string_split(line, chr(9)) as parts, line,
-                if(closes, died, lead(died) over (partition by node, line order by born)) as died
+            select node, valid_from, opens, string_split(line, chr(9)) as parts, line,
+                if(closes, valid_to, lead(valid_to) over (partition by node, line order by valid_from)) as valid_to
             from bounds where opens or closes
         )
-        select (row_number() over (order by node, line, born) - 1)::integer as entry, node, born, died,
+        select (row_number() over (order by node, line, valid_from) - 1)::integer as entry, node, valid_from, valid_to,
             parts[1]::integer as secret, parts[2] as text, string_split(parts[3], ' ') as terms
         from periods where opens;
         create temp table name_postings as select unnest(terms) as term, entry from name_entries
     """)
-    entries = job.table("select node, secret, len(terms) as size, born, died, text from name_entries order by entry")
-    mapped_arrays.save(folder, "entries", to_matrix(entries, ["node", "secret", "size", "born", "died"]), np.int64)
+    entries = job.table(
+        "select node, secret, len(terms) as size, valid_from, valid_to, text from name_entries order by entry"
+    )
+    mapped_arrays.save(
+        folder, "entries", to_matrix(entries, ["node", "secret", "size", "valid_from", "valid_to"]), np.int64
+    )
     mapped_arrays.save_strings(folder, "entries.texts", entries["text"])
     counted = job.table("select term, count(*) as entries from name_postings group by term order by term")
     mapped_arrays.save_keys(folder, "name_terms", counted["term"])

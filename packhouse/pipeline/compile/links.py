@@ -20,13 +20,13 @@ from packhouse.release.audiences import EVERYBODY
 from packhouse.release.plan import LIVE
 from packhouse.release.recency import KEY_DIGITS
 
-ROW = ["item", "guard", "born", "died"]
+ROW = ["item", "guard", "valid_from", "valid_to"]
 _ROWS_IN_CACHE = 2**14
 
 
 class Links(NamedTuple):
     groups: NDArray[np.int64]
-    """(node, way, start, stop). Several groups may share their rows."""
+    """(node, link type, start, stop). Several groups may share their rows."""
     rows: NDArray[np.int64]
 
 
@@ -41,10 +41,10 @@ def to_matrix(table: pa.Table, names: list[str]) -> NDArray[np.int64]:
 
 def group_links(table: pa.Table) -> Links:
     """Group rows that are sorted by node, link type and rank."""
-    nodes, ways = table["node"].to_numpy(), table["way"].to_numpy()
-    starts = np.flatnonzero(np.diff(nodes, prepend=np.int32(-1)) | np.diff(ways, prepend=np.int32(-1)))
+    nodes, link_types = table["node"].to_numpy(), table["link_type"].to_numpy()
+    starts = np.flatnonzero(np.diff(nodes, prepend=np.int32(-1)) | np.diff(link_types, prepend=np.int32(-1)))
     stops = np.append(starts, len(table))[1:]
-    return Links(np.column_stack([nodes[starts], ways[starts], starts, stops]), to_matrix(table, ROW))
+    return Links(np.column_stack([nodes[starts], link_types[starts], starts, stops]), to_matrix(table, ROW))
 
 
 def timeline_steps(job: CompileJob) -> pa.Table:
@@ -54,9 +54,9 @@ def timeline_steps(job: CompileJob) -> pa.Table:
         f"""
         select activity, happened_at, origin = '{LIVE}' as live, record, list_contains($2::varchar[], log) as dated,
             unhex(md5(concat_ws(chr(0), $1, activity, happened_at, live, record, dated))) as key,
-            node, way, guard, valid_from as born, valid_to as died
+            node, link_type, guard, valid_from, valid_to
         from guarded_steps left join step_places using (log, activity)
-        order by node, way, happened_at desc, place desc nulls first, activity desc, born
+        order by node, link_type, happened_at desc, place desc nulls first, activity desc, valid_from
         """,
         job.settings + job.plan.timezone,
         job.plan.dated_logs,
@@ -78,7 +78,7 @@ def timeline_links(job: CompileJob, table: pa.Table) -> Links:
     packed, _ = render_with_cache(job.workspace.state.cache / "steps.arrow", inputs, ["step"], render)
     mapped_arrays.save_strings(job.folder, "steps", packed["step"])
     mapped_arrays.save(job.folder, "step_times", table["happened_at"].to_numpy(), np.int64)
-    job.counts["events"] = int((table["died"].to_numpy() == FOREVER).sum())
+    job.counts["events"] = int((table["valid_to"].to_numpy() == FOREVER).sum())
     return group_links(table.append_column("item", pa.array(np.arange(len(table)))))
 
 
@@ -117,11 +117,11 @@ def relation_links(job: CompileJob) -> Links:
             from sort_keys
         ),
         directed as (
-            select start as node, way, "end" as item, guard, valid_from as born, valid_to as died from guarded_links
-            union all select "end", way + 1, start, guard, valid_from, valid_to from guarded_links
+            select start as node, link_type, "end" as item, guard, valid_from, valid_to from guarded_links
+            union all select "end", link_type + 1, start, guard, valid_from, valid_to from guarded_links
         )
         select directed.* from directed left join recency using (item)
-        order by node, way, place nulls first, item, born
+        order by node, link_type, place nulls first, item, valid_from
         """
     )
     return group_links(table)
@@ -132,7 +132,7 @@ def save(job: CompileJob, parts: list[Links], nodes: int) -> None:
     groups = np.concatenate(
         [np.add(part.groups, (0, 0, offset, offset)) for part, offset in zip(parts, offsets, strict=False)]
     )
-    groups = groups[np.argsort(groups[:, 0] * len(job.plan.ways) + groups[:, 1], kind="stable")]
+    groups = groups[np.argsort(groups[:, 0] * len(job.plan.link_types) + groups[:, 1], kind="stable")]
     mapped_arrays.save_offsets(job.folder, "first_groups", groups[:, 0], nodes)
     mapped_arrays.save(job.folder, "groups", groups[:, 1:], np.int64)
     mapped_arrays.save_concatenated(job.folder, "rows", [part.rows for part in parts], np.int64)

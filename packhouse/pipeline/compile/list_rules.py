@@ -25,14 +25,14 @@ class ListRuleCompiler:
         rules = {}
         for relation, stated in settings.items():
             where = f"entities.{name}.pack.{relation}"
-            way, types = self._follow((name,), relation, where)
+            link_type, types = self._follow((name,), relation, where)
             if len(types) > 1 and (stated.order_by or stated.always or stated.totals):
                 raise ConfigError(
                     f"{where}: this leads to {' and '.join(types)}, so only `limit` and `then` apply. "
                     "Give each of those types a relation of its own."
                 )
             paths = [self._path(types, path, f"{where}.then") for path in stated.then or ()]
-            rules[way] = ListRule(
+            rules[link_type] = ListRule(
                 order_by=self._order(types[0], stated.order_by, f"{where}.order_by"),
                 limit=self._job.plan.fan_out if stated.limit is None else stated.limit,
                 always=None if stated.always is None else self._condition(types[0], stated.always, f"{where}.always"),
@@ -43,24 +43,28 @@ class ListRuleCompiler:
 
     def _follow(self, starts: tuple[str, ...], relation: str, where: str) -> tuple[int, tuple[str, ...]]:
         """Finds the link type that a relation's name means from these types, and the types that it leads to."""
-        ways = {way for start in starts for way in self._targets[start]}
-        links = self._job.plan.ways
-        names = {("~" if not links[way].outward and way ^ 1 in ways else "") + links[way].name: way for way in ways}
+        link_types = {link_type for start in starts for link_type in self._targets[start]}
+        links = self._job.plan.link_types
+        names = {
+            ("~" if not links[link_type].outward and link_type ^ 1 in link_types else "")
+            + links[link_type].name: link_type
+            for link_type in link_types
+        }
         if relation not in names:
             hint = suggest(relation, sorted(names)) if names else ""
             raise ConfigError(f"{where}: {' or '.join(starts)} has no relation {relation!r}. {hint}".strip())
-        way = names[relation]
-        reached = [self._targets[start][way].types for start in starts if way in self._targets[start]]
-        return way, tuple(sorted({name for types in reached for name in types}))
+        link_type = names[relation]
+        reached = [self._targets[start][link_type].types for start in starts if link_type in self._targets[start]]
+        return link_type, tuple(sorted({name for types in reached for name in types}))
 
     def _path(self, types: tuple[str, ...], path: str, where: str) -> tuple[int, ...]:
-        ways = []
+        link_types = []
         for relation in path.split("."):
-            way, types = self._follow(types, relation, where)
-            ways.append(way)
-        if len(ways) > _LONGEST_PATH:
-            raise ConfigError(f"{where}: {path} has {len(ways)} relations, and the limit is {_LONGEST_PATH}.")
-        return tuple(ways)
+            link_type, types = self._follow(types, relation, where)
+            link_types.append(link_type)
+        if len(link_types) > _LONGEST_PATH:
+            raise ConfigError(f"{where}: {path} has {len(link_types)} relations, and the limit is {_LONGEST_PATH}.")
+        return tuple(link_types)
 
     def _fields(self, name: str) -> dict[str, tuple[str, StoredField]]:
         """By column: the field's name in a query, and the field."""

@@ -55,7 +55,7 @@ def read(job: CompileJob) -> pa.Table:
     ruled = versions.append_column("rule", pa.array(for_each_distinct(versions["access"], number), pa.int32()))
     passages = split(job.workspace, ruled.drop_columns("access"), job.count)
     twins = pc.ends_with(passages["document_id"], _CANARY_SUFFIX).to_numpy(zero_copy_only=False)
-    job.counts["twins"] = int((passages["died"].to_numpy()[twins] == FOREVER).sum())
+    job.counts["twins"] = int((passages["valid_to"].to_numpy()[twins] == FOREVER).sum())
     for name in ("id", "document_id", "section_id"):
         own = pc.replace_substring(passages[name], _CANARY_SUFFIX, "")
         passages = passages.set_column(passages.column_names.index(name), name, own)
@@ -109,11 +109,11 @@ def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[tuple[str, str], li
     for row in rows:
         if row["section_summary"]:
             spans = sections[row["section_id"], row["section_summary"]]
-            born, died = spans.get(row["id"], (row["born"], row["died"]))
-            spans[row["id"]] = min(born, row["born"]), max(died, row["died"])
+            valid_from, valid_to = spans.get(row["id"], (row["valid_from"], row["valid_to"]))
+            spans[row["id"]] = min(valid_from, row["valid_from"]), max(valid_to, row["valid_to"])
     result = {}
     for section, spans in sections.items():
-        whole = min(born for born, _ in spans.values()), max(died for _, died in spans.values())
+        whole = min(valid_from for valid_from, _ in spans.values()), max(valid_to for _, valid_to in spans.values())
         result[section] = [passage for passage, span in spans.items() if span == whole]
     return result
 

@@ -247,5 +247,8 @@ def _sole_neighbours(
         others[places], guards[places] = edges["other"].to_numpy(), edges["guard"].to_numpy()
         if np.count_nonzero(others >= 0) == len(places):
             narrow = np.min_scalar_type(guards.max(initial=0))
-            found[job.plan.way("facts", relation, outward)] = arrays.add(others, np.int32), arrays.add(guards, narrow)
+            found[job.plan.link_type_id("facts", relation, outward)] = (
+                arrays.add(others, np.int32),
+                arrays.add(guards, narrow),
+            )
     return found

@@ -138,7 +138,9 @@ class _Compiler:
         """A relation within one type is followed along its arrow alone."""
         pairs = {(type_of(one.start), type_of(one.end)) for one in self.config.relations if one.type == relation}
         directions = [True] * ((start, end) in pairs) + [False] * (start != end and (end, start) in pairs)
-        return stored.RelationHop(tuple(self.plan.way("facts", relation, outward) for outward in directions), end)
+        return stored.RelationHop(
+            tuple(self.plan.link_type_id("facts", relation, outward) for outward in directions), end
+        )
 
     def _decision(self, name: str, given: Decision | Entitlement) -> stored.Decision:
         def outcome(word: str, reason: str, when: str | None = None) -> Outcome:

@@ -30,8 +30,8 @@ def compile_layouts(job: CompileJob, kept: Mapping[str, TypeLayout] | None) -> d
             if field in columns and text.strip()
         }
         foreign_keys = {
-            way ^ 1: tuple(map(columns.index, end.key))
-            for way, ends in sides[name].items()
+            link_type ^ 1: tuple(map(columns.index, end.key))
+            for link_type, ends in sides[name].items()
             for end, held in ends
             if held and set(end.key) <= set(columns)
         }
@@ -60,7 +60,7 @@ def _sides(plan: Plan) -> Sides:
         for outward, near, far in ((True, relation.start, relation.end), (False, relation.end, relation.start)):
             own = plan.types[near.type]
             held = relation in plan.own_relations[near.type] and near.key == own.key
-            sides[near.type][plan.way("facts", relation.type, outward)].append((far, held))
+            sides[near.type][plan.link_type_id("facts", relation.type, outward)].append((far, held))
     return sides
 
 
@@ -68,8 +68,14 @@ def _owners(sides: Sides, name: str, without: int = -1) -> frozenset[str]:
     """Finds the type and all that its rows refer to, directly or through others. The first step skips `without`."""
     found, waiting = {name}, [name]
     while waiting:
-        ways = sides[near := waiting.pop()]
-        new = {end.type for way in ways if (near, way) != (name, without) for end, held in ways[way] if held} - found
+        link_types = sides[near := waiting.pop()]
+        new = {
+            end.type
+            for link_type in link_types
+            if (near, link_type) != (name, without)
+            for end, held in link_types[link_type]
+            if held
+        } - found
         found |= new
         waiting += new
     return frozenset(found)
@@ -77,15 +83,15 @@ def _owners(sides: Sides, name: str, without: int = -1) -> frozenset[str]:
 
 def _targets(sides: Sides, name: str) -> dict[int, LinkTarget]:
     targets = {}
-    for way, ends in sorted(sides[name].items()):
+    for link_type, ends in sorted(sides[name].items()):
         types = tuple(sorted({end.type for end, _ in ends}))
-        owners = frozenset[str]().union(*(_owners(sides, other, way ^ 1) for other in types))
-        targets[way] = LinkTarget(types, all(held for _, held in ends), tuple(sorted(owners)))
+        owners = frozenset[str]().union(*(_owners(sides, other, link_type ^ 1) for other in types))
+        targets[link_type] = LinkTarget(types, all(held for _, held in ends), tuple(sorted(owners)))
     return targets
 
 
 def _linked_ends(plan: TypePlan, targets: Targets, time: str | None) -> tuple[int, ...]:
     """A link row has no name and refers to two things or more. It has a composite key, or else no life of its own."""
-    ends = tuple(way for way, target in targets[plan.name].items() if target.to_one)
+    ends = tuple(link_type for link_type, target in targets[plan.name].items() if target.to_one)
     has_own_life = (time and time != plan.updated_at) or plan.own_logs or len(ends) < len(targets[plan.name])
     return ends if len(ends) > 1 and not plan.label and (len(plan.key) > 1 or not has_own_life) else ()

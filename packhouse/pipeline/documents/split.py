@@ -178,8 +178,8 @@ def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: lis
             "section_summary": pa.array([part.section_summary for part in parts], text),
             "tags": pa.array([part.tags for part in parts], text),
             "intents": pa.array([part.intents for part in parts], texts),
-            "born": pa.array([life.in_force_from for life in lives], pa.int64()),
-            "died": pa.array([life.in_force_to for life in lives], pa.int64()),
+            "valid_from": pa.array([life.in_force_from for life in lives], pa.int64()),
+            "valid_to": pa.array([life.in_force_to for life in lives], pa.int64()),
             "updated_at": pa.array([life.updated_at for life in lives], pa.int64()),
             "rule": documents["rule"].cast(pa.int32()),
         }

@@ -38,7 +38,7 @@ class IndexBuilt:
 def write_index(workspace: Workspace, passages: "pa.Table", folder: Path) -> IndexBuilt:
     """Index the `title`, `headings` and `text` of each row. A hit names its passage by the row's number.
 
-    Elasticsearch also needs the `collection`, `rule`, `intents`, `born` and `died`.
+    Elasticsearch also needs the `collection`, `rule`, `intents`, `valid_from` and `valid_to`.
     """
     from packhouse.pipeline.embed.postings import write_postings
 

@@ -84,7 +84,7 @@ class _Planner:
             archives=tuple(name for name, collection in config.documents.items() if collection.archive),
             rates=rates,
             named_rates=tuple(cause.named for cause in config.causes),
-            ways=tuple(self._ways()),
+            link_types=tuple(self._link_types()),
             mask=config.mask.model_dump_json() if config.mask.kinds or config.mask.patterns else None,
             hops=config.packs.hops,
             fan_out=config.packs.fan_out,
@@ -277,7 +277,7 @@ class _Planner:
         carried = self.row_rules.for_rows(where, source) if source and not collection.access else ()
         return self._guard(collection.access, carried) + without_row(inherited)
 
-    def _ways(self) -> Iterator[LinkType]:
+    def _link_types(self) -> Iterator[LinkType]:
         relations = self.config.relations
         for index, name in enumerate(dict.fromkeys(relation.type for relation in relations)):
             siblings = any(relation.siblings for relation in relations if relation.type == name)

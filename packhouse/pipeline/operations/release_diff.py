@@ -91,8 +91,8 @@ def _contents(graphs: list[StoredGraph]) -> list[dict[_Key, Any]]:
         step = decode_step(packed)
         sides[side][_Key("event", subject.decode(), f"{step.activity} {times.rfc3339(step.at)} {log}")] = True
     for graph, found in zip(graphs, sides, strict=True):
-        for node, (*_, born, died) in enumerate(graph.passages.tolist(), graph.first_passage):
-            if died > graph.manifest.data_at and (passage := graph.fragment(node, born)):
+        for node, (*_, valid_from, valid_to) in enumerate(graph.passages.tolist(), graph.first_passage):
+            if valid_to > graph.manifest.data_at and (passage := graph.fragment(node, valid_from)):
                 name = passage.id if passage.id.startswith("term:") else f"doc:{passage.source}"
                 found.setdefault(_Key("document", name), set()).add((passage.data, graph.audiences[graph.rules[node]]))
     return sides
@@ -124,15 +124,17 @@ def _links(graph: StoredGraph, slot: Slot, items: str) -> pa.Table:
     """Return a slot's current outgoing links: each one's start, the name of its link type, and its entry of `items`."""
     groups, rows = mapped_arrays.open_array(graph.folder, "groups"), mapped_arrays.open_array(graph.folder, "rows")
     group_counts = np.diff(mapped_arrays.open_array(graph.folder, "first_groups"))
-    wanted = np.array([way.slot == slot and way.outward for way in graph.plan.ways], bool)[groups[:, 0]]
-    nodes, (ways, starts, stops) = np.repeat(np.arange(len(group_counts)), group_counts)[wanted], groups[wanted].T
+    wanted = np.array([one.slot == slot and one.outward for one in graph.plan.link_types], bool)[groups[:, 0]]
+    nodes, (link_types, starts, stops) = np.repeat(np.arange(len(group_counts)), group_counts)[wanted], groups[wanted].T
     group = np.repeat(np.arange(len(nodes)), stops - starts)
     rows = rows[starts[group] + np.arange(len(group)) - np.searchsorted(group, group)]
     current = rows[:, VALID_TO] == times.FOREVER
     return pa.table(
         {
             "start": _strings(graph.folder, "ids").take(nodes[group[current]]),
-            "way": pa.array([way.name for way in graph.plan.ways], pa.string()).take(ways[group[current]]),
+            "link_type": pa.array([one.name for one in graph.plan.link_types], pa.string()).take(
+                link_types[group[current]]
+            ),
             "item": _strings(graph.folder, items).take(rows[current, ITEM]),
         }
     )

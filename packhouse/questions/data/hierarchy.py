@@ -15,7 +15,7 @@ def _opposite(step: str) -> str:
 
 def _own_steps(context: Context, name: str) -> list[str]:
     relations = context.schema.catalog.relations[name]
-    return [step for step, hop in relations.items() if hop.end == name and not hop.way % 2]
+    return [step for step, hop in relations.items() if hop.end == name and not hop.link_type % 2]
 
 
 def mark_steps(context: Context) -> None:

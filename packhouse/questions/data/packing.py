@@ -62,7 +62,7 @@ def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: S
     nodes = [node for entity in entities if (node := view.find(entity)) is not None]
     detailed = set(nodes[: len(subjects)]) if found.wants_details else set()
 
-    def choose(parent: PackItem, way: int, visible: list[int]) -> list[int]:
+    def choose(parent: PackItem, link_type: int, visible: list[int]) -> list[int]:
         return visible[:_MAX_PER_LIST] if parent.node in detailed else []
 
     findings = walk(view, nodes, choose, hops=1) if detailed else walk(view, nodes, hops=0)

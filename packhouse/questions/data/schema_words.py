@@ -176,7 +176,7 @@ class SchemaWords:
             self._describe(stored.fields[field].description, Term("field", name, field, 0.4))
         for step, hop in self.catalog.relations[name].items():
             own = words_of_name(relation := relation_name(step))
-            if not hop.way % 2:
+            if not hop.link_type % 2:
                 self._add(own, Term("relation", name, relation, 0.85))
                 for word in own:
                     if word not in _NOISE and (word,) not in FILLER:

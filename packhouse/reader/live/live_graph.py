@@ -319,15 +319,15 @@ class LiveGraph(LiveLinks):
         return before != (self.rules[node], self.present_rules[node])
 
     def _related(self, node: int, relation: str, until: int) -> list[int]:
-        way = self.plan.way("facts", relation)
-        groups = self._rows_along(node, way), self._rows_along(node, way ^ 1)
+        link_type = self.plan.link_type_id("facts", relation)
+        groups = self._rows_along(node, link_type), self._rows_along(node, link_type ^ 1)
         return [other for rows in groups for other in rows[rows[:, VALID_TO] >= until, ITEM].tolist()]
 
     def _last_end(self, node: int) -> int:
         if node in self._changed:
             return last.valid_to if (last := self.replay(self.id_of(node)).last) else 0
         compiled = node < self._compiled_nodes and self._first_versions[node] < self._first_versions[node + 1]
-        return self._died[self._first_versions[node]] if compiled else 0
+        return self._valid_to[self._first_versions[node]] if compiled else 0
 
     def _erase(self, keyed_hashes: list[str]) -> None:
         if not (new := set(keyed_hashes) - self.erased):

@@ -24,14 +24,16 @@ class Hop(NamedTuple):
     """One step of a path: a relation, followed from one type to another."""
 
     start: str
-    way: int
+    link_type: int
     end: str
     many: bool
     """Whether it can lead to several entities. False if the edge comes from the entity's own row."""
 
     def reversed(self) -> "Hop":
         """Return the same relation, followed in the other direction."""
-        return Hop(self.end, self.way ^ 1, self.start, True)  # a relation's two directions are numbered 2n and 2n + 1
+        return Hop(
+            self.end, self.link_type ^ 1, self.start, True
+        )  # a relation's two directions are numbered 2n and 2n + 1
 
 
 class Path(NamedTuple):
@@ -86,8 +88,8 @@ class Catalog:
                 if own.type == name and other.type in self.fields and could_pass(one.guard, labels):
                     hops = sides.setdefault((one.type, outward), {})
                     held = one in plan.own_relations[name] and own.key == plan.types[name].key
-                    way = plan.way("facts", one.type, outward)
-                    hops[other.type] = Hop(name, way, other.type, not held or other.type in hops)
+                    link_type = plan.link_type_id("facts", one.type, outward)
+                    hops[other.type] = Hop(name, link_type, other.type, not held or other.type in hops)
         found: dict[str, Hop] = {}
         for (relation, outward), hops in sides.items():
             written = relation if outward or (relation, True) not in sides else f"~{relation}"
@@ -126,7 +128,7 @@ class Catalog:
         return [
             hop
             for written, hop in self.relations[name].items()
-            if relation in (bare := written.partition(":")[0], f"~{bare}" if hop.way % 2 else bare)
+            if relation in (bare := written.partition(":")[0], f"~{bare}" if hop.link_type % 2 else bare)
             and end in ("", hop.end)
         ]
 
@@ -145,8 +147,8 @@ class Catalog:
     def _unknown(self, name: str, rest: str, choices: list[Hop]) -> str:
         relations = self.relations[name]
         if choices:
-            ways = " or ".join(f"{written}.id" for written, hop in relations.items() if hop in choices)
-            return f"name one type and then a field, as in {ways}."
+            examples = " or ".join(f"{written}.id" for written, hop in relations.items() if hop in choices)
+            return f"name one type and then a field, as in {examples}."
         fields = self.fields[name]
         told = f"{name} has no field or relation {rest[:100]!r}. Its fields are: {', '.join([ID, *fields])}."
         if relations:

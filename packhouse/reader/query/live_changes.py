@@ -67,9 +67,9 @@ class LiveChanges:
         for node in set(revised):
             if node not in passages:
                 self._unread[ids.type_of(graph.id_of(node))].add(node)
-        for node, way, other, spans in relinked:
+        for node, link_type, other, spans in relinked:
             holding = (guard for _, guard, start, end in spans if start <= self._at < end)
-            self._new_edges[way][(node << NODE_BITS) + other] = next(holding, NOBODY)
+            self._new_edges[link_type][(node << NODE_BITS) + other] = next(holding, NOBODY)
         self._revised, self._relinked = self._revised + len(revised), self._relinked + len(relinked)
         behind = len(graph.revised) - self._revised + len(graph.relinked) - self._relinked
         done = 0
@@ -96,12 +96,12 @@ class LiveChanges:
             self._rows[name] = RowChanges(*_merged(self._rows.get(name), (nodes, audiences, rows)))
         return self._rows.get(name)
 
-    def edges(self, way: int) -> EdgeChanges | None:
+    def edges(self, link_type: int) -> EdgeChanges | None:
         """Return the changed edges of a link type, or None if there are none."""
-        if new := self._new_edges.pop(way, None):
+        if new := self._new_edges.pop(link_type, None):
             added = np.fromiter(new, np.int64), np.fromiter(new.values(), np.int64)
-            self._edges[way] = EdgeChanges(*_merged(self._edges.get(way), added))
-        return self._edges.get(way)
+            self._edges[link_type] = EdgeChanges(*_merged(self._edges.get(link_type), added))
+        return self._edges.get(link_type)
 
 
 def _merged(old: tuple[Array, ...] | None, new: tuple[Array, ...]) -> list[Array]:

@@ -44,7 +44,9 @@ class QuerySnapshot:
         assert isinstance(changes, LiveChanges)
         self.view, self.tables, self._arrays = view, store.tables, store.graph_arrays
         self._changed = {name: changes.rows(name) for name in types}
-        self._relinked = {way: changes.edges(way) for hop in hops for way in (hop.way, hop.way ^ 1)}
+        self._relinked = {
+            link_type: changes.edges(link_type) for hop in hops for link_type in (hop.link_type, hop.link_type ^ 1)
+        }
         self._sees = np.frombuffer(view.graph.audiences.visibility_mask(view.labels), np.bool_)
         self._rules = self._arrays["present_rules" if view.at == LATEST else "rules"]
 
@@ -109,7 +111,7 @@ class QuerySnapshot:
         """
         nodes = self.nodes(hop.start, rows)
         places, others = self._stored_edges(hop, nodes)
-        if relinked := self._relinked[hop.way]:
+        if relinked := self._relinked[hop.link_type]:
             starts = nodes.astype(np.int64) << NODE_BITS
             replaced, _ = join_sorted_unique(relinked.pairs, starts[places] + others)
             owners, own = expand_ranges(*relinked.pairs.searchsorted([starts, starts + (1 << NODE_BITS)]))
@@ -126,13 +128,13 @@ class QuerySnapshot:
         if self._changed[hop.start] and len(stored := (nodes < table.first + table.count).nonzero()[0]) < len(nodes):
             places, others = self._stored_edges(hop, nodes[stored])
             return stored[places], others
-        if at == LATEST and (sole := table.neighbours.get(hop.way)):
+        if at == LATEST and (sole := table.neighbours.get(hop.link_type)):
             own = np.subtract(nodes, table.first, dtype=np.int64)
             places = self._sees.take(sole[1].take(own)).nonzero()[0]
             return places, sole[0].take(own if len(places) == len(own) else own[places])
         firsts, groups = self._arrays["first_groups"], self._arrays["groups"]
         places, own = expand_ranges(firsts[nodes], firsts[nodes + 1])
-        along = groups[own, 0] == hop.way
+        along = groups[own, 0] == hop.link_type
         places, ranges = places[along], groups[own[along]]
         owners, own = expand_ranges(ranges[:, 1], ranges[:, 2])
         edges = self._arrays["rows"].take(own, axis=0)

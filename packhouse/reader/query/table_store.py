@@ -31,7 +31,9 @@ class Table:
         self.dictionaries = {key: _dictionary(stored, field) for key, field in self.stored.fields.items()}
         own_ids = graph.ids.offsets[self.first : self.first + self.count + 1]
         self.dictionaries[ID] = Dictionary("text", Texts(graph.ids.content, own_ids))
-        self.neighbours = {way: tuple(map(stored.array, pair)) for way, pair in self.stored.neighbours.items()}
+        self.neighbours = {
+            link_type: tuple(map(stored.array, pair)) for link_type, pair in self.stored.neighbours.items()
+        }
         self._writer, self._zone = EntityRenderer(graph.plan, self.plan), graph.plan.zone
 
     def live_code(self, row: LiveRow, field: str) -> int:

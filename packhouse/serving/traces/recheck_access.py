@@ -42,7 +42,7 @@ class _Rules:
     def __init__(self, release: OpenRelease) -> None:
         plan, book = release.manifest.plan, rulebook_of(release)
         types = [(one.name, one.guard, one.like, one.secrets, one.secret_of) for one in plan.types.values()]
-        self.whole = plan.clearances, plan.always, plan.mask, plan.ways, plan.rates, types
+        self.whole = plan.clearances, plan.always, plan.mask, plan.link_types, plan.rates, types
         self.fields = {(one.name, field) for one in plan.types.values() for field in one.fields}
         self.guards: dict[object, object] = {("decision", one.name): one.guard for one in book.decisions.values()}
         self.guards |= {("inference", one.name): one.guard for one in book.inferences}
@@ -88,8 +88,8 @@ class PackInputs(msgspec.Struct):
         found, finder = {entity: node for entity, node in nodes.items() if node is not None}, NodeFinder(live, view)
 
         def is_shown(edge: Edge) -> bool:
-            way = view.graph.plan.way_numbers.get(("facts", edge.relation, edge.outward, False), -1)
-            return is_linked(view, found[edge.start], way, found[edge.end])
+            link_type = view.graph.plan.link_type_ids.get(("facts", edge.relation, edge.outward, False), -1)
+            return is_linked(view, found[edge.start], link_type, found[edge.end])
 
         return (
             len(found) == len(nodes)
@@ -116,10 +116,10 @@ def inputs_of(assembly: AssembledPack) -> PackInputs:
         {entity: steps for entity, node in nodes.items() if (steps := _steps(view, node, shown=True))},
         [found.fragment.id for found in everything if found.slot != "facts" and found.node >= 0],
         [
-            Edge(end.fragment.id, way.name, way.outward, found.fragment.id)
+            Edge(end.fragment.id, link_type.name, link_type.outward, found.fragment.id)
             for found in filter(_is_entity, everything)
             for end, number in found.links
-            if _is_entity(end) and (way := graph.plan.ways[number]).name in graph.plan.relation_types
+            if _is_entity(end) and (link_type := graph.plan.link_types[number]).name in graph.plan.relation_types
         ],
     )
 
@@ -149,9 +149,9 @@ def _steps(view: GraphView, node: int, *, shown: bool) -> set[tuple[str, str]]:
     """Return the log and activity of the steps that have an access rule of their own."""
     graph = view.graph
     return {
-        (graph.plan.ways[way].name, graph.step(item).activity)
-        for way, rows in graph.groups(node)
-        if graph.plan.ways[way].slot == "process"
+        (graph.plan.link_types[link_type].name, graph.step(item).activity)
+        for link_type, rows in graph.groups(node)
+        if graph.plan.link_types[link_type].slot == "process"
         for item, guard in rows[:, [ITEM, GUARD]].tolist()
         if bool(view.visibility_mask[guard]) == shown and graph.audiences[guard] != access_rules.ANYONE
     }

@@ -55,7 +55,7 @@ def test_a_candidate_gives_a_silent_cluster_one_try(proxy, tmp_path):
 def test_only_a_changed_collection_is_sent(proxy, tmp_path):
     workspace, collections = through(proxy, tmp_path), ["a"] * 6 + ["b"] * 3
     shelved(workspace, SHOP, collection=collections, rule=[4, 5, 6] * 3)
-    for changed in ({"rule": [7, 8, 9] * 2 + [7, 7, 9]}, {"rule": [4, 5, 6] * 3, "born": [0] * 8 + [1]}):
+    for changed in ({"rule": [7, 8, 9] * 2 + [7, 7, 9]}, {"rule": [4, 5, 6] * 3, "valid_from": [0] * 8 + [1]}):
         proxy.requests.clear()
         shelved(workspace, SHOP, collection=collections, **changed)
         assert len(proxy.sent("_bulk")) == 2 * 3
@@ -63,45 +63,49 @@ def test_only_a_changed_collection_is_sent(proxy, tmp_path):
 
 def test_a_kept_index_and_its_changes_find_what_one_new_index_would(proxy, tmp_path, monkeypatch):
     workspace, random, sent = through(proxy, tmp_path), np.random.default_rng(0), []
-    texts, rules, died = [f"parcel {number % 30}" for number in range(60)], [1, 2] * 30, [9] * 60
+    texts, rules, valid_to = [f"parcel {number % 30}" for number in range(60)], [1, 2] * 30, [9] * 60
     monkeypatch.setattr(index_plan, "MIN_PASSAGES_TO_REUSE", 60)
     for step in range(9):
         if step == 8:
-            del texts[0], rules[0], died[0]
+            del texts[0], rules[0], valid_to[0]
         elif step % 3 == 1:  # a new version, and the first passage for a new audience
-            died[step], rules[0] = 5, 10 + step
-            for values, value in ((texts, f"parcel new {step}"), (rules, 2), (died, 9)):
+            valid_to[step], rules[0] = 5, 10 + step
+            for values, value in ((texts, f"parcel new {step}"), (rules, 2), (valid_to, 9)):
                 values.insert(step + 1, value)
         proxy.requests.clear()
-        index = shelved(workspace, texts, f"r{step}", rule=[rule + step for rule in rules], died=died)
+        index = shelved(workspace, texts, f"r{step}", rule=[rule + step for rule in rules], valid_to=valid_to)
         sent.append(len(proxy.sent("_bulk")) // 2)
         follows(monkeypatch, tmp_path / f"r{step}")
-        for visible in (np.equal(rules, 1), np.greater(rules, 1) & np.equal(died, 9), random.random(len(texts)) < 0.5):
+        for visible in (
+            np.equal(rules, 1),
+            np.greater(rules, 1) & np.equal(valid_to, 9),
+            random.random(len(texts)) < 0.5,
+        ):
             hits = index.search("parcel", visible, 100)
             assert (sorted(hit.passage for hit in hits), hits.degraded) == (np.flatnonzero(visible).tolist(), False)
     assert sent == [60, 2, 0, 0, 3, 0, 0, 4, 62]
 
 
 def test_each_edit_sends_its_new_passages_and_a_collection_keeps_few_indices(proxy, tmp_path, monkeypatch):
-    workspace, texts, died = through(proxy, tmp_path), [f"parcel {number}" for number in range(200)], [9] * 200
+    workspace, texts, valid_to = through(proxy, tmp_path), [f"parcel {number}" for number in range(200)], [9] * 200
     monkeypatch.setattr(index_plan, "MIN_PASSAGES_TO_REUSE", 2)
     sent, indices = [], []
     for step, edits in enumerate([0, 8, 4, 2, 2, 6]):
         for _ in range(edits):
-            died[len(texts) - 200] = 5
-            texts, died = [*texts, f"parcel {len(texts)}"], [*died, 9]
+            valid_to[len(texts) - 200] = 5
+            texts, valid_to = [*texts, f"parcel {len(texts)}"], [*valid_to, 9]
         proxy.requests.clear()
-        index = shelved(workspace, texts, f"r{step}", died=died)
+        index = shelved(workspace, texts, f"r{step}", valid_to=valid_to)
         sent.append(len(proxy.sent("_bulk")) // 2)
         indices.append(len(follows(monkeypatch, tmp_path / f"r{step}")))
-        for visible in (np.equal(died, 9), np.arange(len(died)) < 200):  # today, and before the edits
+        for visible in (np.equal(valid_to, 9), np.arange(len(valid_to)) < 200):  # today, and before the edits
             hits = index.search("parcel", visible, 300)
             assert (sorted(hit.passage for hit in hits), hits.degraded) == (np.flatnonzero(visible).tolist(), False)
     assert (sent, indices) == ([200, 8, 4, 2, 2, 222], [1, 2, 3, 4, 5, 1])
 
 
 def test_both_clauses_are_filtered_by_the_cluster_itself(proxy, tmp_path):
-    facets = {"rule": [1, 1, 2, *[1] * 6], "born": [0, 0, 0, 9, *[0] * 5], "died": [9, 9, 9, 9, 1, *[9] * 4]}
+    facets = {"rule": [1, 1, 2, *[1] * 6], "valid_from": [0, 0, 0, 9, *[0] * 5], "valid_to": [9, 9, 9, 9, 1, *[9] * 4]}
     index, replies = shelved(through(proxy, tmp_path, embedding=""), SHOP, **facets), []
     proxy.fault = lambda path, lines, forward: replies.append(forward(lines))
     index.search("refund parcel invoices", ~np.isin(np.arange(9), [1, 2, 3, 4]), 10)

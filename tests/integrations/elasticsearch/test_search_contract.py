@@ -63,8 +63,8 @@ def test_any_set_of_visible_passages_gives_those_and_no_others(shop):
         assert sorted(hit.passage for hit in hits) == np.flatnonzero(visible).tolist()
 
 
-SHOWN = {"rule": 1, "born": 1, "died": 9, "intents": [], "collection": "help"}
-HIDDEN = {"rule": 2, "born": 9, "died": 1, "intents": ["rule"], "collection": "archive"}
+SHOWN = {"rule": 1, "valid_from": 1, "valid_to": 9, "intents": [], "collection": "help"}
+HIDDEN = {"rule": 2, "valid_from": 9, "valid_to": 1, "intents": ["rule"], "collection": "archive"}
 
 
 @pytest.mark.parametrize("facet", [*SHOWN, "erased"])

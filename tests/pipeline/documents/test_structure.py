@@ -99,7 +99,7 @@ def test_windows_fit_and_lose_nothing(runs):
 
 
 def articles(found, document, at=2**61):
-    live = [row for row in found if row["document"].endswith(document) and row["born"] <= at < row["died"]]
+    live = [row for row in found if row["document"].endswith(document) and row["valid_from"] <= at < row["valid_to"]]
     return {row["headings"][-1]: row for row in live if row["headings"] and row["headings"][-1].endswith("条")}
 
 

@@ -55,14 +55,17 @@ CASES = {
 
 @pytest.mark.parametrize(("builds", "expected"), CASES.values(), ids=CASES)
 def test_what_is_in_force(workspace, builds, expected):
-    assert [(row["text"], row["born"], row["died"]) for row in split_rows(workspace, snapshot(builds))] == expected
+    assert [
+        (row["text"], row["valid_from"], row["valid_to"]) for row in split_rows(workspace, snapshot(builds))
+    ] == expected
 
 
 def test_an_edit_leaves_the_other_passages_as_they_were(workspace):
     builds = {10: one("## A\nOne.\n## B\nTwo.\n## C\nSix."), 20: one("## New\nTen.\n## A\nOne.\n## B\nTwo!")}
     found = split_rows(workspace, snapshot(builds))
     assert [
-        (row["id"], row["position"], row["born"], row["died"], row["updated_at"], row["rule"]) for row in found
+        (row["id"], row["position"], row["valid_from"], row["valid_to"], row["updated_at"], row["rule"])
+        for row in found
     ] == [
         ("doc:c/d#new", 0, 20, FOREVER, 20, 7),
         ("doc:c/d#a", 1, 10, FOREVER, 10, 7),
@@ -74,7 +77,7 @@ def test_an_edit_leaves_the_other_passages_as_they_were(workspace):
 
 def test_a_new_title_starts_a_row_and_keeps_the_time_of_the_wording(workspace):
     found = split_rows(workspace, [{"text": "One.", "valid_to": 5}, {"text": "One.", "title": "U", "valid_from": 5}])
-    assert [(row["title"], row["born"], row["updated_at"]) for row in found] == [("T", 1, 1), ("U", 5, 1)]
+    assert [(row["title"], row["valid_from"], row["updated_at"]) for row in found] == [("T", 1, 1), ("U", 5, 1)]
 
 
 def test_history_is_masked_with_todays_patterns(tmp_path):
@@ -101,10 +104,10 @@ histories = st.dictionaries(
 def test_at_any_instant_one_whole_version_is_in_force_or_none(workspace, builds):
     found = split_rows(workspace, snapshot(builds))
     wordings = {text for editions in builds.values() for text, _ in editions.values()}
-    assert all(row["updated_at"] <= row["born"] < row["died"] for row in found)
-    assert all((a["position"], a["born"]) < (b["position"], b["born"]) for a, b in pairwise(found))
+    assert all(row["updated_at"] <= row["valid_from"] < row["valid_to"] for row in found)
+    assert all((a["position"], a["valid_from"]) < (b["position"], b["valid_from"]) for a, b in pairwise(found))
     for at in range(62):
-        live = [row for row in found if row["born"] <= at < row["died"]]
+        live = [row for row in found if row["valid_from"] <= at < row["valid_to"]]
         text = "\n".join(f"## {row['headings'][0]}\n{row['text']}" for row in live)
         assert text in wordings | {""}
         assert len({row["id"] for row in live}) == len(live)

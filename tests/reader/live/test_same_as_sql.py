@@ -79,7 +79,7 @@ def served(site, side, *, deleted=False):
         version = graph.version(node, times.LATEST)
         links = set()
         for number, rows in graph.groups(node):
-            link_type = graph.plan.ways[number]
+            link_type = graph.plan.link_types[number]
             for item in rows[rows[:, VALID_TO] == times.FOREVER, ITEM].tolist():
                 step = graph.step(item) if link_type.slot == "process" else None
                 links.add((link_type.name, (step.activity, step.at) if step else graph.id_of(item).replace(side, "")))

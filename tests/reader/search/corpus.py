@@ -41,7 +41,10 @@ def indexed(root, passages, settings="", name="index"):
 
 def shelved(workspace, passages, name="index", **given):
     """With the columns that Elasticsearch filters by."""
-    usual, rows = {"collection": "help", "rule": 1, "intents": [], "born": 0, "died": FOREVER}, table(passages)
+    usual, rows = (
+        {"collection": "help", "rule": 1, "intents": [], "valid_from": 0, "valid_to": FOREVER},
+        table(passages),
+    )
     for column, value in usual.items():
         rows = rows.append_column(column, pa.array(given.get(column, [value] * len(passages))))
     workspace.state.create()

@@ -26,8 +26,8 @@ class IndexedPassages(NamedTuple):
     """1 where the facets below are out of date, and so another index has the passage."""
     audience: Rows
     intents: Rows
-    born: Rows
-    died: Rows
+    valid_from: Rows
+    valid_to: Rows
 
 
 class IndexPart(NamedTuple):

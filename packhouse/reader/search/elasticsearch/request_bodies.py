@@ -29,10 +29,10 @@ class WeightedClause(NamedTuple):
 
 def access_filter(places: IndexedPassages, visible: NDArray[np.bool_]) -> Body:
     """Build a filter for exactly the `visible` passages of one index, of which there is at least one."""
-    born, died = int(places.born[visible].max()), int(places.died[visible].min())
+    valid_from, valid_to = int(places.valid_from[visible].max()), int(places.valid_to[visible].min())
     conditions = [
-        (places.born <= born, {"range": {"born": {"lte": born}}}),
-        (places.died >= died, {"range": {"died": {"gte": died}}}),
+        (places.valid_from <= valid_from, {"range": {"born": {"lte": valid_from}}}),
+        (places.valid_to >= valid_to, {"range": {"died": {"gte": valid_to}}}),
     ]
     for name, facet in (("audience", places.audience), ("intents", places.intents)):
         values = np.unique(facet[visible])
