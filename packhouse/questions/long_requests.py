@@ -14,7 +14,7 @@ import msgspec
 from packhouse.core import ids
 from packhouse.packs.graph_walk import PackItem, PackItems, walk
 from packhouse.reader.graph_view import GraphView
-from packhouse.reader.search.analyser import analyse, sentences, words_and_bigrams
+from packhouse.reader.search.analyser import analyse, is_unspaced, sentences, words_and_bigrams
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 
 _SENTENCES, _WORDS_IN_SENTENCES, _WORDS = 3, 18, 40
@@ -32,11 +32,12 @@ _MAX_PASSAGES = 2
 _WANTS_ANOTHER = re.compile(
     r"(?i)\b(?:exchang|swap|replac|upgrad|downgrad|alternativ|variant|version|cheape[rs]|trade)|换|升级|便宜"
 )
-_CHANGES = re.compile(r"(?i)(?:\b(?:chang|modif|switch|updat|different\b)\w*|改)(?=((?:\W+\w+){0,4}|.{0,6}))")
+_CHANGES = re.compile(r"(?i)(?:\b(?:chang|modif|switch|updat|different\b)\w*|改)(?=((?<=改).{0,6}|(?:\W+\w+){0,4}))")
 """These words ask for another thing only if no field comes after them, as it does in "change my address"."""
 _SWEEPING = re.compile(r"(?i)\b(?:all|every\w*|any\w+|both|rest|other|another|most|least)\b|所有|全部|都|其他")
 _COMPARES = re.compile(
     r"(?i)\b(?:\w{3,}est|most|least|max\w*|min(?:imum)?|cheap\w*|expensive|how many)\b|最|便宜|贵|多少"
+    r"|\b(?<!no )(?:small|larg|bigg|long|short|tall|high|low|light|heavi)er\b|更|[大小长短]一?[点些号]"
 )
 """Words cannot tell which alternative is the cheapest or the largest, so such a request gets them all."""
 _UNDOES = re.compile(r"(?i)\b(?:return|cancel|refund)|退|取消")
@@ -53,7 +54,7 @@ def people_in_long_request(view: GraphView, anchors: Sequence[int], own: Sequenc
 
     A short request gives nobody. Nor does a caller with many rows, such as a clerk, stand in for a missing name.
     """
-    words = len(words_and_bigrams(request))
+    words = sum(0.5 if is_unspaced(word) else 1 for word in words_and_bigrams(request))  # two characters make a word
     said = sum(bool(sentence.strip()) for sentence in sentences(request))
     if words <= (_WORDS_IN_SENTENCES if said >= _SENTENCES else _WORDS):
         return []

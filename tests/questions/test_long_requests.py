@@ -62,14 +62,20 @@ def test_an_exchange_gets_every_own_row_and_the_fitting_alternatives_to_the_thin
     assert {model[0] for model in models(found)} == {"T"} and len(models(found)) < len(COLOURS)
 
 
-def test_a_comparison_gets_all_the_alternatives(shop):
-    assert models(facts(shop, "Please swap my watch for the cheapest red one.")) == {f"W{n}" for n in range(12)}
+@pytest.mark.parametrize("wanted", ["the cheapest", "a smaller"])
+def test_a_comparison_gets_all_the_alternatives(shop, wanted):
+    assert models(facts(shop, f"Please swap my watch for {wanted} red one.")) == {f"W{n}" for n in range(12)}
 
 
 @pytest.mark.parametrize("request_text", ["I am returning my kettle.", "Please change the address for my kettle."])
 def test_a_request_for_nothing_else_gets_no_alternatives(shop, request_text):
     found = facts(shop, request_text)
     assert "Line:A1|1" in found and not models(found)
+
+
+def test_a_chinese_request_asks_for_alternatives_too(shop):
+    request = "你好，我上周在你们店里买了一把 kettle。收到以后发现颜色和厨房不太搭配。请帮我换一把 lime 的，谢谢。"
+    assert "Model:T11" in {one["id"] for one in shop.json("ask", request, "--claim", "user=ann")["fragments"]}
 
 
 def test_no_other_customers_rows_come_through_a_shared_thing(shop):
