@@ -31,7 +31,7 @@ NEIGHBOURS = f"MATCH (a:Entity {{id: $id}})-[l:Link]->(b:Entity) WHERE {VISIBLE}
 QUERIES = {
     "anchor": f"MATCH (b:Entity {{id: $id}}) WHERE {VISIBLE} RETURN {FIELDS}",
     "small": f"{NEIGHBOURS} l.small RETURN l.way, b.recent, {FIELDS}",
-    "large": f"{NEIGHBOURS} l.way = $way RETURN {FIELDS} ORDER BY b.recent DESC, b.id LIMIT 10",
+    "large": f"{NEIGHBOURS} l.way = $way RETURN {FIELDS} ORDER BY b.recent DESC LIMIT 10",
     "count": f"{NEIGHBOURS} l.way = $way RETURN count(*)",
 }
 SMALL = 30
@@ -55,7 +55,9 @@ def load(root: Path) -> None:
             copy links to '{root}/links.parquet';
             copy (
                 select e.id, e.record, coalesce(e.updated_at, epoch_us(e.valid_from)) as updated_at,
-                    coalesce(e.updated_at, epoch_us(e.valid_from)) as recent,
+                    row_number() over (
+                        order by coalesce(e.updated_at, epoch_us(e.valid_from)), split_part(e.id, ':', 2)::bigint
+                    ) as recent,
                     coalesce(ways, []) as ways, coalesce(degrees, []) as degrees, coalesce(steps, '[]') as steps,
                     e.type = 'Product' as open, true as staff,
                     coalesce(owner.record, e.record) ->> 'region' as region,
@@ -144,7 +146,7 @@ class View:
             return self.remember(rows), degree - len(rows)
         if entity not in self.small:
             rows = self.assembler.query("small", id=entity, **self.access)
-            self.small[entity] = sorted(rows, key=lambda row: (-row[1], row[2]))
+            self.small[entity] = sorted(rows, key=lambda row: -row[1])
         rows = [row[2:] for row in self.small[entity] if row[0] == way]
         return self.remember(rows[:most]), len(rows[most:])
 
