@@ -16,8 +16,6 @@ from packhouse.release.plan import SLOTS, Slot
 from packhouse.release.type_layouts import ListRule, TypeLayout
 
 _MAX_PASSAGES = 50
-TOTALS_PREFIX = "query:totals:"
-"""What the id starts with of a fact that holds the `totals` of a type's `pack`."""
 _MUST_HAVE = 0.5
 """The distance that `always` ranks a neighbour at: after the anchors, and before all other neighbours."""
 Paths = tuple[tuple[int, ...], ...]

@@ -15,7 +15,7 @@ from packhouse.core.cel.expressions import Expression, Reference
 from packhouse.core.cel.values import to_rule_value
 from packhouse.core.decimal_json import encode
 from packhouse.decisions.rule_inputs import nested_value
-from packhouse.packs.markup import MAX_FRAGMENTS
+from packhouse.packs.markup import MAX_FRAGMENTS, TOTALS_PREFIX
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.query.catalog import Path
 from packhouse.reader.query.snapshot import Column, QuerySnapshot
@@ -77,7 +77,7 @@ class NeighbourList:
         back = f"~{link.name}" if link.outward and type_name == self._type else link.name
         query = {"type": self._type, "where": [{"field": f"{back}.id", "op": "=", "value": entity}]}
         data = encode({"query": query | {"measures": measures}, "rows": [row]})
-        return Totals(f"query:totals:{back}/{entity}", text, source, data)
+        return Totals(f"{TOTALS_PREFIX}{back}/{entity}", text, source, data)
 
     def _read(self, field: str) -> Column:
         return self._snapshot.read(Path((), self._type, field, self._fields[field].kind), self._rows)

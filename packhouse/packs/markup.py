@@ -11,6 +11,8 @@ from packhouse.release.type_layouts import TypeLayout
 
 MAX_FRAGMENTS = 999
 HEADINGS = {slot: f"{slot.title()}:\n" for slot in SLOTS}
+TOTALS_PREFIX = "query:totals:"
+"""What the id starts with of a fact that holds the `totals` of a type's `pack`."""
 ROW_MARK = "n"
 """In a table's header, it stands for the mark that each row gives after its own."""
 _TABLE_WORDS = " | all rows: =", "Only of rows and for are shown\n"

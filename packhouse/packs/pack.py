@@ -11,6 +11,7 @@ from packhouse.packs.budget import FittedFragments, fit_to_budget
 from packhouse.packs.cut_lists import CutList, describe_cuts, find_cuts
 from packhouse.packs.graph_walk import PackItems
 from packhouse.packs.trust_filter import trust_of
+from packhouse.reader.live.live_graph import LiveGraph
 from packhouse.release.plan import Slot
 
 Status = Literal["ok", "insufficient", "degraded"]
@@ -83,7 +84,10 @@ class AssembledPack:
 
     def _fit(self, budget: int | None) -> FittedFragments:
         notes = markup.notes(self.findings.unresolved, self.findings.notes)
-        taken = self.opening.tokens + (self.view.graph.count([notes])[0] if notes else 0)
+        taken = self.opening.tokens
+        if notes:
+            assert isinstance(self.view.graph, LiveGraph)
+            taken += self.view.graph.count([notes])[0]
         fitted = fit_to_budget(self.view, self.findings, budget, taken)
         for mark, found in enumerate(fitted.kept, 1):
             found.mark = mark

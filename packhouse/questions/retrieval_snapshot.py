@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from packhouse.core import ids
 from packhouse.core.retrieval_log import RetrievalLog
-from packhouse.packs.graph_walk import TOTALS_PREFIX, PackItem, PackItems, reachable_items, walk
+from packhouse.packs.graph_walk import PackItem, PackItems, reachable_items, walk
+from packhouse.packs.markup import TOTALS_PREFIX
 from packhouse.packs.pack import Status
 from packhouse.questions.data.computed_facts import PREFIX, Computation, computed_fact
 from packhouse.questions.document_catalog import DocumentCatalog, Visible, summary_levels
