@@ -6,8 +6,9 @@ from collections import defaultdict
 from typing import NamedTuple, cast
 
 from packhouse.core import ids, name_matching
-from packhouse.core.name_folding import fold
+from packhouse.core.name_folding import fold, is_chinese
 from packhouse.core.times import LATEST
+from packhouse.questions.data.vocabulary import SYNONYM_GROUPS
 from packhouse.questions.names.term_index import NameIndex
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.history_types import LiveChange, decode_change
@@ -24,6 +25,10 @@ _AFTER_TYPE = re.compile(r" (?:no|nr|num|number|id|called|named|titled|编 号|�
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d ]+|(?!(?:19|20)\d\d )\d{4,} ")
 _UNIT = re.compile(
     r"(?:minute|hour|day|week|month|year|dollar|euro|pound|item|unit)s?|usd|eur|gbp|yuan|[元块天日年个件]"
+)
+_BEFORE_VALUE = re.compile(
+    r"(?:\b(?:over|under|above|below|than|exceeding|at least|at most|up to|zip|zip code|postcode|postal code)(?: is)?"
+    r"|超 过|[大小高低少多] 于|至 少|不 到|邮 编)$"
 )
 _CURRENCY = re.compile(r"[$€£¥] ?(\d+)")
 # Not a part of an amount, a percentage, a date or a time. The first group is set where it is the end of a code.
@@ -126,13 +131,16 @@ class EntityNames:
 
 
 def _words_for(type_name: str, synonyms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
-    """What a text may call a type, each with a space before and after it."""
+    """List what a text may call a type, in English and Chinese, each with a space before and after it."""
     own = {
         name_matching.normalise_name(type_name),
         name_matching.normalise_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type_name)),
     } - {""}
     groups = [set(map(name_matching.normalise_name, group)) for group in synonyms]
-    own = own.union(*(group for group in groups if group & own)) - {""}
+    everyday = [group for group in SYNONYM_GROUPS if f"{group[0]} " in own]
+    everyday = everyday or [group for group in SYNONYM_GROUPS if any(f"{word} " in own for word in group)][:1]
+    chinese = {" ".join(word) + " " for group in everyday for word in group if is_chinese(word) and len(word) > 1}
+    own = own.union(chinese, *(group for group in groups if group & own)) - {""}
     plurals = {re.sub(r"(?<=[^aeiou])y $", "ie ", re.sub(r"(s|x|ch|sh) $", r"\1e ", name))[:-1] + "s " for name in own}
     return tuple(f" {' '.join(map(fold, name.split()))} " for name in sorted(own | plurals))
 
@@ -158,7 +166,9 @@ def _stands_alone(text: str, words: list[str], mention: name_matching.Mention) -
     if mention.end - mention.start == len(words):
         return True
     if _CODE.fullmatch(mention.name):
-        return not name.isdigit() or not (_has_unit(words, mention.end) or name in _CURRENCY.findall(text))
+        is_value = _BEFORE_VALUE.search(" ".join(words[max(0, mention.start - 4) : mention.start]))
+        is_amount = _has_unit(words, mention.end) or name in _CURRENCY.findall(text)
+        return not name.isdigit() or not (is_value or is_amount or words[mention.end : mention.end + 1] == ["以"])
     if name.isascii() and set(analyse(name)) <= FUNCTION_WORDS:
         return False
     if name_matching.is_distinctive(mention.name):

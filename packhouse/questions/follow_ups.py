@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from packhouse.core import ids
+from packhouse.core.name_folding import is_chinese
 from packhouse.questions.names.wording import Wording
 
 _PRONOUN = re.compile(
@@ -19,6 +20,7 @@ _POINTS_ELSEWHERE = re.compile(
 _CONTINUES = re.compile(
     r"(?i)^\W*(?:(?:ok(?:ay)?|so)\W+)?(?:and|also|then|(?:what|how)\s+about)\b|^(?:那|还有|還有)|呢\W*$"
 )
+_ASKS_ABOUT_MANY = re.compile(r"多少(?![钱錢])|[几幾哪最每各总總]|所有|全部|平均|超[过過]")
 STEP = re.compile(
     r"""(?ix)
     (?P<before> \b(?:(?:the\s+)?one\s+before|(?:the\s+\w+|^and)\s+before(?=\s+(?:that|this|it)\b))
@@ -71,5 +73,7 @@ def _has_own_subject(wording: Wording) -> bool:
     """Tell whether a type is asked about at large, as in "how many orders in May?" but not "where is the order?"."""
     for end in range(1, len(wording.words) + 1):
         if wording.names.types_before(wording.words, end) & wording.types:
+            if is_chinese(wording.words[end - 1]):  # which has no articles and no plural
+                return bool(_ASKS_ABOUT_MANY.search(wording.text))
             return wording.words[max(0, end - 2)] != "the" or wording.words[end - 1].endswith("s")
     return False

@@ -15,7 +15,6 @@ CONFIG = """
     access: {default: {any: ["roles:staff"]}}
     caller: {Customer: customer_id}
     embedding: none
-    search: {synonyms: [[order, 订单], [customer, 客户], [product, 产品]]}
     sources: {customers: {path: customers.csv}, orders: {path: orders.csv}, products: {path: products.csv}}
     entities:
       Customer:
@@ -113,6 +112,7 @@ def shop(tmp_path_factory):
         ("where is #W123?", ["Order:#W123"]),
         ("track sh5072", ["Order:SH-5072"]),
         ("order 5072", ["Order:SH-5072"]),
+        ("客戶5", ["Customer:C05"]),
         ("customer #5", ["Customer:C05"]),
         ("nancy's orders", [["Customer:C05", "Customer:C06"]]),
         ("tell me about Marlowe", [["Customer:C09", "Product:4"]]),
@@ -123,6 +123,8 @@ def shop(tmp_path_factory):
         ("配送时间是多久", []),
         ("orders placed in May or April", []),
         ("customers in Leeds", []),
+        ("orders over 1072", []),
+        ("orders whose status is 'delivered'", []),
         ("how many orders were delivered", []),
         ("How Many Orders Were Late", []),
         ("how many ordrs were cancled", []),
@@ -212,6 +214,17 @@ def test_a_session_says_that_it_followed_up_and_lets_go_after_an_unknown_name(sh
     unknown = shop.ask("what about zed quux?", session="s")
     assert (unknown["anchors"], unknown["unresolved"], unknown["status"]) == ([], ["zed quux"], "insufficient")
     assert shop.ask("and his city?", session="s")["anchors"] == []
+
+
+def test_the_one_before_steps_through_the_ranking_of_the_last_answer(shop):
+    shop.start("t")
+    shop.ask("latest delivered order of Nancy Davolio", session="t")
+    before = shop.ask("and the one before?", session="t")
+    assert before["anchors"] == ["Order:1072"]  # 1073 was cancelled
+    assert "Read as a follow-up about Order:1072." in before["notes"]
+    first = shop.ask("上一个呢", session="t")
+    assert (first["anchors"], first["unresolved"], first["status"]) == ([], ["上一个"], "insufficient")
+    assert shop.ask("the next one", session="t")["anchors"] == ["Order:1074"]
 
 
 def test_live_events_and_as_of_apply_to_near_matches(shop, tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from packhouse.core.name_folding import is_chinese
-from packhouse.questions.names.candidates import Candidate, other_number
+from packhouse.questions.names.candidates import Candidate, Fit, other_number
 from packhouse.questions.names.ordinary_words import (
     COMMON,
     FAMILIAR,
@@ -71,7 +71,9 @@ def _best(wording: Wording, rivals: list[Candidate]) -> Candidate | None:
 def _reads_as_name(wording: Wording, one: Candidate, *, typed: bool) -> bool:
     """Weigh the signs of a name against how ordinary the words are. `typed` says that its type stands next to it."""
     start, end, is_whole = one.start, one.end, not one.fit.is_part
-    if one.is_identifier or wording.is_quoted(start, end) or wording.is_titled(start):
+    if one.is_identifier or wording.is_titled(start):
+        return True
+    if wording.is_quoted(start, end) and (typed or (one.fit <= Fit.WHOLE and not wording.is_field_value(start, end))):
         return True
     if end - start == len(wording.words) and is_whole and not one.fit.has_typo:
         return True
@@ -95,7 +97,7 @@ def _reads_as_name(wording: Wording, one: Candidate, *, typed: bool) -> bool:
             return True
         if not common and not (one.fit.has_typo and all(map(is_ordinary, telling))):
             return True
-    if is_whole and end - start > 1 and (not common or (len(telling) > 1 and not one.fit.has_typo)):
+    if is_whole and end - start > 1 and (not common or len(telling) > 1 + one.fit.has_typo):
         return True
     if not capitalised and not _stands_out(wording, one, telling):
         return False

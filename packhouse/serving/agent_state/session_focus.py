@@ -44,7 +44,7 @@ def keep_focus(session: SessionStore, question: Question, answer: Answer) -> Non
     anchors, is_step = answer.record.anchors, STEP.search(question.query)
     if not anchors and (is_step or not (answer.assembly.findings.unresolved or answer.ambiguous)):
         return
-    ranking = None if is_step else _ranking(getattr(answer, "query", None))
+    ranking = None if is_step else _ranking(answer.query)
     if anchors == session.anchors() and not ranking:
         return
     store = session.agent_store
