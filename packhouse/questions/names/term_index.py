@@ -129,7 +129,7 @@ class NameIndex:
 
 def union(parts: list[Numbers]) -> Numbers:
     merged = np.sort(np.concatenate([NOTHING, *parts]), kind="stable")  # which merges sorted runs in linear time
-    return merged[np.diff(merged, prepend=-1) != 0]
+    return np.asarray(merged[np.diff(merged, prepend=-1) != 0])
 
 
 def is_among(numbers: Numbers, ordered: Numbers) -> NDArray[np.bool_]:

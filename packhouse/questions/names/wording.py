@@ -53,7 +53,7 @@ class Wording:
         own = [words.replace(" ", "") for name in self.types for words in self.names.type_words[name]]
         if self._has_columns:
             catalog = catalog_of(self.view)
-            own += [name for listed in (*catalog.fields.values(), *catalog.relations.values()) for name in listed]
+            own += [name for one in self.types for name in (*catalog.fields[one], *catalog.relations[one])]
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join([*self.types, *own]))
         words = set(re.findall(r"[^\W_]{2,}", spaced.lower()))
         return words | {f"{word}s" for word in words}
