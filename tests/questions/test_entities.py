@@ -220,7 +220,7 @@ def test_the_one_before_steps_through_the_ranking_of_the_last_answer(shop):
     shop.start("t")
     shop.ask("latest delivered order of Nancy Davolio", session="t")
     before = shop.ask("and the one before?", session="t")
-    assert before["anchors"] == ["Order:1072"]  # 1073 was cancelled
+    assert (before["anchors"], before["status"]) == (["Order:1072"], "ok")  # 1073 was cancelled
     assert "Read as a follow-up about Order:1072." in before["notes"]
     first = shop.ask("上一个呢", session="t")
     assert (first["anchors"], first["unresolved"], first["status"]) == ([], ["上一个"], "insufficient")
