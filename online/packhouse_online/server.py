@@ -13,7 +13,7 @@ from typing import Any
 
 from flask import Flask
 from granian import Granian
-from granian.constants import Interfaces
+from granian.constants import Interfaces, RuntimeModes
 from granian.log import LogLevels
 
 from packhouse.serving import api
@@ -67,6 +67,7 @@ def run(make_app: Callable[[], Flask], host: str, port: int, workers: int) -> No
         address=host,
         port=port,
         interface=Interfaces.RSGI,
+        runtime_mode=RuntimeModes.mt,
         workers=workers,
         backlog=MAX_CONNECTIONS,
         backpressure=MAX_CONNECTIONS,
