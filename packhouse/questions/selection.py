@@ -29,7 +29,7 @@ _CHANGES_MEANING = re.compile(
 
 def has_answer(index: SearchIndex, retrieval: Retrieval) -> bool:
     """Among more passages, one is likelier to be near by chance, so a hit with few of the query's words needs more."""
-    doublings = log2(max(1, int(retrieval.visible.sum()) / _MANY_PASSAGES)) if index.pins.model else 0
+    doublings = log2(max(1, index.count(retrieval.visible) / _MANY_PASSAGES)) if index.pins.model else 0
     needed = index.pins.min_evidence + min(_MAX_MARGIN, _MARGIN * doublings)
     hits = [hit for hit in retrieval.hits if hit.evidence >= needed or hit.keywords >= _WORDED]
     return any(index.sufficient(wording, hits) for wording in retrieval.wordings)

@@ -51,7 +51,7 @@ def test_both_set_ups_answer_alike_and_two_readers_agree_within_a_second(postgre
             shared = fmean(len(set(one) & set(other)) / len(one) for one, other in pairs)
             print(f"{len(packs)} packs; {sum(a == b for a, b in pairs)} of {len(pairs)} lists alike; {shared:.3f}")
             assert their_packs == packs and shared >= 0.97 and all(one[0] == other[0] for one, other in pairs)
-        assert sum("_msearch" in path for path, _ in proxy.requests) == 2 * len(searches)
+        assert sum("_msearch" in path and "aggs" not in lines[1] for path, lines in proxy.requests) == 2 * len(searches)
         assert fleet.cypher("MATCH (n:Packhouse) WHERE n._type IS NOT NULL RETURN count(n)") == [[counts["entities"]]]
 
         order, customer = (next(one for one in entities if one.startswith(kind)) for kind in ("Order:", "Customer:"))

@@ -55,6 +55,7 @@ def elasticsearch(folder, java_options=QUICK_START):
     (folder / "config").mkdir()
     (folder / "config/elasticsearch.yml").write_text(json.dumps(settings))
     command += ["-Dsun.net.httpserver.nodelay=true", "--enable-native-access=ALL-UNNAMED"]
+    command += ["-Dsun.net.httpserver.idleInterval=3600"]  # or it may close a connection that is about to be reused
     command += ["--add-modules=jdk.incubator.vector", "SingleNode", folder, SERVERS / "elasticsearch-modules"]
     url = f"http://127.0.0.1:{port}"
 

@@ -30,7 +30,7 @@ class WeightedClause(NamedTuple):
 def access_filter(places: IndexedPassages, visible: NDArray[np.bool_]) -> Body:
     """Build a filter for exactly the `visible` passages of one index, of which there is at least one."""
     valid_from, valid_to = int(places.valid_from[visible].max()), int(places.valid_to[visible].min())
-    conditions = [
+    conditions: list[tuple[NDArray[np.bool_], Body]] = [
         (places.valid_from <= valid_from, {"range": {"born": {"lte": valid_from}}}),
         (places.valid_to >= valid_to, {"range": {"died": {"gte": valid_to}}}),
     ]
