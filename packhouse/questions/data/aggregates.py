@@ -143,10 +143,18 @@ def add_measures(
 ) -> None:
     context, (quantity, op) = draft.context, measured[0]
     keys = [column_of(context, noun, quantity.type) for noun in nouns]
+    if op == "avg":  # the average per booking of a booking's own field is its plain average
+        kept = [pair for pair in zip(keys, nouns, strict=True) if pair[0][:2] != (quantity.type, "id")]
+        keys, nouns = [key for key, _ in kept], [noun for _, noun in kept]
     per = None
     if is_average and op != "count_distinct":
         parents = [one for one in context.free("type") if one.term.type != quantity.type and not one.is_verb]
         is_total = op == "count" or bool(context.every("money"))
+        is_per_event = any(
+            key.field == "id" and context.schema.time_of(key.type) and not context.schema.labels(key.type)
+            for key in keys
+        )
+        is_total |= is_per_event and quantity.usual_op == "sum"
         if (
             is_total
             and keys

@@ -14,7 +14,7 @@ from packhouse.questions.data.restrictions import Restriction, one_of
 from packhouse.questions.data.schema_words import TIMES
 from packhouse.questions.data.time_conditions import birth_date, lateness
 from packhouse.questions.data.vocabulary import UNITS
-from packhouse.questions.data.words import stems_of_name
+from packhouse.questions.data.words import key_of, stems_of_name
 
 RANKING = ("highest", "lowest", "most", "least", "latest", "earliest", "oldest", "youngest")
 _NEGATABLE = ("value", "field", "type", "window", "comparison", "late", "step")
@@ -157,13 +157,15 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
     before, after = context.beside(phrase, -1, ["not", "sum", "verb"]), context.beside(phrase, 1, ["distinct"])
     if phrase.role == "number":
         is_counted = context.beside(phrase, 1, ["value"]).kind == "type" and before.kind == "type"
-        is_ranked = before.role in RANKING or after.role in RANKING
+        is_ranked = after.role in RANKING or (before.role in RANKING and before.role not in ("most", "least"))
         if is_ranked or not (context.is_number(before) or context.is_number(after) or is_counted):
             return None
     compared: Comparison = phrase.value if phrase.role == "comparison" else Comparison((("=", phrase.value),))
     subject, bounds, unit = subject_before(context, phrase), compared.bounds, ""
     if after.text.lower() in UNITS and not context.gap(phrase, after):
         unit, after.used = after.text.lower(), True
+    if is_rate := after.kind == "field" and context.gap(phrase, after) in ("a", "an"):
+        after.role = "word"  # "under 100 a night" says nothing about the number of nights
     counted = context.beside(phrase, 1, ["value", "distinct"])
     op = "avg" if any(not one.used for one in context.every("avg") if 0 < phrase.start - one.end < 30) else ""
     if compared.about == "age" or unit in ("years old", "岁"):
@@ -203,6 +205,7 @@ def _comparison(context: Context, phrase: Phrase) -> Restriction | Threshold | N
         raise NotUnderstoodError(phrase.text)
     phrase.used = True
     bounds = tuple((sign, _converted(number, unit, quantity, phrase)) for sign, number in bounds)
+    after.used |= is_rate and set(key_of(after.text)) <= set(stems_of_name(quantity.field or ""))
     if compared.about == "average":
         bounds = ((bounds[0][0], _average(context, phrase, quantity)),)
     totals = [

@@ -90,6 +90,14 @@ class Context:
         return self.schema.fields[term.type].get(term.name, "") if term.kind == "field" else ""
 
     def is_number(self, phrase: Phrase) -> bool:
+        """Tell whether a phrase can be measured. The floor in "which floor has the most rooms" is a group."""
+        before = self.beside(phrase, -1) if phrase in self.phrases else phrase
+        if (
+            phrase.kind == "field"
+            and before.text.lower() in ("which", "哪个", "哪一", "哪")
+            and not self.gap(before, phrase)
+        ):
+            return False
         return phrase.kind in ("money", "span") or self.kind_of(phrase.term) == "number"
 
     def route(self, start: str, end: str, near: Phrase | None = None) -> Route:

@@ -12,7 +12,7 @@ from packhouse.questions.data.phrases import Phrase
 from packhouse.questions.data.quantities import Quantity, amount, is_named, named_quantity, numbers_named, quantity_of
 from packhouse.questions.data.queries import Column, column_of, grouping, listing, with_windows
 from packhouse.questions.data.restrictions import Restriction
-from packhouse.questions.data.schema_words import Term
+from packhouse.questions.data.schema_words import TIMES, Term
 from packhouse.questions.data.subjects import kind_named, linking_type
 from packhouse.questions.data.time_conditions import birth_date, time_field
 
@@ -73,7 +73,8 @@ def _how_many(context: Context, phrase: Phrase) -> tuple[int, int]:
 
 def _is_subject(context: Context, phrase: Phrase) -> bool:
     return not phrase.used and (
-        phrase.kind in ("type", "period") or (phrase.kind == "field" and not context.is_number(phrase))
+        phrase.kind in ("type", "period")
+        or (phrase.kind == "field" and not context.is_number(phrase) and context.kind_of(phrase.term) not in TIMES)
     )
 
 

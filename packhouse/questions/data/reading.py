@@ -139,7 +139,8 @@ class DataQuestion:
             notes=context.notes,
             wants_figures=bool(figures and context.types()),
             has_conditions=bool(context.every("window", "value")),
-            is_bare=all(one.kind in ("type", "field", "verb", "relation") for one in context.phrases),
+            is_bare=len(WORD.findall(self._text)) == 1
+            or all(one.kind in ("type", "field", "verb", "relation") for one in context.phrases),
             may_ask_for_a_rule=bool(context.every("span", "how_much"))
             and not context.every("window", "value")
             and all(one.role == "how_much" for one in figures),

@@ -89,6 +89,9 @@ def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     key, terms = key_of(phrase.text), list(phrase.terms)
     if any(term.kind == "type" and term.score >= 0.95 for term in terms) and not phrase.is_verb:
         return [term for term in terms if term.kind == "type" or (term.kind != "relation" and term.score >= 0.95)]
+    if any(term.kind == "type" and term.score >= 0.7 for term in terms) and not phrase.is_verb:
+        # A synonym of a type, as "parcel" is of "delivery", is not also one of `delivered_at`.
+        terms = [term for term in terms if term.score >= 0.9 or context.kind_of(term) not in TIMES]
     if key in _UNIT_WORDS:  # not the "unit" of `unit_price`, and those in stock only if the question says so
         is_stock = bool(re.search("(?i)stock|inventory|on hand|库存", context.text))
         numbers = [term for term in terms if context.kind_of(term) == "number" and not is_named(term.name, "price")]

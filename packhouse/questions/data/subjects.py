@@ -22,6 +22,14 @@ def name_subjects(context: Context) -> None:
         end, given = _end_of(context, phrase.term), {one.term.type for one in context.every("value")}
         if is_noun and is_asked and end and end not in given:
             phrase.term = Term("type", end)
+    for phrase in context.free("money") if not context.every("type", "who") else ():
+        if (
+            phrase.text.lower().endswith(("er", "ers"))
+            and phrase.text.lower() != "turnover"
+            and (name := _person(context))
+        ):
+            noun = Phrase(phrase.end, phrase.end, phrase.text, "noun", term=Term("type", name))  # "biggest spender"
+            context.phrases.insert(context.phrases.index(phrase) + 1, noun)
     for phrase in context.free("who"):
         after = context.beside(phrase, 1)
         is_relative = context.beside(phrase, -1).kind in ("type", "value") and not context.is_chinese

@@ -92,7 +92,8 @@ _FILLER = """a an the of in on at to for from with within into and is are was we
     告诉我 我想知道
     查 查询 查一下 看看 看 一下 我们 你们 咱们 目前 现在 当前 所有 全部 分别 里 中 从 到 给 被 把 为 于 来自 属于 位于
     统计
-    叫 类 名字 情况 记录 那 这 是否 有没有 至今 下 做 用 使用 共有 人 地 信息 一共有 到底 究竟 大概 大约 来着 哈 嘛 哦
+    叫 类 通过 经由 名字 情况 记录 那 这 是否 有没有 至今 下 做 用 使用 共有 人 地 信息 一共有 到底 究竟 大概 大约
+    来着 哈 嘛 哦
     啦
     麻烦 帮忙 帮 想 知道 算 算一下 计算 显示 列 出 一些 些 名单 列表 清单 详情 总体 整体 公司 店里 系统 上 内 间 期间
     由 向 对 跟 并 且 而且 以及 其中 之 所 着 就 才 只 又 也 来 去 往 门 台 本 部 辆 架 场 项 份 叫什么 叫做 名称 姓名
@@ -149,6 +150,7 @@ _SYNONYMS = """
     insure insurance 医保 保险 参保
     overdue late past_due 逾期
     sales_rep sales_representative 销售代表
+    night 晚 夜
     room 房 房间 客房
     course class 课
     no_show miss 爽约 缺席
