@@ -4,6 +4,8 @@ name: shop
 access:
   default: {any: ["roles:support", "roles:finance"]}
 
+caller: {Customer: customer_id}                                                    # who "my" and "me" mean
+
 sources:
   customers: {path: data/customers.csv}
   orders: {path: data/orders.csv, trust: reviewed}
