@@ -87,3 +87,10 @@ def test_a_change_stream_updates_flattened_members_and_empties_those_that_are_go
     assert site.cli("ingest", str(tmp_path / "in.jsonl")).exit_code == 0
     data = site.data("User:u0", roles=["support", "privacy"], region="north")
     assert (data["address_city"], data.get("address_zip")) == ("York", None)
+
+
+def test_erasing_a_row_erases_what_was_nested_in_it(site, tmp_path):
+    site = site.copy(tmp_path)
+    assert "Card:c0" in site.json("erase", "User:u0", "--yes")["same_row"]
+    assert site.fragments("Card:c0", **NORTH) is None
+    assert site.fragments("Card:c1", roles="support", region="south")

@@ -38,7 +38,7 @@ def erase(workspace: Workspace, identifier: str) -> ErasureResult:
     # A build that finds the erasure deletes the row, so all that needs its values is done before it is recorded.
     with house.open_history(state.history / pointer.history) as history:
         identifiers = _with_former_ids(history, plan, identifier)
-        row = same_row(workspace.config, plan, identifier, partial(_rows, workspace, history, plan, identifier))
+        row = same_row(workspace.config, plan, identifier, partial(_rows, workspace, history, plan))
         identifiers = [form for name in (*identifiers, *row.ids) for form in key_spellings.spellings_of(name)]
         survey = RelatedData(history, journal, plan, identifiers)
         is_personal, (naming, holding) = survey.personal_search(), survey.other_texts()
@@ -84,11 +84,11 @@ def _with_former_ids(history: house.Connection, plan: Plan, identifier: str) -> 
 
 
 def _rows(
-    workspace: Workspace, history: house.Connection, plan: Plan, entity: str, source: str, columns: Sequence[str]
+    workspace: Workspace, history: house.Connection, plan: Plan, source: str, columns: Sequence[str]
 ) -> Iterator[Record]:
-    """Yield every version of the type's rows if history has the columns, or else the source's current rows."""
-    kind = ids.type_of(entity)
-    if plan.types[kind].columns.keys() >= set(columns):
+    """Yield every version of the source's rows if a type's history has the columns, or else its current rows."""
+    holding = (name for name, one in plan.types.items() if one.source == source and one.columns.keys() >= set(columns))
+    if kind := next(holding, None):
         versions = "select distinct record from entity_versions where type = ?"
         yield from (decode_record(record) for (record,) in history.execute(versions, [kind]).fetchall())
         return
@@ -96,7 +96,10 @@ def _rows(
         try:
             table = pq.read_table(read_inputs(workspace, reuse_tables=True).landed[source].file, columns=list(columns))
         except PackhouseError as error:  # the erasure must not wait for a source. The collection is reported instead
-            log.warning("The sources cannot be read (%s), so the row's document was not found.", type(error).__name__)
+            log.warning(
+                "The sources cannot be read (%s), so what else was made from the row was not found.",
+                type(error).__name__,
+            )
             return
         finally:
             delete_landed_inputs(workspace)

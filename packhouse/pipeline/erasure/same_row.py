@@ -3,7 +3,7 @@
 An erasure cannot be undone, so a match must be certain: the same values in the same columns of the same source.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -12,10 +12,13 @@ from sqlglot.lineage import lineage
 
 from packhouse.config.schema import Config
 from packhouse.core import ids
+from packhouse.pipeline.land.nested_sources import name_in_child
 from packhouse.release.plan import Plan, TypePlan
 
 Column = tuple[str, str]
 """A source's name and the name of one of its columns."""
+KeyedSources = Mapping[str, tuple[str, Sequence[str]]]
+"""By the prefix of a type's or a collection's ids: its source and its key columns."""
 ReadRows = Callable[[str, Sequence[str]], Iterable[Mapping[str, object]]]
 """A function that reads columns of a source's rows: from history if it has them, and else from the source."""
 
@@ -61,7 +64,34 @@ def same_row(config: Config, plan: Plan, identifier: str, read_rows: ReadRows) -
             found.shared.extend(prefix + document for document in shared)
             if not (alone or shared):
                 found.unmatched.append(prefix.removeprefix("doc:").removesuffix("/"))
+    for entity in [identifier, *found.ids] if own_type else []:
+        if (shape := plan.types.get(ids.type_of(entity))) and shape.source:
+            _add_nested_rows(config, keyed, shape, entity, read_rows, found)
     return found
+
+
+def _add_nested_rows(
+    config: Config, keyed: KeyedSources, parent: TypePlan, entity: str, read_rows: ReadRows, found: SameRow
+) -> None:
+    """Add what was made from the lists and maps inside the entity's row, such as a person's payment cards."""
+    for child, parent_key in _nested_sources(config, parent.source, list(parent.key)):
+        for prefix, key in ((prefix, key) for prefix, (source, key) in keyed.items() if source == child):
+            parents: dict[str, set[str | None]] = {}
+            for row in read_rows(child, list(dict.fromkeys([*parent_key, *key]))):
+                if own := _key_of(key, row):
+                    parents.setdefault(prefix + own, set()).add(ids.entity_id(parent.name, parent_key, row))
+                    if prefix.startswith("doc:") and (name := prefix[4:-1]) in found.unmatched:
+                        found.unmatched.remove(name)
+            found.ids.extend(own for own, holders in parents.items() if holders == {entity})
+            found.shared.extend(own for own, holders in parents.items() if holders > {entity})
+
+
+def _nested_sources(config: Config, parent: str | None, key: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Yield the sources that are nested in `parent` at any depth, each with its names for the columns in `key`."""
+    for name, source in config.sources.items():
+        if parent and source.parent == parent:
+            yield name, (copied := [name_in_child(parent, column) for column in key])
+            yield from _nested_sources(config, name, copied)
 
 
 def _documents_by_other_key(
