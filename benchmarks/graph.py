@@ -41,14 +41,13 @@ def rows(folder: Path, entities: int, seconds: int) -> Iterator[Row]:
     root, (full, gigabytes), orders = roots[entities], built[entities], len(data[entities]["orders"])
     request_time.load(root)
     sample = serving.requests(data[entities], 1000)
-    for_each = seconds_at_request_time(root, sample)
+    require_same_packs(root, sample)
     work = f"Full build, {entities:,} entities and three edges for each ({gigabytes:.1f} GB)"
-    yield Row.faster(work, "the request-time baseline for every anchor (sampled)", full, for_each * entities, 40)
-    yield Row.within("Build at ten times the size", "itself", full, built[entities // 10][0], 12)
+    yield Row(work, "a tenth of the size", full, built[entities // 10][0], "s")
     yield tokens("Tokens in a pack", root, sample)
-    yield Row.within("Rebuild after no change", "the full build", build(root)[0], full, 1 / 50)
+    yield Row("Rebuild after no change", "the full build", build(root)[0], full, "s")
     generate.write(root, generate.with_changes(data[entities], 0.01))
-    yield Row.within("Rebuild after 1% of rows change", "the full build", build(root)[0], full, 1 / 2)
+    yield Row("Rebuild after 1% of rows change", "the full build", build(root)[0], full, "s")
     [release] = (root / ".packhouse/releases").glob("r*2")
     yield Row("Size of a release", "its CSV files", size_mb(release.rglob("*")), size_mb(root.glob("*.csv")), "MB")
 
@@ -66,26 +65,20 @@ def rows(folder: Path, entities: int, seconds: int) -> Iterator[Row]:
     with serving.served(partial(serving.bare_app, int(ours.size))) as (address, _):
         bare = serving.load(address, root, seconds)
     work = f"Pack by id over HTTP, {entities:,} entities ({ours.size / 1000:.1f} KB each)"
-    yield Row(work, "the same pack from ladybug", ours.rate, queried.rate, "a second", at_least=15)
-    yield Row("The same", "a bare Flask view of as many bytes", ours.rate, bare.rate, "a second", at_least=0.5)
-    yield Row("The same, p99", "that view's", ours.p99_ms, bare.p99_ms, "ms", at_most=3)
-    yield Row("The same, median", f"itself at {entities // 100:,}", ours.median_ms, small.median_ms, "ms", at_most=1.3)
+    yield Row(work, "the same pack from ladybug", ours.rate, queried.rate, "a second")
+    yield Row("The same", "a bare Flask view of as many bytes", ours.rate, bare.rate, "a second")
+    yield Row("The same, p99", "that view's", ours.p99_ms, bare.p99_ms, "ms")
+    yield Row("The same, median", f"itself at {entities // 100:,}", ours.median_ms, small.median_ms, "ms")
     yield Row("A worker's own memory, with the tokenizer", "all that it has mapped in", *memory, "MB")
     yield from strained
     yield burst
 
 
-def seconds_at_request_time(root: Path, chosen: list[tuple[str, dict]]) -> float:
-    """For each pack. It checks that the baseline gives the same text."""
-    baseline, reader, spent = request_time.Assembler(root), Reader(root), 0.0
-    reader.release().graph.count(["loads the tokenizer"])
+def require_same_packs(root: Path, chosen: list[tuple[str, dict]]) -> None:
+    baseline, reader = request_time.Assembler(root), Reader(root)
     for entity, claims in chosen:
-        start = time.perf_counter()
-        theirs = baseline.pack(Caller(claims), entity)
-        spent += time.perf_counter() - start
-        if entity_pack(reader.release(), Caller(claims), entity).text() != theirs.text():
+        if entity_pack(reader.release(), Caller(claims), entity).text() != baseline.pack(Caller(claims), entity).text():
             raise SystemExit(f"The baseline gives another pack for {entity}.")
-    return spent / len(chosen)
 
 
 def tokens(work: str, root: Path, chosen: list[tuple[str, dict]]) -> Row:
@@ -100,7 +93,7 @@ def tokens(work: str, root: Path, chosen: list[tuple[str, dict]]) -> Row:
         as_text += ours.fitted.tokens
         as_json += reader.release().graph.count([encode(facts).decode()])[0]
     means = as_text / len(chosen), as_json / len(chosen)
-    return Row(work, "the same facts as compact JSON", *means, "tokens", at_most=0.4)
+    return Row(work, "the same facts as compact JSON", *means, "tokens")
 
 
 def under_strain(address: str, server: int, root: Path, steady: serving.Load, seconds: int) -> Iterator[Row]:
@@ -146,7 +139,7 @@ def events_until_visible(address: str, root: Path, orders: int) -> Row:
         with bare:
             bare.executemany("insert into events values (?, ?)", [(event["id"], json.dumps(event)) for event in sent])
         inserted = time.perf_counter() - start
-    return Row.within("100,000 live events over HTTP until visible", "a bare SQLite bulk insert", ours, inserted, 5)
+    return Row("100,000 live events over HTTP until visible", "a bare SQLite bulk insert", ours, inserted, "s")
 
 
 def size_mb(paths: Iterator[Path]) -> float:

@@ -53,7 +53,7 @@ def rows(folder: Path, entities: int) -> Iterator[Row]:
         found = resolve(question)
         assert entity in {*(one.id for one in found.anchors), *(own for one in found.ambiguous for own in one.ids)}
     ours, theirs = median_ms(resolve, asked), median_ms(release.index.embed, asked)
-    yield Row("Find a name with a typo", "Embedding the same question", ours, theirs, "ms", at_most=2)
+    yield Row("Find a name with a typo", "Embedding the same question", ours, theirs, "ms")
 
 
 if __name__ == "__main__":

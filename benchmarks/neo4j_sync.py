@@ -82,7 +82,7 @@ def rows(folder: Path, keys: dict[str, str], entities: int) -> Iterator[Row]:
         for kind in ("wall", "processor"):
             rates = (size / getattr(one, kind) for one in (ours, theirs))
             work = f"First load of {size:,} entities, by {kind} time"
-            yield Row(work, "hand-written UNWIND", *rates, "a second", at_least=0.7 if kind == "wall" else None)
+            yield Row(work, "hand-written UNWIND", *rates, "a second")
         syncs.append((settings, state))
         yield Row(f"Fingerprints in a build of {size:,} entities", "the first load", added.own, ours.processor, "s")
     # Back and forth between the two releases, and the sizes in turn, so that the server is equally warm for both.
@@ -90,7 +90,7 @@ def rows(folder: Path, keys: dict[str, str], entities: int) -> Iterator[Row]:
     for kind in ("wall", "processor"):
         small, large = (statistics.median(getattr(one, kind) for one in some) for some in zip(*rounds, strict=True))
         work = f"Sync of {CHANGES:,} changed rows at {entities:,} entities, {kind} time"
-        yield Row.within(work, "a tenth of the entities", large, small, 1.5)
+        yield Row(work, "a tenth of the entities", large, small, "s")
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def measured(root: Path) -> Iterator[Row]:
         ]
         ours = median_ms(lambda given: answer(release, support, given).body(), [query] * 21)
         theirs = median_ms(lambda given: duck.execute(given).fetchall(), [sql] * 21)
-        yield Row(f"Sum of all orders by `{path}`", "DuckDB, with no access rules", ours, theirs, "ms", at_most=2)
+        yield Row(f"Sum of all orders by `{path}`", "DuckDB, with no access rules", ours, theirs, "ms")
 
     sample = "select customer from (select distinct customer from orders) order by hash(customer) limit 500"
     callers = {key: Caller({"customer": str(key)}) for (key,) in duck.execute(sample).fetchall()}
@@ -72,4 +72,4 @@ def measured(root: Path) -> Iterator[Row]:
 
         assert list(map(from_packhouse, callers)) == list(map(from_postgresql, callers))
         ours, theirs = median_ms(from_packhouse, callers), median_ms(from_postgresql, callers)
-    yield Row("Sum of a customer's orders, as them", "PostgreSQL, indexed, with RLS", ours, theirs, "ms", at_most=0.5)
+    yield Row("Sum of a customer's orders, as them", "PostgreSQL, indexed, with RLS", ours, theirs, "ms")

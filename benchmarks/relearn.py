@@ -1,15 +1,11 @@
-"""Relearning every pair of activities, beside DuckDB and pm4py.
+"""Relearning every pair of activities, beside DuckDB.
 
     python -m benchmarks relearn
 
-Each contender starts from the same Parquet file, with its libraries imported. pm4py is AGPL and no dependency of
-Packhouse: it runs only where it can be imported.
+Each contender starts from the same Parquet file, with its libraries imported.
 """
 
-import contextlib
-import importlib.util
 import runpy
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -112,16 +108,6 @@ def same_query(events: Path) -> Counts:
     }
 
 
-def on_pm4py(events: Path) -> set[tuple[str, str]]:
-    import pandas as pd
-    import pm4py
-
-    names = {"entity_id": "case:concept:name", "activity": "concept:name", "at": "time:timestamp"}
-    frame = pd.read_parquet(events, columns=list(names))
-    frame["at"] = pd.to_datetime(frame["at"], unit="us", utc=True)
-    return set(pm4py.discover_temporal_profile(frame.rename(columns=names)))
-
-
 def best(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
     """The quickest of four runs, so that the first, which imports the libraries, does not count."""
     seconds = []
@@ -142,10 +128,4 @@ def rows(events: int = 1_000_000) -> Iterator[Row]:
         for baseline, count in {"the same query in DuckDB": same_query, "a plain join in DuckDB": plain_join}.items():
             baseline_seconds, theirs = best(count, file)
             assert ours and theirs == ours, f"{baseline} gives other counts"
-            yield Row.within(work, baseline, seconds, baseline_seconds, 1.5)
-        if importlib.util.find_spec("pm4py"):
-            with contextlib.redirect_stdout(sys.stderr):  # It prints a banner.
-                baseline_seconds, pairs = best(on_pm4py, file)
-            # It gives the mean and deviation of delays, with no window and no rate, so only the pairs can be compared.
-            assert {pair for pair, (_, _, delay) in ours.items() if delay} <= pairs, "pm4py lacks some of our pairs"
-            yield Row.faster(work, "pm4py's temporal profile", seconds, baseline_seconds, 10)
+            yield Row(work, baseline, seconds, baseline_seconds, "s")

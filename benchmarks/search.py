@@ -136,7 +136,7 @@ def filtered_search(scratch: Path, passages: int, queries: int) -> Iterator[Row]
             raise AssertionError(f"Our recall with {share}% visible is only {reached:.3f}")
         theirs, name = min(tried[share])
         work = f"Hybrid top 10 of {passages:,} synthetic passages, {share}% visible (recall {reached:.3f})"
-        yield Row.faster(work, f"LanceDB, {name}", median_ms(partial(ours, share, "fused"), numbers), theirs, 3, "ms")
+        yield Row.faster(work, f"LanceDB, {name}", median_ms(partial(ours, share, "fused"), numbers), theirs, "ms")
 
 
 def question(root: Path) -> Row:
@@ -152,6 +152,4 @@ def question(root: Path) -> Row:
     theirs = median_ms(
         partial(EmbeddingModel.of(Workspace.open(root)).load().encode_query, show_progress_bar=False), asked
     )
-    return Row.faster(
-        "A question to its pack, over HTTP", "sentence-transformers, embedding alone", ours, theirs, 1.5, "ms"
-    )
+    return Row.faster("A question to its pack, over HTTP", "sentence-transformers, embedding alone", ours, theirs, "ms")

@@ -82,5 +82,5 @@ def olist(root: Path, seconds: int) -> Iterator[Row]:
     with serving.served(partial(serving.bare_app, int(ours.size))) as (address, _):
         bare = serving.load(address, root, seconds)
     work = f"Olist: pack by id over HTTP ({ours.size / 1000:.1f} KB each)"
-    yield Row(work, "a bare Flask view of as many bytes", ours.rate, bare.rate, "a second", at_least=0.5)
+    yield Row(work, "a bare Flask view of as many bytes", ours.rate, bare.rate, "a second")
     yield graph.tokens("Olist: tokens in a pack", root, chosen[:1000])

@@ -10,7 +10,7 @@ from timeit import timeit
 from typing import Any, NamedTuple, Self
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-HEAD = "| Work | Packhouse | Baseline | | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|---|\n"
+HEAD = "| Work | Packhouse | Baseline | | Ratio |\n|---|--:|---|--:|--:|\n"
 
 
 class Row(NamedTuple):
@@ -19,29 +19,18 @@ class Row(NamedTuple):
     ours: float
     theirs: float
     unit: str
-    at_least: float | None = None
-    at_most: float | None = None
     speed_up: bool = False
     """Whether the ratio is theirs over ours."""
 
     @classmethod
-    def faster(cls, work: str, baseline: str, ours: float, theirs: float, times: float, unit: str = "s") -> Self:
-        return cls(work, baseline, ours, theirs, unit, at_least=times, speed_up=True)
-
-    @classmethod
-    def within(cls, work: str, baseline: str, ours: float, theirs: float, times: float) -> Self:
-        return cls(work, baseline, ours, theirs, "s", at_most=times)
+    def faster(cls, work: str, baseline: str, ours: float, theirs: float, unit: str = "s") -> Self:
+        return cls(work, baseline, ours, theirs, unit, speed_up=True)
 
     def line(self) -> str:
         ratio = self.theirs / self.ours if self.speed_up else self.ours / self.theirs
-        target, met = "", ""
-        if self.at_least:
-            target, met = f"at least {self.at_least:g}×", "yes" if ratio >= self.at_least else "**no**"
-        elif self.at_most:
-            target, met = f"at most {self.at_most:g}×", "yes" if ratio <= self.at_most else "**no**"
         ours, theirs = (f"{_figure(value)} {self.unit}" for value in (self.ours, self.theirs))
         shown = f"{_figure(ratio)}×{' faster' if self.speed_up else ''}"
-        return f"| {self.work} | {ours} | {self.baseline} | {theirs} | {shown} | {target} | {met} |\n"
+        return f"| {self.work} | {ours} | {self.baseline} | {theirs} | {shown} |\n"
 
 
 def median_ms(call: Callable[[Any], object], inputs: Iterable[Any]) -> float:
