@@ -22,10 +22,16 @@ from packhouse.config.services import Neo4jServer
 TypeName = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "epoch_seconds", "epoch_ms"]
 _Function = Annotated[str, matching_pattern(r"\w+(\.\w+)*:\w+", "write this as module:function, such as wiki:pages")]
 _ColumnOfSource = Annotated[str, matching_pattern(r"[^.]+\..+", "write this as source.column, such as orders.items")]
-_ORIGINS = ("path", "delta", "url", "python", "sql", "nested", "prometheus", "neo4j", "journal")
+_ORIGINS = ("path", "delta", "iceberg", "url", "python", "sql", "nested", "prometheus", "neo4j", "journal")
 _SQL_NAMES = {"string": "text", "varchar": "text", "int": "integer", "bigint": "integer", "double": "float"}
 _SQL_NAMES |= {"number": "decimal", "numeric": "decimal", "bool": "boolean"}
 _SQL_NAMES |= {"datetime": "timestamp", "timestamptz": "timestamp"}
+_DATABASE_URL = re.compile(r"(postgres(ql)?|mysql|mariadb|mssql|oracle|sqlite|duckdb|snowflake)(\+\w+)?://")
+
+
+def has_credentials(address: str) -> bool:
+    """Return whether an address holds a password, or a query such as that of a signed link."""
+    return bool(re.search(r"://[^/@:]*:(?!\d+/)[^@]*@|://.*\?[\w-]+=", address))
 
 
 def _usual_name(given: object) -> str:
@@ -81,9 +87,18 @@ class Source(Provenance):
     """One table of input: where its rows are, and how to read them."""
 
     path: str | None = None
-    """A file or a glob, relative to the workspace: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB."""
+    """A file or a glob, relative to the workspace or at an fsspec address such as `s3://bucket/orders/*.csv`:
+    CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQLite or DuckDB.
+    """
     delta: str | None = None
-    """The folder of a Delta table, relative to the workspace. Its latest version is read."""
+    """The folder or address of a Delta table. Its latest version is read."""
+    iceberg: str | None = None
+    """The folder, address or metadata file of an Iceberg table. With `catalog`, its name, as `namespace.table`."""
+    # These two hold credentials, so they are left out of every dump of the configuration.
+    options: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+    """With an address: the file system's own options, such as `{endpoint_url: ..., key: ..., secret: ...}`."""
+    catalog: dict[str, Any] | None = Field(None, exclude=True, repr=False)
+    """With `iceberg`: the catalog's `name` and its pyiceberg properties, such as `{type: rest, uri: ...}`."""
     url: SecretStr | None = None
     """A database server, as a SQLAlchemy URL such as `postgresql://user:password@host/shop`."""
     python: _Function | None = None
@@ -145,6 +160,16 @@ class Source(Provenance):
         return next(key for key in _ORIGINS if getattr(self, key))
 
     @property
+    def location(self) -> str | None:
+        """Where its files or its lake table are, if it has any."""
+        return self.path or self.delta or self.iceberg
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its location is an address, and not a path on this machine."""
+        return "://" in (self.location or "")
+
+    @property
     def parent(self) -> str | None:
         """The source that `nested` reads."""
         return self.nested and self.nested.partition(".")[0]
@@ -174,12 +199,21 @@ class Source(Provenance):
             raise config_error("this does not apply to `sql` or `journal`. Select the members in a query", "flatten")
         if self.reveals and not self.sql:
             raise config_error("this applies only to `sql`", "reveals")
-        if self.path and "://" in self.path:
-            raise config_error("this is for local files. Give a database server as `url`", "path")
-        if self.delta and "://" in self.delta:
-            raise config_error("this is for a local folder. Mount the table, or read it in a `python` source", "delta")
+        self._check_address()
         if self.url and not self.table:
             raise config_error("a source with a `url` needs a `table`")
         if self.table and not (self.path or self.url):
             raise config_error("this applies only to a database or a workbook", "table")
         return self
+
+    def _check_address(self) -> None:
+        if self.catalog is not None and (not self.iceberg or self.is_remote):
+            raise config_error("this applies only to `iceberg` with a table's name, such as shop.orders", "catalog")
+        if self.options and not self.is_remote:
+            raise config_error("this applies only to an address, such as s3://bucket/orders.csv", "options")
+        if self.is_remote and _DATABASE_URL.match(self.location or ""):
+            raise config_error("this is for files. Give a database server as `url`", self.origin)
+        if has_credentials(self.location or ""):
+            raise config_error(
+                "an address is shown in messages, so give its password or its query in `options`", self.origin
+            )

@@ -83,8 +83,11 @@ class LineageRun:
             database = "" if scheme == "mysql" and "." in (source.table or "") else f"{unquote(url.path[1:])}."
             host = ":".join(str(part) for part in (url.hostname or "localhost", url.port or port) if part)
             return (f"{scheme}://{host}", f"{database}{schema}{source.table}") if source.table else None
-        location = source.path or source.delta
-        return self._file(location) if location else None
+        if source.catalog is not None:  # its address may hold a password, so it goes by its name
+            return f"iceberg://{source.catalog.get('name', 'default')}", source.iceberg or ""
+        if source.iceberg and source.iceberg.endswith(".metadata.json"):
+            return self._file(source.iceberg.rpartition("/metadata/")[0] or source.iceberg)
+        return self._file(source.location) if source.location else None
 
     def _file(self, location: str) -> tuple[str, str]:
         if "://" not in location:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 
 from packhouse.errors import ConfigError, PackhouseError
+from packhouse.integrations.object_storage.file_system import open_file_system, without_secrets
 from packhouse.release.manifest import FORMAT, FormatHeader
 
 if TYPE_CHECKING:
@@ -21,9 +22,6 @@ DIGEST = r"^[0-9a-f]{32}$"
 Within = Annotated[str, msgspec.Meta(pattern=r"^((?!\.)[^/]+(/(?!\.)[^/]+)*)?$")]
 Name = Annotated[str, msgspec.Meta(pattern=r"^(releases|encoders)/[^./][^/]*$")]
 _AT_ONCE = 8  # botocore keeps ten connections
-# botocore would otherwise try a silent store for five minutes. S3 expects a request that got 500 to be repeated.
-_S3_TIMEOUTS = {"connect_timeout": 3, "read_timeout": 20}
-_S3_ATTEMPTS = 3
 
 
 class StoredFile(msgspec.Struct, frozen=True, array_like=True):
@@ -53,16 +51,11 @@ class Bucket:
     def __init__(self, store: "Store") -> None:
         self.url = store.url.rstrip("/")
         try:
-            from fsspec.core import url_to_fs
-
-            options = _with_s3_limits(store.options) if self.url.startswith("s3") else store.options
-            self.system: Any
-            self.system, self._root = url_to_fs(self.url, use_listings_cache=False, skip_instance_cache=True, **options)
+            self.system, self._root = open_file_system(self.url, store.options, "store.options")
         except (ImportError, ValueError) as error:
             raise ConfigError(f"store.url: {error}. For S3, install Packhouse with its `hosting` extra.") from None
         self.system.auto_mkdir = True  # for file://
-        self.system.retries = 1  # s3fs would repeat all of botocore's attempts
-        self._secrets = [text for name, text in _texts(store.options) if "url" not in name and len(text) > 5]
+        self._options = store.options
 
     def path(self, *names: str) -> str:
         return "/".join([self._root, *names])
@@ -75,9 +68,7 @@ class Bucket:
         except PackhouseError:
             raise
         except Exception as error:
-            reason = f"{type(error).__name__}: {error}".rstrip(".")
-            for secret in self._secrets:
-                reason = reason.replace(secret, "***")
+            reason = without_secrets(f"{type(error).__name__}: {error}".rstrip("."), self._options)
             raise PackhouseError(f"The store {self.url} cannot be used: {reason}.") from None
 
     def read(self) -> bytes | None:
@@ -102,22 +93,3 @@ def run_in_threads(work: Callable[[Item], object], items: Iterable[Item]) -> Non
     with ThreadPoolExecutor(_AT_ONCE, "store") as pool:
         for _ in pool.map(work, items):
             pass
-
-
-def _with_s3_limits(options: dict[str, Any]) -> dict[str, Any]:
-    """Add our time-outs and cap on retries to the user's options. Each limit that the user sets is kept."""
-    config = options.get("config_kwargs") or {}
-    retries = (config.get("retries") or {}) if isinstance(config, dict) else None
-    if not isinstance(retries, dict):
-        raise ConfigError("store.options.config_kwargs: write a mapping, such as {retries: {max_attempts: 5}}.")
-    if "max_attempts" not in retries:  # botocore would let `total_max_attempts` override it
-        retries = {"total_max_attempts": _S3_ATTEMPTS} | retries
-    return options | {"config_kwargs": _S3_TIMEOUTS | config | {"retries": retries}}
-
-
-def _texts(options: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, value in options.items():
-        if isinstance(value, dict):
-            yield from _texts(value)
-        elif isinstance(value, str):
-            yield name, value

@@ -126,7 +126,7 @@ def _rebase(found: Draft, folder: Path, root: Path) -> None:
     base = folder.relative_to(root) if folder.is_relative_to(root) else folder
     if not is_usable_in_config(str(base)):
         raise ConfigError(f"{FILE} cannot spell the name of {yaml_writer.printable(str(base))}. Rename it.")
-    for entries, key in ((found.sources, "path"), (found.sources, "delta"), (found.documents, "path")):
+    for entries, key in (*((found.sources, key) for key in ("path", "delta", "iceberg")), (found.documents, "path")):
         for settings in (entry.settings for entry in entries if entry.settings and key in entry.settings):
             is_glob = entries is found.sources and not (folder / settings[key]).exists()
             path = Path(glob.escape(str(base)) if is_glob else base, settings[key]).as_posix()

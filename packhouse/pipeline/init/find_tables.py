@@ -40,7 +40,7 @@ def files_below(folder: Path) -> list[str]:
         ]
         paths = (Path(parent, name) for name in names if not is_system_file(name))
         relative = (path.relative_to(folder) for path in paths if path.is_file())
-        files += [path.as_posix() for path in relative if not lake_tables.is_job_output(path)]
+        files += [path.as_posix() for path in relative if lake_tables.holds_data(path)]
         if len(files) > MAX_FILES:
             raise ConfigError(f"{folder} holds over {MAX_FILES:,} files. Name the folder that holds only the data.")
     return sorted(files)
@@ -80,11 +80,11 @@ def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[
     tables: list[FoundTable] = []
     series = defaultdict(list)
     for file, kind in kinds.items():
-        if kind == "Delta":
-            tables.append(FoundTable((folder / file).resolve().name, {"delta": file.removesuffix("/")}))
+        if key := lake_tables.SOURCE_KEYS.get(kind):
+            tables.append(FoundTable((folder / file).resolve().name, {key: file.removesuffix("/")}))
         elif file.endswith("/"):
             problems.append(
-                f"{file} is left out, as a table in the {kind} format. {lake_tables.how_to_read(kind, Path(file))}"
+                f"{file} is left out, as a table in the {kind} format. {lake_tables.how_to_read(kind, file)}"
             )
         elif kind in ("sqlite", "duckdb", "workbook"):
             try:

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from packhouse.config.sources import Source
+from packhouse.core.files import digest
 from packhouse.core.sql_quoting import parquet
 from packhouse.errors import PackhouseError
 from packhouse.pipeline.init import find_tables
@@ -108,7 +109,14 @@ class TrialLanding:
     def _land(self, entry: DraftEntry, kept: dict[str, str] | None = None) -> LandedSource | None:
         while True:
             source = Source.model_validate(entry.settings)
-            job = LandJob(entry.name, source, self._folder, self._hints.timezone or "UTC", kept=kept or {})
+            job = LandJob(
+                entry.name,
+                source,
+                self._folder,
+                self._hints.timezone or "UTC",
+                kept=kept or {},
+                copies=self._scratch / digest(entry.name),
+            )
             inputs = [self._landed[source.parent]] if source.parent else []
             try:
                 files = file_fingerprints.source_files(job)

@@ -3,6 +3,7 @@
 import glob
 import os
 from pathlib import Path
+from pkgutil import resolve_name
 from time import time_ns
 
 import msgspec
@@ -25,16 +26,13 @@ class Fingerprint(msgspec.Struct, frozen=True):
 
 
 def source_files(job: LandJob) -> list[str]:
-    """Return the files that determine a source's content. For a Delta table, that is the last commit in its log."""
-    if job.source.delta:
-        if not (
-            log := [file for file in (job.delta_folder / lake_tables.DELTA_LOG).glob("[0-9]*.json") if file.is_file()]
-        ):
-            raise ConfigError(
-                f"{job.setting('delta')}: {job.source.delta} is no Delta table. Name the folder that holds "
-                f"{lake_tables.DELTA_LOG}."
-            )
-        return [os.path.relpath(max(log).resolve(), job.root.resolve())]  # a commit is never rewritten
+    """Return the files that determine a source's content. For a lake table, that is a record of its version."""
+    if job.source.delta or job.source.iceberg:
+        return list(resolve_name(f"{__package__}.readers.{job.source.origin}:version_files")(job))
+    if job.source.is_remote:
+        from packhouse.pipeline.land.remote_files import copy_source_files
+
+        return copy_source_files(job)
     return find_files(job.root, job.name, job.source.path) if job.source.path else []
 
 
@@ -44,11 +42,7 @@ def glob_data_files(root: Path, pattern: str) -> list[str]:
     parts = Path(pattern).parts
     fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts))
     return sorted(
-        file
-        for file in matches
-        if (root / file).is_file()
-        and not Path(file).name.startswith("~$")  # Office keeps such a lock file beside an open workbook
-        and not lake_tables.is_job_output(Path(*Path(file).parts[fixed:]))
+        file for file in matches if (root / file).is_file() and lake_tables.holds_data(Path(*Path(file).parts[fixed:]))
     )
 
 

@@ -30,6 +30,7 @@ _READERS = {
     "prometheus": "prometheus:read",
     "journal": "decision_log:read",
     "delta": "delta:read",
+    "iceberg": "iceberg:read",
 }
 """For each file format and source kind, its `module:function` in `readers`. A library is imported only when needed."""
 

@@ -26,6 +26,7 @@ class LandJob:
     name: str
     source: Source
     root: Path
+    """The folder in which the paths of its files start. For a `path` at an address, that of their copies."""
     timezone: str
     uses: list[ColumnUse] = field(default_factory=list)
     passed_keys: list[str] = field(default_factory=list)
@@ -46,11 +47,16 @@ class LandJob:
     """Of a nested source: the parent's columns to copy, each with its name here."""
     split_columns: list[str] = field(default_factory=list)
     """Folded names of the columns that nested sources take apart."""
+    copies: Path = Path()
+    """Of a lake table: the folder that keeps its version and its data files between builds."""
+    sample_rows: int | None = None
+    """Of a database server: about how many rows to read from a larger table. By default, all."""
 
     @property
-    def delta_folder(self) -> Path:
-        """The path of the source's Delta table."""
-        return self.root / Path(self.source.delta or "").expanduser()
+    def table_location(self) -> str:
+        """The address or the absolute path of the source's lake table."""
+        location = self.source.location or ""
+        return location if self.source.is_remote else str((self.root / Path(location).expanduser()).resolve())
 
     def should_land(self, header: str) -> bool:
         """Return whether the column with this header is landed."""

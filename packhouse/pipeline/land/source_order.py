@@ -50,7 +50,7 @@ def order_sources(config: Config, columns: dict[str, used_columns.Columns]) -> d
 
 
 def _ordered(config: Config) -> dict[str, SourceStep]:
-    steps = {name: SourceStep(volatile=one.origin not in ("path", "delta")) for name, one in config.sources.items()}
+    steps = {name: SourceStep(volatile=not one.location) for name, one in config.sources.items()}
     steps |= {name: SourceStep([source.parent]) for name, source in config.sources.items() if source.parent}
     queries = {}
     if any(source.sql for source in config.sources.values()):

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 3
 _FILES_AT_ONCE = 2
 """DuckDB reads a file of some tens of megabytes on one core."""
+_COPIES = "copies"
 _NOT_ABOUT_READING = {*Provenance.model_fields, "max_loss", "access", "reveals"}
 
 
@@ -69,6 +70,8 @@ def land(workspace: Workspace, *, hide_values: bool = False) -> dict[str, Landed
     marked = new_columns.mark_held_columns({name: landed[name] for name in steps})
     files = (Path(one.file).name for one in (*landed.values(), *marked.values()))
     remove_all_but(folder, {"plan.json", *map(_receipt_name, landed), *files})
+    if (copies := workspace.state.landed / _COPIES).is_dir():
+        remove_all_but(copies, {job.copies.name for job in jobs.values() if job.source.location})
     return marked
 
 
@@ -92,10 +95,13 @@ def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks
     restricted = [
         normalise_header(column) for one in config.entities.values() if one.source == name for column in one.restricted
     ]
+    # Sources that read the same remote files share one copy of them.
+    same = (other for other, one in config.sources.items() if (one.path, one.options) == (source.path, source.options))
+    copies = workspace.state.landed / _COPIES / digest(next(same) if source.path else name, source.location or "")
     return LandJob(
         name,
         source,
-        workspace.root,
+        copies if source.path and source.is_remote else workspace.root,
         config.timezone,
         uses=config.uses(name),
         passed_keys=step.passed_keys,
@@ -106,6 +112,7 @@ def _job(workspace: Workspace, name: str, step: SourceStep, endings: line_breaks
         line_breaks=endings,
         kept=step.kept,
         split_columns=nested_sources.split_columns(config, name),
+        copies=copies,
     )
 
 
@@ -115,6 +122,8 @@ def _places(job: LandJob) -> set[object]:
         from packhouse.pipeline.land.readers import database_server
 
         return {database_server.database_of(job)}
+    if job.source.is_remote:
+        return {job.copies}
     return {(job.root / file).resolve() for file in file_fingerprints.source_files(job)}
 
 
@@ -199,8 +208,8 @@ def _refresh(tasks: list[_Task]) -> dict[str, LandedSource]:
             except PackhouseError as error:
                 outcome = error
         touched = [] if len(reused) == len(tasks) else [task for task in tasks if not task.refresh_fingerprints(known)]
-        # One SQLite transaction sees one state, however busy the writers are, as does one version of a Delta table.
-        is_isolated = set(snapshot.formats.values()) == {"sqlite"} or tasks[0].job.source.delta
+        # One SQLite transaction sees one state, however busy the writers are, as does one version of a lake table.
+        is_isolated = set(snapshot.formats.values()) == {"sqlite"} or tasks[0].job.source.origin in ("delta", "iceberg")
         if not touched or (is_isolated and not reused):
             if isinstance(outcome, PackhouseError):
                 raise outcome

@@ -60,10 +60,10 @@ def same_table(config: Config, landed: Mapping[str, LandedSource], source: str) 
 
     def place(name: str) -> object:
         one = config.sources[name]
-        return one.path and PurePath(one.path), one.url, one.python, one.table and normalise_header(one.table)
+        return one.location and PurePath(one.location), one.url, one.python, one.table and normalise_header(one.table)
 
     found = {}
-    if config.sources[source].origin in ("path", "url", "python"):
+    if config.sources[source].origin in ("path", "delta", "iceberg", "url", "python"):
         for other in (name for name in config.sources if name != source and place(name) == place(source)):
             theirs = {normalise_header(column): column for column in landed[other].columns}
             found[other] = {

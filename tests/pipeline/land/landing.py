@@ -4,6 +4,8 @@ import json
 
 import duckdb
 import openpyxl
+import pyarrow as pa
+import pytest
 
 from packhouse.pipeline.land import land
 from tests.support import make_workspace
@@ -47,3 +49,14 @@ def rows(landed):
 
 def column(landed, name):
     return [row[list(landed.columns).index(name)] for row in rows(landed)]
+
+
+def iceberg_stock(folder, **properties):
+    """Create the Iceberg table shop.stock in a SQL catalog, and return it with that catalog's settings."""
+    settings = {"type": "sql", "uri": f"sqlite:///{folder}/.catalog.db", "warehouse": f"file://{folder}"} | properties
+    catalog = pytest.importorskip("pyiceberg.catalog").load_catalog("default", **settings)
+    catalog.create_namespace("shop")
+    stock = pa.table({"id": [1, 2, 3], "units": [10, 20, 30]})
+    table = catalog.create_table("shop.stock", stock.schema)
+    table.append(stock)
+    return table, settings

@@ -4,7 +4,7 @@ import pytest
 
 from packhouse.errors import ConfigError, DataError
 from packhouse.pipeline.land import land
-from tests.pipeline.land.landing import KEYED, column, land_file, rows, workspace
+from tests.pipeline.land.landing import KEYED, column, iceberg_stock, land_file, rows, workspace
 
 deltalake = pytest.importorskip("deltalake")
 
@@ -64,3 +64,70 @@ def test_what_spark_writes_for_itself_is_skipped(tmp_path):
     write_parquet(tmp_path / "out/_temporary/0/attempt_1/part-1.parquet", 2)
     (tmp_path / "out/_SUCCESS").write_text('{"committer": "magic"}')
     assert rows(land_file(tmp_path, None, path="out/**/*")) == [("1",)]
+
+
+def test_only_new_delta_files_are_read(tmp_path):
+    stock(tmp_path / "stock")
+    opened = workspace(tmp_path, {}, {"s": {"delta": "stock"}}, **KEYED)
+    land(opened)
+    old = list(tmp_path.glob("stock/*/*.parquet"))
+    added = pa.table({"id": [4], "site": ["east/1 %"], "units": [40]})
+    deltalake.write_deltalake(tmp_path / "stock", added, mode="append")
+    for file in old:
+        file.write_bytes(b"")
+    assert rows(land(opened)["s"]) == [("1", "north", "10"), ("3", "south", "31"), ("4", "east/1 %", "40")]
+    deltalake.DeltaTable(tmp_path / "stock").delete()
+    assert land(opened)["s"].rows == 0
+
+
+def test_a_delta_table_with_deletion_vectors_is_read_whole(tmp_path):
+    settings = {"delta.enableDeletionVectors": "true"}
+    deltalake.write_deltalake(tmp_path / "t", pa.table({"id": [2, 1, 3]}), configuration=settings)
+    opened = workspace(tmp_path, {}, {"s": {"delta": "t"}}, **KEYED)
+    assert column(land(opened)["s"], "id") == ["1", "2", "3"]
+    deltalake.DeltaTable(tmp_path / "t").delete("id = 2")
+    assert column(land(opened)["s"], "id") == ["1", "3"]
+
+
+def test_an_iceberg_table_is_read_from_its_folder_its_metadata_file_or_its_catalog(tmp_path):
+    table, catalog = iceberg_stock(tmp_path)
+    first = table.metadata_location.removeprefix("file://")
+    table.delete("id = 2")
+    sources = {
+        "folder": {"iceberg": "shop/stock"},
+        "file": {"iceberg": first},
+        "named": {"iceberg": "shop.stock", "catalog": catalog},
+    }
+    landed = land(workspace(tmp_path, {}, sources))
+    assert rows(landed["folder"]) == rows(landed["named"]) == [("1", "10"), ("3", "30")]
+    assert column(landed["file"], "id") == ["1", "2", "3"]
+    with pytest.raises(ConfigError, match=r"has no table shop\.stok"):
+        land(workspace(tmp_path, {}, {"s": {"iceberg": "shop.stok", "catalog": catalog}}))
+    with pytest.raises(ConfigError, match="is no Iceberg table"):
+        land(workspace(tmp_path, {}, {"s": {"iceberg": "shop"}}))
+
+
+def test_only_new_iceberg_files_are_read_until_the_schema_changes(tmp_path):
+    table, _ = iceberg_stock(tmp_path)
+    opened = workspace(tmp_path, {}, {"s": {"iceberg": "shop/stock"}})
+    before = land(opened)["s"]
+    (file,) = tmp_path.glob("shop/stock/data/*.parquet")
+    hidden = file.rename(tmp_path / "hidden")
+    assert land(opened)["s"] == before
+    table.append(pa.table({"id": [4], "units": [40]}))
+    assert column(land(opened)["s"], "units") == ["10", "20", "30", "40"]
+    hidden.rename(file)
+    table.update_schema().delete_column("units").commit()
+    table.update_schema().union_by_name(pa.schema({"units": pa.int64()})).commit()
+    assert column(land(opened)["s"], "units") == [None] * 4
+
+
+def test_a_moved_iceberg_table_is_read_in_place_unless_its_version_is_unclear(tmp_path):
+    iceberg_stock(tmp_path)
+    (tmp_path / "shop/stock").rename(tmp_path / "moved")
+    opened = workspace(tmp_path, {}, {"s": {"iceberg": "moved"}})
+    assert land(opened)["s"].rows == 3
+    last = max(tmp_path.glob("moved/metadata/*.json"))
+    last.with_name(f"{last.name[:5]}-failed.metadata.json").write_bytes(last.read_bytes())
+    with pytest.raises(ConfigError, match="several metadata files"):
+        land(opened)
