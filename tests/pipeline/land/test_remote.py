@@ -115,7 +115,7 @@ def test_lake_tables_on_s3_are_built_and_their_secret_is_stored_nowhere(s3, tmp_
     }
     opened = workspace(tmp_path / "site", {}, sources, embedding="none", **KEYED)
     caplog.set_level(logging.INFO)
-    Site(opened.root).build("2030-01-01T00:00:00Z")
+    Site(opened.root).build("2025-01-01T00:00:00Z")
     assert [column(one, "id") for one in land(opened).values()] == [["1", "3"]] * 4
     assert SECRET not in caplog.text + repr(opened.config) + opened.config.model_dump_json()
     assert not [file for file in opened.root.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]

@@ -31,7 +31,7 @@ _RETRIES = {"max_retries": "3", "retry_timeout": "60s"}
 def version_files(job: LandJob) -> list[str]:
     """Look up the table's latest version, and return the file that records it."""
     with lake_reading.explained(job, "Delta"):
-        table = _open(job, without_files=True)
+        table = _open(job)
         commit: dict[str, Any] = next(iter(table.history(1)), {})
         return lake_reading.record_version(job, f"{table.metadata().id} {table.version()}", commit.get("timestamp"))
 
@@ -41,7 +41,7 @@ def read(raw: RawTable) -> None:
     job = raw.job
     raw.begin(job.source.delta or "")
     with lake_reading.explained(job, "Delta", reads_rows=True):
-        table = _open(job, skip_stats=True)
+        table = _open(job)
         whole = pa.schema(table.schema().to_arrow())
         columns = list(raw.select(whole.names)) or whole.names[:1]
         files: lake_reading.DataFiles
@@ -55,7 +55,7 @@ def read(raw: RawTable) -> None:
         lake_reading.add_data_files(raw, str(table.metadata().id), pa.schema(map(whole.field, columns)), files)
 
 
-def _open(job: LandJob, **loading: Any) -> DeltaTable:
+def _open(job: LandJob) -> DeltaTable:
     location = job.table_location
     missing = ConfigError(
         f"{job.setting('delta')}: {job.source.delta} is no Delta table. Name the folder that holds _delta_log."
@@ -63,7 +63,7 @@ def _open(job: LandJob, **loading: Any) -> DeltaTable:
     if not job.source.is_remote and not (job.root / location / "_delta_log").is_dir():
         raise missing
     try:
-        return DeltaTable(location, storage_options=_storage_options(job), **loading)
+        return DeltaTable(location, storage_options=_storage_options(job))
     except TableNotFoundError:
         raise missing from None
 
