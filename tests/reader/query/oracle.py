@@ -236,7 +236,7 @@ class Joins:
                     f" left join (select e.{own} as start, n.* from {edges} e join t_{name} n on n.id = e.{other})"
                     f" as {alias} on {alias}.start = {self.aliases[run[:-1]]}.id"
                 )
-        self.end = self.aliases[tuple(steps)]
+        self.end, self.end_type = self.aliases[tuple(steps)], name
         layout = {"day": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}.get(period)
         return f"strftime({self.end}.{field}, '{layout}')" if layout else f"{self.end}.{field}"
 
@@ -247,13 +247,22 @@ def _literal(value):
     return f"'{value}'" if isinstance(value, str) else f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
-def _where(query):
+def _where(query, row="r0"):
     tests = ["true"]
     for condition in query["where"]:
-        joins = Joins(query["type"], "w")
-        column, op, value = joins.column(condition["field"]), condition["op"], _literal(condition.get("value"))
+        joins, op = Joins(query["type"], f"{row}w"), condition["op"]
+        if op in ("some", "none"):
+            reached = joins.column(f"{condition['field']}.id")
+            inner = _where({"type": joins.end_type, "where": condition["where"]}, joins.end)
+            matching = f"select {row}w0.id from {joins.sql} where {reached} is not null and {inner}"
+            tests.append(f"{row}.id {'not' if op == 'none' else ''} in ({matching})")
+            continue
+        column, value = joins.column(condition["field"]), condition.get("value")
+        value = joins.column(value["field"]) if isinstance(value, dict) else _literal(value)
         special = {"missing": "is null", "present": "is not null", "contains": f"ilike '%' || {value} || '%'"}
-        tests.append(f"r0.id in (select w0.id from {joins.sql} where {column} {special.get(op, f'{op} {value}')})")
+        tests.append(
+            f"{row}.id in (select {row}w0.id from {joins.sql} where {column} {special.get(op, f'{op} {value}')})"
+        )
     return " and ".join(tests)
 
 
@@ -284,7 +293,12 @@ def group_rows(database, query):
     for number, measure in enumerate(query["measures"]):
         joins = Joins(query["type"])
         columns = [f"{joins.column(path)} as {key}" for path, key in zip(query["group_by"], keys, strict=True)]
-        columns += [f"{joins.column(measure.get('field', 'id'))} as v", f"{joins.end}.id as reached", "r0.id as root"]
+        factor = f" * {joins.column(measure['times'])}" if "times" in measure else ""
+        columns += [
+            f"{joins.column(measure.get('field', 'id'))}{factor} as v",
+            f"{joins.end}.id as reached",
+            "r0.id as root",
+        ]
         aggregate = "count(distinct v)" if measure["op"] == "count_distinct" else f"{measure['op']}(v)"
         lines = f"select distinct {', '.join(columns)} from {joins.sql} where {_where(query)}"
         parts.append(f"(select {', '.join([*keys, aggregate])} as m{number} from ({lines}) group by all) as p{number}")
@@ -295,6 +309,7 @@ def group_rows(database, query):
         )
     names = {path: f"p0.{key}" for path, key in zip(query["group_by"], keys, strict=True)}
     names |= {measure["name"]: measure["name"] for measure in query["measures"]}
+    having = " and ".join(["true", *(f"{one['field']} {one['op']} {one['value']}" for one in query["having"])])
     order = _order([*query["order_by"], *query["group_by"]], lambda name: names[name.lstrip("-")]) or "1"
-    sql = f"select {', '.join(names.values())} from {joined} order by {order}"
+    sql = f"select {', '.join(names.values())} from {joined} where {having} order by {order}"
     return [list(row.values()) for row in database.sql(sql).to_arrow_table().to_pylist()]

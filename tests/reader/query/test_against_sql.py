@@ -24,8 +24,13 @@ def random_path(dice, name, who, among=None):
     return ".".join([*steps, field]), name, field
 
 
-def random_condition(dice, name, who):
+def random_condition(dice, name, who, outermost=True):
     path, end, field = random_path(dice, name, who)
+    if outermost and path.count(".") in (1, 2) and dice.random() < 0.4:
+        inner = [random_condition(dice, end, who, outermost=False) for _ in range(dice.randrange(3))]
+        return {"field": path.rpartition(".")[0], "op": dice.choice(["some", "none"]), "where": inner}
+    if name == "Order" and dice.random() < 0.1:
+        return {"field": "total", "op": dice.choice(["<", ">=", "!="]), "value": {"field": "weight"}}
 
     def value():
         if field == "id":
@@ -59,8 +64,12 @@ def random_query(dice, who):
         op = dice.choice(["count", "count_distinct", "sum", "sum", "avg", "min", "max"])
         path = random_path(dice, name, who, NUMBERS if op in ("sum", "avg") else None)[0]
         measures.append({"name": f"m{number}", "op": op, "field": path})
+    if name == "Order" and dice.random() < 0.3:
+        measures.append({"name": "m3", "op": "sum", "field": "total", "times": "total"})
     # SQL's average is a double, which may order two close averages differently.
     names = [*(group_by := paths(dice.randrange(3))), *(one["name"] for one in measures if one["op"] != "avg")]
+    having = [{"field": "m0", "op": dice.choice([">", "<=", "="]), "value": dice.randrange(1, 4)}]
+    query["having"] = having if group_by and dice.random() < 0.3 else []
     return query | {"group_by": group_by, "measures": measures, "order_by": order(dice.sample(names, 1))}
 
 
