@@ -1,6 +1,6 @@
 """Describes the client's calls for sessions, memories and boards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
@@ -89,18 +89,25 @@ class StateCalls:
         scene: str = "general",
         subject: str | None = None,
         *,
+        about: str | None = None,
+        access: Mapping[str, Sequence[str]] | None = None,
         token: str | None = None,
     ) -> Call[api_schemas.Remembered]:
-        """Store one fact for the caller, with an importance from 1 to 10."""
-        body = api_schemas.NewMemory(fact, importance, scene, subject)
+        """Store one fact for the caller, with an importance from 1 to 10.
+
+        With `about`, an entity's id, it shows in that entity's pack for colleagues. `access` narrows who they are,
+        as in `{"any": ["roles:support"]}`.
+        """
+        body: dict[str, object] = {"fact": fact, "importance": importance, "scene": scene, "subject": subject}
+        body |= {name: value for name, value in (("about", about), ("access", access)) if value is not None}
         return Call(read_json(api_schemas.Remembered), token, "POST", "/v1/memories", body)
 
     @client_method
     def memories(
-        self, query: str | None = None, scene: str | None = None, *, token: str | None = None
+        self, query: str | None = None, scene: str | None = None, *, about: str | None = None, token: str | None = None
     ) -> Call[list[api_schemas.Memory]]:
-        """List all of the caller's memories, or the best three for a query."""
-        given = {"q": query, "scene": scene}
+        """List the caller's memories, or everyone's `about` an entity. With a query, only the best three."""
+        given = {"q": query, "scene": scene, "about": about}
         return Call(read_json(list[api_schemas.Memory]), token, "GET", "/v1/memories", parameters=given)
 
     @client_method

@@ -41,6 +41,8 @@ class Memories(Section):
     """How long an archived memory can still be listed."""
     exclusive: tuple[Texts, ...] = ()
     """Groups such as [staging, production]. A memory about one name is not recalled for a question about another."""
+    writers: Rule | None = None
+    """Who may store a memory about an entity, which others then read. By default, anyone who may see the entity."""
     extract: bool = False
     """Send sessions' messages to the endpoint under `summaries` each night, and keep the facts that it finds."""
 

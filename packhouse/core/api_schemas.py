@@ -103,18 +103,34 @@ class ToolCall(Struct):
     """The full result. A list of calls leaves it out."""
 
 
+AccessLabel = Annotated[str, Meta(max_length=200, pattern=r"^[^\s{}:]+:[^\s{}]([^{}]*[^\s{}])?$")]
+
+
+class MemoryAccess(Struct, forbid_unknown_fields=True):
+    """Who may read a memory, among those who may see its entity. A label is `claim:value`, such as `roles:support`."""
+
+    any: Annotated[list[AccessLabel], Meta(max_length=50)] = []
+    """The reader must have at least one of these labels."""
+    all: Annotated[list[AccessLabel], Meta(max_length=50)] = []
+    """The reader must have all of these labels."""
+
+
 class NewMemory(Struct, forbid_unknown_fields=True):
-    """A fact to remember about the caller."""
+    """A fact to remember about the caller, or about an entity."""
 
     fact: Annotated[str, Meta(min_length=1, max_length=500)]
     importance: Annotated[int, Meta(ge=1, le=10)]
     scene: Label = "general"
     subject: Label | None = None
     """What the fact is about, such as `invoice format`. It supersedes an older one with this subject and scene."""
+    about: Line | None = None
+    """An entity's id. The fact then shows in that entity's pack, for everyone in the tenant who may see the entity."""
+    access: MemoryAccess | None = None
+    """With `about`: a further rule that a reader must pass."""
 
 
 class Memory(Struct):
-    """A stored fact about the caller."""
+    """A stored fact about the caller, or about an entity."""
 
     id: str
     fact: str
@@ -126,6 +142,10 @@ class Memory(Struct):
     status: Literal["active", "superseded", "archived"] = "active"
     other_scene: bool = False
     """Whether it was recalled from another scene than the one asked for."""
+    about: str | None = None
+    access: MemoryAccess | None = None
+    author: str | None = None
+    """With `about`: the `sub` claim of the caller who stored it."""
 
 
 class Remembered(Struct):

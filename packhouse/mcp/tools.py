@@ -214,20 +214,35 @@ def create_server(reader: api.Reader, caller: Callable[[], api.Caller]) -> MCPSe
         importance: Annotated[int, Field(ge=1, le=10, description="One of little importance is dropped.")],
         scene: str = "general",
         subject: Annotated[str | None, Field(description="It replaces an older fact with this subject.")] = None,
+        about: Annotated[str | None, Field(description="An entity's id. All who see that entity will see it.")] = None,
+        only_for: Annotated[
+            list[str] | None, Field(description="With about: readers need one of these claim:value labels.")
+        ] = None,
     ) -> CallToolResult:
-        """Keep a fact about this caller for later tasks. ask recalls it, given a session."""
-        given = _shaped(api_schemas.NewMemory, fact=fact, importance=importance, scene=scene, subject=subject)
+        """Keep a fact for later tasks. ask recalls it, given a session. With about, it shows in that entity's pack."""
+        access = None if only_for is None else {"any": only_for}
+        given = _shaped(
+            api_schemas.NewMemory,
+            fact=fact,
+            importance=importance,
+            scene=scene,
+            subject=subject,
+            about=about,
+            access=access,
+        )
         return _result(api.remember(reader.release(), caller(), given))
 
     @server.tool(annotations=_READS)
     def recall(
         text: Annotated[str | None, Field(description="What you want to know. Leave it out to list them all.")] = None,
         scene: str | None = None,
+        about: Annotated[str | None, Field(description="An entity's id, for colleagues' facts about it too.")] = None,
     ) -> CallToolResult:
         """Get the facts that remember kept for this caller, each with its id."""
         release = reader.release()
-        found = api.recall(release, caller(), text, scene) if text else api.list_memories(release, caller(), scene)
-        return _result({"memories": found})
+        if text:
+            return _result({"memories": api.recall(release, caller(), text, scene, about)})
+        return _result({"memories": api.list_memories(release, caller(), scene, about=about)})
 
     @server.tool(annotations=_CHANGES)
     def forget(id: Annotated[str, Field(description="A memory's id, from recall.")]) -> CallToolResult:

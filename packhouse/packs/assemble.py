@@ -5,6 +5,7 @@ from packhouse.decisions.rule_inputs import RuleContext
 from packhouse.packs import trust_filter
 from packhouse.packs.definitions import add_definitions
 from packhouse.packs.graph_walk import PackItems, walk
+from packhouse.packs.memories import add_memories
 from packhouse.packs.pack import NO_PREAMBLE, AssembledPack, Preamble, Status
 from packhouse.packs.prompt_blocks import identity_block
 from packhouse.packs.rule_results import add_rule_results
@@ -40,10 +41,12 @@ def assemble_pack(
     identity: bool = False,
     form: type[AssembledPack] = AssembledPack,
 ) -> AssembledPack:
-    """Adds definitions, policies and decisions to the items, and fits them to the budget. Every pack ends here."""
+    """Adds definitions, policies, decisions and memories, and fits it all to the budget. Every pack ends here."""
     rule_context, preamble = RuleContext(rulebook_of(release), view, caller.claims), NO_PREAMBLE
     add_definitions(release, view, items)
     add_rule_results(rule_context, items)
+    if form is AssembledPack:
+        add_memories(release, caller, view, items)
     if audience:
         trust_filter.drop_untrusted(rule_context.book, release.manifest.plan, items, audience)
     if identity:

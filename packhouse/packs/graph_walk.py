@@ -10,6 +10,7 @@ from packhouse.packs import timelines
 from packhouse.packs.shared_things import barred_ways
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.live_graph import LiveGraph
+from packhouse.reader.trace_tokens import ShownMemories
 from packhouse.release.fragments import Fragment
 from packhouse.release.graph import Rows
 from packhouse.release.plan import SLOTS, Slot
@@ -59,6 +60,8 @@ class PackItems:
     """How many passages a question's search may add, where that is fewer than usual."""
     summed: list[int] = field(default_factory=list)
     """The entities that totals were taken over, shown or not."""
+    memories: ShownMemories | None = None
+    """The memories among `others`, for the pack's trace."""
 
 
 Chooser = Callable[[PackItem, int, list[int]], Sequence[int] | None]

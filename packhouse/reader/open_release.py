@@ -18,7 +18,7 @@ from packhouse.errors import RequestError
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.journal.journal import Journal
 from packhouse.reader.live.live_graph import LiveGraph
-from packhouse.reader.trace_tokens import PackRequest, TraceToken, sign
+from packhouse.reader.trace_tokens import PackRequest, ShownMemories, TraceToken, sign
 from packhouse.reader.trace_writer import TRACES, BackgroundWriter
 from packhouse.release import canary_groups, model_files
 from packhouse.release import manifest as stored
@@ -67,6 +67,8 @@ class OpenRelease:
         self.graph = LiveGraph(self.folder, self.manifest, self.journal, state.encoders / self.manifest.tokenizer)
         self.recorder = BackgroundWriter(state, self.journal, name, TRACES)
         self._pinned: tuple[int | None, int, dict[str, int]] | None = None
+        self.pinned_memories: ShownMemories | None = None
+        """In a pinned release, the only memories that packs take."""
         self.poll_interval, self._caught_up_at = 0.0, -inf
         self._parts: dict[object, Any] = {}
         self.lock = threading.RLock()
@@ -100,10 +102,17 @@ class OpenRelease:
             self.graph.catch_up()
             yield self.graph
 
-    def pinned(self, now: int, as_of: int | None, stale_after: dict[str, int] | None = None) -> "OpenRelease":
+    def pinned(
+        self,
+        now: int,
+        as_of: int | None,
+        stale_after: dict[str, int] | None = None,
+        memories: ShownMemories | None = None,
+    ) -> "OpenRelease":
         """The same release, whose views have this clock and take in no further changes."""
         pinned = copy.copy(self)
         pinned._pinned = as_of, now, self.graph.stale_after if stale_after is None else stale_after
+        pinned.pinned_memories = memories or ShownMemories()
         return pinned
 
     def owner(self, caller: Caller) -> Owner:
@@ -113,13 +122,20 @@ class OpenRelease:
         return owned[1]
 
     def trace(
-        self, caller: Caller, view: GraphView, request: PackRequest, position: int, tokens: int, late: list[str]
+        self,
+        caller: Caller,
+        view: GraphView,
+        request: PackRequest,
+        position: int,
+        tokens: int,
+        late: list[str],
+        memories: ShownMemories | None = None,
     ) -> str:
         """Signs the trace of an answer that was made at this journal `position`, with the sources that were `late`."""
         owner = self.owner(caller)
         now, as_of = (view.clock, None) if view.at == times.LATEST else (times.now(), view.at)
         self.recorder.caller(owner, now)
-        token = TraceToken(self.manifest.number, position, now, owner.digest, tokens, request, as_of, late)
+        token = TraceToken(self.manifest.number, position, now, owner.digest, tokens, request, as_of, late, memories)
         return sign(token, owner.key)
 
     def part(self, kind: Callable[["OpenRelease"], Part]) -> Part:

@@ -29,6 +29,13 @@ class PackRequest(msgspec.Struct, array_like=True, omit_defaults=True, gc=False)
             self.budget = MAX_BUDGET
 
 
+class ShownMemories(msgspec.Struct, array_like=True, frozen=True):
+    """The memories about its anchors that a pack was offered, and how many more there were."""
+
+    ids: list[str] = []
+    more: int = 0
+
+
 class TraceToken(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     release: int
     position: int
@@ -40,6 +47,7 @@ class TraceToken(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     as_of: int | None = None
     late: list[str] = []
     """The sources that were marked stale. Their deadlines move with each build, and no release keeps them."""
+    memories: ShownMemories | None = None
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(TraceToken).decode
@@ -56,7 +64,8 @@ def _padded(trace_token: TraceToken, key: bytes) -> TraceToken:
 
 
 def sign(trace_token: TraceToken, key: bytes) -> str:
-    content = _encode(_padded(trace_token, key))
+    fields = msgspec.structs.astuple(_padded(trace_token, key))
+    content = _encode(fields if trace_token.memories else fields[:-1])  # as 0.2.0 signed it
     return urlsafe_b64encode(content + blake2b(content, key=key, digest_size=_SIGNATURE).digest()).rstrip(b"=").decode()
 
 

@@ -36,6 +36,12 @@ def citation(source: str, updated_at: str, day: str | None = None) -> str:
     return f" ({source} {day})" if day else f" ({source} {updated_at[:16]}Z)"
 
 
+def masked(plan: Plan, text: str) -> str:
+    """Hide what the workspace's `mask` hides in free text."""
+    hide = _masker(plan.mask)
+    return hide(text) if hide else text
+
+
 @lru_cache(maxsize=4)
 def _masker(setting: str | None) -> Mask | None:
     if setting is None:

@@ -267,16 +267,18 @@ def remember(release: OpenRelease, caller: Caller, memory: api_schemas.NewMemory
 
 
 def list_memories(
-    release: OpenRelease, caller: Caller, scene: str | None = None, *, inactive: bool = False
+    release: OpenRelease, caller: Caller, scene: str | None = None, *, about: str | None = None, inactive: bool = False
 ) -> list[api_schemas.Memory]:
-    """List the caller's memories, newest first. `inactive` adds the superseded and archived ones."""
-    return memories.memories_of(AgentStore(release, caller)).listed(scene, inactive=inactive)
+    """List the caller's memories, or everyone's `about` an entity. `inactive` adds superseded and archived ones."""
+    return memories.listed(AgentStore(release, caller), scene, about, inactive=inactive)
 
 
-def recall(release: OpenRelease, caller: Caller, text: str, scene: str | None = None) -> list[api_schemas.Memory]:
-    """Find the caller's three memories that best match a text."""
+def recall(
+    release: OpenRelease, caller: Caller, text: str, scene: str | None = None, about: str | None = None
+) -> list[api_schemas.Memory]:
+    """Find the three that best match a text, among the caller's memories or everyone's `about` an entity."""
     check_query(text)
-    return memories.memories_of(AgentStore(release, caller)).recall(text, scene)
+    return memories.recall(AgentStore(release, caller), text, scene, about)
 
 
 def forget(release: OpenRelease, caller: Caller, memory_id: str) -> None:

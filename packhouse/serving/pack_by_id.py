@@ -56,4 +56,5 @@ def trace_of_pack(
     release: OpenRelease, caller: Caller, pack: AssembledPack, request: PackRequest, position: int
 ) -> str:
     """Sign a pack's trace. `position` is the journal position at which the pack was assembled."""
-    return release.trace(caller, pack.view, request, position, pack.fitted.tokens, pack.late_sources())
+    late, memories = pack.late_sources(), pack.findings.memories
+    return release.trace(caller, pack.view, request, position, pack.fitted.tokens, late, memories)

@@ -19,7 +19,7 @@ from packhouse.reader.open_release import OpenRelease, check_query
 from packhouse.reader.trace_tokens import MAX_BUDGET, PackRequest
 from packhouse.serving.agent_state import session_focus, state_summary
 from packhouse.serving.agent_state.agent_store import AgentStore
-from packhouse.serving.agent_state.memories import memories_of
+from packhouse.serving.agent_state.memories import recall
 from packhouse.serving.agent_state.sessions import SessionStore
 from packhouse.serving.pack_by_id import trace_of_pack
 
@@ -71,7 +71,7 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     check_query(asking.query)
     agent_store = AgentStore(release, caller)
     session = None if asking.session is None else SessionStore(agent_store, asking.session)
-    lines = state_summary.state_lines(session, memories_of(agent_store).recall(asking.query, asking.scene))
+    lines = state_summary.state_lines(session, recall(agent_store, asking.query, asking.scene))
     budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
     earlier = session_focus.earlier_entities(session, asking) if session else []
     for share in _STATE_SHARES:

@@ -153,6 +153,9 @@ def twin(root, side, model):
             other.add_tool_call("s", "track", {}, "zebra")
             other.remember("Ann Archer wants a refund", 9)
             other.feedback(other.ask("refund", session="s").trace, rating=1)
+        for number in range(6):
+            staff.remember(f"Refund risk {number}", 10, about="Order:1", access={"any": ["roles:staff"]})
+        staff.remember("Ann Archer's refund is a zebra", 9, about="Order:3")
         for topic, entity in (("findings", "Order:3"), ("findings", "Order:1"), (name, "Item:i1")):
             staff.post_milestone("case", "t", topic, "Seen [1].", staff.pack(entity).trace)
         mark_erased(site, "Item:i3")

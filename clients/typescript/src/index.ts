@@ -144,12 +144,12 @@ export class Client {
     return answer(this.http.PATCH("/v1/sessions/{name}", { params: { path: { name } }, body, ...init(options) }));
   }
 
-  /** Stores one fact for the caller. */
+  /** Stores one fact for the caller. With `about`, it also shows in that entity's pack for colleagues. */
   remember(body: Schemas["NewMemory"], options?: CallOptions) {
     return answer(this.http.POST("/v1/memories", { body, ...init(options) }));
   }
 
-  /** Lists the caller's memories, or the best three for the text `q`. */
+  /** Lists the caller's memories, or everyone's `about` an entity. With the text `q`, only the best three. */
   memories(query?: QueryString<"memories">, options?: CallOptions) {
     return answer(this.http.GET("/v1/memories", { params: { query }, ...init(options) }));
   }

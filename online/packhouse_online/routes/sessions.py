@@ -22,6 +22,8 @@ class TurnParameters(msgspec.Struct):
 class MemoryParameters(msgspec.Struct):
     q: str | None = None
     scene: str | None = None
+    about: str | None = None
+    """An entity's id, to get the memories about it that the caller may read, whoever stored them."""
     inactive: bool = False
 
 
@@ -95,8 +97,8 @@ def register(app: Flask, reader: Reader, authenticator: Authenticator) -> None:
     def memories(caller: Caller, query: MemoryParameters) -> list[api_schemas.Memory]:
         """The caller's memories, or with `q` the best three for that text."""
         if query.q is None:
-            return api.list_memories(reader.release(), caller, query.scene, inactive=query.inactive)
-        return api.recall(reader.release(), caller, query.q, query.scene)
+            return api.list_memories(reader.release(), caller, query.scene, about=query.about, inactive=query.inactive)
+        return api.recall(reader.release(), caller, query.q, query.scene, query.about)
 
     @route("DELETE", "/v1/memories/<key>", 204)
     def delete_memory(caller: Caller, key: str) -> None:

@@ -6,7 +6,7 @@ from packhouse.config import Workspace
 from packhouse.core import times
 from packhouse.decisions import decision_log as decisions
 from packhouse.pipeline.upkeep import fusion_weights
-from packhouse.reader import trace_writer
+from packhouse.reader import shared_memories, trace_writer
 from packhouse.reader.journal.journal import Journal
 from packhouse.serving.agent_state import feedback, memory_extraction, record_store, sessions
 
@@ -35,6 +35,7 @@ def delete_erased(journal: Journal) -> None:
             if not erased.isdisjoint(subjects.split()):
                 journal.query("delete from records where owner = ? and folder = ? and kind = ? and key = ?", *place)
         journal.query(_ORPHANS, f"{sessions.FOLDER}%")
+        shared_memories.delete_dead_links(journal)
         for key, subjects in journal.query("select key, subjects from feedback"):
             if not erased.isdisjoint(subjects.split()):
                 feedback.delete(journal, key)
@@ -96,6 +97,7 @@ def delete_expired(workspace: Workspace) -> None:
     with journal.writing():
         journal.query("delete from records where expires_at <= ?", now)
         journal.query(_ORPHANS, f"{sessions.FOLDER}%")
+        shared_memories.delete_dead_links(journal)
         journal.query("delete from feedback where at < ?", now - times.duration_micros(settings.feedback_ttl))
         journal.query("delete from feedback_fragments where key not in (select key from feedback)")
 

@@ -109,6 +109,10 @@ class Journal:
             follower.poll()
         return follower.after(position)
 
+    def entities_with_memories(self) -> int:
+        """Return a number that rises when an entity gets its first memory, as of the last poll. It reads nothing."""
+        return self._follower.entities_with_memories if self._follower else 0
+
     def lost(self) -> dict[str, float]:
         """Return for how many seconds the `journal` and the `store` had been unreachable at the
         last call of `after`.

@@ -14,6 +14,8 @@ from packhouse.reader.journal.database import Database, JournalLost, last_positi
 log = logging.getLogger(__name__)
 Kind = Literal["change", "retraction", "erasure"]
 POLL_SECONDS = 0.05
+MEMORY_COUNTER = "entities_with_memories"
+"""The setting that rises when an entity gets its first memory. Each poll reads it, so that no pack has to."""
 LATE_SECONDS = 3.0
 """After this many seconds without contact, the journal or the store counts as unreachable."""
 
@@ -46,6 +48,7 @@ class JournalFollower:
         self._last: JournalEntry | None = None
         self._polling = threading.Lock()
         self._failed = False
+        self.entities_with_memories = 0
         self._due = self._journal_at = 0.0
         self._store_at = float("inf")
         self.poll()
@@ -100,10 +103,10 @@ class JournalFollower:
                     self._store_at = began - (time.time() - self._state.mirrored.stat().st_mtime)
             database.refresh()
             seen = last.position if last else self.start
-            ((salt, end, name),) = database.query(
-                "select (select value from settings where name = 'salt'), "
+            ((salt, counted, end, name),) = database.query(
+                "select (select value from settings where name = 'salt'), (select value from settings where name = ?), "
                 "(select coalesce(max(position), 0) from entries), (select id from entries where position = ?)",
-                (seen,),
+                (MEMORY_COUNTER, seen),
             )
             regrown = last and name not in (None, last.id)  # an older copy, which has since been written to
             if salt != self._salt or regrown or (end < seen and last_position(database) < seen):
@@ -111,6 +114,7 @@ class JournalFollower:
             if database.remote and end > seen and (entries := entries_after(database, seen)):
                 self._tail += entries
                 self._last = entries[-1]
+            self.entities_with_memories = int(counted or 0)
             if self._failed:
                 log.info("The journal is back.")
             self._failed, self._journal_at = False, began

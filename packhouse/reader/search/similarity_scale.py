@@ -34,6 +34,11 @@ class SimilarityScale(NamedTuple):
         centre = tuple(answers.mean(axis=0).tolist())
         return cls(tuple(common.tolist()), float(others.mean()), float(products.diagonal().mean()), centre)
 
+    @property
+    def mean_question(self) -> Matrix:
+        """Return the mean vector of the calibration questions."""
+        return np.array(self.common, np.float32) / np.float32(_COMMON_SHARE)
+
     def adjust_queries(self, queries: Matrix) -> Matrix:
         """Adjust query vectors for the dot product with the passages' vectors."""
         return truncate_vectors(queries, len(self.common)) - np.array(self.common, np.float32)

@@ -12,11 +12,12 @@ from packhouse.config.masking import masker
 from packhouse.core import times
 from packhouse.core.api_schemas import NewMemory, Turn
 from packhouse.errors import ConfigError, PackhouseError, RequestError
+from packhouse.reader import shared_memories
 from packhouse.reader.journal.journal import Journal
 from packhouse.reader.search.analyser import analyse
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.serving.agent_state import memories, record_store, sessions
-from packhouse.serving.chat_client import ChatClient, ChatFailed
+from packhouse.serving.chat_client import ChatClient, ChatFailed, json_in, object_schema
 
 log = logging.getLogger(__name__)
 INSTRUCTIONS = (
@@ -26,6 +27,13 @@ INSTRUCTIONS = (
     '{"memories": [{"fact": "...", "importance": 1 to 10, "scene": "one word", "subject": "what it is about"}]}'
 )
 _MAX_CHARACTERS = 12_000
+_FACT = {
+    "fact": {"type": "string", "minLength": 1, "maxLength": 500},
+    "importance": {"type": "integer", "minimum": 1, "maximum": 10},
+    "scene": {"type": "string", "minLength": 1, "maxLength": 40},
+    "subject": {"type": "string", "minLength": 1, "maxLength": 80},
+}
+_SCHEMA = object_schema({"memories": {"type": "array", "items": object_schema(_FACT), "maxItems": 12}})
 
 
 class _Reply(msgspec.Struct):
@@ -46,10 +54,11 @@ def extract_memories(workspace: Workspace) -> None:
         for owner, name in living:
             while turns := _unread(session := record_store.RecordGroup(journal, owner, name, set(journal.erasures()))):
                 facts = _facts_in(chat, hide("\n".join(one.body.content for one in turns)))
-                own = record_store.RecordGroup(journal, owner, memories.FOLDER, set(journal.erasures()))
+                own = record_store.RecordGroup(journal, owner, shared_memories.FOLDER, set(journal.erasures()))
                 for fact in facts:
                     try:
-                        memories.Memories(own, config.memories).add(fact, {s for one in turns for s in one.subjects})
+                        subjects = {subject for one in turns for subject in one.subjects}
+                        memories.Memories(own, config.memories).add(memories.new_memory(fact), subjects)
                     except RequestError as error:
                         log.warning("A fact was not kept: %s", error)
                 with journal.writing():
@@ -69,12 +78,13 @@ def _unread(session: record_store.RecordGroup) -> list[record_store.StoredRecord
 
 def _facts_in(chat: ChatClient, text: str) -> list[NewMemory]:
     try:
-        reply, facts = chat.ask(INSTRUCTIONS, text, 1024), []
+        reply, facts = chat.ask(INSTRUCTIONS, text, 1024, _SCHEMA), []
     except ChatFailed as why:
         raise PackhouseError(f"The endpoint failed ({why}). The next run goes on here. Check `summaries`.") from None
     try:
-        for item in msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Reply).memories:
-            facts.append(msgspec.json.decode(item, type=NewMemory, strict=False))
+        for item in msgspec.json.decode(json_in(reply), type=_Reply).memories:
+            fact = msgspec.json.decode(item, type=NewMemory, strict=False)
+            facts.append(msgspec.structs.replace(fact, about=None, access=None))  # a model shares nothing
     except msgspec.DecodeError:
         log.warning("The endpoint's reply is not the JSON that was asked for, so the rest of it was passed over.")
     return [one for one in facts if _was_said(one.fact, text)]

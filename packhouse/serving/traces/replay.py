@@ -17,6 +17,7 @@ from packhouse.core.retrieval_log import RetrievalLog
 from packhouse.errors import PackhouseError, RequestError
 from packhouse.packs.assemble import assemble_pack
 from packhouse.packs.impact.pack import impact_pack
+from packhouse.packs.memories import still_readable
 from packhouse.packs.pack import AssembledPack, Pack
 from packhouse.questions.retrieval_snapshot import (
     NodeFinder,
@@ -29,7 +30,7 @@ from packhouse.reader import Caller, trace_tokens, trace_writer
 from packhouse.reader.agent_settings import settings_of
 from packhouse.reader.open_release import OpenRelease
 from packhouse.reader.query.engine import Result
-from packhouse.reader.trace_tokens import TraceToken
+from packhouse.reader.trace_tokens import ShownMemories, TraceToken
 from packhouse.release.manifest import release_id
 from packhouse.serving import pack_by_id, query_answer
 from packhouse.serving.traces import recheck_access
@@ -108,6 +109,8 @@ def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
         with live.view(caller, None) as view:
             view.clock = assembly.view.clock
             is_visible = sources.are_visible(live, view)
+            if shown := trace_token.memories:
+                is_visible &= len(still_readable(live, caller, assembly.findings, shown)) == len(shown.ids)
         if is_visible and all(one.are_visible(live, caller) for one in computed):
             record = _visible(live, caller, trace_token, asked)
             return ReplayedPack(trace, trace_token, then, assembly, True, record, None if computed else sources)
@@ -115,7 +118,10 @@ def replay(live: OpenRelease, caller: Caller, trace: str) -> ReplayedPack:
         live.graph.catch_up()
         snapshot = without_counts(asked.sketch) if asked else None
         clock = trace_token.issued_at if trace_token.as_of is None else trace_token.as_of
-        assembly = _assemble(live.pinned(trace_token.issued_at, clock), caller, trace_token, snapshot)
+        memories = trace_token.memories and ShownMemories(trace_token.memories.ids)
+        assembly = _assemble(
+            live.pinned(trace_token.issued_at, clock, memories=memories), caller, trace_token, snapshot
+        )
         return ReplayedPack(trace, trace_token, live, assembly, False, _visible(live, caller, trace_token, asked), None)
 
 
@@ -170,9 +176,8 @@ def _replay_exactly(
 
     def made_from(release: OpenRelease) -> _Made | None:
         try:
-            assembly = _assemble(
-                release.pinned(trace_token.issued_at, trace_token.as_of, late), was, trace_token, snapshot
-            )
+            pinned = release.pinned(trace_token.issued_at, trace_token.as_of, late, trace_token.memories)
+            assembly = _assemble(pinned, was, trace_token, snapshot)
         except RequestError:
             return None
         if assembly.fitted.tokens != trace_token.tokens:
