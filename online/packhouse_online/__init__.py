@@ -19,7 +19,8 @@ class _App(Flask):
         return MapAdapter(self.url_map, "", "/", "", "http", request.path, request.method) if request else None
 
 
-def create_app(workspace: Path | str) -> Flask:
+def create_app(workspace: Path | str, example_callers: explorer.ExampleCallers | None = None) -> Flask:
+    """Make the app. Only the demo passes `example_callers`, whose tokens anyone on this machine can then fetch."""
     app = _App(__name__, static_folder=None)
     reader = api.Reader(Path(workspace), thorough=True)
     problems.register(app)
@@ -28,5 +29,5 @@ def create_app(workspace: Path | str) -> Flask:
     for part in (*_PARTS, monitoring):
         part.register(app, reader, authenticator)
     openapi.register(app)
-    explorer.register(app)
+    explorer.register(app, reader, example_callers or {})
     return app

@@ -9,6 +9,21 @@ from packhouse.errors import ConfigError
 
 ANCHOR = "Order:1072"
 CLAIMS = {"roles": "support"}
+CALLERS = {
+    "support": (
+        CLAIMS,
+        [
+            ANCHOR,
+            "can I still change the address of order 1072?",
+            "top 3 customers by revenue",
+            "青松书店的最近三个订单",
+        ],
+    ),
+    "finance": ({"roles": "finance"}, ["Product:POT-02", "has finance booked the return to Kestrel?"]),
+    "customer": ({"customer_id": "C02"}, [ANCHOR, "how many orders are there?", "订单1072能改地址吗"]),
+    "engineer": ({"roles": "engineer"}, ["Service:AuthService-v1", "what breaks if AuthService-v1 goes down?"]),
+}
+"""The callers that the demo's explorer offers: each one's claims, and some things to ask."""
 _WRITTEN_FOR = date(2025, 6, 30)  # the day that is "today" in the example's own files
 _MARKER = ".packhouse-example"
 

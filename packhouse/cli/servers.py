@@ -4,13 +4,16 @@ import os
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from packhouse.cli.builds import print_build_result
 from packhouse.cli.options import claims_option, workspace_option
 from packhouse.errors import ConfigError, PackhouseError
+
+if TYPE_CHECKING:
+    from packhouse_online.explorer import ExampleCallers
 
 port_option = click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
 
@@ -85,14 +88,14 @@ def journal(root: Path, move: bool, start_anew: bool) -> None:
     click.echo(f"The journal {where} is at entry {found.position()}, with {len(found.erasures())} erasures.")
 
 
-def _serve(root: Path, host: str, port: int, workers: int) -> None:
+def _serve(root: Path, host: str, port: int, workers: int, example_callers: "ExampleCallers | None" = None) -> None:
     from packhouse.serving.bearer_tokens import configured_auth
     from packhouse_online import create_app, server
 
     configured_auth(root)  # so that a wrong setting is said once here, and not by workers that keep restarting
     _require_free(host, port)
     click.echo(f"Serving on http://{host}:{port}", err=True)
-    server.run(partial(create_app, root.resolve()), host, port, workers)
+    server.run(partial(create_app, root.resolve(), example_callers), host, port, workers)
 
 
 def _require_free(host: str, port: int) -> None:
@@ -133,18 +136,22 @@ def token(root: Path, claims: dict[str, Any], hours: float) -> None:
 @port_option
 @click.option("--serve/--no-serve", "serving", default=True, help="Whether to serve it once it is built.")
 def demo(root: Path, port: int, serving: bool) -> None:
-    """Build the bundled example shop, print a pack and a curl line, and serve."""
-    from packhouse.cli import example
+    """Build the bundled example shop, print a pack and a link to the explorer, and serve."""
+    from packhouse.cli import example, example_history
     from packhouse.config import Workspace
     from packhouse.pipeline.runner.build import build
     from packhouse.reader import Caller, Reader
     from packhouse.reader.trace_tokens import PackRequest
+    from packhouse.release.manifest import read_pointer
     from packhouse.serving import api, bearer_tokens
 
     if serving:
         _require_free("127.0.0.1", port)
     example.unpack(root)
     workspace = Workspace.open(root)
+    if read_pointer(workspace.state) is None:
+        click.echo("Building the shop as it was a week ago, and then as it is today.", err=True)
+        example_history.record_last_week(workspace)
     print_build_result(build(workspace))
     click.echo(f"\nThe workspace is {workspace.root}. This is the pack of {example.ANCHOR} for a support agent:\n")
     click.echo(api.get_pack(Reader(root).release(), Caller(example.CLAIMS), PackRequest("pack", example.ANCHOR)).text())
@@ -152,4 +159,5 @@ def demo(root: Path, port: int, serving: bool) -> None:
     url = f"http://127.0.0.1:{port}/v1/packs/{example.ANCHOR.replace(':', '/')}?format=text"
     click.echo(shlex.join(["curl", "-H", header, url]) + "\n")
     if serving:
-        _serve(root, "127.0.0.1", port, 1)
+        click.echo(f"Explore it as any of {', '.join(example.CALLERS)}: http://127.0.0.1:{port}/explorer\n")
+        _serve(root, "127.0.0.1", port, 1, example.CALLERS)

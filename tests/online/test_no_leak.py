@@ -114,8 +114,8 @@ ROUTES = {
     "delete_memory": {"key": ["MEMORY", "THEIR_MEMORY"]},
     "post_milestone": BOARD | {"json": {"topic": ["findings", "findings", "audit"], "text": TEXT, "trace": TRACE}},
     "milestones": BOARD,
-    "explorer": {"kind": ["js", "css"]},
-    **{name: {} for name in ("schema", "health", "readiness", "openapi", "metrics")},
+    "explorer": {"name": ["main.js", "explorer.css"]},
+    **{name: {} for name in ("schema", "health", "readiness", "openapi", "metrics", "to_explorer", "example_callers")},
 }
 TOOLS = {
     "query": QUERY,
@@ -167,7 +167,7 @@ class Visit:
         with self.site.client.open(path, method=method, json=body, headers=headers) as answer:
             assert answer.status_code < 500
             said = [one for one in answer.headers if one[0] not in ("Content-Length", "Date")]
-            return answer.status_code < 300, self._told(f"{answer.status} {said} {answer.text}")
+            return answer.status_code < 400, self._told(f"{answer.status} {said} {answer.text}")
 
     def tool(self, name, given):
         try:

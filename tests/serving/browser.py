@@ -47,7 +47,9 @@ class Page:
 
 @contextmanager
 def browser(url, folder):
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
+    options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server"]
+    options += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    options += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, Chromium starts only without it
     options += ["--remote-debugging-pipe", "--window-size=1400,1300", f"--user-data-dir={folder / 'profile'}"]
     command = ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", *options]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}

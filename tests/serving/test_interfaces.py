@@ -17,7 +17,6 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 
 from packhouse.client import Client
 from packhouse.errors import RequestError
-from tests.serving.browser import browser, needs_chromium
 from tests.serving.callers import agent, token
 from tests.support import PACKHOUSE, REPOSITORY, event, running, serving
 
@@ -174,26 +173,3 @@ def test_the_langgraph_example_mends_a_flagged_draft_or_hands_over(shop):
     task = {"session": "s", "question": QUESTION}
     assert build(agent(shop), scripted_model).invoke(task)["answer"] == ANSWER
     assert "colleague" in build(agent(shop), lambda _: "It costs 9999.").invoke(task)["answer"]
-
-
-@needs_chromium
-def test_the_explorer_shows_a_pack_and_why_and_data_stays_text(served, tmp_path):
-    site, url = served
-    site.send(event("x1", "Customer:C02", set={"city": "<img src=x onerror=alert(1)> &amp;"}))
-    with browser(f"{url}/explorer", tmp_path) as page:
-
-        def ask(secret, query):
-            page.run(f"$('token').value = {secret!r}; $('query').value = {query!r}; $('budget').value = 700")
-            page.run("document.querySelector('button').click()")
-            page.wait("!$('answer').hidden || !$('problem').hidden")
-            return page.run("document.body.innerText")
-
-        shown = ask(token(site), QUESTION)
-        page.screenshot(tmp_path / "explorer.png")
-        for words in ("of 700 tokens", "anchor · facts", "PLACED_BY link with Order:1072", "did not fit", "&amp;"):
-            assert words in shown
-        assert page.run("document.querySelectorAll('circle').length") == page.run("$('fragments').children.length") > 5
-        assert page.run("document.images.length") == 0
-        assert "Customer:C02" in ask(token(site), "Order:1072")
-        refusal = ask("wrong", QUESTION)
-        assert ("401: The token is not valid" in refusal, "Customer:C02" in refusal) == (True, False)
