@@ -14,6 +14,7 @@ _MIRRORED = 0.9
 def add_child_tables(data: TableProfiler, trials: TrialLanding, parent: Table) -> list[Table]:
     """Add a `nested` source for each of the parent's lists and maps of objects, and return the new tables."""
     columns = [c for c in parent.columns if c.shape in ("list", "map") and not personal_data.is_secret(c)]
+    columns = [c for c in columns if not parent.found.personal.get(normalise_header(c.name))]
     if not columns or not (key := parent.key or primary_keys.composite_key(data, parent)):
         return []
     if not parent.key:

@@ -1,14 +1,17 @@
 """The tables of a database or workbook, and the keys that it declares. Rows are left to Land."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from packhouse.errors import DataError
+from packhouse.core.headers import normalise_header
+from packhouse.errors import ConfigError, DataError, suggest
 from packhouse.pipeline.init.draft_types import ForeignKey, FoundTable
 
 
@@ -60,12 +63,14 @@ def _duckdb(path: Path) -> Iterator[FoundTable]:
             "select table_oid, constraint_type, constraint_column_names, referenced_table, referenced_column_names "
             "from duckdb_constraints()"
         ).fetchall()
-        listing = """select table_oid, schema_name, table_name, false from duckdb_tables()
-            union all select view_oid, schema_name, view_name, true from duckdb_views() where not internal
+        comments = database.execute("select table_oid, column_name, comment from duckdb_columns()").fetchall()
+        listing = """select table_oid, schema_name, table_name, false, comment from duckdb_tables()
+            union all select view_oid, schema_name, view_name, true, comment from duckdb_views() where not internal
             order by 2, 3"""
-        for number, schema, name, is_view in database.execute(listing).fetchall():
+        for number, schema, name, is_view, comment in database.execute(listing).fetchall():
             prefix = "" if schema == "main" else f"{schema}."
-            found = FoundTable(name, {"table": prefix + name}, is_view=is_view)
+            found = FoundTable(name, {"table": prefix + name}, is_view=is_view, description=comment or "")
+            found.descriptions = {normalise_header(one[1]): one[2] for one in comments if one[0] == number and one[2]}
             for _, kind, columns, target, key in (one for one in constraints if one[0] == number):
                 if kind == "PRIMARY KEY":
                     found.primary_key = tuple(columns)
@@ -82,7 +87,8 @@ def _sheets(path: Path) -> Iterator[FoundTable]:
                 yield FoundTable(sheet.name, {"table": sheet.name})
 
 
-def tables_on_server(address: str) -> Iterator[FoundTable]:
+def tables_on_server(address: str, schemas: Sequence[str] = ()) -> Iterator[FoundTable]:
+    """Yield the tables and views of these schemas or, by default, of all the database's own."""
     from packhouse.pipeline.land.readers.database_server import connect
 
     with connect(address, "The URL", may_hold_restricted=False) as connection:
@@ -96,7 +102,10 @@ def tables_on_server(address: str) -> Iterator[FoundTable]:
         is_postgres = connection.dialect.name == "postgresql"
         others = inspector.get_schema_names() if is_postgres else []
         children = child_tables(connection) if is_postgres else set()
-        for schema in (None, *(name for name in others if name not in own)):
+        if schemas:
+            require_schemas(schemas, inspector.get_schema_names())
+        names = schemas or [own[0], *(name for name in others if name not in own)]
+        for schema in (None if name == own[0] else name for name in dict.fromkeys(names)):
             for name in sorted(inspector.get_table_names(schema)):
                 if (schema or own[0], name) in children:
                     continue
@@ -108,9 +117,39 @@ def tables_on_server(address: str) -> Iterator[FoundTable]:
                     target = _qualified(one["referred_schema"], one["referred_table"])
                     columns, keys = tuple(one["constrained_columns"]), tuple(one["referred_columns"])
                     found.foreign_keys.append(ForeignKey(columns, target, keys))
-                yield found
-            for name in sorted(inspector.get_view_names(schema)):
-                yield FoundTable(name, {"url": address, "table": _qualified(schema, name)}, is_view=True)
+                yield _with_comments(found, inspector, schema)
+            views = inspector.get_view_names(schema)
+            with suppress(NotImplementedError):
+                views += inspector.get_materialized_view_names(schema)
+            for name in sorted(views):
+                found = FoundTable(name, {"url": address, "table": _qualified(schema, name)}, is_view=True)
+                yield _with_comments(found, inspector, schema)
+
+
+def _with_comments(found: FoundTable, inspector: Any, schema: str | None) -> FoundTable:
+    from sqlalchemy.exc import UnreflectableTableError
+
+    # MySQL cannot describe a view whose tables are gone, and gives every view the comment VIEW.
+    with suppress(NotImplementedError, UnreflectableTableError), warnings.catch_warnings(action="ignore"):
+        columns = inspector.get_columns(found.title, schema)  # it warns of each type that it does not know
+        found.descriptions = {normalise_header(one["name"]): one["comment"] for one in columns if one.get("comment")}
+        comment = inspector.get_table_comment(found.title, schema)["text"]
+        found.description = comment if comment and comment != "VIEW" else ""
+    return found
+
+
+def require_connection(address: str) -> None:
+    """Fail once if the server cannot be reached, and not for each table."""
+    from packhouse.pipeline.land.readers.database_server import connect
+
+    with connect(address, "The URL", may_hold_restricted=False):
+        return
+
+
+def require_schemas(wanted: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse a `--schema` that the database does not have."""
+    for schema in (name for name in wanted if name not in known):
+        raise ConfigError(f"--schema: there is no schema {schema!r}. {suggest(schema, known)}")
 
 
 def _qualified(schema: str | None, name: str) -> str:

@@ -1,6 +1,7 @@
 """What is known about the data, and the draft that is made of it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from packhouse.pipeline.init import naming
@@ -18,6 +19,18 @@ class FormatHints(NamedTuple):
     encoding: str | None = None
     date_order: str | None = None
     decimal: str | None = None
+
+
+class Selection(NamedTuple):
+    """Which tables the user wants, and how to reach them."""
+
+    schemas: tuple[str, ...] = ()
+    views: bool = False
+    dbt: Path | None = None
+    """A dbt project's manifest."""
+    selectors: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    """A file system's options, each as NAME=VALUE."""
 
 
 class ForeignKey(NamedTuple):
@@ -41,6 +54,13 @@ class FoundTable:
     """The files of a glob, the smallest first."""
     may_be_prose: bool = False
     is_view: bool = False
+    is_sample: bool = False
+    """Whether only some of its rows were read."""
+    description: str = ""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """By a column's normalised name, its comment."""
+    personal: dict[str, bool] = field(default_factory=dict)
+    """By a column's normalised name, whether it is declared to be personal. That outranks any guess."""
     kept: dict[str, str] = field(default_factory=dict)
     """Of a nested source: the parent's columns that it copies, each with its name here."""
     links: list[tuple[list[str], "Table"]] = field(default_factory=list)

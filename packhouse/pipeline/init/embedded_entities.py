@@ -13,6 +13,8 @@ _FEWEST = 10
 
 def extract_embedded_entities(data: TableProfiler, table: Table, names: naming.UniqueNames) -> list[DraftEntry]:
     """Make a table of each id that no table describes and that comes with a column named after it."""
+    if table.found.personal or table.found.description:  # its authors have said what it holds
+        return []
     ids = [c for c in table.columns if c.can_identify and c.is_id and c.stem and not primary_keys.is_own_id(table, c)]
     ids = [c for c in ids if c.name not in table.found.kept.values()]
     counts = {c: data.count_distinct(table, c) for c in ids if any(_is_about(other, c) for other in table.columns)}

@@ -83,9 +83,7 @@ def tables_in(folder: Path, kinds: dict[str, str], problems: list[str]) -> list[
         if key := lake_tables.SOURCE_KEYS.get(kind):
             tables.append(FoundTable((folder / file).resolve().name, {key: file.removesuffix("/")}))
         elif file.endswith("/"):
-            problems.append(
-                f"{file} is left out, as a table in the {kind} format. {lake_tables.how_to_read(kind, file)}"
-            )
+            problems.append(lake_tables.left_out_message(kind, file))
         elif kind in ("sqlite", "duckdb", "workbook"):
             try:
                 tables += database_catalog.tables_in_file(folder, file, kind)
@@ -128,11 +126,14 @@ def _of_one_file(file: str) -> FoundTable:
     return FoundTable(title, {"path": file}, may_be_prose=path.suffix.lower() in ("", ".txt"))
 
 
-def split_usable_tables(tables: list[FoundTable]) -> tuple[list[FoundTable], list[str]]:
+def split_usable_tables(tables: list[FoundTable], with_views: bool) -> tuple[list[FoundTable], list[str]]:
     """The tables that are worth mapping, and why the others are not."""
-    views = [table for table in tables if table.is_view]
+    views = [table for table in tables if table.is_view and not with_views]
     internal = [table for table in tables if "table" in table.settings and _NO_DATA.fullmatch(table.title)]
-    reasons = {"views, which may repeat the tables": views, "a program's own records, or notes": internal}
+    reasons = {
+        "views, which may repeat the tables (`init --views` reads them)": views,
+        "a program's own records, or notes": internal,
+    }
     kept = [table for table in tables if table not in views and table not in internal]
     said = [
         f"Left out, as {why}: {abbreviate_names([one.title for one in left])}." for why, left in reasons.items() if left

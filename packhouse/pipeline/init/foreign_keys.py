@@ -43,7 +43,7 @@ class _Option(NamedTuple):
 
 
 def add_declared_references(data: TableProfiler, table: Table) -> None:
-    for foreign in table.found.foreign_keys:
+    for foreign in dict.fromkeys(table.found.foreign_keys):
         columns, wanted = (
             primary_keys.columns_named(table, foreign.columns),
             table.found.settings | {"table": foreign.table},
@@ -52,8 +52,13 @@ def add_declared_references(data: TableProfiler, table: Table) -> None:
         key = primary_keys.columns_named(target, foreign.key or target.found.primary_key) if target else []
         if target and columns and len(columns) == len(key) and set(key) == set(target.key):
             columns = [columns[key.index(part)] for part in target.key]
-            share = data.share_found(table, columns, target)
+            can_check = len(columns) == 1 or not target.found.is_sample
+            share = data.share_found(table, columns, target) if can_check else 1
             table.references.append(Reference(columns, target, _doubt(table, columns, target, _Sign.NAME, share)))
+        elif columns and not target:
+            table.doubts.append(
+                f"{_cite(table, columns)} is declared to refer to {foreign.table}, which is not among the sources."
+            )
         elif columns:
             table.doubts.append(
                 f"{_cite(table, columns)} is declared to refer to {foreign.table}, but not by a key that is mapped "

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from packhouse.core import ids
+from packhouse.core.headers import normalise_header
 from packhouse.core.sql_quoting import identifier, literal
 from packhouse.pipeline.init import (
     child_tables,
@@ -72,6 +73,7 @@ class Mapper:
         if len(tables) == 1 and tables[0].key and tables[0].key[0].is_id:  # `Jira.csv` holds what its key names
             tables[0].noun = tables[0].key[0].stem or tables[0].noun
         targets = {reference.target for table in tables for reference in table.references}
+        targets |= {table for table in tables if any(table.found.personal.values())}  # only a type restricts columns
         shaped = {
             table: table_kinds.as_log(table) or table_kinds.as_link(table) for table in tables if table not in targets
         }
@@ -95,7 +97,10 @@ class Mapper:
         for table in self._data.tables:
             table.references, table.doubts = [], []
             for column in table.columns:
-                column.personal |= personal_data.is_personal(table, column)
+                guess = column.personal or personal_data.is_personal(table, column)
+                column.personal = table.found.personal.get(normalise_header(column.name), guess)
+                if table.found.personal.get(normalise_header(column.name)):
+                    column.inner = None  # ids inside it would become edges that anyone sees
             table.key = primary_keys.declared_or_id_key(self._data, table)
         for table in self._data.tables:
             foreign_keys.add_declared_references(self._data, table)
@@ -120,6 +125,9 @@ class Mapper:
         if time := table_kinds.main_time(table):
             settings["time"], self._draft.has_times = time.name, True
         settings |= _fields(name, table, self._documents(name, table, source, key))
+        settings |= _descriptions(table, settings.get("fields"))
+        if table.found.is_sample and not table.found.primary_key:
+            table.doubts.append(f"{name}: the key is unique in a sample of {table.rows:,} rows. A build checks all.")
         if len(table.key) == 1 and (table.noun in CUSTOMERS or table.noun in STAFF):
             is_english = "".join(table.noun).isascii()
             self._draft.callers[name] = f"{naming.snake_case(table.noun)}_id" if is_english else table.key[0].name
@@ -287,6 +295,22 @@ def _fields(name: str, table: Table, body: Column | None) -> dict[str, Any]:
     if hidden := [column for column in shown if column.personal and column not in table.key]:
         settings["restricted"] = {column.name: PRIVACY for column in hidden}
     return settings
+
+
+def _descriptions(table: Table, fields: list[str] | None) -> dict[str, Any]:
+    """Take the comments on the table and on the columns that packs show. Only a first paragraph is worth its tokens."""
+
+    def usable(comment: str) -> str:
+        text = " ".join(re.split(r"\n\s*\n", comment.strip())[0].split())
+        return text.replace("${", "$ {")  # it would be read as an environment variable
+
+    shown = [column.name for column in table.columns if is_usable_in_config(column.name)] if fields is None else fields
+    comments = {name: usable(table.found.descriptions.get(normalise_header(name), "")) for name in shown}
+    settings = {
+        "description": usable(table.found.description),
+        "descriptions": {name: text for name, text in comments.items() if text},
+    }
+    return {key: value for key, value in settings.items() if value}
 
 
 def _label(table: Table) -> str | None:

@@ -5,6 +5,7 @@ import re
 from packhouse.config.documents import Mask
 from packhouse.config.masking import masker
 from packhouse.core.access_rules import HIDDEN
+from packhouse.core.headers import normalise_header
 from packhouse.pipeline.init.draft_types import Column, Table
 from packhouse.pipeline.init.naming import Phrases, stems
 
@@ -77,6 +78,7 @@ def public_names(table: Table) -> list[Column]:
     """List the restricted names in a table of public figures, such as a film's actors, with no way to contact them."""
     personal = [column for column in table.columns if column.personal and column not in table.key]
     names = [c for c in personal if _NAME.end(c.words) or "".join(c.words).endswith(("name", "名"))]
+    names = [column for column in names if normalise_header(column.name) not in table.found.personal]
     has_contacts = any(map(mentions_people, personal))
     return names if _PUBLIC_FIGURES.end(table.noun) and not has_contacts else []
 

@@ -50,6 +50,11 @@ def declared_or_id_key(data: TableProfiler, table: Table) -> list[Column]:
     """A key that is declared, or a column that is the table's own id. It does not depend on any relation."""
     if (declared := columns_named(table, table.found.primary_key)) and data.is_key(table, declared):
         return declared
+    if declared:
+        table.doubts.append(
+            f"{table.source}: {', '.join(repr(column.name) for column in declared)} is declared to be unique, but "
+            "some rows lack it or repeat it, so it is not the key."
+        )
     others = [other for other in data.tables if other.noun != table.noun]
     usable = [c for c in table.columns if c.can_identify and not is_secret(c)]
     free = [c for c in usable if not any(refers_to_table(c, other) for other in others)]

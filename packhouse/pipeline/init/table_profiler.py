@@ -129,12 +129,19 @@ class TableProfiler:
 
     def keys_among(self, table: Table, values: set[str]) -> set[str]:
         """Those of the values that are keys of the table."""
+        if table.found.is_sample:
+            from packhouse.pipeline.land.readers.database_server import keys_among
+
+            return keys_among(table.found.settings["url"], table.found.settings["table"], table.key[0].name, values)
         key = _as_key(table.key[0])
         query = f"select distinct {key} from {table.view} where {key} in (select unnest(?::varchar[]))"
         return {value for (value,) in self.db.execute(query, [list(values)]).fetchall()}
 
     def share_found(self, table: Table, columns: Sequence[Column], target: Table) -> float:
         """Of the distinct values of these columns, the share that are keys of the target."""
+        if target.found.is_sample and len(columns) == 1:
+            sample = {value.strip() for value in columns[0].sample}
+            return len(self.keys_among(target, sample)) / max(1, len(sample))
         own, key = (", ".join(map(_as_key, some)) for some in (columns, target.key))
         filled = " and ".join(f"{_as_key(column)} is not null" for column in columns)
         values = f"select distinct hash({own}) h from {table.view} where {filled}"

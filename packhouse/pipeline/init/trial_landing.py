@@ -6,6 +6,7 @@ from tempfile import mkdtemp
 
 from packhouse.config.sources import Source
 from packhouse.core.files import digest
+from packhouse.core.headers import normalise_header
 from packhouse.core.sql_quoting import parquet
 from packhouse.errors import PackhouseError
 from packhouse.pipeline.init import find_tables
@@ -20,6 +21,7 @@ from packhouse.pipeline.land.table_end import SecondTable
 
 log = logging.getLogger(__name__)
 _FLATTENED_LEVELS = 2
+SAMPLE_ROWS = 100_000
 
 
 class TrialLanding:
@@ -73,14 +75,16 @@ class TrialLanding:
         return self._data.tables[-1]
 
     def _profile(self, found: FoundTable, landed: LandedSource) -> None:
-        self._landed[landed.name] = landed
+        self._landed[landed.name], found.is_sample = landed, landed.is_sample
         self._data.add(landed.name, found, parquet(landed.file))
 
     def _refine(self, entry: DraftEntry, found: FoundTable, landed: LandedSource) -> LandedSource | None:
         """Land it again with its objects flattened, and with the types that its columns turn out to need."""
         for _ in range(_FLATTENED_LEVELS):
             shapes = {name: self._data.shape(parquet(landed.file), name, kind) for name, kind in landed.columns.items()}
-            if not (objects := [name for name, shape in shapes.items() if shape == "object"]):
+            objects = [name for name, shape in shapes.items() if shape == "object"]
+            # A column that is declared personal stays whole, so that one rule covers all of it.
+            if not (objects := [name for name in objects if not found.personal.get(normalise_header(name))]):
                 break
             flatten = [*found.settings.get("flatten", ()), *objects]
             if not (flat := self._land(DraftEntry(entry.name, found.settings | {"flatten": flatten}), found.kept)):
@@ -116,6 +120,7 @@ class TrialLanding:
                 self._hints.timezone or "UTC",
                 kept=kept or {},
                 copies=self._scratch / digest(entry.name),
+                sample_rows=SAMPLE_ROWS,
             )
             inputs = [self._landed[source.parent]] if source.parent else []
             try:

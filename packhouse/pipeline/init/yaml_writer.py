@@ -64,10 +64,11 @@ def _entry(section: str, entry: DraftEntry) -> Iterator[str]:
     else:
         lines = [f"{_flow(entry.name)}:"]
         for key, value in entry.settings.items():
-            if key in ("restricted", "columns"):
+            if key in ("restricted", "columns", "descriptions"):
                 lines.append(f"  {key}:")
                 for name, item in value.items():
-                    lines.append(f"    {_flow(name)}: {_flow(item)}{'  # looks public' * (name in entry.public)}")
+                    remark = "  # looks public" if key == "restricted" and name in entry.public else ""
+                    lines.append(f"    {_flow(name)}: {_flow(item)}{remark}")
             else:
                 lines.append(f"  {key}: {_flow(value)}")
     yield from (f"  {'' if entry.active else '# '}{line}" for line in lines)

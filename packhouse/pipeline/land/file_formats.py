@@ -35,6 +35,12 @@ _READERS = {
 """For each file format and source kind, its `module:function` in `readers`. A library is imported only when needed."""
 
 
+def has_table_suffix(path: Path) -> bool:
+    """Return whether a file's name alone says that it holds a table."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    return suffix not in ("", ".txt") and any(suffix in suffixes for suffixes in _SUFFIXES.values())
+
+
 def format_of(path: Path) -> str | None:
     """Detect a file's format from its first bytes and its suffix. Returns None if it is not supported."""
     with path.open("rb") as file:

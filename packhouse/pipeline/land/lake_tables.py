@@ -57,6 +57,11 @@ def refusal(where: str, kind: str, folder: str) -> ConfigError:
     )
 
 
+def left_out_message(kind: str, folder: str) -> str:
+    """Say why a draft has no source for a table in a format that no source reads."""
+    return f"{folder} is left out, as a table in the {kind} format. {how_to_read(kind, folder)}"
+
+
 def how_to_read(kind: str, folder: str) -> str:
     """Return advice on how to read a lake table instead of matching its files."""
     if kind in SOURCE_KEYS:

@@ -125,5 +125,6 @@ def _write(raw: RawTable, values: dict[str, str], folder: Path) -> LandedSource:
             normalise_header(name): f"{columns[name]} {one}" for name, one in zip(columns, totals, strict=True)
         },
         delivery=content,
+        is_sample=raw.is_sample,
         unused=[one.header for one in raw.columns.values() if not (one.unnamed or job.should_land(one.header))],
     )

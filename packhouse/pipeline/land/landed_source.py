@@ -42,6 +42,8 @@ class LandedSource(msgspec.Struct, frozen=True):
     """A hash like `digest` that stays the same if only the mapping's choice of columns has changed."""
     unused: list[str] = []
     """The source's columns that were not landed, since no mapping uses them."""
+    is_sample: bool = False
+    """Whether only some of the rows were read, as `init` does with a large table."""
     held: list[str] = []
     """The new columns that are not yet approved. They are used only where the mapping or a query names them."""
     accepted: list[str] = []

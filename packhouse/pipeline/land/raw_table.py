@@ -94,6 +94,7 @@ class RawTable:
         self.decimal_marks: set[str] | None = None
         self.untyped_times = False
         """Whether the format has no type for times, so that text may hold them."""
+        self.is_sample = False
         self.warnings: list[str] = []
         self.seconds: set[str] = set()
         """The names given to columns whose header had come once before."""

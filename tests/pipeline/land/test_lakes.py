@@ -80,6 +80,14 @@ def test_only_new_delta_files_are_read(tmp_path):
     assert land(opened)["s"].rows == 0
 
 
+def test_a_delta_file_keeps_values_that_its_statistics_round(tmp_path):
+    at = pa.array([1_700_000_000_123_456], pa.timestamp("us", "UTC"))
+    table = pa.table({"id": [1], "at": at, "note": ["long " * 40], "none": pa.array([None], pa.int64())})
+    deltalake.write_deltalake(tmp_path / "t", table)
+    landed = land(workspace(tmp_path, {}, {"s": {"delta": "t"}}))["s"]
+    assert rows(landed) == [("1", "2023-11-14 22:13:20.123456+00", "long " * 40, None)]
+
+
 def test_a_delta_table_with_deletion_vectors_is_read_whole(tmp_path):
     settings = {"delta.enableDeletionVectors": "true"}
     deltalake.write_deltalake(tmp_path / "t", pa.table({"id": [2, 1, 3]}), configuration=settings)

@@ -1,6 +1,7 @@
 """Reads a table from a database server, streaming it through SQLAlchemy."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -8,7 +9,9 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus
+from uuid import UUID
 
+from packhouse.core.headers import normalise_header
 from packhouse.errors import ConfigError, PackhouseError, suggest
 from packhouse.pipeline.land.job import LandJob
 from packhouse.pipeline.land.python_rows import BATCH_ROWS, add_rows, too_deep
@@ -27,6 +30,9 @@ _DRIVERS = {
     "mariadb": "mariadb+pymysql",
 }
 _CONNECT_SECONDS = "20"
+_KEYS_AT_ONCE = 20_000
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MYSQL = ("mysql", "mariadb")
 _PORTS = {"postgresql": 5432, "mysql": 3306}
 _SNAPSHOT_LEVELS = {"mssql": "SNAPSHOT", "oracle": "SERIALIZABLE"}
@@ -55,6 +61,25 @@ def read(raw: RawTable) -> None:
             add_rows(raw, names, connection.execute(query.execution_options(yield_per=BATCH_ROWS)))
         except RecursionError:  # from the JSON parser
             raise too_deep(raw.location) from None
+    raw.is_sample |= raw.rows == job.sample_rows
+
+
+def keys_among(address: str, table_name: str, key: str, values: set[str]) -> set[str]:
+    """Ask the server which of these values are in a table's key column."""
+    schema, _, name = table_name.rpartition(".")
+    with connect(address, table_name, may_hold_restricted=True) as connection:
+        table = sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
+        column = next(one for one in table.columns if normalise_header(one.name) == normalise_header(key))
+        wanted: list[Any] = sorted(values)
+        # In the column's own type, so that its index is used.
+        if isinstance(column.type, sa.Integer):
+            typed, wanted = sa.type_coerce(column, sa.BigInteger), [int(v) for v in wanted if _INTEGER.fullmatch(v)]
+        elif isinstance(column.type, sa.Uuid):
+            typed, wanted = sa.type_coerce(column, sa.Uuid), [UUID(v) for v in wanted if _UUID.fullmatch(v)]
+        else:
+            typed = column if isinstance(column.type, sa.String) else sa.cast(column, sa.String(200))
+        batches = (wanted[start : start + _KEYS_AT_ONCE] for start in range(0, len(wanted), _KEYS_AT_ONCE))
+        return {str(one) for batch in batches for one in connection.scalars(sa.select(typed).where(typed.in_(batch)))}
 
 
 def database_of(job: LandJob) -> object:
@@ -174,10 +199,24 @@ def _select(raw: RawTable, connection: sa.Connection) -> tuple[list[str], sa.Sel
     named = _table(raw.job, connection)
     table = sa.Table(named.name, sa.MetaData(), schema=named.schema, autoload_with=connection, resolve_fks=False)
     names = raw.select([column.name for column in table.columns])
-    columns = [_exact(one, connection.dialect.name).label(one.name) for one in table.columns if one.name in names]
+    rows = _sampled(raw, connection, table) if raw.job.sample_rows else table
+    columns = [_exact(one, connection.dialect.name).label(one.name) for one in rows.columns if one.name in names]
+    query = sa.select(*columns or [sa.null().label("empty")]).select_from(rows).limit(raw.job.sample_rows)
     # A server returns rows in any order, which would make the same content look changed.
-    query = sa.select(*columns or [sa.null().label("empty")]).select_from(table).order_by(*table.primary_key.columns)
-    return list(names.values()) or [""], query
+    return list(names.values()) or [""], query.order_by(*(rows.c[one.key] for one in table.primary_key.columns))
+
+
+def _sampled(raw: RawTable, connection: sa.Connection, table: sa.Table) -> Any:
+    """Return pages from all over a large PostgreSQL table. Any other table is left to be cut off by the limit."""
+    if connection.dialect.name != "postgresql":
+        return table
+    from packhouse.pipeline.land.readers.postgres import estimated_rows
+
+    if (total := estimated_rows(connection, table)) <= (wanted := raw.job.sample_rows or 0):
+        return table
+    raw.is_sample = True
+    percent = sa.literal_column(f"{100 * wanted / total:.9f}", sa.Float)
+    return sa.tablesample(table, sa.func.system(percent), seed=sa.literal_column("0"))
 
 
 def _exact(column: sa.Column[Any], backend: str) -> sa.ColumnElement[Any]:

@@ -77,6 +77,13 @@ def load_every_value(connection: sa.Connection) -> None:
     adapters.register_loader("interval", Interval)
 
 
+def estimated_rows(connection: sa.Connection, table: sa.Table) -> float:
+    """Return the planner's count of a table's rows. It is 0 or less for a view, or where there are no statistics."""
+    query = "select reltuples from pg_class where oid = to_regclass(:name) and relkind in ('r', 'm', 'p')"
+    name = connection.dialect.identifier_preparer.format_table(table)
+    return float(connection.scalar(sa.text(query), {"name": name}) or 0)
+
+
 def child_tables(connection: sa.Connection) -> set[tuple[str, str]]:
     """Return the schema and name of each partition and inheriting table, whose rows its parent also has."""
     query = """

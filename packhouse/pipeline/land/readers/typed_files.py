@@ -71,19 +71,25 @@ def _sqlite_transaction(path: Path) -> Iterator[sqlite3.Connection]:
 def read_duckdb(raw: RawTable, file: str) -> None:
     """Append the rows of a DuckDB table to `raw`."""
     job = raw.job
+    # A view, such as one that dbt made, may name its tables' database, which DuckDB calls after the file.
+    stem = Path(file).name.partition(".")[0]
+    catalog = stem if stem.lower() not in ("", "main", "memory", "system", "temp") else "origin"
     try:
-        raw.db.execute(f"attach {literal(job.root / file)} as origin (type duckdb, read_only)")
+        raw.db.execute(f"attach {literal(job.root / file)} as {identifier(catalog)} (type duckdb, read_only)")
     except duckdb.Error as error:
         raise PackhouseError(
             f"{job.at(file)}: DuckDB cannot open it. Close any program that writes to it, and build again. {error}"
         ) from None
-    listing = "select table_schema, table_name from information_schema.tables where table_catalog = 'origin'"
+    listing = "select table_schema, table_name from information_schema.tables where table_catalog = ?"
     tables = {
-        name if schema == "main" else f"{schema}.{name}": f"origin.{identifier(schema)}.{identifier(name)}"
-        for schema, name in raw.db.execute(listing).fetchall()
+        name if schema == "main" else f"{schema}.{name}": ".".join(map(identifier, (catalog, schema, name)))
+        for schema, name in raw.db.execute(listing, [catalog]).fetchall()
     }
-    raw.add_query(f"from {tables[_choose(job, file, list(tables))]}")
-    raw.db.execute("detach origin")
+    try:
+        raw.add_query(f"from {tables[_choose(job, file, list(tables))]}")
+    except (duckdb.BinderException, duckdb.CatalogException) as error:
+        raise DataError(f"{job.at(file)}: the view cannot be read: {str(error).splitlines()[0]}") from None
+    raw.db.execute(f"detach {identifier(catalog)}")
 
 
 def _choose(job: LandJob, file: str, tables: list[str]) -> str:
