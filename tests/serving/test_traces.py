@@ -64,12 +64,15 @@ def test_an_impact_question_gives_the_yaml_pack(shop):
     assert asked == shop.client.get(path, headers=shop.headers(roles="engineer")).text
     assert "hops:" in asked
     assert count_tokens(engineer.ask_text("What breaks if AuthService-v1 goes?", budget=300).text) <= 300
-    assert "AuthService" not in agent(shop).ask_text("What breaks if we retire AuthService-v1?").text
+    hidden, missing = (
+        agent(shop).ask_text(f"What breaks if we retire {name}?").text for name in ("AuthService-v1", "MailService-v1")
+    )
+    assert hidden.replace("AuthService", "MailService") == missing
 
 
-def test_a_trace_says_how_a_question_was_answered_and_holds_no_text(shop):
+def test_a_trace_says_how_a_question_was_answered_and_holds_only_the_words_that_its_pack_quotes(shop):
     secret = token(shop)
-    body = {"query": "is the zebra-striped order 1072 refundable?", "budget": 300}
+    body = {"query": "is the zebra-striped order 1072 refundable, please?", "budget": 300}
     pack = shop.client.post("/v1/context", json=body, headers={"Authorization": f"Bearer {secret}"}).json
     record = agent(shop).replay(pack["trace"]).record
     assert record.anchors == ["Order:1072"]
@@ -77,7 +80,9 @@ def test_a_trace_says_how_a_question_was_answered_and_holds_no_text(shop):
     assert record.channels["keywords"]
     stored = json.dumps(rows(shop, "select * from traces") + rows(shop, "select * from trace_callers"))
     assert "Order:1072" in stored
-    assert not any(text in stored for text in ("zebra", "status=", "warehouse", secret.rpartition(".")[2]))
+    assert not any(
+        text in stored for text in ("please", "zebra-striped order", "status=", "warehouse", secret.rpartition(".")[2])
+    )
 
 
 @pytest.mark.parametrize("other", [{"sub": "bob"}, {"tenant": "other"}])
