@@ -5,6 +5,7 @@ expectations:
     kwargs: {column: wrong, max_value: 0}
     severity: critical
     description: Every expected decision has its outcome.
+    failure: A decision gives the wrong outcome.
     message: >-
       gates.decisions[{number}]: {decision} gives {outcome} ({reason}){where}, and {expected} is expected. Undo the
       change, or if it is meant, change the expectation.

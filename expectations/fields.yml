@@ -5,7 +5,8 @@ expectations:
     kwargs: {column_A: most_null_count, column_B: null_count, or_equal: true}
     severity: warning
     description: No field has suddenly gone empty.
+    failure: A field is emptier than usual.
     keys: null_keys
     message: >-
-      {field} is empty in {null_count} of {entity_count} {type} entities. That is a larger share than at the last
-      build.
+      {field} is empty in {null_count} of {entity_count} {type} entities, and was in {usual_percent}% before.
+      Look at that column of {source}. If it is meant, add {name} to quality.accept_empty.

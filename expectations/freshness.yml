@@ -5,4 +5,5 @@ expectations:
     kwargs: {column: breached, max_value: 0}
     severity: critical
     description: Every source meets its freshness SLA.
+    failure: A source is past its freshness SLA.
     message: "{problem}"

@@ -5,6 +5,7 @@ expectations:
     kwargs: {column: conflict_count, max_value: 0}
     severity: critical
     description: No key is repeated with different values.
+    failure: A key is repeated with different values.
     keys: conflict_keys
     message: >-
       Source {source} repeats {conflict_count} key(s) of {type} with different values: {examples}.
@@ -13,6 +14,7 @@ expectations:
     kwargs: {column: empty_count, max_value: 0}
     severity: critical
     description: Every row has a key.
+    failure: Some rows have no key.
     message: >-
       Source {source} has {empty_count} row(s) with nothing in {key_columns}, the key of {type}.
       Fill them in, or leave them out with a `sql` source.

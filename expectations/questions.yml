@@ -5,6 +5,7 @@ expectations:
     kwargs: {column: regressed, max_value: 0}
     severity: critical
     description: Every question that the live release answers is still answered.
+    failure: A question is no longer answered.
     message: >-
       Question {number} of gates.questions {why}{where}, and the live release answers it. Undo the change, or if it
       is meant, change the question.
@@ -12,4 +13,5 @@ expectations:
     kwargs: {column: unanswered, max_value: 0}
     severity: warning
     description: Every other question is answered too.
+    failure: A question is not answered.
     message: Question {number} of gates.questions {why}{where}.

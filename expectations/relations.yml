@@ -5,15 +5,8 @@ expectations:
     kwargs: {column_A: most_dangling_count, column_B: dangling_count, or_equal: true}
     severity: critical
     description: No relation has more dangling edges than its max_dangling allows.
+    failure: A relation has too many dangling edges.
     keys: missing_keys
     message: >-
       {dangling_count} of {edge_count} {relation} edges name an entity that does not exist, such as {examples},
       and the relation's max_dangling allows {most_dangling_count}.
-  - type: expect_column_values_to_be_between
-    kwargs: {column: dangling_count, max_value: 0}
-    severity: warning
-    description: Every edge has both its ends.
-    keys: missing_keys
-    message: >-
-      {dangling_count} of {edge_count} {relation} edges are dangling: they name an entity that does not exist,
-      such as {examples}. They connect when it arrives.

@@ -34,6 +34,8 @@ sources:
         description: The live events that have been folded in, as they were admitted.
       - name: extracts
         description: For each source and build clock, when the extract that the build read was made.
+      - name: empty_rates
+        description: For each of the last builds, how many entities lacked each field, reference or any edge.
   - name: amended
     description: The entities that live events or retractions touch, replayed. They replace the snapshots' rows.
     tables:

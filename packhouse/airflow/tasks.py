@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal, cast
 
@@ -9,7 +10,7 @@ import msgspec
 
 from packhouse.config import Workspace
 from packhouse.core import times
-from packhouse.core.stages import ALERTED, Stage
+from packhouse.core.stages import ALERTED, STAGES, Stage
 from packhouse.errors import ConfigError, DataError, PackhouseError, Refused
 from packhouse.integrations import sync
 from packhouse.integrations.object_storage.ownership import require_latest
@@ -39,7 +40,10 @@ def run_task(
 ) -> TaskResult:
     """Run the stage that an Airflow task names, and report how it ended."""
     try:
-        workspace = Workspace.open(root)
+        is_build = name in STAGES and not (name == "relearn" and scheduled)
+        with report.recording_failure(root) if is_build else nullcontext():
+            workspace = Workspace.open(root)
+            clock = _parse_clock(workspace, at) if is_build else None
         if name == "health":
             return _health(workspace)
         if name == "fold":
@@ -54,19 +58,22 @@ def run_task(
             if not (workspace.config.documents and document_backlog.prepare_documents(workspace)):
                 return TaskResult("idle", "No document has changed.")
         else:
-            return _stage(workspace, cast("Stage", name), scheduled, at, allow_loss)
+            return _stage(workspace, cast("Stage", name), scheduled, clock, allow_loss)
     except PackhouseError as error:
         return TaskResult("final" if isinstance(error, ConfigError | DataError | Refused) else "retry", str(error))
     return TaskResult("done")
 
 
-def _stage(
-    workspace: Workspace, name: Stage, scheduled: bool, at: str | None, allow_loss: Collection[str]
-) -> TaskResult:
+def _parse_clock(workspace: Workspace, at: str | None) -> int | None:
     try:
-        clock = times.parse(at, workspace.config.zone) if at else None
+        return times.parse(at, workspace.config.zone) if at else None
     except ValueError:
         raise ConfigError("at: write a date, or a time such as 2024-05-22T12:00:00Z.") from None
+
+
+def _stage(
+    workspace: Workspace, name: Stage, scheduled: bool, clock: int | None, allow_loss: Collection[str]
+) -> TaskResult:
     reuse = name != "land"
     outcome = build(
         workspace, at=clock, allow_loss=allow_loss, through=name, run="airflow", scheduled=scheduled, reuse=reuse

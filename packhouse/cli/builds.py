@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 def build(root: Path, at: str | None, allow_loss: tuple[str, ...], new_history: bool, as_json: bool) -> None:
     """Build a release from the sources, and publish it if the checks pass."""
     from packhouse.config import Workspace
+    from packhouse.pipeline.report import recording_failure
     from packhouse.pipeline.runner import build as stages
 
-    workspace = Workspace.open(root)
-    clock = parse_time(at, workspace.config.zone)
+    with recording_failure(root):
+        workspace = Workspace.open(root)
+        clock = parse_time(at, workspace.config.zone)
     outcome = stages.build(workspace, at=clock, allow_loss=allow_loss, new_history=new_history)
     if as_json:
         print_json(outcome)

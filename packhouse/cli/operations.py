@@ -34,6 +34,7 @@ def check(root: Path, as_json: bool) -> None:
     from packhouse.config import Workspace
     from packhouse.pipeline.check import refusal_reasons, warnings_of
     from packhouse.pipeline.check.health import check_live_release
+    from packhouse.pipeline.check.results import count_passed
 
     checkup = check_live_release(Workspace.open(root))
     failures = refusal_reasons(checkup.results)
@@ -44,8 +45,7 @@ def check(root: Path, as_json: bool) -> None:
         for label, problems in (("Failed", failures), ("Warning", warnings_of(checkup.results))):
             for problem in problems:
                 click.echo(f"{label}: {problem}")
-        ran = [result for result in checkup.results if result.rows and result.suite != "freshness"]
-        click.echo(f"Release {checkup.release}: {sum(not one.problems for one in ran)} of {len(ran)} checks pass.")
+        click.echo(f"Release {checkup.release}: {count_passed(checkup.results)}.")
     click.get_current_context().exit(1 if failures else 0)
 
 
@@ -56,8 +56,11 @@ def report(root: Path, as_json: bool) -> None:
     """Write the HTML report, and print its path last."""
     from packhouse.config import Workspace
     from packhouse.pipeline.report import write
+    from packhouse.release.manifest import read_pointer
 
-    page = write(Workspace.open(root))
+    workspace = Workspace.open(root)
+    read_pointer(workspace.state)  # a damaged pointer is an error here, as in every other command
+    page = write(root, config=workspace.config)
     print_json({"report": str(page)}) if as_json else click.echo(page)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, SecretStr
 
 from packhouse.config.decisions import Word
-from packhouse.config.field_types import Duration, Section, Token, config_error, matching_pattern
+from packhouse.config.field_types import Duration, Section, Texts, Token, config_error, matching_pattern
 from packhouse.config.policies import Moment
 from packhouse.core.stages import DEFAULT_OWNER, DEFAULT_SCHEDULES
 
@@ -75,6 +75,10 @@ class Quality(Section):
     """The share of its edges that a relation may lose in one build without `--allow-loss`."""
     max_rise: float = Field(0.2, ge=0, le=1)
     """How far the share of a type's unlinked entities, or a field's null rate, may rise before a build warns."""
+    accept_empty: Texts = ()
+    """What may be emptier than it was, with no warning: a field (`Order.note`), the column of a relation
+    (`orders.coupon`), or a type whose entities may have no edge (`Coupon`).
+    """
     max_degree: int = Field(100_000, ge=1)
     """The number of edges of one relation above which an entity is reported as a hub."""
 

@@ -36,6 +36,7 @@ allowed as (
 select
     counted.*,
     source,
+    location,
     case
         when max_loss >= 1 or earlier_edge_count < 5 then 0
         else greatest(1, earlier_edge_count - greatest(5, floor(earlier_edge_count * max_loss)))::bigint
@@ -44,3 +45,4 @@ select
     if(max_loss >= 1 or earlier_connected_count < 20, 0, earlier_connected_count // 20) as least_connected_count
 from counted
 inner join allowed using (relation)
+left join {{ source('limits', 'origins') }} using (source)

@@ -25,10 +25,11 @@ counted as (
     select
         type,
         field,
+        type || '.' || field as name,
         count(*) filter (is_now) as entity_count,
         count(*) filter (is_now and coalesce(kind, 'NULL') = 'NULL') as null_count,
         avg((kind = 'NULL')::int) filter (was_earlier) as earlier_null_rate,
-        coalesce(min(id, 1000) filter (is_now and kind = 'NULL' and not was_earlier), []) as null_keys
+        coalesce(min(id, 1000) filter (is_now and coalesce(kind, 'NULL') = 'NULL'), []) as null_keys
     from cells
     group by type, field
 )
@@ -36,6 +37,11 @@ counted as (
 select
     counted.*,
     null_count / nullif(entity_count, 0) as null_rate,
-    greatest(10, floor(entity_count * (coalesce(earlier_null_rate, 1) + max_rise)))::bigint as most_null_count
+    types.source,
+    if(list_contains(accepted, name), 1, coalesce(usual.usual_rate, earlier_null_rate, 1)) as usual_null_rate,
+    round(100 * usual_null_rate)::int as usual_percent,
+    greatest(10, floor(entity_count * (usual_null_rate + max_rise)))::bigint as most_null_count
 from counted
+left join {{ source('inputs', 'types') }} as types using (type)
+left join {{ usual_rates('field') }} as usual using (name)
 cross join {{ source('limits', 'quality') }}

@@ -5,6 +5,8 @@ models:
     description: One row for each source and collection.
   - name: relation_health
     description: One row for each relation type.
+  - name: reference_health
+    description: One row for each end of each relation's mapping, with the rows that name a missing entity, or none.
   - name: log_health
     description: One row for each event log that has events.
   - name: edge_loss
@@ -25,6 +27,7 @@ unit_tests:
       - {input: "ref('served_entities')", rows: []}
       - {input: "ref('stg_entities')", rows: []}
       - {input: "source('inputs', 'build')", rows: []}
+      - {input: "source('limits', 'origins')", rows: []}
       - input: source('inputs', 'sources')
         rows:
           - {source: large, earlier_row_count: 1000, max_loss: 0.2}

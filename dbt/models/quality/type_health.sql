@@ -44,7 +44,10 @@ counted as (
 
 select
     counted.* replace (array_to_string(examples, ', ') as examples),
+    if(list_contains(accepted, type), 1, coalesce(usual.usual_rate, earlier_orphan_rate, 1)) as usual_orphan_rate,
+    round(100 * usual_orphan_rate)::int as usual_percent,
     -- A handful of orphans is a large share of a small type, and no sign of anything.
-    greatest(10, floor(entity_count * (coalesce(earlier_orphan_rate, 1) + max_rise)))::bigint as most_orphan_count
+    greatest(10, floor(entity_count * (usual_orphan_rate + max_rise)))::bigint as most_orphan_count
 from counted
+left join {{ usual_rates('orphan') }} as usual on name = type
 cross join {{ source('limits', 'quality') }}

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from packhouse.config import Workspace
 from packhouse.errors import ConfigError, PackhouseError, Refused
 from packhouse.integrations import sync
-from packhouse.pipeline import publish, report
+from packhouse.pipeline import publish
 from packhouse.pipeline.approval.review import Proposal, with_approvals
 from packhouse.pipeline.check.freshness import with_deadlines
 from packhouse.pipeline.land.new_columns import COLUMN
@@ -39,7 +39,6 @@ def approve(
             if pointer.number == before.number:
                 waiting = before.waiting | {one.origin: one.waiting for one in shown}
                 stored.write(state.pointer, with_deadlines(workspace.config, replace(pointer, waiting=waiting)))
-        report.write(workspace)
         raise type(error)(f"{error}\nThe approval is taken back, and the change still waits.") from None
 
 

@@ -70,10 +70,17 @@ class Review(msgspec.Struct):
     """The entitlements that an OPA server decides, which `flips` does not cover."""
 
 
-def review(workspace: Workspace, names: Collection[str], claims: dict[str, object], *, canary: bool = False) -> Review:
+def review(
+    workspace: Workspace,
+    names: Collection[str],
+    claims: dict[str, object],
+    *,
+    canary: bool = False,
+    reuse: bool = False,
+) -> Review:
     """Read the sources and return the pending changes in `names`, or all.
 
-    For a `canary`, rows and columns are skipped.
+    For a `canary`, rows and columns are skipped. With `reuse`, the sources that were last landed are used again.
     """
     config, state = workspace.config, workspace.state
     known = [*config.sources, *config.documents, *(POLICY_PREFIX + policy.name for policy in config.policies)]
@@ -84,13 +91,11 @@ def review(workspace: Workspace, names: Collection[str], claims: dict[str, objec
         pointer = replace(pointer, waiting={n: replace(one, approved_at=None) for n, one in pointer.waiting.items()})
         clock = max(times.now(), pointer.at + 1)
         try:
-            inputs = read_inputs(workspace)
+            inputs = read_inputs(workspace, reuse_tables=reuse, reuse_documents=reuse)
             with _preview(workspace, inputs, pointer, clock) as candidate:
-                found = [*_of_data(candidate, names), *_of_policies(workspace, candidate, names)]
-                found += _of_columns(workspace, inputs, candidate, names)
+                found = proposals_of(workspace, inputs, candidate, names)
                 found = _for_a_canary(found, named=bool(names)) if canary else found
-                touched = any(one.has_rows or one.origin.startswith(POLICY_PREFIX) for one in found)
-                if not (touched and (config.decisions or config.entitlements)):
+                if not may_flip_decisions(workspace, found):
                     return Review(found)
                 before = _outcomes(candidate, claims)
             with _preview(workspace, inputs, with_approvals(pointer, found, None), clock) as candidate:
@@ -101,6 +106,23 @@ def review(workspace: Workspace, names: Collection[str], claims: dict[str, objec
         finally:
             if Journal(state).erasures():
                 delete_landed_inputs(workspace)
+
+
+def proposals_of(
+    workspace: Workspace, inputs: BuildInputs, candidate: Candidate, names: Collection[str] = ()
+) -> list[Proposal]:
+    """Return the changes that a modelled candidate has held back: those in `names`, or all."""
+    return [
+        *_of_data(candidate, names),
+        *_of_policies(workspace, candidate, names),
+        *_of_columns(workspace, inputs, candidate, names),
+    ]
+
+
+def may_flip_decisions(workspace: Workspace, proposals: list[Proposal]) -> bool:
+    """Return whether any decision or entitlement could read what these proposals change."""
+    touched = any(one.has_rows or one.origin.startswith(POLICY_PREFIX) for one in proposals)
+    return touched and bool(workspace.config.decisions or workspace.config.entitlements)
 
 
 def with_approvals(pointer: Pointer, shown: list[Proposal], percent: float | None) -> Pointer:

@@ -11,7 +11,7 @@ from packhouse.pipeline.check.results import CheckResult, ReleaseChecks
 from packhouse.pipeline.check.validation import Frame, validate
 from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.model.warehouse import Connection
-from packhouse.pipeline.report import release_profile, run_log
+from packhouse.pipeline.report import data_docs_pages, release_profile
 from packhouse.questions.question_sets import read_cases
 from packhouse.reader.journal.journal import JournalLost
 from packhouse.reader.open_release import OpenRelease
@@ -35,7 +35,7 @@ def check_data(
 
     if questions := workspace.config.gates.questions:  # a slip in it should not wait for the compile to end
         read_cases(workspace.root / questions)
-    return validate(suites.load(workspace), frame_of, Redactor(plan), run_log.data_docs(workspace.state, "data"))
+    return validate(suites.load(workspace), frame_of, Redactor(plan), data_docs_pages.run_path(workspace.state, "data"))
 
 
 def check_release(
@@ -54,7 +54,14 @@ def check_release(
         except PackhouseError as error:  # it only warns, since this build is what replaces a damaged release
             problem = f"The questions and expected decisions were not compared with the live release. {error}"
             not_compared.append(
-                CheckResult("questions", "The live release can be compared with.", False, [problem], rows=1)
+                CheckResult(
+                    "questions",
+                    "The live release can be compared with.",
+                    False,
+                    [problem],
+                    rows=1,
+                    failure="The live release could not be compared with.",
+                )
             )
     frames |= acceptance_frames.acceptance_frames(workspace, release, live, waiting, findings)
     findings.results = check_frames(workspace, release.manifest.plan, frames, "packs") + not_compared
@@ -71,5 +78,5 @@ def release_frames(release: OpenRelease) -> tuple[dict[str, Frame], ReleaseCheck
 
 def check_frames(workspace: Workspace, plan: Plan, frames: Mapping[str, Frame | None], page: str) -> list[CheckResult]:
     """Run the suites that apply to these tables, and write their Data Docs page."""
-    docs = run_log.data_docs(workspace.state, page)
+    docs = data_docs_pages.run_path(workspace.state, page)
     return validate(suites.load(workspace), lambda suite: frames.get(suite.table), Redactor(plan), docs)

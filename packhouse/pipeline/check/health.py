@@ -27,6 +27,7 @@ _NOT_MEASURED = CheckResult(
     False,
     ["The graph was not checked, because a build is running or this host only mirrors. Run `packhouse check` again."],
     rows=1,
+    failure="The graph was not checked.",
 )
 _NOT_UPLOADED = CheckResult(
     "release",
@@ -34,6 +35,7 @@ _NOT_UPLOADED = CheckResult(
     True,
     ["The upload to `store` failed, so other hosts may serve an earlier release, with its access rules. See the log."],
     rows=1,
+    failure="The store lacks the live release.",
 )
 
 
@@ -64,12 +66,12 @@ def check_live_release(workspace: Workspace) -> HealthRun:
     # Releasing the publishing lock finishes any interrupted upload. If a build holds it, that build may be uploading.
     if _mark_stale(workspace, checkup) and is_unsent(state):
         checkup.results.append(_NOT_UPLOADED)
-    report.write(workspace, checkup)
+    report.write(workspace.root, checkup, config)
     return checkup
 
 
 def _history(workspace: Workspace, pointer: Pointer) -> CheckResult:
-    result = CheckResult("release", "History can be opened.", True, [], rows=1)
+    result = CheckResult("release", "History can be opened.", True, [], rows=1, failure="History cannot be opened.")
     try:
         house.open_history(workspace.state.history / pointer.history).close()
     except PackhouseError as error:
@@ -104,7 +106,7 @@ def _as_built(workspace: Workspace, pointer: Pointer, release: OpenRelease) -> l
 
 
 def _measure(workspace: Workspace, pointer: Pointer) -> list[CheckResult]:
-    measured = [*suites.GRAPH, "relation_health"]
+    measured = [*suites.GRAPH, "relation_health", "reference_health"]
     # Compared with itself, since no earlier build is there to differ from.
     with candidate_from_history(
         workspace, pointer, pointer.restore_to, between=(times.LATEST, times.LATEST)

@@ -7,6 +7,15 @@ import msgspec
 FILE = "findings.json"
 
 
+class FailingRows(msgspec.Struct):
+    """The rows that one problem is about."""
+
+    problem: str
+    source: str
+    column: str
+    keys: list[str]
+
+
 class CheckResult(msgspec.Struct):
     """The result of one expectation. It passed if `problems` is empty."""
 
@@ -19,12 +28,30 @@ class CheckResult(msgspec.Struct):
     """The keys of the failing rows, up to 1,000 for each problem."""
     rows: int = 0
     """How many rows were checked. A check with none is not counted."""
+    failure: str = ""
+    """What went wrong, if it failed."""
+    failing_rows: list[FailingRows] = []
+    """`keys` by problem, with their source and column where those are known."""
+    data_docs: str = ""
+    """The name of the Data Docs page that shows this result."""
+
+    @property
+    def heading(self) -> str:
+        """What went wrong, for a check that failed."""
+        return self.failure or f"This does not hold: {self.description}"
 
 
 def release_files(problem: str = "", files: int = 1) -> CheckResult:
     """Return the result of verifying a release's files. `problem` is the error, if there was one."""
     problems = [f"{problem} Run `packhouse build` or `packhouse rollback`."] if problem else []
-    return CheckResult("release", "Every file is as it was published.", True, problems, rows=files)
+    return CheckResult(
+        "release",
+        "Every file is as it was published.",
+        True,
+        problems,
+        rows=files,
+        failure="The live release is damaged.",
+    )
 
 
 class PackSample(msgspec.Struct):
@@ -44,6 +71,12 @@ class ReleaseChecks(msgspec.Struct):
     scores: dict[str, float] = {}
     """The scores on the workspace's test questions."""
     canary_scores: dict[str, float] = {}
+
+
+def count_passed(results: Iterable[CheckResult]) -> str:
+    """Say how many of the checks that ran have passed. The SLAs count only when one is breached."""
+    ran = [one for one in results if one.problems or (one.rows and one.suite != "freshness")]
+    return f"{sum(not one.problems for one in ran)} of {len(ran)} checks pass"
 
 
 def refusal_reasons(results: Iterable[CheckResult]) -> list[str]:

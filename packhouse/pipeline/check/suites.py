@@ -14,7 +14,7 @@ from packhouse.errors import ConfigError, suggest
 
 GRAPH = ("type_health", "field_health", "hub_health", "version_health")
 """The quality models that read only history, so that `packhouse check` can run them without a build."""
-DATA = ("source_health", "key_health", "relation_health", "edge_loss", "log_health", *GRAPH)
+DATA = ("source_health", "key_health", "relation_health", "reference_health", "edge_loss", "log_health", *GRAPH)
 COMPILED = ("pack_health", "passage_health", "policy_health", "question_health", "decision_health")
 TABLES = (*DATA, "weight_health", *COMPILED, "freshness")
 
@@ -26,6 +26,8 @@ class Expectation(msgspec.Struct, forbid_unknown_fields=True):
     kwargs: dict[str, Any] = {}
     severity: Literal["critical", "warning"] = "critical"
     description: str = ""
+    failure: str = ""
+    """What went wrong, as the heading of a failure."""
     message: str = ""
     """A template that is filled in from each failing row."""
     keys: str = ""

@@ -1,6 +1,7 @@
 """Runs suites on tables with Great Expectations."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,7 +10,7 @@ from packhouse.core.access_rules import HIDDEN
 from packhouse.core.templates import fill, placeholders
 from packhouse.errors import ConfigError, suggest
 from packhouse.pipeline.check.redaction import Redactor
-from packhouse.pipeline.check.results import CheckResult
+from packhouse.pipeline.check.results import CheckResult, FailingRows
 from packhouse.pipeline.check.suites import Expectation, Suite
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Frame(NamedTuple):
 def validate(
     suites: Sequence[Suite], frame_of: Callable[[Suite], Frame | None], redactor: Redactor, page: Path | None = None
 ) -> list[CheckResult]:
-    """Run each suite for which `frame_of` returns a table, and write the Data Docs to `page`."""
+    """Run each suite for which `frame_of` returns a table, and write the Data Docs to a file named after `page`."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
@@ -55,10 +56,13 @@ def validate(
                 results.append(CheckResult(suite.name, _title(stated), stated.severity == "critical", []))
                 continue
             batch = batch or whole.get_batch({"dataframe": frame.rows})
-            outcomes.append(outcome := batch.validate(expectation, result_format="COMPLETE"))
-            results.append(_result(suite, stated, frame, outcome, redactor))
+            outcome = batch.validate(expectation, result_format="COMPLETE")
+            results.append(result := _result(suite, stated, frame, outcome, redactor))
+            outcomes.append(data_docs.Outcome(suite.source or suite.table, result, outcome))
     if page:
-        data_docs.write(page, outcomes)
+        name = data_docs.write(page, outcomes)
+        for result in results:
+            result.data_docs = name
     return results
 
 
@@ -94,24 +98,40 @@ def _result(suite: Suite, stated: Expectation, frame: Frame, outcome: Any, redac
     result = CheckResult(suite.name, _title(stated), stated.severity == "critical", [], rows=max(len(frame.rows), 1))
     if outcome.success:  # which, with `mostly`, some failing rows allow
         return result
+    result.failure = stated.failure
     failing = outcome.result.get("unexpected_index_list") or []
     rows = [_shown(row, frame, redactor) for row in frame.rows.loc[failing[:MAX_KEYS]].to_dict("records")]
     if stated.message and rows:
-        result.problems = list(dict.fromkeys(fill(stated.message, row) for row in rows[:MAX_PROBLEMS]))
-        if len(failing) > MAX_PROBLEMS:
-            result.problems.append(f"{len(failing) - MAX_PROBLEMS:,} more rows fail this check: {result.description}")
+        problems = [fill(stated.message, row) for row in rows[:MAX_PROBLEMS]]
+        rest = f"{len(failing) - MAX_PROBLEMS:,} more rows fail in the same way ({suite.name})."
     else:
         found = f"{len(failing):,} of {len(frame.rows):,} rows fail it" if rows else "It does not hold"
         if not outcome.result:  # the library's own message may quote a value
             found = "It could not be computed. Check that its kwargs fit the column's type"
-        result.problems = [f"{suite.table or suite.source}: {result.description.rstrip('.')}. {found} ({suite.name})."]
-    for row in rows:
-        if stated.keys and not isinstance(keys := row[stated.keys], str) and isinstance(keys, Collection):
-            result.keys += [redactor.key(str(key)) for key in keys]
-        elif columns := [stated.keys] if stated.keys else frame.key:
-            result.keys.append("|".join(str(row[column]) for column in columns))
-    result.keys = list(dict.fromkeys(result.keys))
+        problems, rest = [], f"{suite.table or suite.source}: {result.description.rstrip('.')}. {found} ({suite.name})."
+    problems += [rest] * (max(len(rows), 1) - len(problems))
+    result.problems = list(dict.fromkeys(problems))
+    keys: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for problem, row in zip(problems, rows, strict=False):
+        keys[problem, *_source_and_column(suite, stated, row)] += _keys(stated, frame, row, redactor)
+    result.failing_rows = [FailingRows(*place, list(dict.fromkeys(found))) for place, found in keys.items()]
+    result.keys = list(dict.fromkeys(key for one in result.failing_rows for key in one.keys))
     return result
+
+
+def _source_and_column(suite: Suite, stated: Expectation, row: Mapping[str, Any]) -> tuple[str, str]:
+    """Return where a failing row's data comes from, as far as its table says."""
+    if suite.source:
+        return suite.source, ", ".join(_columns(stated))
+    source, column = row.get("source"), row.get("field", row.get("key_columns"))
+    return source if isinstance(source, str) else "", column if isinstance(column, str) else ""
+
+
+def _keys(stated: Expectation, frame: Frame, row: Mapping[str, Any], redactor: Redactor) -> list[str]:
+    if stated.keys and not isinstance(keys := row[stated.keys], str) and isinstance(keys, Collection):
+        return [redactor.key(str(key)) for key in keys]
+    columns = [stated.keys] if stated.keys else frame.key
+    return ["|".join(str(row[column]) for column in columns)] if columns else []
 
 
 def _shown(row: Mapping[Any, Any], frame: Frame, redactor: Redactor) -> dict[str, Any]:

@@ -28,6 +28,7 @@ _SNAPSHOTS = ("entity_versions", "edge_versions", "event_versions", "document_ve
 _CLOCK_COLUMNS = (
     ("batches", "clock"),
     ("batches", "retracted_at"),
+    ("empty_rates", "clock"),
     ("extracts", "clock"),
     ("live_events", "retracted_at"),
     ("relearnings", "clock"),

@@ -53,8 +53,11 @@ class _Version(NamedTuple):
     audience: bytes
 
 
-def diff(state: StatePaths, old: str | None, new: str | None) -> list[Difference]:
-    """Return the differences between two releases, hiding what is restricted or erased today."""
+def diff(state: StatePaths, old: str | None, new: str | None, *, with_erased: bool = False) -> list[Difference]:
+    """Return the differences between two releases, hiding what is restricted or erased today.
+
+    `with_erased` is for a caller that only counts them.
+    """
     pointer = stored.require_pointer(state)
     last = publish.find_release(state, pointer, new or pointer.release)
     earlier = [manifest for manifest in publish.published_releases(state, pointer) if manifest.number < last.number]
@@ -67,7 +70,7 @@ def diff(state: StatePaths, old: str | None, new: str | None) -> list[Difference
     before, after = _contents(graphs)
 
     plan, journal = stored.read_manifest(state, pointer.newest).plan, Journal(state)
-    erased, redactor, found = set(journal.erasures()), Redactor(plan), []
+    erased, redactor, found = set(() if with_erased else journal.erasures()), Redactor(plan), []
     for key in sorted(before | after):
         was, now = before.get(key), after.get(key)
         if was != now and not (erased and erased & {journal.keyed_hash(key.id), journal.keyed_hash(key.far_end)}):

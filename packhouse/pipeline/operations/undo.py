@@ -12,7 +12,8 @@ from packhouse.core import ids, times
 from packhouse.core.state_paths import StatePaths
 from packhouse.errors import ConfigError, PackhouseError, suggest
 from packhouse.integrations import sync
-from packhouse.pipeline import publish, report
+from packhouse.pipeline import publish
+from packhouse.pipeline.report import live_changes
 from packhouse.pipeline.runner.build import require_later_clock
 from packhouse.pipeline.runner.document_backlog import with_embedding
 from packhouse.reader.journal.journal import Journal
@@ -53,9 +54,7 @@ def candidate_from_history(
 def republish(candidate: "Candidate") -> Pointer:
     """Publish a candidate that `candidate_from_history` made. No check can stop it."""
     assert candidate.base
-    pointer = candidate.publish(candidate.base.sources, candidate.base.settings)
-    report.write(candidate.workspace)
-    return pointer
+    return candidate.publish(candidate.base.sources, candidate.base.settings)
 
 
 def rollback(root: Path, name: str | None) -> tuple[str, Pointer]:
@@ -81,8 +80,9 @@ def rollback(root: Path, name: str | None) -> tuple[str, Pointer]:
             with candidate_from_history(Workspace.open(root), pointer, restore_to, served=target.id) as candidate:
                 return target.id, republish(candidate)
         stored.verify_files(state.releases / target.id, target, content=True)
-        pointer = msgspec.structs.replace(pointer, release=target.id, restore_to=restore_to)
+        withdrawn, pointer = pointer.release, msgspec.structs.replace(pointer, release=target.id, restore_to=restore_to)
         stored.write(state.pointer, pointer)
+        live_changes.record(state, withdrawn, target.id)
         return target.id, pointer
 
 

@@ -12,6 +12,7 @@ from packhouse.core.state_paths import StatePaths
 from packhouse.errors import ConfigError, PackhouseError, Refused
 from packhouse.integrations.object_storage.ownership import require_latest
 from packhouse.integrations.object_storage.upload import upload_releases
+from packhouse.pipeline import report
 from packhouse.pipeline.publish.failures import explain
 from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer, release_id
@@ -21,7 +22,10 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def build_lock(state: StatePaths) -> Iterator[None]:
-    """Hold the workspace's build lock. The kernel releases it if the process dies, so it is never left behind."""
+    """Hold the workspace's build lock. The kernel releases it if the process dies, so it is never left behind.
+
+    Whatever moves the pointer holds this lock, so on exit the report is brought up to date with it.
+    """
     if state.mirrored.exists():
         raise ConfigError(f"{state.folder} only mirrors the store. Run this where the releases are built.")
     state.create()
@@ -35,6 +39,8 @@ def build_lock(state: StatePaths) -> Iterator[None]:
             if explained := explain(error, state.folder):
                 raise explained from error
             raise
+        finally:
+            report.follow_pointer(state)
 
 
 @contextmanager

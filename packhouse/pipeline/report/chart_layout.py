@@ -1,4 +1,4 @@
-"""The geometry of the page's pictures. The template draws them, so that names stay text."""
+"""Lays out the picture of types and relations. The template draws it, so that names stay text."""
 
 import itertools
 import math
@@ -97,15 +97,3 @@ def _border(box: Box, x: float, y: float) -> tuple[float, float]:
     """Where the line from the box's middle towards (x, y) leaves it."""
     share = 1 / max(abs(x - box.x) / (box.width / 2 + 3), abs(y - box.y) / (_HALF_HEIGHT + 3), 1)
     return box.x + (x - box.x) * share, box.y + (y - box.y) * share
-
-
-def line_points(points: list[tuple[float, float]], width: int, height: int, top: float) -> list[tuple[float, float]]:
-    """Points in a box of that size, with values from 0 to `top`. Higher ones are drawn at the top."""
-    first, span = points[0][0], points[-1][0] - points[0][0]
-    return [
-        (
-            round(4 + (width - 8) * ((x - first) / span if span else 1), 1),
-            round(height - 4 - (height - 8) * min(y / top, 1), 1),
-        )
-        for x, y in points
-    ]

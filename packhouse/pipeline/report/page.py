@@ -1,24 +1,36 @@
-"""Gathering what the page says, and filling its template."""
+"""Gathers what the page says, and fills its template."""
 
 import base64
 import csv
 import io
 from collections import Counter, defaultdict
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
-from packhouse.config import Workspace
+from packhouse.config.schema import Config
 from packhouse.core import times
 from packhouse.core.files import load_cached
+from packhouse.core.state_paths import StatePaths
 from packhouse.errors import PackhouseError
 from packhouse.pipeline.check import freshness, results
 from packhouse.pipeline.check.freshness import SlaStatus
 from packhouse.pipeline.check.redaction import Redactor
-from packhouse.pipeline.check.results import CheckResult, ReleaseChecks
-from packhouse.pipeline.report import chart_layout, journal_rates, release_profile, run_log
+from packhouse.pipeline.check.results import CheckResult, FailingRows, ReleaseChecks
+from packhouse.pipeline.report import (
+    chart_layout,
+    data_docs_pages,
+    journal_rates,
+    live_changes,
+    pending_preview,
+    release_profile,
+    run_log,
+    source_freshness,
+    trend_chart,
+)
+from packhouse.pipeline.report.release_profile import Change, Profile, Reading
 from packhouse.pipeline.report.run_log import RunLog
 from packhouse.reader.journal.journal import Journal
 from packhouse.reader.live import review_queue
@@ -26,63 +38,72 @@ from packhouse.release import manifest as stored
 from packhouse.release.manifest import Manifest, Pointer
 from packhouse.serving.agent_state import feedback
 
-_NO_JOURNAL = dict.fromkeys(["queued", "doubted", "rates", "measures"], ())
+_NO_JOURNAL: dict[str, object] = {"queued": (), "doubted": (), "rates": (), "measures": (), "journal_error": ""}
 
 
-class Sla(NamedTuple):
-    sources: list[str]
-    reading: SlaStatus
-    past: list[tuple[float, float]]
+class _Live(NamedTuple):
+    """What can be read of the live release."""
+
+    pointer: Pointer | None
+    manifest: Manifest | None
+    profile: Profile
+    findings: ReleaseChecks
+    damage: str = ""
 
 
-def render(workspace: Workspace, log: RunLog) -> str:
-    state, now = workspace.state, times.now()
-    pointer = stored.read_pointer(state)
-    manifest, held, damage = _read_release(workspace, pointer)
-    folder = state.releases / (pointer.release if pointer else "none")
-    findings = (
-        load_cached(folder / results.FILE, ReleaseChecks) or ReleaseChecks()
-    )  # without them, the page says that no check ran
-    checkup = log.checkup if pointer and log.checkup and log.checkup.release == pointer.release else None
+def render(state: StatePaths, config: Config | None, log: RunLog) -> str:
+    """Return the page. `config` is None if packhouse.yml cannot be read."""
+    pointer, manifest, profile, findings, damage = _read_live(state)
+    now, release = times.now(), pointer.release if pointer else None
+    checkup = log.checkup if log.checkup and log.checkup.release == release else None
     last = log.builds[-1] if log.builds else None
     stopped = last if last and last.status in ("refused", "failed") else None
-    live = [result for result in (checkup or findings).results if result.suite != "freshness"]
-    live = [results.release_files(damage)] if damage else live
-    failing = _failing(stopped.results if stopped else [], live)
+    refused = stopped.results if stopped else []
     hot = next((one.seconds for one in checkup.readings if one.sla == "hot"), None) if checkup else None
-    readings = freshness.sla_statuses(workspace.config, pointer, now, hot) if pointer else []
-    said = {problem for result in live for problem in result.problems} | {one.problem for one in readings}
-    changes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for one in held.changes:
-        changes[one.kind, one.subject][one.change] += one.rows
-    return _template(workspace).render(
-        _from_journal(Journal(state), manifest) if manifest else _NO_JOURNAL,
-        name=workspace.config.name,
+    readings = freshness.sla_statuses(config, pointer, now, hot) if config and pointer else []
+    checked = (checkup or findings).results
+    live = _live_results(checked, readings, damage, has_pointer=bool(pointer))
+    failing = _failing(refused, live)
+    # A build's notes are about the sources that it read, so they hold only while that data is live.
+    is_live = last and pointer and last.release == release and pointer.restore_to is None
+    said = {problem for result in live for problem in result.problems}
+    moved = live_changes.read(state, release) if release else None
+    zone = config.zone if config else manifest.plan.zone if manifest else UTC
+    return _template(state, zone).render(
+        _from_journal(state, manifest) if manifest else _NO_JOURNAL,
+        name=config.name if config else state.folder.parent.name,
+        has_config=bool(config),
         now=now,
         pointer=pointer,
+        damage=damage,
         manifest=manifest,
-        profile=held,
+        profile=profile,
         findings=findings,
         builds=log.builds,
         last=last,
         stopped=stopped,
         checkup=checkup,
         live=live,
-        notes=[warning for warning in last.warnings if warning not in said] if last else [],
+        notes=[warning for warning in last.warnings if warning not in said] if last and is_live else [],
         failing=failing,
         export=_export(failing),
         readings=readings,
-        slas=_slas(readings, log),
-        changes=changes,
-        picture=chart_layout.lay_out_graph(held),
-        data_docs=[page for page in ("data", "packs", "live") if run_log.data_docs(state, page).exists()],
+        sources=source_freshness.source_rows(config, pointer, manifest.plan, profile, readings, now)
+        if pointer and manifest
+        else [],
+        preview=pending_preview.read_or_delete(state, pointer, manifest.plan) if pointer and manifest else None,
+        sla_trends=_sla_trends(readings, log),
+        moved=moved,
+        changes=_by_subject(moved.changes if moved else profile.changes),
+        picture=chart_layout.lay_out_graph(profile),
+        data_docs=_data_docs(state, live, checked, refused),
     )
 
 
-def _template(workspace: Workspace) -> Template:
-    (compiled := workspace.state.cache / "report").mkdir(parents=True, exist_ok=True)
+def _template(state: StatePaths, zone: tzinfo) -> Template:
+    (compiled := state.cache / "report").mkdir(parents=True, exist_ok=True)
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
         bytecode_cache=FileSystemBytecodeCache(str(compiled)),
         autoescape=True,
         undefined=StrictUndefined,
@@ -93,28 +114,103 @@ def _template(workspace: Workspace) -> Template:
         "count": "{:,}".format,
         "share": journal_rates.format_rate,
         "about": freshness.format_seconds,
-        "when": lambda at: _when(times.to_datetime(at).astimezone(workspace.config.zone)),
+        "when": lambda at: _when(times.to_datetime(at).astimezone(zone)),
         "source": lambda origin: origin.removeprefix("doc:"),
+        "passed": results.count_passed,
+        "failing_rows": _failing_rows,
     }
-    return templates.get_template("page.html", globals={"line": chart_layout.line_points, "enumerate": enumerate})
+    templates.globals["plot"] = trend_chart
+    return templates.get_template("page.html")
 
 
-def _from_journal(journal: Journal, manifest: Manifest) -> dict[str, object]:
+def _read_live(state: StatePaths) -> _Live:
+    pointer = None
+    try:
+        if (pointer := stored.read_pointer(state)) is None:
+            return _Live(None, None, Profile(), ReleaseChecks())
+        folder, manifest = state.releases / pointer.release, stored.read_manifest(state, pointer.release)
+        stored.verify_files(folder, manifest, content=False)
+        findings = load_cached(folder / results.FILE, ReleaseChecks) or ReleaseChecks()  # none: no check has run
+        return _Live(pointer, manifest, release_profile.read(folder), findings)
+    except PackhouseError as error:
+        return _Live(pointer, None, Profile(), ReleaseChecks(), str(error))
+
+
+def _live_results(
+    checked: list[CheckResult], readings: list[SlaStatus], damage: str, *, has_pointer: bool
+) -> list[CheckResult]:
+    """Return the live release's results, with the SLAs as they stand now rather than at the last check."""
+    if damage:
+        no_pointer = CheckResult(
+            "release", "The pointer can be read.", True, [damage], failure="The pointer is damaged."
+        )
+        return [results.release_files(damage) if has_pointer else no_pointer]
+    found = [result for result in checked if result.suite != "freshness"]
+    if late := [one.problem for one in readings if one.breached]:
+        description, failure = "Every source meets its freshness SLA.", "A source is past its freshness SLA."
+        found.append(CheckResult("freshness", description, True, late, rows=len(readings), failure=failure))
+    return found
+
+
+def _from_journal(state: StatePaths, manifest: Manifest) -> dict[str, object]:
     redactor = Redactor(manifest.plan)
-    return {
-        "queued": [(event, redactor.key(event.entity)) for event in review_queue.queued_events(journal)],
-        "doubted": [(answer, answer.intent) for answer in feedback.flagged_answers(journal)],
-        "rates": journal_rates.citation_rates(journal),
-        "measures": journal_rates.compare_canary(journal, manifest) if manifest.canary else [],
-    }
+    try:
+        journal = Journal(state)
+        return _NO_JOURNAL | {
+            "queued": [(event, redactor.key(event.entity)) for event in review_queue.queued_events(journal)],
+            "doubted": [(answer, answer.intent) for answer in feedback.flagged_answers(journal)],
+            "rates": journal_rates.citation_rates(journal),
+            "measures": journal_rates.compare_canary(journal, manifest) if manifest.canary else [],
+        }
+    except PackhouseError as error:
+        return _NO_JOURNAL | {"journal_error": str(error)}
 
 
 def _failing(refused: list[CheckResult], live: list[CheckResult]) -> list[tuple[str, CheckResult]]:
-    """Where each failed, with those that stop first. A warning that both share is given once."""
-    known = [(one.description, one.keys) for one in live if one.problems]
-    found = [("refused build", one) for one in refused if one.stops or (one.description, one.keys) not in known]
+    """Return each failure with where it happened, those that stop first. A warning that both share is given once."""
+    known = [(one.problems, one.keys) for one in live if one.problems]
+    found = [("refused build", one) for one in refused if one.stops or (one.problems, one.keys) not in known]
     found += [("live release", one) for one in live]
     return sorted(((where, one) for where, one in found if one.problems), key=lambda entry: not entry[1].stops)
+
+
+def _failing_rows(result: CheckResult) -> list[FailingRows]:
+    """Return each problem with its keys. What 0.2.0 stored has one list of keys, which goes with the last problem."""
+    last = len(result.problems) - 1
+    return result.failing_rows or [
+        FailingRows(problem, "", "", result.keys if place == last else [])
+        for place, problem in enumerate(result.problems)
+    ]
+
+
+def _by_subject(changes: list[Change]) -> list[tuple[str, str, Counter[str]]]:
+    counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for one in sorted(changes, key=lambda one: one.kind != "entity"):
+        counted[one.kind, one.subject][one.change] += one.rows
+    return [(kind, subject, counts) for (kind, subject), counts in counted.items()]
+
+
+def _sla_trends(readings: list[SlaStatus], log: RunLog) -> list[tuple[SlaStatus, list[Reading]]]:
+    """Return each SLA that has been timed, with the share of its limit that it had used at each build and check."""
+    found = [
+        (reading, [Reading(one.at, one.shares[name]) for one in log.points if name in one.shares])
+        for name, reading in {run_log.series_name(one): one for one in readings}.items()
+    ]
+    return [(reading, past) for reading, past in found if past]
+
+
+def _data_docs(
+    state: StatePaths, live: list[CheckResult], checked: list[CheckResult], refused: list[CheckResult]
+) -> list[tuple[str, str, str]]:
+    """Return each Data Docs page, whose results it shows, and its content in Base64."""
+    was_late, is_late = (any(one.suite == "freshness" and one.problems for one in some) for some in (checked, live))
+    if was_late != is_late:  # the last health check is out of date
+        live = [one for one in live if not one.data_docs.startswith("live")]
+    of_live = {one.data_docs for one in live}
+    return [
+        (page, "live release" if name in of_live else "refused build", base64.b64encode(content).decode())
+        for page, (name, content) in data_docs_pages.select(state, [*live, *refused]).items()
+    ]
 
 
 def _when(moment: datetime) -> str:
@@ -122,42 +218,21 @@ def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} {zone if zone.isalpha() else f'UTC{zone}'}"
 
 
-def _read_release(
-    workspace: Workspace, pointer: Pointer | None
-) -> tuple[Manifest | None, release_profile.Profile, str]:
-    """The live release's manifest and profile, or else the reason why they cannot be read."""
-    if pointer is None:
-        return None, release_profile.Profile(), ""
-    folder = workspace.state.releases / pointer.release
-    try:
-        manifest = stored.read_manifest(workspace.state, pointer.release)
-        stored.verify_files(folder, manifest, content=False)
-        return manifest, release_profile.read(folder), ""
-    except PackhouseError as error:
-        return None, release_profile.Profile(), str(error)
-
-
-def _slas(readings: list[SlaStatus], log: RunLog) -> list[Sla]:
-    found: dict[str, Sla] = {}
-    for reading in readings:
-        name = run_log.series_name(reading)
-        if name not in found:
-            past: list[tuple[float, float]] = [(one.at, one.shares[name]) for one in log.points if name in one.shares]
-            found[name] = Sla([], reading, past)
-        found[name].sources.append(reading.source.removeprefix("doc:"))
-    return sorted(found.values(), key=lambda one: ("hot", "warm", "max_age", "cold").index(one.reading.sla))
-
-
 def _export(failing: list[tuple[str, CheckResult]]) -> str:
-    """The failing keys as a CSV file in Base64, or '' with none."""
-    rows = [(where, result.suite, result.description, key) for where, result in failing for key in result.keys]
+    """Return the failing keys as a CSV file in Base64, or '' if there are none."""
+    rows = [
+        (where, result.suite, result.description, key, one.source, one.column)
+        for where, result in failing
+        for one in _failing_rows(result)
+        for key in one.keys
+    ]
     file = io.StringIO()
     csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
-        [_as_text(cell) for cell in row] for row in [("where", "suite", "check", "key"), *rows]
+        [_as_text(cell) for cell in row] for row in [("where", "suite", "check", "key", "source", "column"), *rows]
     )
     return base64.b64encode(file.getvalue().encode("utf-8-sig", "replace")).decode() if rows else ""
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Quote a cell that starts like a formula, which a spreadsheet would run."""
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell

@@ -25,6 +25,23 @@ class Link(msgspec.Struct):
     edges: int
 
 
+class Reading(msgspec.Struct, array_like=True):
+    """One value of a chart, with its interval if it has one."""
+
+    at: int
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class SourceFigures(msgspec.Struct):
+    """What a release has from one source or collection."""
+
+    newest: int | None
+    rows: list[Reading]
+    """The row count at each of the last builds, oldest first."""
+
+
 class Weight(msgspec.Struct):
     events: str
     cause: str
@@ -39,7 +56,7 @@ class Weight(msgspec.Struct):
     high: float | None
     drift: bool
     carried: bool
-    trend: list[float | None]
+    readings: list[Reading] = []
     """At each relearning that changed any weight, oldest first."""
 
 
@@ -51,6 +68,10 @@ class Profile(msgspec.Struct):
     weight_count: int = 0
     sample: dict[str, list[str]] = {}
     """By type, the entities whose packs are checked."""
+    sources: dict[str, SourceFigures] = {}
+    null_rates: dict[str, list[Reading]] = {}
+    """By `Type.field`, for the fields that have been empty anywhere, those that moved most first."""
+    null_field_count: int = 0
 
 
 def read(release: Path) -> Profile:

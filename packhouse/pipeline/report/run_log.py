@@ -1,11 +1,9 @@
 """The log of builds and health checks. Only the latest of each keeps words and keys. The rest are figures."""
 
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from packhouse.core.state_paths import StatePaths
 from packhouse.pipeline.check.freshness import SlaStatus
 from packhouse.pipeline.check.results import CheckResult, PackSample
 
@@ -47,6 +45,8 @@ class RunLog(msgspec.Struct):
     builds: list[BuildRun] = []
     points: list[SlaSample] = []
     checkup: HealthRun | None = None
+    pointer: str = ""
+    """A hash of the pointer that the page was last written for."""
 
     def add(self, run: BuildRun | HealthRun, readings: list[SlaStatus]) -> None:
         if isinstance(run, BuildRun):
@@ -67,7 +67,3 @@ def without_details(build: BuildRun) -> BuildRun:
 def series_name(reading: SlaStatus) -> str:
     """All sources are read in one snapshot, so they share the warm SLA's."""
     return "warm" if reading.sla == "warm" else f"{reading.sla} {reading.source}"
-
-
-def data_docs(state: StatePaths, page: str) -> Path:
-    return state.reports / "data-docs" / f"{page}.html"

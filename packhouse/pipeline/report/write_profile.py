@@ -1,18 +1,23 @@
 """Measuring a candidate's marts for its profile."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from packhouse.core.access_rules import HIDDEN
 from packhouse.core.times import FOREVER
 from packhouse.pipeline.check.redaction import Redactor
+from packhouse.pipeline.check.warehouse_frames import KEPT_BUILDS
 from packhouse.pipeline.model import weight_history
 from packhouse.pipeline.model.warehouse import Connection
-from packhouse.pipeline.report.release_profile import FILE, Change, Link, Profile, Weight
+from packhouse.pipeline.report.release_profile import FILE, Change, Link, Profile, Reading, SourceFigures, Weight
+from packhouse.release.manifest import LoadedSource
 from packhouse.release.plan import Plan
 
 _MAX_WEIGHTS = 200
+_MAX_NULL_FIELDS = 60
 _SAMPLED = 20
 
 
@@ -30,7 +35,10 @@ def changes(warehouse: Connection) -> list[Change]:
     return [Change(*row) for row in counted.fetchall()]
 
 
-def write(warehouse: Connection, plan: Plan, changed: list[Change], release: Path) -> None:
+def write(
+    warehouse: Connection, plan: Plan, changed: list[Change], arrivals: Mapping[str, LoadedSource], release: Path
+) -> None:
+    """Measure the candidate, and write the profile into the folder `release`."""
     # The longest rows are the likeliest to break a budget. The rest are spread evenly, and the same in each build.
     types = warehouse.execute(f"""
         select type, count(*),
@@ -43,6 +51,7 @@ def write(warehouse: Connection, plan: Plan, changed: list[Change], release: Pat
     """).fetchall()
     counted, mapped = dict(edges), dict.fromkeys((one.type, one.start.type, one.end.type) for one in plan.relations)
     latest = weight_history.latest_weights(warehouse)
+    null_rates = _null_rates(warehouse, plan)
     profile = Profile(
         types=dict.fromkeys(plan.types, 0) | {name: count for name, count, _ in types if name in plan.types},
         links=[Link(*link, counted.get(link, 0)) for link in mapped],
@@ -50,8 +59,54 @@ def write(warehouse: Connection, plan: Plan, changed: list[Change], release: Pat
         weights=_weights(warehouse.register("latest_weights", latest), plan) if len(latest) else [],
         weight_count=len(latest),
         sample={name: sample for name, _, sample in sorted(types) if name in plan.types},
+        sources=_sources(warehouse, arrivals),
+        null_rates=dict(null_rates[:_MAX_NULL_FIELDS]),
+        null_field_count=len(null_rates),
     )
     (release / FILE).write_bytes(msgspec.json.encode(profile))
+
+
+def _sources(warehouse: Connection, arrivals: Mapping[str, LoadedSource]) -> dict[str, SourceFigures]:
+    """Return each source's row counts and newest data, leaving out what a rollback or a retraction has undone."""
+    batches = warehouse.execute(f"""
+        with standing as (
+            select source, batches.clock, row_count,
+                digest is distinct from lag(digest) over (partition by source order by batches.clock) as differs
+            from history.batches, inputs.build
+            where retracted_at is null and batches.clock <= coalesce(restore_to, batches.clock)
+        )
+        select source, max(clock), max(clock) filter (differs), list([clock, row_count] order by clock)[-{KEPT_BUILDS}:]
+        from standing group by source
+    """).fetchall()
+    stated = dict(
+        warehouse.execute(f"""
+        select source, max(stated) from (
+            select source, updated_at as stated from served_entities where valid_to = {FOREVER}
+            union all select source, happened_at from served_events where valid_to = {FOREVER}
+        ), inputs.build
+        where stated <= coalesce(restore_to, clock) group by source
+    """).fetchall()
+    )
+    return {
+        name: SourceFigures(
+            stated.get(name) or (arrivals[name].newest if arrivals[name].newest <= last else changed),
+            [Reading(*count) for count in counts],
+        )
+        for name, last, changed, counts in sorted(batches)
+        if name in arrivals
+    }
+
+
+def _null_rates(warehouse: Connection, plan: Plan) -> list[tuple[str, list[Reading]]]:
+    fields = [f"{name}.{field}" for name, shape in plan.types.items() for field in shape.fields]
+    query = """
+        select name, list((clock, rate) order by clock)
+        from (select *, empty_count / row_count as rate from history.empty_rates)
+        where kind = 'field' and list_contains(?::varchar[], name)
+            and clock <= (select coalesce(restore_to, clock) from inputs.build)
+        group by name having max(rate) > 0 order by max(rate) - min(rate) desc, name
+    """
+    return [(name, [Reading(*rate) for rate in rates]) for name, rates in warehouse.execute(query, [fields]).fetchall()]
 
 
 def _weights(warehouse: Connection, plan: Plan) -> list[Weight]:
@@ -59,7 +114,7 @@ def _weights(warehouse: Connection, plan: Plan) -> list[Weight]:
     query = f"""
         with shown as (from latest_weights order by drift desc, informative desc, trials desc, {link} limit $3),
         trends as (
-            select {link}, list(weight order by learned_at)[-30:] as trend
+            select {link}, list((learned_at, weight, low, high) order by learned_at)[-{KEPT_BUILDS}:] as trend
             from history.weights semi join shown using ({link}) group by all
         )
         select events, cause, effect, "within",
@@ -68,4 +123,6 @@ def _weights(warehouse: Connection, plan: Plan) -> list[Weight]:
         from shown inner join trends using ({link}) order by {link}
     """
     rows = warehouse.execute(query, [Redactor(plan).splits, HIDDEN, _MAX_WEIGHTS]).fetchall()
-    return [Weight(*row) for row in rows]
+    return [
+        replace(Weight(*row), readings=[Reading(*one) for one in trend if one[1] is not None]) for *row, trend in rows
+    ]

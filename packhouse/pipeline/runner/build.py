@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from packhouse.pipeline import publish, report
 from packhouse.pipeline.approval import policy_changes
 from packhouse.pipeline.check import CheckResult, freshness, suites, warnings_of
 from packhouse.pipeline.publish import first_build
+from packhouse.pipeline.report import pending_preview
 from packhouse.pipeline.report.run_log import BuildRun
 from packhouse.pipeline.runner import document_backlog, relearn_step
 from packhouse.pipeline.runner.inputs import BuildInputs, delete_landed_inputs, read_inputs
@@ -27,6 +29,7 @@ from packhouse.release import model_files
 from packhouse.release.manifest import POLICY_PREFIX, Pointer
 
 if TYPE_CHECKING:
+    from packhouse.pipeline.approval.review import Proposal
     from packhouse.pipeline.runner.candidate import Candidate
 
 __all__ = ["BuildResult", "build", "delete_landed_inputs", "require_later_clock"]
@@ -86,26 +89,29 @@ def build(
 
     Raises `Refused` if a check fails. After any failure, the live release and history are unchanged.
     """
-    known = [*workspace.config.sources, *workspace.config.documents]
-    for name in allow_loss:
-        if name not in known:
-            raise ConfigError(f"--allow-loss: there is no source or collection {name!r}. {suggest(name, known)}")
-    lineage = lineage_events.LineageRun(workspace)
-    with publish.publishing_lock(workspace.state, take_over=new_history):
-        if new_history:
-            first_build.allow_new_history(workspace.state)
-        elif stored.read_pointer(workspace.state) is None:
-            first_build.require_first_build(workspace.state)
-        work = _Build(workspace, at, allow_loss, through, run, scheduled)
-        if at is None or not (work.pointer and at == work.pointer.at):  # the same --at may find nothing new
-            require_later_clock(times.now() if at is None else at, work.pointer)
+    with ExitStack() as held:
+        with report.recording_failure(workspace.root):
+            known = [*workspace.config.sources, *workspace.config.documents]
+            for name in allow_loss:
+                if name not in known:
+                    raise ConfigError(
+                        f"--allow-loss: there is no source or collection {name!r}. {suggest(name, known)}"
+                    )
+            lineage = lineage_events.LineageRun(workspace)
+            held.enter_context(publish.publishing_lock(workspace.state, take_over=new_history))
+            if new_history:
+                first_build.allow_new_history(workspace.state)
+            elif stored.read_pointer(workspace.state) is None:
+                first_build.require_first_build(workspace.state)
+            work = _Build(workspace, at, allow_loss, through, run, scheduled)
+            if at is None or not (work.pointer and at == work.pointer.at):  # the same --at may find nothing new
+                require_later_clock(times.now() if at is None else at, work.pointer)
         try:
             outcome = work.run(reuse)
         except Exception as error:
-            said = str(error) if isinstance(error, PackhouseError) else f"{type(error).__name__}. See the build's log."
             refused = isinstance(error, Refused)
-            page = report.write(workspace, work.attempt("refused" if refused else "failed", said, []))
-            log.info("Report: %s", page)
+            attempt = work.attempt("refused" if refused else "failed", report.describe_error(error))
+            report.try_to_write(workspace.root, attempt, workspace.config)
             for warning in lineage.send(None, "A check refused the build." if refused else "The build failed."):
                 log.warning("%s", warning)
             raise
@@ -114,10 +120,14 @@ def build(
                 delete_landed_inputs(workspace)
         if not outcome.unfinished:
             status: report.run_log.Status = "published" if outcome.published else "unchanged"
-            outcome.report = str(report.write(workspace, work.attempt(status, "", outcome.warnings)))
+            outcome.report = str(report.write(workspace.root, work.attempt(status, ""), workspace.config))
     if not outcome.unfinished:
         outcome.warnings += sync.sync_services(workspace.config, workspace.state).values()
         outcome.warnings += lineage.send(work.pointer)
+        if outcome.waiting and pending_preview.is_due(workspace.state):
+            from packhouse.pipeline.approval.preview import save_preview
+
+            save_preview(workspace, work.proposals)
     return outcome
 
 
@@ -141,13 +151,15 @@ class _Build:
         self.config = self.policies.config
         self.workspace = Workspace(self.stated.root, self.config)
         self.candidate: Candidate | None = None
+        self.proposals: list[Proposal] | None = None
+        self.notes: list[str] = []
 
-    def attempt(self, status: "report.run_log.Status", error: str, warnings: list[str]) -> BuildRun:
+    def attempt(self, status: "report.run_log.Status", error: str) -> BuildRun:
         """Return the record of this build for the report."""
         now = times.now()
         ended = freshness.sla_statuses(self.config, self.base, now) if self.base and status == "published" else []
         seconds, approvals = (now - self.started) / 1e6, [one for one in ended if one.sla == "cold"]
-        return BuildRun(self.started, seconds, status, error, warnings, self._results, approvals=approvals)
+        return BuildRun(self.started, seconds, status, error, self.notes, self._results, approvals=approvals)
 
     @property
     def _results(self) -> list[CheckResult]:
@@ -189,6 +201,10 @@ class _Build:
             candidate.check(inputs.landed)
             if self._stops_before("compile"):
                 return unfinished
+            if progress.waiting and not self._stops_before("publish"):
+                from packhouse.pipeline.approval.review import proposals_of
+
+                self.proposals = proposals_of(self.stated, inputs, candidate)
             sources = partly if progress.deferred else inputs.digest
             as_before = pointer and settings == pointer.settings and model_step.is_unchanged(candidate)
             if pointer and as_before and self._is_whole(pointer):
@@ -227,10 +243,11 @@ class _Build:
         is_new = self.candidate and not (self.base and self.base.snapshot_at == inputs.read_at)
         took = (times.now() - inputs.read_at) / 1e6 if is_new else None
         late = [one.problem for one in freshness.sla_statuses(self.config, pointer, times.now()) if one.breached]
-        warnings = [*inputs.warnings, *warnings_of(self._results), *late]
-        warnings += freshness.schedule_warnings(self.config, pointer, took)
+        notes = freshness.schedule_warnings(self.config, pointer, took)
         if pointer.sources != inputs.digest or self.config.embedding != self.stated.config.embedding:
-            warnings.append("New text or a new embedding model is not live yet: it waits for the documents DAG.")
+            notes.append("New text or a new embedding model is not live yet: it waits for the documents DAG.")
+        self.notes = [*inputs.warnings, *notes]  # the report has the checks and the SLAs in their own sections
+        warnings = [*inputs.warnings, *warnings_of(self._results), *late, *notes]
         waiting = [name.removeprefix("doc:") for name in pointer.waiting]
         return BuildResult(False, pointer.release, warnings=warnings, waiting=waiting)
 

@@ -17,6 +17,7 @@ from packhouse.pipeline.erasure.purge_copies import purge_copies
 from packhouse.pipeline.land import LandedSource
 from packhouse.pipeline.model import warehouse as house
 from packhouse.pipeline.publish.first_build import LAST_RELEASE, record_release_number
+from packhouse.pipeline.report import live_changes
 from packhouse.pipeline.runner.compile_step import compile_candidate
 from packhouse.pipeline.runner.progress import BuildProgress
 from packhouse.reader.journal.journal import Journal
@@ -123,6 +124,14 @@ class Candidate:
         pointer = with_deadlines(config, pointer)
         publish.commit(self.state, pointer, self.release, house.history_file(self.folder))
         self.discard()
+        # dbt compared the sources with the last build, which is not always what was live.
+        before = self.base
+        measured = not before or not (
+            progress.rules_of or progress.erased or before.restore_to or before.release != before.newest
+        )
+        live_changes.record(
+            self.state, before.release if before else None, release, progress.changes if measured else None
+        )
         publish.prune_releases(self.state, pointer, config.releases.keep)
         record_release_number(self.journal, pointer.number)
         if progress.erased:

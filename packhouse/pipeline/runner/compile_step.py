@@ -45,7 +45,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
             impact.save(job, settings)
         progress.embedded_texts = job.embedded_texts if progress.erased else []
         first_build, access_changed_in = dbt_inputs.first_build(warehouse), _access_changed_in(candidate, warehouse)
-        write_profile.write(warehouse, plan, progress.changes, release)
+        write_profile.write(warehouse, plan, progress.changes, progress.arrivals, release)
     if workspace.config.neo4j:
         save_fingerprints(release, plan, progress.clock)
     job.counts["passages"] -= job.counts.pop("twins")  # the canary's copies

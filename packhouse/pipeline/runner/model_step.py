@@ -35,6 +35,7 @@ def model_from_sources(
         return
     log.info("Modelling with dbt")
     plan, first = make_plan(policies.whole, given.landed), ["staging", "resource_type:snapshot", "served"]
+    warehouse_frames.require_known_names(config, plan)
     _start(candidate, plan, base.at if base else -times.FOREVER, times.LATEST)
     with candidate.opened() as warehouse:
         dbt_inputs.load_sources(warehouse, config, plan, given.landed, given.documents, candidate.number, allow_loss)
@@ -56,6 +57,7 @@ def model_from_sources(
         first.append("held")
     _transform(candidate, first, ["marts", "quality"])
     with candidate.opened() as warehouse:
+        warehouse_frames.save_empty_rates(warehouse, progress.clock)
         waiting = source_changes.pending_sources(warehouse, plan, base, arrived, gated, progress.clock) if base else {}
         progress.arrivals = source_changes.loaded_sources(
             warehouse, base, arrived, _made_from(plan, waiting), progress.clock

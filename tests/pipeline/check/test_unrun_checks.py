@@ -2,7 +2,8 @@
 
 from packhouse.pipeline import publish
 from packhouse.pipeline.report import release_profile
-from tests.pipeline.report.test_report import parsed, words
+from tests.pipeline.report.pages import words
+from tests.pipeline.report.test_report import parsed
 
 TOO_FEW_TRIALS = "causes: [{events: steps, cause: paid, effect: shipped, within: 48h, lookback: all}]\n"
 NEEDS_WEIGHTS = """

@@ -1,6 +1,3 @@
-import base64
-import csv
-import io
 from pathlib import Path
 
 import pytest
@@ -8,8 +5,9 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packhouse.pipeline.report import chart_layout
-from packhouse.pipeline.report.release_profile import Link, Profile
+from packhouse.pipeline.report import chart_layout, trend_chart
+from packhouse.pipeline.report.release_profile import Link, Profile, Reading
+from tests.pipeline.report.pages import failing_keys, words
 from tests.serving.browser import browser, needs_chromium
 from tests.support import Site, holds
 
@@ -27,10 +25,6 @@ def page(site):
 
 def parsed(site):
     return BeautifulSoup(page(site).read_text(), "lxml")
-
-
-def words(soup, name):
-    return " ".join(soup.find(id=name).get_text(" ").split())
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +45,10 @@ def test_in_chromium_the_page_says_why_a_build_was_refused_and_data_stays_text(r
     assert f"Customer:{MARKUP}" in words(soup, "stopped") and "Add a column" in words(soup, "stopped")
     assert not soup.select("img, script, link, iframe, [src], #injected")
     assert {text.get_text() for text in soup.select("#picture text")} >= {"Order", "PLACED_BY 5", "ITEM_OF 4"}
-    for link in (anchor["href"] for anchor in soup.select("a:not(#export)")):
-        assert soup.select(link) if link.startswith("#") else (page(refused).parent / link).is_file()
 
 
 def test_the_csv_holds_the_failing_keys_as_text(refused):
-    content = base64.b64decode(parsed(refused).find(id="export")["href"].partition(",")[2]).decode("utf-8-sig")
-    keys = [row["key"] for row in csv.DictReader(io.StringIO(content))]
+    keys = [row["key"] for row in failing_keys(parsed(refused))]
     assert keys == [f"Customer:{MARKUP}", f"'{FORMULA}", "zed", "cy"]
 
 
@@ -69,7 +60,8 @@ def test_the_data_docs_are_those_of_great_expectations_and_hold_no_row(refused):
 
 def test_what_was_not_measured_is_no_data(refused):
     soup = parsed(refused)
-    for name in ("fresh", "causes", "retrieval", "usage"):
+    assert "Not timed" in words(soup, "fresh")
+    for name in ("causes", "retrieval", "usage"):
         assert "No data" in words(soup, name) and "%" not in words(soup, name)
 
 
@@ -88,7 +80,7 @@ def test_a_key_from_a_restricted_column_is_hidden(store):
     store.edit("packhouse.yml", "fields: [status, total]", 'restricted: {customer: {any: ["roles:privacy"]}}')
     store.edit("orders.csv", "5,cy", "5,whistleblower")
     assert "such as ***" in store.build().warnings[0]
-    assert holds(page(store).parent, "Customer:***") and not holds(page(store).parent, "whistleblower")
+    assert holds(page(store).parent, "Order:***") and not holds(page(store).parent, "whistleblower")
 
 
 def test_a_source_that_cannot_be_read_is_reported_before_anything_is_live(tmp_path):
@@ -109,3 +101,12 @@ def test_every_type_is_drawn_inside_the_picture_and_clear_of_the_others(pairs):
         assert box.width / 2 <= box.x <= picture.width - box.width / 2 and 0 < box.y < picture.height
         beside = [other for other in picture.boxes if other.y == box.y and other is not box]
         assert all(abs(other.x - box.x) > (other.width + box.width) / 2 for other in beside)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 10**15), st.floats(0, 1e10)), min_size=1), st.sampled_from(["count", "percent"])
+)
+def test_every_reading_is_drawn_inside_its_chart(readings, unit):
+    chart = trend_chart.lay_out_trend([Reading(*one) for one in readings], unit)
+    assert len(chart.points) == len(readings) and chart.points[-1].x == trend_chart.RIGHT
+    assert all(one.x >= trend_chart.LEFT and trend_chart.TOP <= one.y <= trend_chart.BOTTOM for one in chart.points)

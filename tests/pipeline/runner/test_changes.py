@@ -80,7 +80,7 @@ def test_history_keeps_every_version_with_its_source_batch_time_and_trust(store)
 def test_a_dangling_edge_is_reported_and_connects_when_its_target_arrives(store):
     store.edit("orders.csv", "5,cy", "5,di")
     [warning] = store.build().warnings
-    assert "1 of 5 PLACED_BY edges are dangling" in warning and "Customer:di" in warning
+    assert "1 Order entities are missing a PLACED_BY link" in warning and "Order:5 → Customer:di" in warning
     assert "Customer:di" not in store.fragments("Order:5", **SUPPORT)
     store.edit("customers.csv", "cy,", "di,Di Dunn,\ncy,")
     assert store.build().warnings == []
