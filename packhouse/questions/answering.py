@@ -46,6 +46,8 @@ class Answer:
     sketch: RetrievalSnapshot
     position: int
     """The journal's, as the pack was made."""
+    wording: str = ""
+    """The question that was computed, which the next one may continue."""
 
     @property
     def query(self) -> Query | None:
@@ -60,9 +62,13 @@ def ask(
     vector: Matrix | None = None,
     *,
     earlier: Sequence[str] = (),
+    previous: str = "",
 ) -> Answer:
-    """`vector` is the query's, for a caller that has it already. `earlier` are the anchors of a follow-up."""
-    with retrieve(release, caller, question, vector, earlier, computes=True) as retrieval:
+    """Answer a question. `vector` is the query's, for a caller that has it already.
+
+    In a session, `earlier` are the last answer's anchors, and `previous` is its `wording`.
+    """
+    with retrieve(release, caller, question, vector, earlier, computes=True, previous=previous) as retrieval:
         view, intent, position = retrieval.view, retrieval.route.intent, release.graph.position
         budget, audience, identity = question.budget, question.audience, question.identity
         assemble = partial(assemble_pack, release, caller, view, audience=audience, identity=identity)
@@ -92,7 +98,8 @@ def ask(
         assembly = assemble(retrieval.findings, budget, status)
         if facts and not any(fact.mark for fact in facts):  # the budget or the audience left no room for the answer
             assembly.status = snapshot.status = "insufficient"
-        return Answer(assembly, ambiguous, _record(retrieval, assembly, offered, dropped), snapshot, position)
+        record = _record(retrieval, assembly, offered, dropped)
+        return Answer(assembly, ambiguous, record, snapshot, position, retrieval.data.wording if facts else "")
 
 
 def _with_dependants(release: OpenRelease, retrieval: Retrieval) -> list[PackItem]:

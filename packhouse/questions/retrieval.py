@@ -11,6 +11,7 @@ import msgspec
 from packhouse.errors import RequestError, suggest
 from packhouse.packs.graph_walk import PackItems
 from packhouse.questions.caller_entity import caller_entities
+from packhouse.questions.data.continuations import joined
 from packhouse.questions.data.reading import DataAnswer, DataQuestion
 from packhouse.questions.document_catalog import DocumentCatalog, Visible
 from packhouse.questions.entity_resolution import Resolution, resolve_entities
@@ -84,6 +85,7 @@ def retrieve(
     earlier: Sequence[str] = (),
     *,
     computes: bool = False,
+    previous: str = "",
 ) -> Iterator[Retrieval]:
     """The release's lock is held inside the block, but not while the query is embedded, searched and computed."""
     _check(question)
@@ -91,19 +93,36 @@ def retrieve(
     computes = computes and routed.intent not in ("small_talk", "impact") and not (question.tags or question.archive)
     computes = computes and DataQuestion.may_be(release, question.query)
     budget = question.budget or release.manifest.plan.whole_budget()
+    continued = joined(previous, question.query)
+
+    def readings(view: GraphView) -> list[DataQuestion]:
+        """Prepare to read the question as continuing the previous one, where it may, and by itself."""
+        found = [DataQuestion(release, view, question.query, resolution, given)] if computes else []
+        if found and continued and DataQuestion.may_be(release, continued):
+            both = resolve_entities(release, caller, view, continued, earlier, given=given)
+            found.insert(0, DataQuestion(release, view, continued, both, given))
+        return found
+
     with release.view(caller, question.as_of) as first:
         catalog = release.part(DocumentCatalog)
         visible, position = _searchable(first, catalog, question, routed), release.graph.position
         given, open_passages = _given(first, catalog, question.anchors)
         resolution = resolve_entities(release, caller, first, question.query, earlier, given=given)
-        about_data = DataQuestion(release, first, question.query, resolution, given) if computes else None
-    data = about_data.answer(budget) if about_data else DataAnswer()
+        about_data, computed_at = readings(first), position
     search = partial(release.index.search, keyword_weight=routed.keyword_weight)
     found = search(question.query, visible, DEPTH, vector=vector)
     hits, wordings = list(found), [question.query]
     if hits and (rest := _without_names(question.query, resolution)):  # a name draws the search away from the rules
         hits = _merged(hits, search(rest, visible, DEPTH))
         wordings.append(rest)
+    data = _answer(about_data, budget)
+    if data.facts and release.graph.position != computed_at:  # try once more without holding up packs
+        with release.view(caller, question.as_of) as second:
+            second.clock, computed_at = first.clock, release.graph.position
+            given, open_passages = _given(second, catalog, question.anchors)
+            resolution = resolve_entities(release, caller, second, question.query, earlier, given=given)
+            about_data = readings(second)
+        data = _answer(about_data, budget)
     with release.view(caller, question.as_of) as view:
         view.clock = first.clock
         if release.graph.position != position:  # an erasure may have arrived meanwhile
@@ -111,8 +130,8 @@ def retrieve(
             hits = [hit for hit in hits if visible[hit.passage]]
             given, open_passages = _given(view, catalog, question.anchors)
             resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
-            if data.facts:  # a replay computes them at the journal position of the trace
-                data = DataQuestion(release, view, question.query, resolution, given).answer(budget)
+            if data.facts and release.graph.position != computed_at:  # a replay computes them at the trace's position
+                data = _answer(readings(view), budget)
         certain = [*given, *(one.node for one in resolution.anchors)]
         candidates = [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
         nodes = list(dict.fromkeys([*certain, *candidates]))[:MAX_ANCHORS]
@@ -129,6 +148,15 @@ def retrieve(
         yield Retrieval(
             view, routed, visible, hits, resolution, given, wordings, findings, ranked, found.degraded, data
         )
+
+
+def _answer(readings: Sequence[DataQuestion], budget: int) -> DataAnswer:
+    """Give the first reading that is understood in full, or else the last one."""
+    answer = DataAnswer()
+    for reading in readings:
+        if (answer := reading.answer(budget)).wording:
+            break
+    return answer
 
 
 def _without_names(query: str, resolution: Resolution) -> str:

@@ -74,12 +74,13 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     lines = state_summary.state_lines(session, recall(agent_store, asking.query, asking.scene))
     budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
     earlier = session_focus.earlier_entities(session, asking) if session else []
+    previous = session_focus.previous_wording(session) if session else ""
     for share in _STATE_SHARES:
         state, tokens = (
             state_summary.fit_state_lines(lines, int(budget * share), release.graph.count) if lines else ("", 0)
         )
         try:
-            answered = _traced(release, caller, replace(asking, budget=budget - tokens), earlier)
+            answered = _traced(release, caller, replace(asking, budget=budget - tokens), earlier, previous)
         except RequestError as error:
             if error.status != 422 or not tokens:
                 raise
@@ -91,8 +92,10 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     raise refusal
 
 
-def _traced(release: OpenRelease, caller: Caller, asking: QuestionRequest, earlier: list[str]) -> QuestionResult:
-    answer = ask(release, caller, asking, earlier=earlier)
+def _traced(
+    release: OpenRelease, caller: Caller, asking: QuestionRequest, earlier: list[str], previous: str = ""
+) -> QuestionResult:
+    answer = ask(release, caller, asking, earlier=earlier, previous=previous)
     key = secrets.token_hex(8)
     request = PackRequest("question", key, asking.budget, asking.audience, asking.identity)
     trace = trace_of_pack(release, caller, answer.assembly, request, answer.position)

@@ -40,6 +40,15 @@ what drugs was Oscar Ashby prescribed: >
 which patients were seen by a consultant in march 2024: >
   select distinct full_name from patients join appointments using (patient_id) join doctors using (doctor_id)
   where grade = 'consultant' and strftime(scheduled_at, '%Y-%m') = '2024-03'
+patients w no email: select full_name from patients where email is null
+are there any unpaid invoices over 850: select amount from invoices where status != 'paid' and amount > 850
+how much does Oscar Ashby still owe: >
+  select sum(amount) from invoices i join appointments using (appt_id) where patient_id = 'PT006' and i.status != 'paid'
+who has the most patients: >
+  select last_name from appointments join doctors using (doctor_id) group by all order by count(distinct patient_id) desc limit 1
+how many patients does Hugo Fischer manage: select count(distinct patient_id) from appointments where doctor_id = 'DR07'
+金额超过850欧元的发票有几张: select count(*) from invoices where amount > 850
+王秀英一共有多少份发票: select count(*) from invoices join appointments using (appt_id) where patient_id = 'PT060'
 2024年有多少个预约: select count(*) from appointments where year(scheduled_at) = 2024
 每个科室有多少医生: select name, count(*) from doctors join departments using (dept_id) group by all
 工资最高的医生是谁: select last_name from doctors order by salary desc limit 1

@@ -75,6 +75,40 @@ def test_a_question_about_a_rule_keeps_its_passage_with_or_without_a_name(site):
         assert any(name.startswith("doc:policies/cancellation.md") for name in ids(pack)) and not computed(pack)
 
 
+def test_a_question_about_a_rule_leaves_out_the_named_entitys_long_lists(site):
+    pack = site.ask("can Hugo Fischer cancel an appointment free of charge", STAFF)
+    assert "Doctor:DR07" in ids(pack) and any(name.startswith("doc:policies/cancellation.md") for name in ids(pack))
+    assert sum(name.startswith("Appointment:") for name in ids(pack)) <= 2 and pack["tokens"] < 750
+
+
+def test_a_follow_up_continues_the_previous_question(site, sql):
+    assert site.client.patch("/v1/sessions/chat", json={}, headers=site.headers(**STAFF)).status_code < 300
+    for question, condition in [
+        ("how many appointments did Hugo Fischer have", "doctor_id = 'DR07'"),
+        ("and just in 2024?", "doctor_id = 'DR07' and year(scheduled_at) = 2024"),
+        ("what about 2023", "doctor_id = 'DR07' and year(scheduled_at) = 2023"),
+        ("and Bruno Lindqvist?", "doctor_id = 'DR01' and year(scheduled_at) = 2023"),
+        ("only the completed ones", "doctor_id = 'DR01' and year(scheduled_at) = 2023 and status = 'completed'"),
+        ("how many appointments were cancelled", "status = 'cancelled'"),
+    ]:
+        [(count,)] = sql(f"select count(*) from appointments where {condition}")
+        assert rows(site.ask(question, STAFF, session="chat")) == [{"count": count}], question
+
+
+def test_a_name_that_is_found_only_in_part_gets_no_figure(site):
+    pack = site.ask("how many appointments does redwood ashby have", STAFF)
+    assert pack["status"] == "insufficient" and pack["unresolved"] == ["redwood ashby"] and not computed(pack)
+
+
+def test_a_looked_up_row_comes_with_what_it_points_to(site):
+    assert "Doctor:DR03" in ids(site.ask("what grade is Hugo Fischer", STAFF))
+
+
+@pytest.mark.parametrize("question", ["zyxwv qwrtp", "一共有多少个飞船"])
+def test_the_text_says_so_when_nothing_was_found(site, question):
+    assert "query tool" in site.post(question, STAFF, format="text").text
+
+
 def test_a_caller_counts_only_what_they_may_see(site, sql):
     [(own,)] = sql("select count(*) from appointments where patient_id = 'PT006'")
     for question in ("how many appointments do I have", "how many appointments are there"):

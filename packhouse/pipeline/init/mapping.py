@@ -6,6 +6,7 @@ from typing import Any
 
 from packhouse.core import ids
 from packhouse.core.headers import normalise_header
+from packhouse.core.name_folding import is_chinese
 from packhouse.core.sql_quoting import identifier, literal
 from packhouse.pipeline.init import (
     child_tables,
@@ -38,6 +39,7 @@ _NAME = Phrases("name title 名称 姓名 标题 名 全称 简称")
 _LABEL = Phrases(
     "name title subject summary short_description full_name display_name company_name 名称 姓名 标题 主题 名字"
 )
+_OWN_CODE = Phrases("ref tracking serial badge confirmation")
 _FIRST, _LAST = Phrases("first_name firstname given_name"), Phrases("last_name lastname family_name surname")
 
 
@@ -115,15 +117,15 @@ class Mapper:
         settings: dict[str, Any] = {"source": source, "key": key}
         if label := _label(table):
             settings["label"] = label
-        codes = [c for c in table.columns if c.kind == "text" and c.is_id and not c.stem and c not in table.key]
-        codes = [column for column in codes if not column.is_bookkeeping]
-        if codes := [c for c in codes if not c.personal and not why_unfit(c) and self._data.is_key(table, [c])]:
-            settings["aliases"] = [f"{{{column.name}}}" for column in codes]
+        codes = [c for c in table.columns if _is_own_code(table, c) and self._data.is_key(table, [c])]
+        if aliases := [*(f"{{{column.name}}}" for column in codes), *_family_name_first(table)]:
+            settings["aliases"] = aliases
         times = table_kinds.event_time_columns(table)
         if updated := [column for column in times if UPDATED.within(column.words)]:
             settings["updated_at"] = updated[0].name
         if time := table_kinds.main_time(table):
-            settings["time"], self._draft.has_times = time.name, True
+            settings["time"] = time.name
+            self._draft.has_times |= any(column.sql_type.startswith("TIMESTAMP") for column in table.columns)
         settings |= _fields(name, table, self._documents(name, table, source, key))
         settings |= _descriptions(table, settings.get("fields"))
         if table.found.is_sample and not table.found.primary_key:
@@ -313,12 +315,36 @@ def _descriptions(table: Table, fields: list[str] | None) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value}
 
 
-def _label(table: Table) -> str | None:
+def _is_own_code(table: Table, column: Column) -> bool:
+    """Tell whether a column may be a second number of the row itself, as `invoice_no` is in `invoices`."""
+    if column.kind != "text" or not column.is_id or column in table.key or table.reference(column):
+        return False
+    is_named_for_it = any(own.startswith(word) for word in column.stem for own in table.noun)  # also `emp_no`
+    is_own = not column.stem or is_named_for_it or _OWN_CODE.within(column.words)
+    return is_own and not (column.is_bookkeeping or column.personal or why_unfit(column))
+
+
+def _own_texts(table: Table) -> list[Column]:
     texts = [c for c in table.columns if c.kind == "text" and c.filled and not re.search("[{}]", c.name)]
-    texts = [column for column in texts if column not in table.key and not table.reference(column)]
+    return [column for column in texts if column not in table.key and not table.reference(column)]
+
+
+def _name_parts(table: Table) -> tuple[Column, Column] | None:
+    texts = _own_texts(table)
     first, last = (next((c for c in texts if _without_name_prefix(c) in names), None) for names in (_FIRST, _LAST))
-    if first and last:
-        return f"{{{first.name}}} {{{last.name}}}"
+    return (first, last) if first and last else None
+
+
+def _family_name_first(table: Table) -> list[str]:
+    """Give the alias that finds 张伟 where 伟 is a first name and 张 a last name."""
+    parts = _name_parts(table)
+    return [f"{{{parts[1].name}}} {{{parts[0].name}}}"] if parts and any(map(is_chinese, parts[1].sample)) else []
+
+
+def _label(table: Table) -> str | None:
+    if parts := _name_parts(table):
+        return f"{{{parts[0].name}}} {{{parts[1].name}}}"
+    texts = _own_texts(table)
     own = [c for c in texts if _NAME.end(c.words) and (cut := _NAME.cut(c.words)) and table.noun[-len(cut) :] == cut]
     short = (column for column in texts if column.length < 120)
     plain = [c for c in short if c.words in _LABEL or c.words == table.noun or c.name.lower() == "label"]

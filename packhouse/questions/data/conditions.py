@@ -12,7 +12,7 @@ from packhouse.questions.data.phrases import Phrase
 from packhouse.questions.data.quantities import Quantity, amount, is_named, named_quantity, numbers_named, quantity_of
 from packhouse.questions.data.restrictions import Restriction, one_of
 from packhouse.questions.data.schema_words import TIMES
-from packhouse.questions.data.time_conditions import birth_date, lateness
+from packhouse.questions.data.time_conditions import birth_date, lateness, still_there
 from packhouse.questions.data.vocabulary import UNITS
 from packhouse.questions.data.words import key_of, stems_of_name
 
@@ -33,6 +33,7 @@ def read_conditions(context: Context) -> tuple[list[Restriction], list[Threshold
     """Read all but the time windows, whose field depends on what is measured."""
     found = _negate(context)
     found += follow_steps(context)
+    found += still_there(context)
     found += [lateness(context, phrase) for phrase in context.free("late")]
     thresholds = []
     for phrase in context.free("comparison", "number"):
@@ -113,7 +114,8 @@ def _fields(context: Context) -> list[Restriction]:
     for phrase in context.free("field"):
         name, field, kind = phrase.term.type, phrase.term.name, context.kind_of(phrase.term)
         before, after = context.beside(phrase, -1), context.beside(phrase, 1)
-        if not kind or before.role in ("each", "by") or (before.role == "which" and not phrase.is_verb):
+        is_asked_for = before.role in ("each", "by") or (before.role == "which" and not phrase.is_verb)
+        if not kind or (is_asked_for and not phrase.negated):
             continue
         lead = context.text[: phrase.start].lower().split()[-2:]
         is_had = bool({"with", "have", "has", "had", "got"}.intersection(lead)) and lead[-1:] != ["their"]

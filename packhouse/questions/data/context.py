@@ -103,6 +103,8 @@ class Context:
     def route(self, start: str, end: str, near: Phrase | None = None) -> Route:
         """Give the path between two types. Of two relations between the same types, the words `near` choose one."""
         named = {term.name for one in self.phrases for term in one.of_kind("relation")}
+        # "port" is in the names of both relations to a port, so only "origin" tells them apart.
+        telling = {term.name for one in self.phrases if not one.of_kind("type") for term in one.of_kind("relation")}
         local: set[str] = set()
         hints: set[str] = set()
         if near in self.phrases and near:
@@ -115,7 +117,7 @@ class Context:
         def score(route: Route) -> float:
             relations = list(map(relation_name, route.steps))
             hinted = sum(not hints.isdisjoint(key_of(" ".join(words_of_name(one)))) for one in relations)
-            by_name = sum(0.7 * (one in named) + 0.2 * (one in local) for one in relations)
+            by_name = sum(0.7 * (one in named) + 0.2 * (one in local) + 0.3 * (one in telling) for one in relations)
             return by_name + 0.8 * hinted + 0.6 * sum(hop.end in types for hop in route.hops[:-1]) - route.cost
 
         routes = [(score(route), route) for route in self.schema.routes(start, end)]

@@ -32,6 +32,9 @@ def mark_steps(context: Context) -> None:
             others = [one for one in context.phrases if one is not phrase and one.terms and one.role == "noun"]
             if others and not any(term.type == name for one in others for term in one.terms):
                 continue
+            is_verb = usage == "verb down" or (phrase.is_linking and not usage)
+            if is_verb and context.named_types and name not in context.named_types:
+                continue  # "customers managed by Ana" are not her staff
             for step in _own_steps(context, name):
                 words = stems_of_name(relation := relation_name(step))
                 if usage and not SUPERIOR_STEMS.isdisjoint(words):

@@ -52,6 +52,8 @@ def add_listing(draft: Draft) -> None:
             if (context.free("when") and not context.free("verb")) or len(draft.restrictions) > 1
             else event_type(context, root) or root
         )
+    if root is None and context.free("window"):  # "what is arriving next week" names only a date
+        root = next((one.term.type for one in context.free("field")), None)
     if root is None:
         return
     if not head and context.free("window") and pins and context.schema.labels(root):
@@ -74,7 +76,7 @@ def add_listing(draft: Draft) -> None:
                 phrase.value = "day"
                 phrase.role = "period"
                 asked.append(column_of(context, phrase, root))
-    restrictions = with_windows(context, draft.with_links(root), "")
+    restrictions = with_windows(context, draft.with_links(root), "" if root in context.types() else root)
     if any(one.pins and one.type == root and len(one.values) == 1 for one in restrictions) and not head:
         # "is order 7 delivered?" is answered by its status, whatever that is.
         tested = [

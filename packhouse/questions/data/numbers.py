@@ -17,9 +17,10 @@ _AMOUNT = (
     r"(?:r?[$€£¥] ?)?(-?\d{1,15}(?:,\d{3})*(?:\.\d{1,12})?(?: ?(?:k|m|thousand|million|grand)\b|[百千万亿])?(?!\d)"
     rf"|(?:{'|'.join(_WORDS)})\b(?: (?:hundred|thousand|million))?"
     r"|[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{{0,8}})"
-    r"(?: ?(?:dollars?|bucks|usd|euros?|eur|pounds|quid|gbp|yuan|rmb|reais|brl|美元|元|块钱?|[$€£]))?"
+    r"(?: ?(?:dollars?|bucks|usd|euros?|eur|pounds|quid|gbp|yuan|rmb|reais|brl"
+    r"|[美欧日港澳加]元|英镑|美金|港币|人民币|元|块钱?|[$€£]))?"
 )
-_CURRENCY = re.compile(r"[$€£¥元块]|dollar|buck|usd|eur|pound|quid|gbp|yuan|rmb|reais|brl")
+_CURRENCY = re.compile(r"[$€£¥元块镑币]|美金|dollar|buck|usd|eur|pound|quid|gbp|yuan|rmb|reais|brl")
 _BEFORE = {
     ">=": r"at least|no less than|not less than|no fewer than|minimum of|>=|≥|至少|不少于|不低于|大于等于",
     "<=": r"at most|no more than|not more than|up to|<=|≤|至多|不超过|不高于|小于等于",
@@ -86,6 +87,8 @@ def find_comparisons(text: str) -> Iterator[tuple[int, int, Comparison]]:
     for match in re.finditer(r"(above|over|(?:more|higher) than|高于|超过)|below|under|(?:less|lower) than|低于", text):
         if average := re.compile(r"[ -]?(?:the )?(?:average|avg|平均(?:值|水平)?)").match(text, match.end()):
             yield match.start(), average.end(), Comparison(((">" if match[1] else "<", Decimal(0)),), "average")
+    for match in re.finditer(r"\b(overdrawn)\b|(透支)|\bnegative\b|为负数?|负数", text):
+        yield *match.span(), Comparison((("<", Decimal(0)),), "holding" if match.lastindex else "")
     patterns = [(role, rf"(?<![a-z])(?:{words}) ?{_AMOUNT}") for role, words in _BEFORE.items()]
     patterns += [(role, rf"(?<![a-z\d]){_AMOUNT}(?:{words})") for role, words in _AFTER.items()]
     for role, pattern in patterns:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from packhouse.packs.graph_walk import PackItem, PackItems, reachable_items, walk
 from packhouse.packs.pack import Status
+from packhouse.questions.data.nearby_rows import trim_for_a_rule
 from packhouse.questions.data.reading import DataAnswer, quoted
 from packhouse.questions.data.words import key_of
 from packhouse.reader.graph_view import GraphView
@@ -16,6 +17,16 @@ _USE_A_QUERY = "For a count, a total or a filtered list, use the query tool (POS
 
 def with_data(view: GraphView, answer: DataAnswer, usual: PackItems, status: Status) -> tuple[PackItems, Status]:
     """Choose between the computed answer and the usual pack, which has the anchors' neighbours and the passages."""
+    findings, status = _chosen(view, answer, usual, status)
+    has_a_rule = any(one.slot == "evidence" and not one.rank[0] for one in findings.others)
+    if findings is usual and status == "ok" and has_a_rule and answer.needs_no_lists and not answer.is_bare:
+        trim_for_a_rule(findings)
+    if not (findings.anchors or findings.others or findings.notes or findings.unresolved):
+        findings.notes.append(f"No entity or passage fits the question, and nothing was computed. {_USE_A_QUERY}")
+    return findings, status
+
+
+def _chosen(view: GraphView, answer: DataAnswer, usual: PackItems, status: Status) -> tuple[PackItems, Status]:
     if answer.unresolved is not None:
         usual.unresolved = answer.unresolved
     passages = [one for one in usual.others if one.slot in ("evidence", "archive") and not one.rank[0]]
@@ -27,7 +38,7 @@ def with_data(view: GraphView, answer: DataAnswer, usual: PackItems, status: Sta
         return usual, status
     unknown = set(key_of(" ".join(answer.unexplained)))
     is_in_passages = status == "ok" and any(2 * len(unknown & _words(one)) >= len(unknown) for one in passages)
-    if not answer.wants_figures and (is_in_passages or not answer.nouns):
+    if not answer.wants_figures and (is_in_passages or (not answer.nouns and (usual.anchors or status == "ok"))):
         return usual, status
     told = f"Not understood: {quoted(answer.unexplained)}."
     if is_in_passages or not answer.facts or (usual.anchors and not answer.wants_figures):
@@ -61,11 +72,15 @@ def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: S
     entities = list(dict.fromkeys([*subjects, *answer.entities[:_MAX_ANCHORS]]))
     nodes = [node for entity in entities if (node := view.find(entity)) is not None]
     detailed = set(nodes[: len(subjects)]) if found.wants_details else set()
+    looked_up = set(nodes[:1]) if found.is_lookup and len(subjects) == 1 else set()
 
     def choose(parent: PackItem, link_type: int, visible: list[int]) -> list[int]:
-        return visible[:_MAX_PER_LIST] if parent.node in detailed else []
+        if parent.node in detailed:
+            return visible[:_MAX_PER_LIST]
+        # "who looks after my account" may mean any of the things that the row points to.
+        return visible if parent.node in looked_up and len(visible) == 1 and not link_type % 2 else []
 
-    findings = walk(view, nodes, choose, hops=1) if detailed else walk(view, nodes, hops=0)
+    findings = walk(view, nodes, choose, hops=1) if detailed or looked_up else walk(view, nodes, hops=0)
     others = [
         one
         for one in findings.others

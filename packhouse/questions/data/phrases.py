@@ -14,10 +14,13 @@ from packhouse.questions.data.schema_words import TIMES, SchemaWords, Term
 from packhouse.questions.data.time_windows import find_windows
 from packhouse.questions.data.vocabulary import (
     FILLER,
+    FILLER_OR_VALUE,
     HIERARCHY_WORDS,
     LINKING_VERBS,
     MONEY_WORDS,
+    OWING_WORDS,
     ROLES,
+    SHORTHAND,
     SYNONYM_GROUPS,
     UNITS,
     VERB_FORM,
@@ -25,6 +28,7 @@ from packhouse.questions.data.vocabulary import (
 from packhouse.questions.data.words import HAN, WORD, Key, fold, has_han, key_of, stem
 
 _LONGEST_PHRASE = 6
+_SHORTHAND = re.compile(rf"(?<!\S)(?:{'|'.join(SHORTHAND)})(?![^\s?,])")
 _NO_TERM = Term("", "")
 _NUMBER = re.compile(rf"{COUNTING}|\d{{1,15}}(?:,\d{{3}})*(?:\.\d{{1,12}})?")
 _COMMON_SPELLINGS = {word for phrase in ROLES for word in phrase} | {group[0] for group in SYNONYM_GROUPS} | {"revenue"}
@@ -86,7 +90,8 @@ class Phrase:
 
 def normalised(question: str) -> str:
     """Give the text that the phrases' positions refer to."""
-    return with_bounds_joined(" ".join(fold(question).split()))
+    text = " ".join(fold(question).split())
+    return with_bounds_joined(_SHORTHAND.sub(lambda match: SHORTHAND[match[0]], text))
 
 
 def split_question(
@@ -118,6 +123,9 @@ def split_question(
     edges = [0, *(edge for one in sorted(found, key=lambda one: one.start) for edge in (one.start, one.end)), len(text)]
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         found += _read_words(text, list(WORD.finditer(text, start, end)), schema, values)
+    debts = [one for one in found if one.text.lower() in OWING_WORDS and one.value == "negated"]
+    # To owe is to have an amount that is not paid.
+    found[:0] = [Phrase(one.start, one.end, one.text, "noun", is_money=True) for one in debts]
     return _join_unknown(sorted(found, key=lambda one: one.start))
 
 
@@ -193,7 +201,8 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
         ):
             phrase.role, phrase.value, phrase.terms = "noun", None, own
     elif is_filler and not phrase.is_money:
-        phrase.role = "filler"
+        is_value = written[0] in FILLER_OR_VALUE and (terms := values.terms(key, phrase.text))
+        phrase.role, phrase.terms = ("adjective", terms) if is_value else ("filler", [])
     elif _NUMBER.fullmatch(joined := "".join(written)) and (len(written) == 1 or has_han(joined)):
         phrase.role, phrase.value = "number", number_of(joined)
         phrase.terms = values.terms(key, phrase.text)
@@ -218,7 +227,9 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
 
 def _opposite_of(written: list[str]) -> str:
     """Give the word that "unpaid" or "outstanding" denies. An open ticket is one that was not closed."""
-    word = " ".join(written)
+    word = ("" if has_han(written[0]) else " ").join(written)
+    if word in OWING_WORDS:
+        return "paid"
     if word.startswith("un") and word.endswith(("ed", "paid", "sold", "read", "sent", "able")):
         return word[2:]
     return {"open": "closed", "outstanding": "paid", "inactive": "active", "incomplete": "complete"}.get(word, "")
@@ -250,6 +261,9 @@ def _translated(
         terms = schema.terms(key) + values.terms(key, gloss) or values.partial_terms(key)
         if not terms and len(key) == 2:  # 急诊 is "emergency treatment", and the value is "emergency"
             terms = [term._replace(score=0.7) for term in values.terms(key[:1], gloss) if term.score > 0.9]
+        if not terms and len(key) <= 3:  # 索赔 is "claim for damages", and the type is Claim
+            named = (term for word in key for term in schema.terms((word,)))
+            terms = [term._replace(score=0.8) for term in named if term.kind == "type" and term.score == 1]
         phrase.terms += [term._replace(score=term.score * (0.85 - place / 50)) for term in terms if term.score >= 0.5]
         phrase.is_linking |= key in LINKING_VERBS and place < 3
         phrase.is_money |= key in MONEY_WORDS and place < 2

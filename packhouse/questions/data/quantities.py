@@ -11,6 +11,9 @@ from packhouse.questions.data.vocabulary import FIELD_NAMES, MONEY_FIELDS
 from packhouse.questions.data.words import key_of, stems_of_name
 from packhouse.reader.query.catalog import Hop
 
+_HOLDING = 3.0
+"""How unlikely a balance, a principal or a salary is to be the amount that a question means."""
+
 
 class Quantity(NamedTuple):
     type: str
@@ -87,6 +90,8 @@ def _amounts_of(context: Context, name: str) -> Iterator[tuple[float, Quantity]]
             words = stems_of_name(field)
             place = min(MONEY_FIELDS.index(word) for word in words if word in MONEY_FIELDS)
             yield place / 40 + len(words) / 50, Quantity(name, field)
+    for field in numbers_named(context, name, "holding")[:1]:  # it counts only where its own type is asked about
+        yield _HOLDING, Quantity(name, field)
     prices, units = numbers_named(context, name, "price"), numbers_named(context, name, "quantity")
     parents = {step: hop.end for step, hop in schema.catalog.relations[name].items() if not hop.many}
     shares = [one for one in numbers_named(context, name, "discount") if context.values.is_share(name, one)]
@@ -108,20 +113,27 @@ def amount(context: Context, phrase: Phrase | None, of: str = "") -> Quantity:
     schema, named = context.schema, context.types()
     said = {one.term.type for one in context.every("type")}
     hinted = {term.type for term in phrase.terms if term.score >= 0.7} if phrase else set()
+    hinted |= {term.type for one in context.every("verb", "relation") for term in one.of_kind("type")}  # "borrowed"
     is_price = phrase is None or phrase.text.lower() in ("cost", "costs", "price", "worth", "钱", "多少钱")
     options = []
     for name in schema.fields:
+        if is_named(name, "outgoing") and name not in (*named, *hinted, of):
+            continue  # refunds and claims are no revenue, even where there is no other amount
         for cost, quantity in _amounts_of(context, name):
             if is_price and (name == of or named == [name]):
                 cost = min(cost, 0.5) - 1
+            elif cost == _HOLDING and name not in (*named, *hinted):
+                continue
+            elif (
+                cost == _HOLDING and (is_price or name in hinted) and not schema.labels(name)
+            ):  # "how much does she have in savings"
+                cost = 0.2
             routes = [schema.route(name, other) for other in named]
             if None in routes:
                 continue
             # An order's total is not the worth of one product in it.
             cost += sum(0.15 * one.cost + 1.5 * _is_shared(one.hops) for one in routes if one)
-            cost += (
-                3 * (is_named(name, "outgoing") and name not in named) - 0.4 * (name in hinted) - 0.5 * (name in said)
-            )
+            cost -= 0.4 * (name in hinted) + 0.5 * (name in said)
             cost += 0.8 * (not is_price and "cost" in stems_of_name(quantity.field or ""))
             is_said = phrase and set(key_of(phrase.text)) <= set(stems_of_name(quantity.field or ""))
             options.append((0.3 * bool(is_said) - cost, quantity))

@@ -40,7 +40,7 @@ def paths_of(context: Context, root: str, column: Column) -> list[str]:
     if column.field.rpartition(".")[2] != "id":
         return [route.to(column.field)]
     steps = column.field.removesuffix("id")
-    return [route.to(steps + field) for field in ("id", *context.schema.labels(column.type))]
+    return [route.to(steps + field) for field in ("id", *context.schema.shown_names(column.type))]
 
 
 def with_windows(context: Context, restrictions: Sequence[Restriction], measured: str) -> list[Restriction]:
@@ -53,7 +53,7 @@ def listing(
 ) -> Query:
     schema, fields = context.schema, context.schema.fields[root]
     labels, time = schema.labels(root), schema.time_of(root)
-    shown = [*labels, *(path for column in asked for path in paths_of(context, root, column))]
+    shown = [*schema.shown_names(root), *(path for column in asked for path in paths_of(context, root, column))]
     shown += [order.lstrip("-")] if order else []
     for one in restrictions:
         route = context.route(root, one.type, one.phrase)

@@ -111,7 +111,11 @@ def _by_time(
             return noun, column_of(context, noun), [(Quantity(name, born or ages[0]), "")], descending == bool(born)
     is_done_to = any(one.kind in ("verb", "relation") or one.is_verb for one in context.phrases if one.kind != "field")
     is_own = name and schema.time_of(name) and not (is_done_to and schema.labels(name))
-    owner, field = time_field(context, phrase, name if is_own else "")
+    is_dated = any(context.kind_of(term) in TIMES for one in context.phrases if one is not noun for term in one.terms)
+    if is_own and not is_dated and context.types() == [name]:  # the newest customer is the one who joined last
+        owner, field = name, context.schema.time_of(name) or ""
+    else:
+        owner, field = time_field(context, phrase, name if is_own else "")
     if not name or context.route(name, owner).fans_out:  # "what did she buy last" ranks the purchases
         link = linking_type(context, [*restrictions, Restriction(phrase, owner)])
         name = link if link and not name and not context.route(link, owner).fans_out else owner

@@ -1,10 +1,12 @@
 """Reading a question as a question about data, and saying which of its words that leaves unexplained."""
 
 import re
+import threading
 from collections.abc import Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from packhouse.packs.graph_walk import PackItem
 from packhouse.questions.data.computed_facts import Computation, computed_fact
 from packhouse.questions.data.conditions import RANKING
 from packhouse.questions.data.context import Context, NotUnderstoodError
+from packhouse.questions.data.continuations import SEPARATOR, merged
 from packhouse.questions.data.draft import AGGREGATES, Interpretation
 from packhouse.questions.data.field_values import ValueIndex, VisibleValues
 from packhouse.questions.data.interpretation import interpret
@@ -36,8 +39,9 @@ from packhouse.release.query_tables import FOLDER
 MAX_WORDS = 40
 """A longer text is a request or a story, and no single query answers it."""
 _MAX_SENTENCES = 2
-_MAX_OTHER_READINGS = 2
+_MAX_OTHER_READINGS = 3
 _ROOM, _SHARE_OF_BUDGET = 900, 0.6
+_PICKS_ROWS = ("window", "comparison", "mine", "them", "who", "when", "where", "count", *RANKING)
 _SENTENCE_END = re.compile(r"(?<=[a-z]{3})[.?!]+\s+\S|[。？！]\S")
 _CONTINUES = re.compile(r"(?i)\W*(?:and|what about|how about|also)\b|那|.*呢\W*$")
 
@@ -62,6 +66,10 @@ class DataAnswer:
     """Whether a document may answer it as well as the rows do, as with "how long does delivery take"."""
     nouns: list[str] = field(default_factory=list)
     """Its words for types and fields."""
+    needs_no_lists: bool = False
+    """Whether nothing in it picks out rows beyond the entities that it names, as "my last order" would."""
+    wording: str = ""
+    """The question that was computed, after any that it continues."""
 
 
 class _Vocabulary:
@@ -69,8 +77,15 @@ class _Vocabulary:
 
     def __init__(self, release: OpenRelease) -> None:
         self.tables = store_of(release.graph).tables
-        self.values = ValueIndex(self.tables)
         self.schemas: LRUCache[frozenset[str], SchemaWords] = LRUCache(256)
+        self._values: ValueIndex | None = None
+        self._indexing = threading.Lock()
+
+    def values(self) -> ValueIndex:
+        """Index the values on first use. Call it without the release's lock, which packs wait for."""
+        with self._indexing:
+            self._values = self._values or ValueIndex(self.tables)
+            return self._values
 
 
 class DataQuestion:
@@ -91,8 +106,11 @@ class DataQuestion:
         self._schema = shared.schemas[view.labels]
         hops = [hop for relations in catalog.relations.values() for hop in relations.values()]
         self._snapshot = QuerySnapshot(view, set(catalog.fields), hops)
-        self._values = VisibleValues(self._snapshot, self._schema, shared.values)
         self._today = datetime.fromtimestamp(view.clock // 10**6, view.graph.plan.zone).date()
+
+    @cached_property
+    def _values(self) -> VisibleValues:
+        return VisibleValues(self._snapshot, self._schema, self._vocabulary.values())
 
     @staticmethod
     def may_be(release: OpenRelease, text: str) -> bool:
@@ -102,8 +120,11 @@ class DataQuestion:
 
     def answer(self, budget: int) -> DataAnswer:
         phrases = self._phrases()
-        if not any(one.role == "noun" for one in phrases) or any(one.role == "policy" for one in phrases):
-            return DataAnswer()
+        picking = (one for one in phrases if one.role in _PICKS_ROWS or one.is_implied or _is_field_value(one))
+        needs_no_lists = not any(picking)
+        roles = {one.role for one in phrases}
+        if "policy" in roles or not ("noun" in roles or roles in ({"who", "earliest"}, {"who", "youngest"})):
+            return DataAnswer(needs_no_lists=needs_no_lists)
         context, found, unexplained = self._read(phrases)
         computations = list(found.computations)
         for choice in context.close_choices[:_MAX_OTHER_READINGS] if computations and not unexplained else ():
@@ -115,7 +136,15 @@ class DataQuestion:
                     computations.append(Computation(replace(last.query, limit=min(last.query.limit, 15)), lead))
         known = set(key_of(" ".join(one.text for one in context.phrases if one.used)))
         unresolved = [one.text for one in self._resolution.unresolved if not _is_covered(one.text, known)]
+        unresolved = unresolved or _names_found_in_part(context)
         unexplained = unexplained or unresolved
+        if len(computations) > len(found.computations):
+            context.notes.append("The question has more than one reading. Each result says what it computed.")
+        # A figure for everyone, or for a type that was never mentioned, is no part of the answer.
+        if unresolved or (unexplained and any(one.query.type not in context.types() for one in computations)):
+            computations, found = [], Interpretation()
+        if computations and SEPARATOR in self._text:
+            context.notes.append(f"Read as continuing {quoted([self._text.partition(SEPARATOR)[0]])}.")
         if unexplained:
             caveat = f"This leaves out {quoted(unexplained)}, so it may not be the answer."
             computations = [Computation(one.query, f"{caveat} {one.lead}") for one in computations]
@@ -145,6 +174,8 @@ class DataQuestion:
             and not context.every("window", "value")
             and all(one.role == "how_much" for one in figures),
             nouns=[one.text for one in context.every("type", "field")],
+            needs_no_lists=needs_no_lists,
+            wording=self._text if facts and not unexplained else "",
         )
 
     def _phrases(self) -> list[Phrase]:
@@ -156,6 +187,8 @@ class DataQuestion:
         names = [NamedEntities(text[slice(*span)], ids) for span, ids in by_span.items()]
         names += [NamedEntities(text[slice(*one.span)], tuple(one.ids), one.total) for one in resolution.ambiguous]
         phrases = split_question(text, names, self._schema, self._values, self._today)
+        if SEPARATOR in text and not (phrases := merged(normalised(text), phrases) or []):
+            return []
         own = [one.id for one in resolution.anchors if one.how == "caller"]
         at_hand = self._given or [one.id for one in resolution.anchors if one.how == "follow-up"][:1]
         for role, entities in (("mine", own), ("them", at_hand)):
@@ -211,6 +244,28 @@ class DataQuestion:
                 return computation, fact
             limit = max(1, min(len(result.rows) - 1, len(result.rows) * room // tokens))
             computation = Computation(replace(computation.query, limit=limit), computation.lead)
+
+
+def _is_field_value(phrase: Phrase) -> bool:
+    values = [term for term in phrase.of_kind("value") if term.score >= 0.9]
+    return bool(values) and all(term.name != "id" for term in values)
+
+
+def _names_found_in_part(context: Context) -> list[str]:
+    """List names such as "redwood plastics", of which one word is unknown and the next is in other entities' names."""
+    names = []
+    for phrase in context.every("unknown"):
+        if legal_form := re.compile("(?:股份)?有限公司").match(context.text, phrase.end):
+            names.append(phrase.text + legal_form[0])
+        for other in (context.beside(phrase, -1), context.beside(phrase, 1)):
+            term = other.term
+            is_part = other.kind == "value" and (term.score <= 0.6 or other.is_ambiguous)
+            is_name = is_part and (
+                term.name in ("id", *context.schema.labels(term.type)) or "name" in term.name.lower()
+            )
+            if is_name and not context.gap(phrase, other):
+                names.append(context.text[min(phrase.start, other.start) : max(phrase.end, other.end)])
+    return names
 
 
 def _is_guess(phrase: Phrase) -> bool:

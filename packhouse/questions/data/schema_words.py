@@ -31,6 +31,8 @@ _NOISE = {
     "num",
     "no",
 }
+_CODE_WORDS = key_of("no nr number ref reference code")
+_CODE_ENDS = {(word,) for word in _CODE_WORDS}
 _BY_SYNONYM = 0.75
 _PATHS_KEPT = 8
 TIMES = ("date", "timestamp")
@@ -86,9 +88,13 @@ class SchemaWords:
     def terms(self, key: Key) -> list[Term]:
         """Lists what a phrase may mean, by its own words or by a synonym."""
         found = list(self._terms.get(key, ()))
+        # "customer" and 客户 may mean an Account, but not where there is a Customer.
+        has_type = any(one.kind == "type" and one.score == 1 for one in found)
         for place, other in enumerate(self.synonyms.get(key, ())):
             weight = _BY_SYNONYM - place / 500
-            found += [one._replace(score=one.score * weight) for one in self._terms.get(other, ()) if one.score > 0.5]
+            terms = [one for one in self._terms.get(other, ()) if not (has_type and one.kind == "type")]
+            found += [one._replace(score=one.score * weight) for one in terms if one.score > 0.5]
+            has_type |= bool(not place and has_han(key[0])) and any(one.kind == "type" for one in terms)
         return found
 
     def labels(self, name: str) -> list[str]:
@@ -99,6 +105,18 @@ class SchemaWords:
         guessed = [field for field in fields if own.issuperset(words_of_name(field)) and fields[field] == "text"]
         guessed = [field for field in guessed if "name" in words_of_name(field)] or [f for f in guessed if f == "title"]
         return named or guessed[:2]
+
+    def shown_names(self, name: str) -> list[str]:
+        """List the fields that tell a reader which row this is: its label, or else its business number."""
+        if labels := self.labels(name):
+            return labels
+        fields = self.fields[name]
+        aliases = [field for alias in self._plan.types[name].names for field in placeholders(alias)]
+        own = {*stems_of_name(name), *_CODE_WORDS}
+        codes = [
+            field for field in fields if own.issuperset(words := stems_of_name(field)) and words[-1:] in _CODE_ENDS
+        ]
+        return [field for field in (*aliases, *codes) if field in fields][:1]
 
     def time_of(self, name: str) -> str | None:
         """Gives the field that says when an entity happened."""
@@ -159,6 +177,8 @@ class SchemaWords:
         self._add(words, Term("type", name))
         self._add(["".join(words)], Term("type", name))
         self._add(words[-1:], Term("type", name, score=0.8))
+        if words[-1] in ("request", "record", "entry", "log", "application"):  # "leave", for LeaveRequest
+            self._add(words[:-1], Term("type", name, score=0.85))
         self._add(words_of_name(self._tables[name].source), Term("type", name, score=0.7))
         self._describe(stored.description, Term("type", name, score=0.35))
         for field in self.fields[name]:
@@ -179,7 +199,7 @@ class SchemaWords:
             if not hop.link_type % 2:
                 self._add(own, Term("relation", name, relation, 0.85))
                 for word in own:
-                    if word not in _NOISE and (word,) not in FILLER:
+                    if word not in _NOISE and (word,) not in FILLER and not (hop.end == name and word in words):
                         self._add([word], Term("relation", name, relation, 0.75))
 
     def _describe(self, description: str, term: Term) -> None:

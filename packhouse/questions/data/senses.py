@@ -6,8 +6,8 @@ from packhouse.questions.data.context import Context
 from packhouse.questions.data.phrases import Phrase
 from packhouse.questions.data.quantities import is_amount_field, is_named
 from packhouse.questions.data.schema_words import TIMES, Term
-from packhouse.questions.data.vocabulary import PRICE_WORDS, WAGE_WORDS
-from packhouse.questions.data.words import has_han, key_of, stems_of_name
+from packhouse.questions.data.vocabulary import PRICE_WORDS, ROLES, WAGE_WORDS
+from packhouse.questions.data.words import WORD, has_han, key_of, stems_of_name
 
 _MEASURING = ("comparison", "number", "avg", "sum", "highest", "lowest", "most", "least")
 _PREPOSITIONS = {"to", "by", "via", "with", "from", "through", "using", "for", "under", "到", "给", "往"}
@@ -20,6 +20,12 @@ _CLOSE = 0.2
 
 
 def choose_senses(context: Context) -> None:
+    for phrase in context.every("adjective"):
+        types = {term.type for term in context.beside(phrase, 1).of_kind("type")}
+        if terms := [term for term in phrase.terms if term.type in types]:
+            phrase.role, phrase.terms = "noun", terms
+        else:
+            context.phrases.remove(phrase)
     for phrase in context.phrases:
         _settle_by_place(context, phrase)
     nouns = [one for one in context.phrases if one.role == "noun"]
@@ -56,6 +62,11 @@ def _settle_by_place(context: Context, phrase: Phrase) -> None:
     is_type = any(term.score >= 0.7 for term in before.of_kind("type")) and context.gap(before, phrase) in ("", "的")
     if phrase.text in ("数量", "量", "总量") and is_type and not any(one.is_linking for one in context.phrases):
         phrase.role = "count"
+    if phrase.role == "noun" and (role := ROLES.get(tuple(WORD.findall(phrase.text.lower())), "")).startswith("late:"):
+        named, fields = context.named_types, context.schema.fields
+        has_deadline = any(is_named(one, "deadline") for name in named for one in fields[name])
+        if has_deadline and not any(term.type in named for term in phrase.terms):  # late shipments, not late invoices
+            phrase.role, phrase.value, phrase.terms = "late", role.partition(":")[2], []
     is_rate = phrase.text.lower() in ("rate", "rates", "率") and not context.gap(before, phrase)
     if is_rate and (before.role == "late" or any(term.score > 0.7 for term in before.of_kind("value"))):
         phrase.role = "share"  # "cancellation rate", even where a field is called "rate"
@@ -92,6 +103,7 @@ def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     if any(term.kind == "type" and term.score >= 0.7 for term in terms) and not phrase.is_verb:
         # A synonym of a type, as "parcel" is of "delivery", is not also one of `delivered_at`.
         terms = [term for term in terms if term.score >= 0.9 or context.kind_of(term) not in TIMES]
+        terms = [term for term in terms if term.score >= 0.6 or term.kind != "field"]
     if key in _UNIT_WORDS:  # not the "unit" of `unit_price`, and those in stock only if the question says so
         is_stock = bool(re.search("(?i)stock|inventory|on hand|库存", context.text))
         numbers = [term for term in terms if context.kind_of(term) == "number" and not is_named(term.name, "price")]

@@ -1,6 +1,6 @@
 """Finding the type that a question asks about where it has no noun for it: "who", "what did she buy"."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from packhouse.questions.data.context import Context, NotUnderstoodError
 from packhouse.questions.data.phrases import Phrase
@@ -34,7 +34,13 @@ def name_subjects(context: Context) -> None:
         after = context.beside(phrase, 1)
         is_relative = context.beside(phrase, -1).kind in ("type", "value") and not context.is_chinese
         people = [one for one in context.every("type") if _is_person(context, one.term.type) and not one.is_verb]
+        # In "who has the most customers", the customers are counted and are not who is asked for.
+        side = 1 if context.is_chinese else -1
+        counted = [one for one in people if context.beside(one, side).role in ("most", "least")]
+        counted = [one for one in counted if one.is_plural or (context.is_chinese and one.start > phrase.start)]
+        people = [one for one in people if one not in counted]
         asks_who_it_is = context.gap(phrase, after) in ("is", "are") and after.kind == "value"
+        asks_who_it_is = asks_who_it_is and (after.term.name == "id" or _is_person(context, after.term.type))
         is_said = asks_who_it_is or any(not one.used for one in people)
         if (
             is_relative
@@ -43,7 +49,7 @@ def name_subjects(context: Context) -> None:
             or any(one.value == "rows" for one in context.every("field"))
         ):
             phrase.used = True
-        elif name := _person(context):
+        elif name := _person(context, {one.term.type for one in counted}):
             phrase.role, phrase.term = "noun", Term("type", name)
     for phrase in context.free("which", "count"):
         after = context.beside(phrase, 1)
@@ -106,10 +112,11 @@ def _is_person(context: Context, name: str) -> bool:
     return is_named(name, "person") or any(is_named(field, "personal") for field in context.schema.fields[name])
 
 
-def _person(context: Context) -> str | None:
+def _person(context: Context, excluded: Collection[str] = ()) -> str | None:
     schema, named = context.schema, context.types()
-    pinned = {one.term.type for one in context.every("value") if one.term.name == "id"}
-    said = {_end_of(context, term) for one in context.phrases for term in one.of_kind("relation")}
+    pinned = {one.term.type for one in context.every("value") if one.term.name == "id"}.union(excluded)
+    verbs = [one for one in context.phrases if one.kind != "type" or one.is_verb]
+    said = {_end_of(context, term) for one in verbs for term in one.of_kind("relation")}
     doers = [doer for one in context.phrases for doer in DOERS.get(key_of(one.text), ())]
     options = []
     for name in schema.fields:

@@ -1,5 +1,6 @@
 """Deciding which date a window, "latest" or "late" is about, and writing the condition on it."""
 
+import re
 from datetime import date, timedelta
 
 from packhouse.core.query_schemas import Condition, Measure, Query
@@ -55,8 +56,10 @@ def time_field(context: Context, phrase: Phrase, measured: str = "") -> TimeFiel
 def window_restriction(context: Context, phrase: Phrase, measured: str) -> Restriction:
     name, field = time_field(context, phrase, measured)
     window: Window = phrase.value
-    span = Query(name, measures=[Measure(op, op, f"{field}.day") for op in ("min", "max")])
-    first, last = context.run(span).rows[0].values()
+    first, last = _days_covered(context, name, field)
+    if _is_ahead(context, window) and not is_named(field, "start") and last <= str(context.today):
+        field = _planned_date(context, phrase, name) or field
+        first, last = _days_covered(context, name, field)
     if last:
         if not window.has_year and (edge := window.start or window.end) and edge > (end := date.fromisoformat(last)):
             window = window.years_earlier(edge.year - end.year + ((edge.month, edge.day) > (end.month, end.day)))
@@ -64,7 +67,56 @@ def window_restriction(context: Context, phrase: Phrase, measured: str) -> Restr
             context.notes.append(f'"{phrase.text}" names no year, and was read as being in {edge.year}.')
         if (window.start and str(window.start) > last) or (window.end and str(window.end) <= first):
             context.notes.append(f'{name} {field} runs from {first} to {last}, so nothing falls in "{phrase.text}".')
-    return Restriction(phrase, name, _tests(field, window), phrase.negated)
+    tests = _overlap(context, name, field, window) or _tests(field, window)
+    return Restriction(phrase, name, tests, phrase.negated)
+
+
+def _overlap(context: Context, name: str, start: str, window: Window) -> tuple[Condition, ...]:
+    """Read "on leave today" as a row that lasts through some of those days, and not one that starts on them."""
+    ends = [one for one, kind in context.schema.fields[name].items() if kind in TIMES and is_named(one, "end")]
+    is_said = any(term[1:3] == (name, start) for one in context.phrases for term in one.terms)
+    if is_said or not (ends and is_named(start, "start") and window.start and window.end):
+        return ()
+    if (window.end - window.start).days > 7:
+        return ()
+    return Condition(f"{start}.day", "<", str(window.end)), Condition(f"{ends[0]}.day", ">=", str(window.start))
+
+
+def still_there(context: Context) -> list[Restriction]:
+    """Read "current employees" as those with no date of leaving, where the type has such a date."""
+    found = []
+    for noun in context.every("type"):
+        fields, before = context.schema.fields[noun.term.type], context.beside(noun, -1)
+        exits = [field for field, kind in fields.items() if kind in TIMES and is_named(field, "exit")]
+        said = re.search(r"(?i)(?:\b(?:current|active) |在职的?)$", context.text[: noun.start])
+        is_word = bool(said and before.end > said.start())
+        if exits and said and not (is_word and before.term.type == noun.term.type):
+            before.used |= is_word
+            found.append(Restriction(noun, noun.term.type, (Condition(exits[0], "missing"),)))
+    return found
+
+
+def _days_covered(context: Context, name: str, field: str) -> tuple[str, str]:
+    span = Query(name, measures=[Measure(op, op, f"{field}.day") for op in ("min", "max")])
+    first, last = context.run(span).rows[0].values()
+    return first or "", last or ""
+
+
+def _is_ahead(context: Context, window: Window) -> bool:
+    """Tell whether a window is about the future. "Today" and "this month" are not, even on their first day."""
+    if not window.start or window.start < context.today:
+        return False
+    is_this_period = window.end is not None and (window.end - window.start).days in (1, 7)
+    return window.start > context.today or not (is_this_period or (window.end and window.end.day == 1))
+
+
+def _planned_date(context: Context, phrase: Phrase, name: str) -> str | None:
+    """Find a date that reaches into the future, for a question about what has not happened yet."""
+    times = [field for field, kind in context.schema.fields[name].items() if kind in TIMES]
+    ahead = [field for field in times if _days_covered(context, name, field)[1] > str(context.today)]
+    if field := context.choose("planned", [(float(is_named(one, "deadline")), one) for one in ahead], 0):
+        context.notes.append(f'"{phrase.text}" lies ahead, so it was applied to {name} {field}.')
+    return field
 
 
 def _tests(field: str, window: Window) -> tuple[Condition, ...]:

@@ -134,6 +134,9 @@ def _periods(text: str, today: date) -> Iterator[FoundWindow]:
     def past(count: str | None, unit: str) -> Window:
         return Window(_shift(today, _UNITS.get(unit, unit), -int(number_of(count or "1"))), today + timedelta(1))
 
+    def coming(count: str | None, unit: str) -> Window:
+        return Window(today, _shift(today, _UNITS.get(unit, unit), int(number_of(count or "1"))) + timedelta(1))
+
     year = r"((?:19|20)\d\d(?!\d)|this year|last year)"
     han_year = r"((?:19|20)\d\d年|今年|去年|前年)"
     units = "(day|week|month|quarter|year)"
@@ -150,12 +153,17 @@ def _periods(text: str, today: date) -> Iterator[FoundWindow]:
         (rf"\b({'|'.join(_ORDINALS)}) quarter (?:of )?{year}", lambda q, y: quarter(y, q)),
         (rf"\b(first|second) half (?:of )?{year}", lambda h, y: named(y, 1 if h == "first" else 7, "half")),
         (rf"\b(?:last|past|previous) ({COUNTING}) {units}s?\b", past),
+        (rf"\b(?:next|coming) ({COUNTING}) {units}s?\b", coming),
+        (rf"\b(?:coming|(?<=in the )next) (){units}\b", coming),
+        (rf"(?:未来|接下来|今后)的?({COUNTING})个?(天|日|周|星期|月|季度|年)内?", coming),
+        (r"\b(?:upcoming|in the future)\b|即将", lambda: Window(today, None)),
         (rf"\b(?:past|(?<=in the )last) (){units}\b", past),
         (rf"(?:最近|过去|近)的?({COUNTING})个?(天|日|周|星期|月|季度|年)内?", past),
         (rf"\b(this|current|last|previous|next) {units}(?:'s)?\b", lambda w, u: _period(today, u, _OFFSETS[w])),
         (r"(这|本|上|下)个?(周|星期|月|季度)", lambda w, u: _period(today, _UNITS[u], _OFFSETS[w])),
         (r"\b(?:ytd|year to date)\b", lambda: _period(today, "year")),
         (r"(\btoday\b|\byesterday\b|\btomorrow\b|今天|昨天|明天)", lambda w: _period(today, "day", _OFFSETS[w])),
+        (r"明年", lambda: _period(today, "year", 1)),
         (han_year, lambda y: named(y, 1, "year")),
         (rf"\b(?:last )?{_MONTH}", lambda m: named(None, m, "month")),
         (rf"(?<![a-z\d#$€£¥.:_]){_YEAR}(?![a-z]|[.,]\d)", lambda y: named(y, 1, "year")),

@@ -9,7 +9,7 @@ from packhouse.questions.data.words import WORD, Key, key_of, phrases_in
 _ROLES = {
     "count": "how_many number_of no_of num_of count count_of counts headcount total_number_of total_number"
     " total_count number 多少个 多少笔 多少条 多少位 多少家 多少名 多少张 多少种 多少次 几个 几笔 几条 几位 几家 几名"
-    " 几张 几种 几次 几"
+    " 几张 几种 几次 几 多少票 多少批 多少套 多少户 多少门 多少间 多少份 多少台 多少辆 多少本 多少节 多少起 多少项"
     " 多少人 几人 人数 多少单 几单 多少件 几件 多少款 个数 总数 笔数 次数 数目 数 how_often how_many_times",
     "how_much": "how_much 多少",
     "sum": "total totals sum altogether in_total overall combined all_together add_up lifetime 总 总共 一共 共 合计"
@@ -36,7 +36,8 @@ _ROLES = {
     "lowest:rows": "least_popular least_common rarest least_often quietest least_used",
     "latest": "latest last newest most_recent most_recently recent recently last_time 最近 最新 最后 最晚 上一 上次"
     " 最近一次 最后一次 上一次",
-    "earliest": "first earliest 最早 第一次 首次 第一 首 longest_serving most_senior",
+    "earliest": "first earliest 最早 第一次 首次 第一 首 longest_serving most_senior here_the_longest here_longest"
+    " with_us_the_longest with_us_longest longest_tenure longest_tenured 工龄最长 资历最老",
     "oldest": "oldest 年龄最大 最老",
     "youngest": "youngest 最年轻 年龄最小",
     "nth:2": "second 2nd 第二",
@@ -87,6 +88,7 @@ _FILLER = """a an the of in on at to for from with within into and is are was we
     dr mr mrs ms prof whatever whichever gimme lemme wanna gonna ya ur yo oh well but or_not or_so say said made_up
     made_it listed_as marked_as out_there
     calculate compute work_out figure_out figure display fetch return_me summary overview stats id ids ref whos_got
+    extra additional bro sup atm rn asap exact full_list here off
     happening happened up_to btw lol kindly wondering curious remind some someone
     的 了 吗 呢 吧 啊 呀 是 在 有 和 与 及 个 笔 条 位 家 名 张 种 次 件 款 一 过 得 都 还 已 已经 请 请问 帮我 给我
     告诉我 我想知道
@@ -94,7 +96,7 @@ _FILLER = """a an the of in on at to for from with within into and is are was we
     统计
     叫 类 通过 经由 名字 情况 记录 那 这 是否 有没有 至今 下 做 用 使用 共有 人 地 信息 一共有 到底 究竟 大概 大约
     来着 哈 嘛 哦
-    啦
+    啦 票 批 套 户 节 堂 座 栋 幢 处 起 宗 例 封 篇 艘 趟 每票 每批 有限公司 在职
     麻烦 帮忙 帮 想 知道 算 算一下 计算 显示 列 出 一些 些 名单 列表 清单 详情 总体 整体 公司 店里 系统 上 内 间 期间
     由 向 对 跟 并 且 而且 以及 其中 之 所 着 就 才 只 又 也 来 去 往 门 台 本 部 辆 架 场 项 份 叫什么 叫做 名称 姓名
     是不是 曾经 当时 进行 发生 产生 一个"""
@@ -107,7 +109,8 @@ _LINKING_VERBS = """place make put take handle process manage serve work live ba
     treat see visit rent borrow report sit register send ship order get fly play sing direct act study stay watch listen
     drive charge host represent fill fulfil fulfill look pick choose earn reside headquarter schedule post add enter
     join open
-    read source import
+    read source import stuck sitting look_after take_care in_charge head own occupy lease mentor advise coach
+    运 运了 运过 带 教过 任教 讲授 租 租了 持有 拥有 办 办理 申请
     处理 负责 提供 供应 包含 包括 购买 买 卖 销售 下单 创建 提交 住 工作 管理 经手 卖出 售出 订购 订 接 看过 住在 居住
     发往 寄往 送到 运送 开 开出 选 教 写 住 住过 入住过 飞 演 唱 上过 用过 去过 借 任职 就职 生产 制造 承运 参加"""
 _CREATING_VERBS = """place make create raise submit log issue write record take book receive get generate post add
@@ -126,6 +129,46 @@ _SYNONYMS = """
     carrier shipper courier shipping_company 承运商 快递公司 物流公司
     return refund 退货 退款
     payment pay 付款 支付
+    shipment consignment 货 货物 票货
+    claim 索赔 理赔
+    limit 额度 限额
+    credit_limit 信用额度 授信额度
+    account_manager 客户经理
+    contact 联系人
+    account 账户 账号
+    transaction 流水 交易记录
+    loan mortgage 贷款
+    deposit 存款 押金
+    withdraw withdrawal 取款
+    interest_rate apr 利率
+    branch 支行 分行 网点
+    tenant renter resident 租客 租户 住户
+    landlord owner 房东 业主
+    lease tenancy contract 租约 合同
+    property building 物业 楼盘 房产
+    unit apartment flat 公寓 单元 房子
+    rent 租金 月租 房租
+    vacant empty available unoccupied 空置 空着
+    maintenance repair work_order 维修 报修
+    bedroom bed 卧室
+    area size sqft sqm 面积
+    expire end run_out 到期 过期
+    leave_request time_off pto vacation holiday absence 请假 休假 假期
+    sick 病假
+    approve 批准 已批准
+    reject decline deny refuse 拒绝 驳回
+    bonus 奖金
+    office location site 办公室 办公地点
+    exam test assessment 考试
+    credit 学分
+    major program programme 专业
+    advisor adviser tutor mentor 导师
+    guardian parent 家长 监护人
+    tuition 学费
+    term semester 学期
+    absent 缺勤 缺课
+    origin 起运 始发 出发
+    destination 目的 目的地
     review feedback 评价 评论
     ticket case issue incident request 工单
     category type kind genre class group 类别 分类 品类 类型 种类
@@ -172,10 +215,10 @@ _SYNONYMS = """
     stock inventory on_hand in_stock 库存
     freight shipping shipping_cost shipping_fee postage delivery_fee freight_cost 运费
     discount 折扣
-    weight weigh heavy kg grams 重量
+    weight weigh heavy kg grams 重量 多重
     duration length long milliseconds seconds minutes hours runtime 时长 长度
     rating score star 评分 星 分数 分
-    salary wage earn pay? compensation income? 工资 薪水 薪资
+    salary wage payroll? earn pay? compensation income? 工资 薪水 薪资
     balance owe 余额
     priority severity urgency 优先级
     reason cause 原因
@@ -255,6 +298,17 @@ SYNONYM_GROUPS = [phrases_in(line) for line in _SYNONYMS.strip().splitlines()]
 CREATING_VERBS = set(map(key_of, phrases_in(_CREATING_VERBS)))
 PRICE_WORDS = set(map(key_of, phrases_in("cost price charge fee 价格 价钱")))
 WAGE_WORDS = set(map(key_of, phrases_in("earn pay income 收入 赚")))
+FILLER_OR_VALUE = {"current", "single", "other", "extra", "additional"}
+"""Words that mean nothing, unless they are a value of the type after them, as in "current loans"."""
+OWING_WORDS = set(phrases_in("owe owes owed owing 欠 欠款 拖欠"))
+SHORTHAND = dict(
+    pair.split(":")
+    for pair in phrases_in(
+        "w/o:without w/:with w:with b4:before abt:about ppl:people yr:year yrs:years wk:week mth:month hw:how wat:what"
+        " wht:what whn:when hav:have tot:total ttl:total btwn:between custs:customers emps:employees depts:departments"
+        " accts:accounts mgrs:managers"
+    )
+)
 VERB_FORM = re.compile(
     r"(?:[a-z]{2}[a-df-z]ed(?: (?:up|in|out|on|at|by|to))?"
     r"|^(?:paid|sold|bought|spent|spends?|sent|made|took|taken|left|born|pay|buy|sell|earns?)"
@@ -281,16 +335,20 @@ FIELD_NAMES = {
         "average": "rating score stars grade gpa age percent pct rate ratio satisfaction delay 评",
         "level": "price salary wage weight height length level limit capacity 价",
         "not_amount": "freight shipping tax discount tip count quantity units items minutes hours seats points number",
+        "start": "start begin from",
+        "end": "end until finish expire",
+        "exit": "terminate termination exit left resign resignation 离",
         "birth": "birth born dob birthday birthdate",
         "deadline": "due deadline required estimated expected promised limit expiry expires eta",
         "finish": "deliver arrive return complete close resolve finish pay ship actual",
-        "outgoing": "return refund chargeback",
+        "outgoing": "return refund chargeback claim dispute complaint fine penalty expense reimbursement",
+        "holding": "balance principal salary budget premium",
         "product": "product item sku article track book drug dish",
         "customer": "customer client buyer user member guest patient student passenger",
         "person": "customer client buyer user member guest patient student passenger employee staff agent doctor"
         " teacher"
         " instructor driver author artist person owner supplier seller vendor rep technician manager player shipper"
-        " carrier",
+        " carrier tenant landlord advisor officer borrower guardian",
         "personal": "birth dob gender email surname",
     }.items()
 }

@@ -19,7 +19,10 @@ _IRREGULAR_FORMS = """paid:pay rated:rating ratings:rating sold:sell bought:buy 
     deliveries:deliver cancellation:cancel cancellations:cancel qty:quantity amt:amount num:number dept:department
     saw:see seen:see came:come went:go brought:bring left:leave shipping:ship prescribed:prescript prescribe:prescript
     prescribes:prescript prescribing:prescript subscribed:subscript enrolled:enrol enrollment:enrol enrollments:enrol
-    enroll:enrol admitted:admiss"""
+    enroll:enrol admitted:admiss mgr:manager dest:destination acct:account emp:employee cust:customer addr:address
+    txn:transaction txns:transaction bal:balance lvl:level prop:property expiry:expire expiration:expire
+    frozen:freeze withdrawn:withdraw withdrew:withdraw stolen:steal broken:break
+    takings:revenue renewal:renew approval:approve"""
 _IRREGULAR = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 _STEMS = {"prescript", "subscript", "enrol", "admiss", "rating"}
 

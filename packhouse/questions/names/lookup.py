@@ -34,7 +34,10 @@ def look_up_entities(
         if type_name and type_name not in wording.types:
             known = f"The types are: {', '.join(sorted(wording.types))}." if wording.types else "This caller has none."
             raise RequestError(400, f"There is no type {type_name[:100]!r}. {known}")
-        scored = [(_score(wording, one), one) for one in all_candidates(wording, is_name=True)]
+        candidates = all_candidates(wording, is_name=True)
+        codes = [one for one in candidates if one.is_identifier and one[:2] == (0, len(wording.words))]
+        # INV-2026-1130 is not also whatever has the key 1130.
+        scored = [(_score(wording, one), one) for one in candidates if not codes or one[:2] == codes[0][:2]]
         best: dict[str, tuple[float, int]] = {}
         for score, one in sorted(scored, key=lambda pair: -pair[0]):
             types = {type_name} if type_name else wording.types_before(one.start)

@@ -39,8 +39,28 @@ def earlier_entities(session: SessionStore, question: Question) -> list[str]:
     return listed[place : place + 1] if place >= 0 else []
 
 
+def previous_wording(session: SessionStore) -> str:
+    """Give the last question, if it was computed, so that "and in 2026?" can continue it."""
+    stored = session.folder.get("wording", "", str)
+    return stored.body if stored else ""
+
+
+def _keep_wording(session: SessionStore, answer: Answer) -> None:
+    if answer.wording == previous_wording(session):
+        return
+    store = session.agent_store
+    subjects = store.keyed_hashes(answer.record.anchors) | store.subjects([answer.wording])
+    with session.folder.journal.writing():
+        session.head()
+        if answer.wording:
+            session.folder.put("wording", "", answer.wording, subjects)
+        else:
+            session.folder.delete("wording", "")
+
+
 def keep_focus(session: SessionStore, question: Question, answer: Answer) -> None:
     """Store the answer's entities and ranking. After a name that found no one entity, keep none of the earlier ones."""
+    _keep_wording(session, answer)
     anchors, is_step = answer.record.anchors, STEP.search(question.query)
     if not anchors and (is_step or not (answer.assembly.findings.unresolved or answer.ambiguous)):
         return
