@@ -104,7 +104,7 @@ def test_a_looked_up_row_comes_with_what_it_points_to(site):
     assert "Doctor:DR03" in ids(site.ask("what grade is Hugo Fischer", STAFF))
 
 
-@pytest.mark.parametrize("question", ["zyxwv qwrtp", "一共有多少个飞船"])
+@pytest.mark.parametrize("question", ["is the weather nice", "一共有多少个飞船"])
 def test_the_text_says_so_when_nothing_was_found(site, question):
     assert "query tool" in site.post(question, STAFF, format="text").text
 

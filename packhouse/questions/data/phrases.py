@@ -214,6 +214,8 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
             t.kind == "value" or _is_named_outright(t, schema) for t in phrase.terms
         ):
             negated = schema.terms((stem(opposite),)) + values.terms((stem(opposite),), opposite)
+            # "unpaid" denies a status or a date. It does not deny a salary, which "pay" may also mean.
+            negated = [t for t in negated if t.score >= 0.85 or schema.fields[t.type].get(t.name) != "number"]
             if negated := [term for term in negated if term.kind in ("field", "value")]:
                 phrase.terms, phrase.value, phrase.is_linking = negated, "negated", False
         if len(key) == 2 and not phrase.terms and not phrase.is_money and not any((w,) in FILLER for w in written):

@@ -120,9 +120,9 @@ class DataQuestion:
 
     def answer(self, budget: int) -> DataAnswer:
         phrases = self._phrases()
-        picking = (one for one in phrases if one.role in _PICKS_ROWS or one.is_implied or _is_field_value(one))
-        needs_no_lists = not any(picking)
         roles = {one.role for one in phrases}
+        has_values = "policy" not in roles and any(map(_is_field_value, phrases))
+        needs_no_lists = roles.isdisjoint(_PICKS_ROWS) and not has_values and not any(one.is_implied for one in phrases)
         if "policy" in roles or not ("noun" in roles or roles in ({"who", "earliest"}, {"who", "youngest"})):
             return DataAnswer(needs_no_lists=needs_no_lists)
         context, found, unexplained = self._read(phrases)
