@@ -66,3 +66,11 @@ def test_a_list_of_objects_that_only_name_others_gives_edges_and_a_mirrored_list
     _, config = init_files(tmp_path, files)
     assert edges(config) == {("Post", "team_id", "Team"), ("Post", "id", "Tag"), ("PostAddress", "posts_id", "Post")}
     assert config.entities["PostAddress"].restricted.keys() == {"line"}
+
+
+def test_own_codes_and_a_chinese_name_become_aliases_and_dates_need_no_time_zone(tmp_path):
+    rows = "1,EM-101,LS1 4AB,伟,张,2020-01-05\n2,EM-102,YO1 7HH,Ana,Ruiz,2021-03-09\n"
+    files = {"employees.csv": "employee_id,emp_no,area_code,first_name,last_name,hired_on\n" + rows}
+    _, config = init_files(tmp_path, files)
+    assert list(config.entities["Employee"].aliases) == ["{emp_no}", "{last_name} {first_name}"]
+    assert "set `timezone`" not in (tmp_path / "packhouse.yml").read_text(encoding="utf-8")
