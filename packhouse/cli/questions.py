@@ -21,6 +21,7 @@ tags_option = click.option(
 @click.option("--anchor", "anchors", multiple=True, metavar="ID", help="An entity or document that the user is on.")
 @click.option("--session", metavar="ID", help="Add this session's state. `--claim sub=…` says whose it is.")
 @click.option("--scene", help="Add the caller's memories, from this scene first.")
+@click.option("--planner", is_flag=True, help="Let the model under `planner` in packhouse.yml help to read it.")
 @archive_option
 @tags_option
 @identity_option

@@ -15,8 +15,8 @@ from packhouse.core.query_schemas import Query, QueryAnswer, Schema
 _QUESTION_FIELDS = "query", "session", "scene", "anchors", "tags", "archive", "budget", "as_of", "audience", "identity"
 
 
-def _question_body(form: str, *values: object) -> dict[str, object]:
-    return dict(zip(_QUESTION_FIELDS, values, strict=True), format=form)
+def _question_body(form: str, *values: object, planner: bool) -> dict[str, object]:
+    return dict(zip(_QUESTION_FIELDS, values, strict=True), format=form) | ({"planner": True} if planner else {})
 
 
 def _query_body(query: Query | Mapping[str, Any], cursor: str | None, form: str) -> dict[str, Any]:
@@ -73,10 +73,13 @@ class Calls(StateCalls):
         as_of: str | None = None,
         audience: str | None = None,
         identity: bool = False,
+        planner: bool = False,
         token: str | None = None,
     ) -> Call[Pack]:
         """Get the pack for a question."""
-        body = _question_body("json", query, session, scene, anchors, tags, archive, budget, as_of, audience, identity)
+        body = _question_body(
+            "json", query, session, scene, anchors, tags, archive, budget, as_of, audience, identity, planner=planner
+        )
         return Call(read_json(Pack), token, "POST", "/v1/context", body)
 
     @client_method
@@ -93,10 +96,13 @@ class Calls(StateCalls):
         as_of: str | None = None,
         audience: str | None = None,
         identity: bool = False,
+        planner: bool = False,
         token: str | None = None,
     ) -> Call[Text]:
         """Get the pack for a question as text for a model, with its trace and status."""
-        body = _question_body("text", query, session, scene, anchors, tags, archive, budget, as_of, audience, identity)
+        body = _question_body(
+            "text", query, session, scene, anchors, tags, archive, budget, as_of, audience, identity, planner=planner
+        )
         return Call(read_text, token, "POST", "/v1/context", body)
 
     @client_method
@@ -113,11 +119,23 @@ class Calls(StateCalls):
         as_of: str | None = None,
         audience: str | None = None,
         identity: bool = False,
+        planner: bool = False,
         token: str | None = None,
     ) -> Call[Prompt]:
         """Get the whole prompt for a question, as chat messages."""
         body = _question_body(
-            "messages", query, session, scene, anchors, tags, archive, budget, as_of, audience, identity
+            "messages",
+            query,
+            session,
+            scene,
+            anchors,
+            tags,
+            archive,
+            budget,
+            as_of,
+            audience,
+            identity,
+            planner=planner,
         )
         return Call(read_json(Prompt), token, "POST", "/v1/context", body)
 

@@ -101,22 +101,27 @@ class Mask(Section):
         return self
 
 
-class Summaries(Section):
-    """A language model that writes summaries. Without `url`, a summary is sentences taken from the text."""
+class ChatEndpoint(Section):
+    """An OpenAI-compatible endpoint."""
 
     url: Annotated[str, _API] | None = None
-    """The base address of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1. Passages are sent to it."""
+    """The base address of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1."""
     model: str | None = None
     """With `url`: the model's name."""
     api_key: Token | None = Field(None, exclude=True, repr=False)
     """With `url`: the bearer token, best written as `${VARIABLE}`."""
     timeout: float = Field(60, gt=0)
-    """Seconds to wait for one summary."""
-    concurrency: int = Field(4, ge=1, le=64)
-    """How many summaries are requested at once."""
+    """Seconds to wait for one reply."""
 
     @model_validator(mode="after")
     def _name_the_endpoint(self) -> Self:
         if bool(self.url) != bool(self.model):
             raise config_error("give both `url` and `model`, or neither")
         return self
+
+
+class Summaries(ChatEndpoint):
+    """A language model that is sent passages to sum up. Without `url`, a summary is sentences taken from the text."""
+
+    concurrency: int = Field(4, ge=1, le=64)
+    """How many summaries are requested at once."""

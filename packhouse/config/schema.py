@@ -18,6 +18,7 @@ from packhouse.config.hosting import Hosting
 from packhouse.config.impact import Impact
 from packhouse.config.operations import Alerts, Gates, OpenLineage, Quality, Schedules, Sla
 from packhouse.config.packs import Packs, Releases
+from packhouse.config.planner import PlannerSettings
 from packhouse.config.policies import Policy
 from packhouse.config.prompts import Audience, Prompt, RequiredClause
 from packhouse.config.questions import Glossary, Intent, Term
@@ -41,7 +42,7 @@ class ColumnUse(NamedTuple):
     where: str
 
 
-class Config(Section, Hosting, Services, AgentSettings):
+class Config(Section, Hosting, Services, AgentSettings, PlannerSettings):
     """The whole of `packhouse.yml`."""
 
     # The keys that a reader loads by themselves are inherited.

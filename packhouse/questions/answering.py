@@ -63,12 +63,17 @@ def ask(
     *,
     earlier: Sequence[str] = (),
     previous: str = "",
+    query: Query | None = None,
+    notes: Sequence[str] = (),
 ) -> Answer:
     """Answer a question. `vector` is the query's, for a caller that has it already.
 
-    In a session, `earlier` are the last answer's anchors, and `previous` is its `wording`.
+    In a session, `earlier` are the last answer's anchors, and `previous` is its `wording`. `query` is computed in
+    place of what the question's words would give, and the pack opens with `notes`.
     """
-    with retrieve(release, caller, question, vector, earlier, computes=True, previous=previous) as retrieval:
+    with retrieve(
+        release, caller, question, vector, earlier, computes=True, previous=previous, query=query
+    ) as retrieval:
         view, intent, position = retrieval.view, retrieval.route.intent, release.graph.position
         budget, audience, identity = question.budget, question.audience, question.identity
         assemble = partial(assemble_pack, release, caller, view, audience=audience, identity=identity)
@@ -89,6 +94,7 @@ def ask(
         if any(one.how == "follow-up" and one.span != (0, 0) for one in retrieval.resolution.anchors):
             status = "ok"
         retrieval.findings, status = with_data(view, retrieval.data, retrieval.findings, status)
+        retrieval.findings.notes[:0] = notes
         if retrieval.degraded and status == "ok":  # `insufficient` matters more to an agent
             status = "degraded"
         offered = {found: found.fragment.id for found in retrieval.findings.others}

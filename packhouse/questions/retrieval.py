@@ -8,6 +8,7 @@ from typing import Annotated
 
 import msgspec
 
+from packhouse.core.query_schemas import Query
 from packhouse.errors import RequestError, suggest
 from packhouse.packs.graph_walk import PackItems
 from packhouse.questions.caller_entity import caller_entities
@@ -86,12 +87,13 @@ def retrieve(
     *,
     computes: bool = False,
     previous: str = "",
+    query: Query | None = None,
 ) -> Iterator[Retrieval]:
     """The release's lock is held inside the block, but not while the query is embedded, searched and computed."""
-    _check(question)
+    check_question(question)
     routed = route_question(question.query, learned_intents(release))
     computes = computes and routed.intent not in ("small_talk", "impact") and not (question.tags or question.archive)
-    computes = computes and DataQuestion.may_be(release, question.query)
+    computes = query is not None or (computes and DataQuestion.may_be(release, question.query))
     budget = question.budget or release.manifest.plan.whole_budget()
     continued = joined(previous, question.query)
 
@@ -115,14 +117,14 @@ def retrieve(
     if hits and (rest := _without_names(question.query, resolution)):  # a name draws the search away from the rules
         hits = _merged(hits, search(rest, visible, DEPTH))
         wordings.append(rest)
-    data = _answer(about_data, budget)
+    data = _answer(about_data, budget, query)
     if data.facts and release.graph.position != computed_at:  # try once more without holding up packs
         with release.view(caller, question.as_of) as second:
             second.clock, computed_at = first.clock, release.graph.position
             given, open_passages = _given(second, catalog, question.anchors)
             resolution = resolve_entities(release, caller, second, question.query, earlier, given=given)
             about_data = readings(second)
-        data = _answer(about_data, budget)
+        data = _answer(about_data, budget, query)
     with release.view(caller, question.as_of) as view:
         view.clock = first.clock
         if release.graph.position != position:  # an erasure may have arrived meanwhile
@@ -131,7 +133,7 @@ def retrieve(
             given, open_passages = _given(view, catalog, question.anchors)
             resolution = resolve_entities(release, caller, view, question.query, earlier, given=given)
             if data.facts and release.graph.position != computed_at:  # a replay computes them at the trace's position
-                data = _answer(readings(view), budget)
+                data = _answer(readings(view), budget, query)
         certain = [*given, *(one.node for one in resolution.anchors)]
         candidates = [node for one in resolution.ambiguous for node in one.nodes[:MAX_CANDIDATES]]
         nodes = list(dict.fromkeys([*certain, *candidates]))[:MAX_ANCHORS]
@@ -150,8 +152,10 @@ def retrieve(
         )
 
 
-def _answer(readings: Sequence[DataQuestion], budget: int) -> DataAnswer:
+def _answer(readings: Sequence[DataQuestion], budget: int, proposed: Query | None) -> DataAnswer:
     """Give the first reading that is understood in full, or else the last one."""
+    if proposed:
+        return readings[-1].as_proposed(proposed, budget)
     answer = DataAnswer()
     for reading in readings:
         if (answer := reading.answer(budget)).wording:
@@ -174,7 +178,8 @@ def _merged(first: Iterable[Hit], second: Iterable[Hit]) -> list[Hit]:
     return sorted(best.values(), key=lambda hit: -hit.score)[:DEPTH]
 
 
-def _check(question: Question) -> None:
+def check_question(question: Question) -> None:
+    """Refuse a question that is empty, is past a limit, or has an unknown tag."""
     check_query(question.query)
     try:
         question.query.encode()

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from packhouse.errors import ConfigError, RequestError
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from packhouse.config.agents import AgentSettings
     from packhouse.core.state_paths import StatePaths
     from packhouse.reader.open_release import OpenRelease
 
+Model = TypeVar("Model", bound="BaseModel")
 log = logging.getLogger(__name__)
 _WRONG = "packhouse.yml is wrong, and this call needs it. The reader's log says where."
 
@@ -21,8 +24,17 @@ def settings_of(release: OpenRelease) -> AgentSettings:
 
 
 def _of_release(release: OpenRelease) -> AgentSettings:
+    from packhouse.config.agents import AgentSettings
+
+    return read_for_request(release.state, AgentSettings)
+
+
+def read_for_request(state: StatePaths, model: type[Model]) -> Model:
+    """Load some of the keys of packhouse.yml. If they are invalid, log why and raise a 503 error."""
+    from packhouse.config.loader import load
+
     try:
-        return read_settings(release.state)
+        return load(state.folder.parent, model)
     except ConfigError as error:  # it may quote the file, which is not the caller's to read
         log.error("%s", error)
         raise RequestError(503, _WRONG) from None

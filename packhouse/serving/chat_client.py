@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from packhouse.config.documents import Summaries
+from packhouse.config.documents import ChatEndpoint
 
 _REASONING_TOKENS = 16_000
 """`max_completion_tokens` also counts a model's hidden reasoning, which would otherwise leave no room for the reply."""
@@ -35,7 +35,7 @@ class ChatFailed(Exception):
 class ChatClient:
     """Threads may share one."""
 
-    def __init__(self, settings: Summaries, attempts: int = 3) -> None:
+    def __init__(self, settings: ChatEndpoint, attempts: int = 3) -> None:
         key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
         self.url, self.model = f"{(settings.url or '').rstrip('/')}/chat/completions", settings.model or ""
         self._client = httpx.Client(timeout=settings.timeout, headers={"Authorization": f"Bearer {key}"} if key else {})

@@ -1,7 +1,9 @@
 """A pack for a question, with its trace, and with the caller's session and memories."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -32,6 +34,8 @@ class QuestionRequest(Question, frozen=True):
     """Adds its state, latest messages and summary, and lets a follow-up use its anchors."""
     scene: Label | None = None
     """Adds the caller's memories, from this scene first. A session adds them too."""
+    planner: bool = False
+    """Lets the model under `planner` in packhouse.yml rewrite the question, propose a query and choose among names."""
 
 
 class QuestionPack(Pack):
@@ -67,7 +71,7 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     if asking.budget:
         asking = replace(asking, budget=min(asking.budget, MAX_BUDGET))
     if asking.session is None and asking.scene is None:
-        return _traced(release, caller, asking, [])
+        return _traced(release, caller, asking, _asker(release, caller, asking, [], "")(asking))
     check_query(asking.query)
     agent_store = AgentStore(release, caller)
     session = None if asking.session is None else SessionStore(agent_store, asking.session)
@@ -75,12 +79,14 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     budget = asking.budget or release.manifest.plan.whole_budget(archive=asking.archive)
     earlier = session_focus.earlier_entities(session, asking) if session else []
     previous = session_focus.previous_wording(session) if session else ""
+    answer = _asker(release, caller, asking, earlier, previous)
     for share in _STATE_SHARES:
         state, tokens = (
             state_summary.fit_state_lines(lines, int(budget * share), release.graph.count) if lines else ("", 0)
         )
         try:
-            answered = _traced(release, caller, replace(asking, budget=budget - tokens), earlier, previous)
+            shortened = replace(asking, budget=budget - tokens)
+            answered = _traced(release, caller, shortened, answer(shortened))
         except RequestError as error:
             if error.status != 422 or not tokens:
                 raise
@@ -92,10 +98,19 @@ def answer_question(release: OpenRelease, caller: Caller, asking: QuestionReques
     raise refusal
 
 
-def _traced(
-    release: OpenRelease, caller: Caller, asking: QuestionRequest, earlier: list[str], previous: str = ""
-) -> QuestionResult:
-    answer = ask(release, caller, asking, earlier=earlier, previous=previous)
+def _asker(
+    release: OpenRelease, caller: Caller, asking: QuestionRequest, earlier: list[str], previous: str
+) -> Callable[[Question], Answer]:
+    """Return a function that answers the question within any budget. The planner is asked once, here."""
+    usual = partial(ask, release, caller, earlier=earlier, previous=previous)
+    if not asking.planner:
+        return usual
+    from packhouse.serving.planner.planned_question import ask_with, propose  # it imports pydantic and httpx
+
+    return partial(ask_with, usual, propose(release, caller, asking, earlier))
+
+
+def _traced(release: OpenRelease, caller: Caller, asking: QuestionRequest, answer: Answer) -> QuestionResult:
     key = secrets.token_hex(8)
     request = PackRequest("question", key, asking.budget, asking.audience, asking.identity)
     trace = trace_of_pack(release, caller, answer.assembly, request, answer.position)

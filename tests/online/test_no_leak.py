@@ -47,7 +47,7 @@ DECISION = ["refund", "screening", "margin", "late_return", "dinner", "packing",
 INPUTS = {"entity": [HERS[:3], HERS[:3], ENTITY, None], "inputs": {"amount": [10, 20, 500]}}
 QUESTION = FORM | {"anchors": [None, None, (ENTITY,), (DOCUMENTS,)], "session": [None, "s"]}
 FEEDBACK = {"trace": TRACE, "cited": [(), (1,), (FRAGMENT,)], "rating": [None, 1], "outcome": [None, "resolved"]}
-MEMORY = {"fact": TEXT, "importance": [3, 9], "subject": [None, "refund"]}
+MEMORY = {"fact": TEXT, "importance": [3, 9], "subject": [None, "refund"], "about": [None, ENTITY]}
 # A writer may change all of its own tenant's rows, so only other tenants' are hidden from its receipts.
 EVENT = {
     "id": ["b1", *(f"e{n}" for n in range(20))],
@@ -109,8 +109,8 @@ ROUTES = {
     **dict.fromkeys(["session", "history", "turns", "tool_calls", "session_traces"], SESSION),
     "tool_call": SESSION | {"number": [1, 2]},
     "delete_session": {"name": ["s", "never", "never", "never"]},
-    "add_memory": {"json": MEMORY},
-    "memories": {"q": [None, TEXT], "inactive": [None, True]},
+    "add_memory": {"json": MEMORY | {"access": [None, None, {"any": ("roles:staff",)}]}},
+    "memories": {"q": [None, TEXT], "inactive": [None, True], "about": [None, ENTITY]},
     "delete_memory": {"key": ["MEMORY", "THEIR_MEMORY"]},
     "post_milestone": BOARD | {"json": {"topic": ["findings", "findings", "audit"], "text": TEXT, "trace": TRACE}},
     "milestones": BOARD,
@@ -129,14 +129,14 @@ TOOLS = {
     "give_feedback": FEEDBACK,
     "replay_trace": {"trace": TRACE},
     "update_session": {"session": "s", "goal": TEXT, "version": [None, None, 1]},
-    "remember": MEMORY,
-    "recall": {"text": [None, TEXT]},
+    "remember": MEMORY | {"only_for": [None, None, ("roles:staff",)]},
+    "recall": {"text": [None, TEXT], "about": [None, ENTITY]},
     "forget": {"id": ["MEMORY", "THEIR_MEMORY"]},
     "search": {"text": TEXT, "limit": [1, 10], "as_of": FORM["as_of"]},
     "impact": FORM | {"id": ENTITY, "max_hops": [None, 1]},
 }
 _WITH_PACKS = {"pack", "impact", "ask", "expand", "decision", "get_pack", "decide", "query"}
-_TRACE = re.compile(r"decision\.\w+\.\w+|(?<![\w-])mA[\w-]{54,}")
+_TRACE = re.compile(r"decision\.\w+\.\w+|(?<![\w-])m[AQ][\w-]{54,}")
 
 
 def draw(dice, shape):

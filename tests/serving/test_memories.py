@@ -131,7 +131,8 @@ def test_a_pack_of_an_entity_without_memories_reads_no_record(site, monkeypatch)
 
 @pytest.mark.slow
 def test_recall_by_meaning_also_finds_memories_of_another_encoder_or_of_none(tmp_path):
-    site = Site.built(tmp_path, CONFIG.replace("embedding: none", ""), FILES)
+    config = CONFIG.replace("embedding: none", "documents: {handbook: {path: handbook}}")
+    site = Site.built(tmp_path, config, FILES | {"handbook/hours.md": "# Hours\n\nWe open at nine.\n"})
     ann, journal = agent(site), site.journal()
     facts = ["Prefers to be contacted by email, never by phone", "Has two young children", "发票抬头是青松书店"]
     for fact in facts:

@@ -178,6 +178,21 @@ class DataQuestion:
             wording=self._text if facts and not unexplained else "",
         )
 
+    def as_proposed(self, query: Query, budget: int) -> DataAnswer:
+        """Run a language model's query. It answers no name that was not found, unless it filters by that name."""
+        filters = encode(query.where).decode().casefold()
+        unresolved = [one.text for one in self._resolution.unresolved if one.text.casefold() not in filters]
+        computation = Computation(query, "A language model proposed this query, so check that it fits the question.")
+        fact = self._fitted(computation, min(_ROOM, int(budget * _SHARE_OF_BUDGET)))
+        return DataAnswer(
+            facts=[] if unresolved else [fact],
+            unexplained=unresolved,
+            unresolved=unresolved,
+            entities=[*self._given, *(one.id for one in self._resolution.anchors)],
+            wants_figures=True,
+            may_ask_for_a_rule=True,
+        )
+
     def _phrases(self) -> list[Phrase]:
         text, resolution = self._text, self._resolution
         by_span: dict[tuple[int, int], tuple[str, ...]] = {}

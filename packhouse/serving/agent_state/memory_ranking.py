@@ -14,16 +14,16 @@ from packhouse.reader.search.analyser import analyse
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.reader.search.similarity_scale import Matrix, truncate_vectors
 
-_RELATED = 0.25
+_RELATED = 0.27
 """The least cosine, of centred vectors, at which a memory is recalled by meaning alone."""
 _SHARE_OF_BEST = 0.85
 _MEANING_WEIGHT = 4
 """Makes a memory that is only just related worth about as much as one word in common."""
-_SMALL_TALK = (
+_EVERYDAY_QUESTIONS = (
     *("hi there", "thank you", "can you help me?", "what should I do", "is that right?", "tell me more", "你好"),
     *("请问怎么办", "where is my order", "what does the policy say", "how much does it cost", "when will it be ready"),
-    *("Likes it that way", "Has a good reason", "Works at a company", "用户有一个习惯"),
 )
+_EVERYDAY_FACTS = "Likes it that way", "Has a good reason", "Works at a company", "用户有一个习惯"
 _LINUX = "linux", "ubuntu", "debian", "centos", "rhel", "fedora"
 _PLATFORMS = ("windows",), _LINUX, ("macos", "mac", "osx"), ("android",), ("ios", "iphone")
 
@@ -40,12 +40,16 @@ class MemoryEncoder:
         return self._embed(text_of(memory)).astype("<f2").tobytes() if self._model else b""
 
     def related(self, query: str, vectors: Mapping[str, bytes]) -> dict[str, float]:
-        """Return the cosine of each vector that is close to the query, and nearly as close as the closest."""
+        """Return the cosine of each vector that is close to the query.
+
+        It must also be nearly as close as the closest, and closer than any everyday question, such as a greeting.
+        """
         if not vectors:
             return {}
         stored = np.frombuffer(b"".join(vectors.values()), "<f2").reshape(len(vectors), -1).astype(np.float32)
-        cosines = (self._centred(stored) @ self._centred(self._embed(query))).tolist()
-        least = max(_RELATED, _SHARE_OF_BEST * max(cosines))
+        asked = self._centred(self._embed(query))
+        cosines = (self._centred(stored) @ asked).tolist()
+        least = max(_RELATED, _SHARE_OF_BEST * max(cosines), float((self._centred(self._everyday) @ asked).max()))
         return {key: cosine for key, cosine in zip(vectors, cosines, strict=True) if cosine >= least}
 
     def _embed(self, text: str) -> Matrix:
@@ -54,10 +58,14 @@ class MemoryEncoder:
         return vector
 
     @cached_property
+    def _everyday(self) -> Matrix:
+        return np.array([self._embed(text) for text in _EVERYDAY_QUESTIONS])
+
+    @cached_property
     def _centre(self) -> Matrix:
         """Average what short, everyday sentences have in common, which would otherwise make them all look related."""
         assert self._model
-        chat = np.array([self._embed(text) for text in _SMALL_TALK])
+        chat = np.array([*self._everyday, *map(self._embed, _EVERYDAY_FACTS)])
         questions = self._model.scale.mean_question
         return np.asarray((truncate_vectors(chat, len(questions)).mean(axis=0) + questions) / 2, np.float32)
 
