@@ -8,6 +8,7 @@ import pytest
 
 from packhouse.errors import Refused
 from packhouse.packs import budget
+from packhouse.packs.tables import Arrangement
 from packhouse.pipeline.check import gates, suites, warehouse_frames
 from packhouse.pipeline.check.redaction import Redactor
 from packhouse.pipeline.check.validation import validate
@@ -157,7 +158,7 @@ def test_a_badly_compiled_release_fails_its_checks(site, monkeypatch):
 
     def careless(view, findings, *_):
         findings.others[:1] = findings.others[:1] * 30
-        return budget.FittedFragments(findings.others, 0, {}, "")
+        return budget.FittedFragments(findings.others, 0, {}, "", Arrangement(view.graph.manifest, findings.others, 0))
 
     monkeypatch.setattr("packhouse.packs.pack.fit_to_budget", careless)
     found = failed(gates.check_release(site.workspace(), folder, None, {}).results)
