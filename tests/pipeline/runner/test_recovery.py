@@ -99,7 +99,7 @@ def test_a_clock_in_the_future_is_refused(site, command):
 def future_accepted():
     with pytest.MonkeyPatch.context() as patch:
         for module in ("packhouse.pipeline.runner.build", "packhouse.pipeline.operations.undo"):
-            patch.setattr(f"{module}.require_advance", lambda *_: None)
+            patch.setattr(f"{module}.require_later_clock", lambda *_: None)
         yield
 
 
