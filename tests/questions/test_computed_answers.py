@@ -93,6 +93,9 @@ def test_a_follow_up_continues_the_previous_question(site, sql):
     ]:
         [(count,)] = sql(f"select count(*) from appointments where {condition}")
         assert rows(site.ask(question, STAFF, session="chat")) == [{"count": count}], question
+    site.ask("how many patients in Hull", STAFF, session="chat")
+    listed = {(row["full_name"],) for row in rows(site.ask("which ones?", STAFF, session="chat"))}
+    assert listed == set(sql("select full_name from patients where city = 'Hull'"))
 
 
 def test_a_name_that_is_found_only_in_part_gets_no_figure(site):

@@ -14,6 +14,7 @@ _PREPOSITIONS = {"to", "by", "via", "with", "from", "through", "using", "for", "
 _AUXILIARY = re.compile(r"\b(?:did|do|does|didn't|didnt)\b")
 _BEFORE_A_VERB = re.compile(r"\b(?:we|they|i|you|he|she|to|never|ever|didn't|didnt|not|who) $")
 _TIME_TAKEN = re.compile(r"(?i) ?(?:times?\b|days\b|speed\b|时间|时长|速度)")
+_AT_WORK = re.compile(r"(?i)\b(?:work|employ|hire)")
 _UNIT_WORDS = set(map(key_of, ["units", "quantity", "pieces", "copies", "数量", "销量", "件数"]))
 _PER_HOP = 0.08
 _CLOSE = 0.2
@@ -63,7 +64,8 @@ def _settle_by_place(context: Context, phrase: Phrase) -> None:
     if phrase.text in ("数量", "量", "总量") and is_type and not any(one.is_linking for one in context.phrases):
         phrase.role = "count"
     if phrase.role == "noun" and (role := ROLES.get(tuple(WORD.findall(phrase.text.lower())), "")).startswith("late:"):
-        named, fields = context.named_types, context.schema.fields
+        valued = {term.type for one in context.phrases if one is not phrase for term in one.of_kind("value")}
+        named, fields = context.named_types or valued, context.schema.fields
         has_deadline = any(is_named(one, "deadline") for name in named for one in fields[name])
         if has_deadline and not any(term.type in named for term in phrase.terms):  # late shipments, not late invoices
             phrase.role, phrase.value, phrase.terms = "late", role.partition(":")[2], []
@@ -98,6 +100,10 @@ def _naming(phrase: Phrase) -> list[Term]:
 
 def _candidates(context: Context, phrase: Phrase) -> list[Term]:
     key, terms = key_of(phrase.text), list(phrase.terms)
+    if key == key_of("people"):  # they are no accounts, and those who work somewhere are no customers
+        is_staff = bool(_AT_WORK.search(context.text))
+        people = [term for term in terms if term.kind == "type" and (term.score == 1 or is_named(term.type, "person"))]
+        terms = [term for term in people if is_staff and not is_named(term.type, "customer")] or people or terms
     if any(term.kind == "type" and term.score >= 0.95 for term in terms) and not phrase.is_verb:
         return [term for term in terms if term.kind == "type" or (term.kind != "relation" and term.score >= 0.95)]
     if any(term.kind == "type" and term.score >= 0.7 for term in terms) and not phrase.is_verb:
