@@ -10,6 +10,8 @@ RESERVED_TYPES = {"doc", "timeline", "term", "policy", "decision", "causes", "in
 """The id prefixes of fragments that are not entities, which no entity type may use."""
 TEXT_ID_TYPES = ("doc:", "term:")
 """The id prefixes of documents, passages, summaries and terms."""
+OVERVIEW = "#!overview"
+"""What follows a document's id in the id of its overview. `@41` after it starts at the 41st section."""
 _ZERO_WIDTH = re.compile(f"[\x00{UNSEEN}]")
 
 

@@ -48,7 +48,7 @@ def assemble_pack(
     if form is AssembledPack:
         add_memories(release, caller, view, items)
     if audience:
-        trust_filter.drop_untrusted(rule_context.book, release.manifest.plan, items, audience)
+        trust_filter.drop_untrusted(rule_context.book, release.manifest, items, audience)
     if identity:
         preamble = Preamble(text := identity_block(rule_context), release.graph.count([text])[0])
     return form(rule_context, items, budget, status, preamble)

@@ -8,7 +8,14 @@ import msgspec
 from packhouse.core.access_rules import HIDDEN
 from packhouse.errors import RequestError
 from packhouse.packs import markup
-from packhouse.packs.cut_lists import Cut, count_cut_tokens, find_cuts
+from packhouse.packs.cut_lists import (
+    Cut,
+    can_describe,
+    count_cut_tokens,
+    describe_loose_passages,
+    find_cuts,
+    loose_passages,
+)
 from packhouse.packs.graph_walk import PackItem, PackItems
 from packhouse.packs.tables import Arrangement, Table
 from packhouse.reader.graph_view import GraphView
@@ -23,7 +30,7 @@ class FittedFragments(msgspec.Struct):
     tokens: int
     omitted: dict[str, int]
     note: str
-    """The line that counts what was left out."""
+    """The lines that count what was left out, apart from the entities' cut lists."""
     arrangement: Arrangement | None = None
     cuts: Sequence[Cut] = ()
     """The cut lists that the text states."""
@@ -45,30 +52,51 @@ def fit_to_budget(view: GraphView, findings: PackItems, budget: int | None, take
     # result exactly, and choose again with less room if it is over.
     choice, notes = _Choice(view, findings, whole), fitted.tokens - taken - sum(whole.tokens.values())
     room = budget - taken - max(manifest.glue.note, notes)
+    loose = loose_passages(findings)
     while True:
         kept, omitted = choice.choose(room)
         arrangement = Arrangement(manifest, kept, len(anchors))
-        if (fitted := _with_notes(manifest, arrangement, omitted, taken)).tokens <= budget:
+        fitted = _with_notes(manifest, arrangement, omitted, taken, loose, findings.passages_are)
+        if fitted.tokens <= budget:
             return fitted
         if len(kept) == len(anchors):
             return _with_short_note(manifest, arrangement, omitted, taken, budget)
         room = min(room, sum(choice.used.values())) - (fitted.tokens - budget)
 
 
-def _with_notes(manifest: Manifest, arrangement: Arrangement, omitted: dict[str, int], taken: int) -> FittedFragments:
+def _with_notes(
+    manifest: Manifest,
+    arrangement: Arrangement,
+    omitted: dict[str, int],
+    taken: int,
+    loose: Sequence[PackItem] = (),
+    noun: str = "",
+) -> FittedFragments:
+    """Adds the closing notes. `loose` are the passages that are in no entity's list, and `noun` says what they are."""
     fitted = FittedFragments(arrangement.items, taken + sum(arrangement.tokens.values()), omitted, "", arrangement)
     if manifest.has_descriptions:
         described = _descriptions(manifest, arrangement.items)
         fitted.descriptions = list(described)
         fitted.tokens += sum(described.values())
-    if omitted["facts"] and manifest.layouts:
-        fitted.cuts = find_cuts(arrangement.items)
+    if not any(omitted.values()):
+        return fitted
+    unsaid = dict(omitted)
+    if can_describe(manifest):
+        fitted.cuts = find_cuts(manifest, arrangement.items, omitted)
         fitted.tokens += count_cut_tokens(manifest, fitted.cuts)
-        if omitted["facts"] <= sum([cut.total - cut.shown for cut in fitted.cuts]):
-            omitted = omitted | {"facts": 0}  # the cut lists say it all
-    if any(omitted.values()):
-        fitted.note = markup.left_out_note(omitted)
-        fitted.tokens += markup.tokens(manifest.glue, fitted.note)
+        for cut in fitted.cuts:
+            slot = manifest.plan.link_types[cut.link_type].slot
+            unsaid[slot] = max(0, unsaid[slot] - (cut.total - cut.shown))
+        if unsaid["facts"]:  # a row can be in several lists, so the difference is not a count of rows
+            unsaid["facts"] = omitted["facts"]
+        if dropped := [item for item in loose if not item.mark]:
+            fitted.note, tokens = describe_loose_passages(manifest, noun, len(loose) - len(dropped), len(loose))
+            fitted.tokens += tokens
+            for item in dropped:
+                unsaid[item.slot] = max(0, unsaid[item.slot] - 1)
+    if any(unsaid.values()):
+        fitted.note += (left_out := markup.left_out_note(unsaid))
+        fitted.tokens += markup.tokens(manifest.glue, left_out)
     return fitted
 
 
@@ -128,7 +156,7 @@ def _allot(room: int, shares: dict[Slot, int], demand: dict[Slot, int]) -> dict[
     return allotted
 
 
-def _linked_ends(manifest: Manifest, items: list[PackItem]) -> dict[PackItem, dict[PackItem, None]]:
+def linked_ends(manifest: Manifest, items: list[PackItem]) -> dict[PackItem, dict[PackItem, None]]:
     """Finds, for each link row such as an order line, the things that it links and never appears without."""
     ends: dict[PackItem, dict[PackItem, None]] = {}
     for item in items if manifest.link_row_prefixes else ():
@@ -148,7 +176,7 @@ class _Choice:
         self._findings, self._demand = findings, whole.tokens
         self._ranked = sorted(findings.others, key=attrgetter("rank"))
         self._original = {item: (item.fragment, item.links) for item in findings.others}
-        self._ends = _linked_ends(view.graph.manifest, findings.others)
+        self._ends = linked_ends(view.graph.manifest, findings.others)
         tables = [block for block in whole.blocks.get("facts", ()) if isinstance(block, Table)]
         self._rows = {row: (one, n) for one in tables for row, n in zip(one.rows, one.row_tokens(), strict=True)}
 

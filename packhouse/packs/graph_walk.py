@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from packhouse.core import times
-from packhouse.packs import timelines
+from packhouse.packs import markup, timelines
 from packhouse.packs.shared_things import barred_ways
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.live_graph import LiveGraph
@@ -38,7 +38,7 @@ class PackItem(msgspec.Struct, eq=False):
     mark: int = 0
     """Not 0 once it is in the pack."""
     list_sizes: dict[int, int] | None = None
-    """By link type, how many neighbours the caller can see. A pack that shows fewer reports a cut list."""
+    """By link type, how many neighbours or passages the caller can see. A pack that shows fewer reports a cut list."""
 
     def set_list_size(self, link_type: int, total: int) -> None:
         if self.list_sizes is None:
@@ -62,6 +62,8 @@ class PackItems:
     """The entities that totals were taken over, shown or not."""
     memories: ShownMemories | None = None
     """The memories among `others`, for the pack's trace."""
+    passages_are: str = markup.RELATED_PASSAGES
+    """What the text calls the passages that hang from no entity, if it shows only some of them."""
 
 
 Chooser = Callable[[PackItem, int, list[int]], Sequence[int] | None]
@@ -227,8 +229,12 @@ def _attach(
         hop == 0 or link_type.name != "EVIDENCED_BY"
     ):  # what applies to a neighbour's type does not apply to the anchor
         nodes, more = view.passages(rows, plan.passages if link_type.searched or hop else _MAX_PASSAGES)
-        findings.omitted["evidence"] += 0 if link_type.searched else more
-        for place, node in enumerate(nodes):
-            if node not in seen:
-                seen[node] = PackItem("evidence", view.fragment(node), (hop, place), [(parent, number)], node)
-                findings.others.append(seen[node])
+        more = 0 if link_type.searched else more  # a search's list is its best few hits
+        findings.omitted["evidence"] += more
+        # A passage that hangs from another entity is counted there.
+        new = [(place, node) for place, node in enumerate(nodes) if node not in seen]
+        for place, node in new:
+            seen[node] = PackItem("evidence", view.fragment(node), (hop, place), [(parent, number)], node)
+            findings.others.append(seen[node])
+        if new or more:
+            parent.set_list_size(number, len(new) + more)

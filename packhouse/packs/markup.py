@@ -15,6 +15,8 @@ TOTALS_PREFIX = "query:totals:"
 """What the id starts with of a fact that holds the `totals` of a type's `pack`."""
 ROW_MARK = "n"
 """In a table's header, it stands for the mark that each row gives after its own."""
+RELATED_PASSAGES, DOCUMENT_PARTS, SECTION_PARTS = "related passages", "parts of the document", "parts of the section"
+"""What the text can call the passages that hang from no entity."""
 _TABLE_WORDS = " | all rows: =", "Only of rows and for are shown\n"
 _LONGEST_COUNT = 12
 _words = lru_cache(4096)(words)
@@ -73,7 +75,7 @@ def count_markup_tokens(plan: Plan, layouts: Mapping[str, TypeLayout], count: Co
     texts += [earlier_steps_note(number) for number in (*marks, MAX_FRAGMENTS + 1)]
     texts += [timeline_source(step.source) for step in plan.steps]
     texts += [*_TABLE_WORDS, *(timeline_source(plan.source_of(name)) for name in layouts)]
-    texts += [f" {name}" for name in layouts]
+    texts += [f" {name}" for name in (*layouts, RELATED_PASSAGES, DOCUMENT_PARTS, SECTION_PARTS)]
     vocabulary = sorted({word for text in texts for word in words(text)})
     return MarkupTokens(
         mark=max(count([f"[{mark}]" for mark in marks])),

@@ -104,7 +104,7 @@ class AssembledPack:
     @property
     def lists(self) -> list[CutList]:
         link_types = self.view.graph.plan.link_types
-        cuts = self.fitted.cuts or (find_cuts(self.kept) if self.fitted.omitted["facts"] else ())
+        cuts = self.fitted.cuts or find_cuts(self.view.graph.manifest, self.kept, self.fitted.omitted)
         return [
             CutList(owner.fragment.id, link_types[link_type].name, shown, total)
             for owner, link_type, shown, total in cuts

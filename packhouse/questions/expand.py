@@ -1,5 +1,8 @@
 """One level below a fragment: what it was derived from, or what it refers to."""
 
+import re
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import replace
 
 from packhouse.config.policies import CALLER
@@ -13,14 +16,18 @@ from packhouse.packs.graph_walk import PackItem, PackItems, walk
 from packhouse.packs.pack import AssembledPack
 from packhouse.packs.rule_results import with_effective_date
 from packhouse.questions.document_catalog import DocumentCatalog, summary_levels
+from packhouse.questions.overview import overview, section_named
 from packhouse.questions.references import add_references
 from packhouse.reader import Caller
 from packhouse.reader.graph_view import GraphView
+from packhouse.reader.live.live_graph import LiveGraph
 from packhouse.reader.open_release import OpenRelease
 from packhouse.reader.trace_tokens import MAX_BUDGET
 from packhouse.release.fragments import Fragment
 
 _LONGEST_ID = 2000
+_LATER_NAMES = re.compile(rf"{ids.OVERVIEW}@([1-9][0-9]{{0,8}})")
+_SECTION = "#section:"
 
 
 def expand(
@@ -36,7 +43,15 @@ def expand(
         raise RequestError(400, f"Give the id of a fragment, in at most {_LONGEST_ID} characters.")
     with release.view(caller, as_of) as view:
         if identifier.startswith(ids.TEXT_ID_TYPES):
-            findings = _below_prose(release, view, identifier)
+            pack = None
+            for choice in _below_prose(release, view, identifier, budget):
+                wanted = list(choice.others)
+                pack = assemble_pack(release, caller, view, choice, budget, audience=audience)
+                if all(item.mark for item in wanted):
+                    break
+            if pack:
+                return pack
+            findings = None
         elif identifier.startswith("timeline:"):
             findings = _whole_timeline(view, identifier, budget)
         elif identifier.startswith("policy:"):
@@ -51,29 +66,60 @@ def expand(
         return assemble_pack(release, caller, view, findings, budget, audience=audience)
 
 
-def _below_prose(release: OpenRelease, view: GraphView, identifier: str) -> PackItems | None:
-    catalog, graph, visible = release.part(DocumentCatalog), view.graph, view.searchable(archive=True)
-    documents = identifier, *ids.possible_document_ids(identifier)
+def _below_prose(release: OpenRelease, view: GraphView, identifier: str, budget: int | None) -> Iterator[PackItems]:
+    """Yield what lies below a document, summary or passage, and then any shorter form to use if that does not fit."""
+    catalog, visible = release.part(DocumentCatalog), view.searchable(archive=True)
+    # A section's name may hold a `#`, as a document's id may.
+    documents = identifier, *ids.possible_document_ids(identifier), identifier.rpartition(_SECTION)[0]
     document, places = next(((one, own) for one in documents if (own := catalog.passages(one, visible))), ("", []))
-    whole = identifier == document and identifier.startswith("doc:")
-    below: dict[str, PackItem] = {}
-    for place in places:
-        node = graph.first_passage + place
-        forms = summary_levels(view, node)
-        names = [form.id for form in forms]
-        if whole or identifier in names:
-            fragment = forms[-1] if whole else forms[max(0, names.index(identifier) - 1)]
-            below.setdefault(fragment.id, _fixed(view, fragment, len(below), node))
-    if len(below) != 1:
-        return PackItems([], list(below.values())) if below else None
-    findings = PackItems(list(below.values()))
-    if identifier in below:
-        add_references(release, view, findings, below[identifier], view.searchable())
-    return findings
+    nodes = [view.graph.first_passage + place for place in places]
+    levels = {node: summary_levels(view, node) for node in nodes}
+    passages, suffix = [forms[0] for forms in levels.values()], identifier.removeprefix(document)
+    assert isinstance(view.graph, LiveGraph)
+    if not nodes:
+        return
+    if document.startswith("doc:") and identifier.startswith(document) and suffix in ("", ids.OVERVIEW):
+        parts = _items(view, [(node, forms[-1]) for node, forms in levels.items()])
+        if len(nodes) == 1:
+            yield PackItems(parts)
+            return
+        if not suffix and (names := overview(document, passages, view.graph.count, budget)):
+            parts.insert(0, _fixed(view, names, -1, nodes[0]))
+        yield PackItems([], parts, passages_are=markup.DOCUMENT_PARTS)
+    elif later := _LATER_NAMES.fullmatch(suffix):
+        if names := overview(document, passages, view.graph.count, budget, int(later[1])):
+            yield PackItems([_fixed(view, names, 0, nodes[0])])
+    else:
+        members = [node for node, forms in levels.items() if any(form.id == identifier for form in forms)]
+        if not members and suffix.startswith(_SECTION):
+            members = [nodes[index] for index in section_named(passages, suffix.removeprefix(_SECTION))]
+        originals = _items(view, [(node, levels[node][0]) for node in members])
+        if len(originals) == 1:
+            findings = PackItems(originals)
+            if originals[0].fragment.id == identifier:
+                add_references(release, view, findings, originals[0], view.searchable())
+            yield findings
+        elif originals:
+            yield PackItems([], originals, passages_are=markup.SECTION_PARTS)
+            shortened = _items(view, [(node, _own_summary(levels[node])) for node in members])
+            yield PackItems([], shortened, passages_are=markup.SECTION_PARTS)
+
+
+def _own_summary(forms: list[Fragment]) -> Fragment:
+    """Return a passage's paragraph summary, or the passage if it has none."""
+    return next((form for form in forms if form.id == f"{forms[0].id}!summary"), forms[0])
+
+
+def _items(view: GraphView, fragments: Sequence[tuple[int, Fragment]]) -> list[PackItem]:
+    """Make an item of each (node, fragment), in order. A summary that several passages share comes once."""
+    items: dict[str, PackItem] = {}
+    for node, fragment in fragments:
+        items.setdefault(fragment.id, _fixed(view, fragment, len(items), node))
+    return list(items.values())
 
 
 def _fixed(view: GraphView, fragment: Fragment, place: int, node: int) -> PackItem:
-    """It cannot step down, which would only lead back to what is being expanded."""
+    """Make an item that cannot step down to a summary, which would only lead back to what is being expanded."""
     return PackItem(view.graph.plan.slot_of(fragment.origin), replace(fragment, shorter=-1), (place, 0), [], node)
 
 

@@ -96,6 +96,8 @@ class NodeFinder:
     def node(self, identifier: str) -> int | None:
         if not identifier.startswith(ids.TEXT_ID_TYPES):
             return self._view.find(identifier)
+        if ids.OVERVIEW in identifier:  # it has the node of the document's first passage
+            return min(self._of(identifier.rpartition(ids.OVERVIEW)[0]).values(), default=None)
         return next(
             (own[identifier] for own in map(self._of, ids.possible_document_ids(identifier)) if identifier in own), None
         )

@@ -16,9 +16,11 @@ def test_a_tight_budget_steps_down_to_a_summary_that_keeps_the_exception(office)
 
 
 def test_expanding_goes_down_one_level_at_a_time(office):
-    [section] = office.expand(TRAVEL)["fragments"]
+    overview, section = office.expand(TRAVEL)["fragments"]
+    assert "Flights | Hotels | How to book a taxi" in overview["text"]
     assert FLIGHTS in section["data"]["DERIVED_FROM"]
-    below = ids(office.expand(section["id"]))
+    assert ids(office.expand(section["id"]))[:2] == [FLIGHTS, f"{TRAVEL}#hotels"]
+    below = ids(office.expand(section["id"], budget=280))
     assert below == [f"{FLIGHTS}!summary", f"{TRAVEL}#hotels!summary", f"{TRAVEL}#how-to-book-a-taxi"]
     [original] = office.expand(below[0])["fragments"]
     assert (original["id"], FILLER * 2 in original["text"]) == (FLIGHTS, True)

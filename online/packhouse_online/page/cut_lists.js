@@ -15,7 +15,8 @@ function drawList(list, types) {
   const queries = queriesFor(list, types);
   const title = ({ type, where }) => `List every ${type}${queries.length > 1 ? ` by ${where[0].field}` : ""}`;
   const links = queries.map((query) => link(queryState(query), title(query)));
-  return html("li", {}, `${list.shown} of ${list.total} ${list.relation} rows of `, packLink(list.of), " are shown. ", joined(links, " · "));
+  const noun = ["EVIDENCED_BY", "REFERENCES"].includes(list.relation) ? "passages" : "rows";
+  return html("li", {}, `${list.shown} of ${list.total} ${list.relation} ${noun} of `, packLink(list.of), " are shown. ", joined(links, " · "));
 }
 
 export function drawCutLists(lists, caller) {

@@ -18,6 +18,8 @@ from packhouse.release.plan import LIVE
 
 _NUMBERED = re.compile(r"第|\d")  # the label of a clause, which its text opens with anyway
 _CANARY_SUFFIX = "\0\0canary"  # keeps the two sides of a document apart while they are split, and sorts them together
+_Section = tuple[str, str, str]
+"""The id, heading and text of a section's summary."""
 
 
 def read(job: CompileJob) -> pa.Table:
@@ -66,7 +68,7 @@ def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
     """Render the passages' fragments, numbered from `first`, and after them their summaries."""
     originals: list[Fragment] = []
     summaries: list[Fragment] = []
-    sections: dict[tuple[str, str], int] = {}
+    sections: dict[_Section, int] = {}
 
     def add_summary(fragment: Fragment) -> int:
         summaries.append(fragment)
@@ -75,20 +77,16 @@ def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
     rows = passages.to_pylist()
     sources = _sources_of_sections(rows)
     for row in rows:
-        shorter, section = -1, (row["section_id"], row["section_summary"])
+        shorter = -1
         if row["section_summary"]:
-            if section not in sections:
-                heading = f"{row['title']} (summary of a section)"
-                sections[section] = add_summary(
-                    _render_text(row, row["section_id"], heading, row["section_summary"], -1)
-                )
+            if (section := _section_of(row)) not in sections:
+                sections[section] = add_summary(_render_text(row, *section, -1))
                 summaries[-1].data = _derived_from(sources[section])
             shorter = sections[section]
         heading = " > ".join(filter(None, [row["title"], *row["headings"]]))
         if row["summary"]:
-            shorter = add_summary(
-                _render_text(row, f"{row['id']}!summary", f"{heading} (summary)", row["summary"], shorter)
-            )
+            text = _with_warning(row["summary"], row["summary_omits"], row["id"])
+            shorter = add_summary(_render_text(row, f"{row['id']}!summary", f"{heading} (summary)", text, shorter))
             summaries[-1].data = _derived_from([row["id"]])
         if row["headings"] and _NUMBERED.match(label := row["headings"][-1]) and row["text"].startswith(label):
             heading = " > ".join(filter(None, [row["title"], *row["headings"][:-1]]))
@@ -99,16 +97,27 @@ def render(job: CompileJob, passages: pa.Table, first: int) -> list[bytes]:
     return [fragments.encode(fragment) for fragment in originals + summaries]
 
 
+def _section_of(row: dict[str, Any]) -> _Section:
+    path = " > ".join(filter(None, [row["title"], *row["headings"][: row["section_depth"]]]))
+    text = _with_warning(row["section_summary"], row["section_omits"], row["section_id"])
+    return row["section_id"], f"{path} (summary of a section)", text
+
+
+def _with_warning(summary: str, omits_exception: bool, full_text_id: str) -> str:
+    """End a summary that leaves out an exception with the id that gives the full text."""
+    return f"{summary}\nExceptions are left out: expand {full_text_id}" if omits_exception else summary
+
+
 def _derived_from(ids: list[str]) -> bytes:
     return msgspec.json.encode({"DERIVED_FROM": ids})
 
 
-def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[tuple[str, str], list[str]]:
+def _sources_of_sections(rows: list[dict[str, Any]]) -> dict[_Section, list[str]]:
     """List the passages behind each section summary. Versions share a summary, so name only passages that all have."""
-    sections: dict[tuple[str, str], dict[str, tuple[int, int]]] = defaultdict(dict)
+    sections: dict[_Section, dict[str, tuple[int, int]]] = defaultdict(dict)
     for row in rows:
         if row["section_summary"]:
-            spans = sections[row["section_id"], row["section_summary"]]
+            spans = sections[_section_of(row)]
             valid_from, valid_to = spans.get(row["id"], (row["valid_from"], row["valid_to"]))
             spans[row["id"]] = min(valid_from, row["valid_from"]), max(valid_to, row["valid_to"])
     result = {}

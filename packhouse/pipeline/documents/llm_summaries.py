@@ -13,7 +13,7 @@ from packhouse.config.masking import masker
 from packhouse.core.files import digest
 from packhouse.pipeline.documents import cache
 from packhouse.pipeline.documents.markup import HAN, plain_text
-from packhouse.pipeline.documents.summaries import SHORTER, byte_size, exception_sentences, terms_of
+from packhouse.pipeline.documents.summaries import MAX_SHARE, byte_size, exception_sentences, terms_of
 from packhouse.pipeline.documents.tags import NUMBER_WORDS, NUMERALS, tags
 from packhouse.serving.chat_client import ChatClient, ChatFailed
 
@@ -71,8 +71,8 @@ def request_summaries(workspace: Workspace, sources: Iterable[str]) -> dict[str,
 
 
 def is_faithful(summary: str, source: str) -> bool:
-    """Return whether a summary is shorter, adds no number or name, and keeps each exception. It compares words only."""
-    if not summary or byte_size(summary) > SHORTER * byte_size(source):
+    """Return whether a summary is short enough, adds no number or name, and keeps each exception, by words alone."""
+    if not summary or byte_size(summary) > MAX_SHARE * byte_size(source):
         return False
     summary, source = (unicodedata.normalize("NFKC", text) for text in (summary, source))
     return (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from packhouse.pipeline.documents.outline import HEADING, Clause, clauses
-from packhouse.pipeline.documents.summaries import paragraph_summary, section_summary
+from packhouse.pipeline.documents.summaries import omits_exception, paragraph_summary, section_summary
 from packhouse.pipeline.documents.tags import intents, tags
 from packhouse.pipeline.documents.windows import MAX_TOKENS, Count, may_be_long, windows
 
@@ -35,6 +35,18 @@ class Passage(msgspec.Struct, array_like=True, gc=False):
     section_summary: str
     tags: str
     intents: tuple[str, ...]
+    section_depth: int = 0
+    """How many of the headings, from the first, are the section's."""
+    summary_omits: bool = False
+    """Whether the summary leaves out an exception."""
+    section_omits: bool = False
+
+    def as_clause(self) -> tuple[str, str]:
+        """Return the passage's own heading and its text."""
+        return "".join(self.headings[-1:]), self.text
+
+    def set_summary(self, summary: str) -> None:
+        self.summary, self.summary_omits = summary, omits_exception(summary, [self.as_clause()])
 
 
 def passages(texts: Sequence[Text], count: Count) -> list[list[Passage]]:
@@ -70,13 +82,16 @@ def _passages(title: str, outline: list[Clause], long: dict[str, list[str]]) -> 
             kinds = tuple(intents(text, " ".join(clause.headings[-2:]) or title, tagged))
             name = f"{anchor}@{number}" if number > 1 else anchor
             encoded = msgspec.json.encode(tagged).decode()
-            members.append(Passage(name, clause.headings, text, paragraph_summary(text), "", "", encoded, kinds))
+            members.append(Passage(name, clause.headings, text, "", "", "", encoded, kinds))
+            members[-1].set_summary(paragraph_summary(text))
             found.append(members[-1])
     for path, (sources, members) in sections.items():
         if len(members) > 1 and (summary := section_summary(sources)):
             name = unique(f"section:{_slug(path)}")
+            omits = omits_exception(summary, [*sources, *((path[-1], text) for _, text in sources if path)])
             for member in members:
-                member.section, member.section_summary = name, summary
+                member.section, member.section_depth = name, len(path)
+                member.section_summary, member.section_omits = summary, omits
     return found
 
 

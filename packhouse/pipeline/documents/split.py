@@ -12,7 +12,7 @@ from packhouse.config.masking import masker
 from packhouse.core.files import code_digest, digest
 from packhouse.pipeline.documents import cache
 from packhouse.pipeline.documents.passages import Passage, Text, passages
-from packhouse.pipeline.documents.summaries import MIN_BYTES, byte_size, with_heading
+from packhouse.pipeline.documents.summaries import MIN_BYTES, byte_size, omits_exception, with_heading
 from packhouse.pipeline.documents.versions import ValidInterval, Version, valid_intervals
 from packhouse.pipeline.documents.windows import Count, may_be_long
 
@@ -105,14 +105,16 @@ def _rewrite_summaries(workspace: Workspace, documents: list[list[Passage]]) -> 
     single = [passage for found in documents for passage in found if byte_size(passage.text) >= MIN_BYTES]
     summaries = request_summaries(workspace, [*(passage.text for passage in single), *(text for text, _ in whole)])
     for passage in single:
-        passage.summary = summaries.get(passage.text, passage.summary)
+        passage.set_summary(summaries.get(passage.text, passage.summary))
     for text, members in whole:
-        for passage in members:
-            passage.section_summary = summaries.get(text, passage.section_summary)
+        if summary := summaries.get(text):
+            omits = omits_exception(summary, [passage.as_clause() for passage in members])
+            for passage in members:
+                passage.section_summary, passage.section_omits = summary, omits
 
 
 def _headed(passage: Passage) -> str:
-    return with_heading("".join(passage.headings[-1:]), passage.text)
+    return with_heading(*passage.as_clause())
 
 
 def _places(periods: list[tuple[ValidInterval, str, list[Passage]]]) -> list[_Position]:
@@ -176,6 +178,9 @@ def _table(versions: pa.Table, rows: list[int], positions: list[int], lives: lis
             "summary": pa.array([part.summary for part in parts], text),
             "section_id": pa.array([part.section and f"{document}#{part.section}" for document, part in named], text),
             "section_summary": pa.array([part.section_summary for part in parts], text),
+            "section_depth": pa.array([part.section_depth for part in parts], pa.int32()),
+            "summary_omits": pa.array([part.summary_omits for part in parts], pa.bool_()),
+            "section_omits": pa.array([part.section_omits for part in parts], pa.bool_()),
             "tags": pa.array([part.tags for part in parts], text),
             "intents": pa.array([part.intents for part in parts], texts),
             "valid_from": pa.array([life.in_force_from for life in lives], pa.int64()),

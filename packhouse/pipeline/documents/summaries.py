@@ -1,18 +1,20 @@
-"""Makes extractive summaries: whole sentences of the source, with the exceptions that apply to them."""
+"""Makes extractive summaries: whole sentences of the source, and as many of its exceptions as fit."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from packhouse.pipeline.documents.markup import HAN, plain_text
 from packhouse.pipeline.documents.tags import EXCEPTS, HAN_EXCEPTS, tags
 from packhouse.pipeline.documents.windows import sentences
 
-SHORTER = 0.7
-"""A summary is kept only if it is shorter than this share of its source."""
+MAX_SHARE = 1 / 3
+"""The largest share of its source's bytes that a summary may take."""
 MIN_BYTES = 200
 SECTION_BYTES = 700
+"""The room for a section's summary. A long section gets a sixth of its own size instead, up to three times this."""
 
 _EXCEPTION = re.compile(
     rf"\b(?!but (?:is |are )?not limited)(?:{EXCEPTS}|only|otherwise|although|nevertheless|regardless|nothing in"
@@ -74,37 +76,62 @@ def byte_size(text: str) -> int:
 
 
 def paragraph_summary(text: str) -> str:
-    """Summarise a clause by its most informative sentences and all its exceptions, since any of
-    them may limit those.
+    """Summarise a clause by its opening, then its exceptions, then its most informative sentences, as far as they fit.
+
+    Return '' if the opening does not fit, since the rest may mean nothing without it.
     """
     if byte_size(text) < MIN_BYTES:
         return ""
-    summary = _join(_choose(_units(text), byte_size(text) // 3))
-    return summary if byte_size(summary) <= SHORTER * byte_size(text) else ""
+    return _join(_choose(_units(text), int(MAX_SHARE * byte_size(text))))
 
 
 def section_summary(clauses: Sequence[tuple[str, str]]) -> str:
-    """Summarise a section, given as (heading, text) pairs, by its main clauses and every clause that may limit them."""
+    """Summarise a section, given as (heading, text) pairs, by its main rule, the clauses that may limit it, and then
+    other rules, as far as they fit.
+    """
     total = sum(byte_size(text) for _, text in clauses)
-    gists, rules, kept = [], [], set()
+    if total < MIN_BYTES:
+        return ""
+    # For each clause, the wordings to try: its opening with its exceptions, and then its opening alone.
+    wordings: list[list[str]] = []
+    openings, limiting = [], []
     for index, (heading, text) in enumerate(clauses):
-        units = _units(text)
-        lists_exceptions = _EXCEPTION.search(heading.lower())
-        gists.append(with_heading(heading, _join(units if lists_exceptions else _choose(units, 0))))
-        rules.append(terms_of(_join(units[:1])))
-        if lists_exceptions or any(_limits_others(unit.text) for unit in units if unit.excepts):
-            kept.add(index)
-    spread = Counter(term for terms in rules for term in terms)
-    room = min(SECTION_BYTES, total // 3) - sum(byte_size(gists[index]) for index in kept)
-    free = [index for index, gist in enumerate(gists) if gist and index not in kept]
-    ranked = sorted(free, key=lambda at: -_weight(rules[at], spread) * (1.5 if at == 0 else 1))
-    for index in ranked:
-        # Exceptions alone are no summary, so the best rule is taken whatever the room.
-        if byte_size(gists[index]) <= room or index == ranked[0]:
-            kept.add(index)
-            room -= byte_size(gists[index])
-    summary = "\n".join(gists[index] for index in sorted(kept))
-    return summary if total >= MIN_BYTES and byte_size(summary) <= min(SHORTER * total, 3 * SECTION_BYTES) else ""
+        units, exceptions = _units(text), _exceptions(heading, text)
+        full = [unit for place, unit in enumerate(units) if place == 0 or unit in exceptions]
+        limits_others = _is_exception_heading(heading) or any(_limits_others(unit.text) for unit in exceptions)
+        choices = [full] if _is_exception_heading(heading) else [full, units[:1]]
+        wordings.append([with_heading(heading, _join(choice)) for choice in choices if choice])
+        openings.append(terms_of(_join(units[:1])))
+        limiting += [index] if limits_others else []
+    spread = Counter(term for terms in openings for term in terms)
+    ranked = sorted(range(len(clauses)), key=lambda at: -_weight(openings[at], spread) * (1.5 if at == 0 else 1))
+    rules = [index for index in ranked if not _is_exception_heading(clauses[index][0])]
+    room = min(max(SECTION_BYTES, total // 6), 3 * SECTION_BYTES, int(MAX_SHARE * total))
+    main = next((index for index in rules if wordings[index] and byte_size(wordings[index][-1]) < room), None)
+    if main is None:  # exceptions alone are no summary
+        return ""
+    kept: dict[int, str] = {}
+    for index in dict.fromkeys([main, *limiting, *rules]):
+        if wording := next((one for one in wordings[index] if byte_size(one) < room), ""):
+            kept[index] = wording
+            room -= byte_size(wording) + 1
+    return "\n".join(kept[index] for index in sorted(kept))
+
+
+def omits_exception(summary: str, clauses: Sequence[tuple[str, str]]) -> bool:
+    """Return whether the (heading, text) pairs state an exception or a prohibition that the summary does not quote."""
+    return bool(summary) and any(
+        unit.text.strip() not in summary for heading, text in clauses for unit in _exceptions(heading, text)
+    )
+
+
+def _exceptions(heading: str, text: str) -> list[_SentenceGroup]:
+    """Return the sentences of a clause that state an exception. Under a heading such as `Exclusions`, all do."""
+    return _units(text) if _is_exception_heading(heading) else [unit for unit in _units(text) if unit.excepts]
+
+
+def _is_exception_heading(heading: str) -> bool:
+    return bool(_EXCEPTION.search(heading.lower()))
 
 
 def with_heading(heading: str, text: str) -> str:
@@ -123,6 +150,7 @@ def _limits_others(text: str) -> bool:
     )
 
 
+@lru_cache(1024)  # a clause is read for its own summary, for its section's, and to check both
 def _units(text: str) -> list[_SentenceGroup]:
     """Group sentences that must stay together: a list with its introduction, and a sentence with
     one that it depends on.
@@ -150,19 +178,21 @@ def _units(text: str) -> list[_SentenceGroup]:
 
 
 def _choose(units: list[_SentenceGroup], room: int) -> list[_SentenceGroup]:
+    if not units or (room := room - byte_size(units[0].text)) < 0:
+        return []
     terms = [terms_of(unit.text) for unit in units]
     spread = Counter(term for found in terms for term in found)
-    kept = {index for index, unit in enumerate(units) if unit.excepts or index == 0}
-    room -= sum(byte_size(units[index].text) for index in kept)
 
-    def worth(index: int) -> float:
+    def worth(index: int) -> tuple[bool, float]:
         kinds = {tag.kind for tag in tags(units[index].text)}
-        return _weight(terms[index], spread) + 2 * len(kinds & {"duration", "amount"}) + ("action" in kinds)
+        figures = 2 * len(kinds & {"duration", "amount"}) + ("action" in kinds)
+        return units[index].excepts, _weight(terms[index], spread) + figures
 
-    fitting = [index for index, unit in enumerate(units) if index not in kept and byte_size(unit.text) <= room]
+    kept = [0]
+    fitting = [index for index, unit in enumerate(units) if index and byte_size(unit.text) <= room]
     for index in sorted(fitting, key=worth, reverse=True):
         if (cost := byte_size(units[index].text)) <= room:
-            kept.add(index)
+            kept.append(index)
             room -= cost
     return [units[index] for index in sorted(kept)]
 

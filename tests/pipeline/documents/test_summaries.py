@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packhouse.pipeline.documents.llm_summaries import is_faithful
-from packhouse.pipeline.documents.summaries import paragraph_summary, section_summary
+from packhouse.pipeline.documents.summaries import omits_exception, paragraph_summary, section_summary
 from tests.mocking import mock_server
 from tests.pipeline.documents.stages import folder, passages
 
@@ -23,6 +23,7 @@ EXCEPTIONS = [
 ]
 SOURCE = " ".join([RULE, *FILLER[:4], "Gift cards are excluded."])
 TWO_PERIODS = "Shoes that were bought here go back in 14 days, and coats that were bought here go back in 30 days."
+TWO_PERIODS += f" {FILLER[0]}"
 HAN_SOURCE = "".join([HAN_RULE, *HAN_FILLER[:4], "但定制商品除外。"])
 GOOD = "Goods may be returned within 30 days, except gift cards."
 
@@ -34,7 +35,17 @@ def test_a_rule_keeps_its_exception_wherever_that_stands(exception, place):
     summary = paragraph_summary(text)
     assert summary.startswith(rule)
     assert " ".join(exception.split()) in " ".join(summary.split())
-    assert len(summary) < 0.7 * len(text)
+    assert not omits_exception(summary, [("", text)])
+
+
+@given(st.lists(st.lists(st.sampled_from([*FILLER, *HAN_FILLER, *EXCEPTIONS]), max_size=9), min_size=1, max_size=4))
+def test_a_summary_is_at_most_a_third_and_is_flagged_if_it_lacks_an_exception(drawn):
+    clauses = [("Returns", " ".join([RULE, *sentences])) for sentences in drawn]
+    for summary, count in ((paragraph_summary(clauses[0][1]), 1), (section_summary(clauses), len(clauses))):
+        assert 3 * len(summary.encode()) <= sum(len(text.encode()) for _, text in clauses[:count])
+        stated = {one for sentences in drawn[:count] for one in sentences if one in EXCEPTIONS}
+        if summary and any(" ".join(one.split()) not in " ".join(summary.split()) for one in stated):
+            assert omits_exception(summary, clauses[:count])
 
 
 @pytest.mark.parametrize(
