@@ -137,8 +137,9 @@ def token(root: Path, claims: dict[str, Any], hours: float) -> None:
 @click.option("--serve/--no-serve", "serving", default=True, help="Whether to serve it once it is built.")
 def demo(root: Path, port: int, serving: bool) -> None:
     """Build the bundled example shop, print a pack and a link to the explorer, and serve."""
-    from packhouse.cli import example, example_history
+    from packhouse.cli import example
     from packhouse.config import Workspace
+    from packhouse.pipeline import example_history
     from packhouse.pipeline.runner.build import build
     from packhouse.reader import Caller, Reader
     from packhouse.reader.trace_tokens import PackRequest

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from datetime import UTC, date, tzinfo
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -14,6 +13,7 @@ from packhouse.config.cross_checks import require_known
 from packhouse.config.field_types import Name, Section, Texts, config_error
 from packhouse.core import times
 from packhouse.core.cel.values import kind_of
+from packhouse.core.policy_scopes import CALLER, as_scope_value
 
 if TYPE_CHECKING:
     from packhouse.config.schema import Config
@@ -44,7 +44,6 @@ def _choices(given: object) -> list[str]:
     return [as_scope_value(value) for value in values]
 
 
-CALLER = "caller."
 Moment = Annotated[str, BeforeValidator(_moment)]
 _Choice = str | float | bool
 Choices = Annotated[tuple[str, ...], BeforeValidator(_choices, json_schema_input_type=_Choice | list[_Choice])]
@@ -130,10 +129,3 @@ def check_policy_names(config: Config) -> None:
                     "specific and start at the same time. Give one a further condition or another `effective_from`",
                     *at,
                 )
-
-
-def as_scope_value(value: object) -> str:
-    """Convert a value to the text by which scopes are compared, so that 14, 14.0 and "14" are equal."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{Decimal(str(value)).normalize():f}" if isinstance(value, float | Decimal) else str(value)

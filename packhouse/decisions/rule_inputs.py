@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from packhouse.config.policies import CALLER, as_scope_value
 from packhouse.core import access_rules, ids, times
 from packhouse.core.cel.evaluation import evaluate
 from packhouse.core.cel.expressions import Expression, Reference
 from packhouse.core.cel.values import to_rule_value
+from packhouse.core.policy_scopes import CALLER, as_scope_value
 from packhouse.decisions import neighbour_access
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.live.history_types import EntityVersion

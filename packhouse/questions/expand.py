@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from packhouse.config.policies import CALLER
 from packhouse.core import ids
+from packhouse.core.policy_scopes import CALLER
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.rule_inputs import RuleContext
 from packhouse.errors import RequestError

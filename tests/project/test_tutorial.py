@@ -26,7 +26,7 @@ def run(verb):
 
 
 def without_build_times(pack):
-    return re.sub(r"(?m) [-\d]+T\d\d:\d\dZ\)$", ")", pack)
+    return re.sub(r" [-\d]+T\d\d:\d\dZ", "", pack)
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from packhouse.config.policies import as_scope_value
 from packhouse.core import ids, times
 from packhouse.core.api_schemas import Affected
+from packhouse.core.policy_scopes import as_scope_value
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.rule_inputs import EntityRow
 from packhouse.errors import RequestError

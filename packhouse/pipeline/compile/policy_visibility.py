@@ -2,9 +2,10 @@
 
 from itertools import permutations, product
 
-from packhouse.config.policies import CALLER, Policy
+from packhouse.config.policies import Policy
 from packhouse.config.schema import Config
 from packhouse.core import access_rules
+from packhouse.core.policy_scopes import CALLER
 from packhouse.errors import ConfigError
 
 

@@ -11,10 +11,10 @@ from packhouse.config import decisions, impact, policies
 from packhouse.config.access import Rule
 from packhouse.config.decisions import Decision, Entitlement, Inference
 from packhouse.config.graph import type_of
-from packhouse.config.policies import CALLER
 from packhouse.config.schema import Config
 from packhouse.core import times
 from packhouse.core.access_rules import RuleTemplates, audience_for_row, without_row_labels
+from packhouse.core.policy_scopes import CALLER
 from packhouse.decisions.neighbour_access import warn_of_unreadable_neighbours
 from packhouse.errors import ConfigError
 from packhouse.pipeline.compile.job import CompileJob

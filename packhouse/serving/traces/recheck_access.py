@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from packhouse.config.policies import CALLER
 from packhouse.core import access_rules
+from packhouse.core.policy_scopes import CALLER
 from packhouse.decisions.deciding import rulebook_of
 from packhouse.decisions.rule_inputs import EntityRow
 from packhouse.packs.graph_walk import PackItem
