@@ -45,7 +45,7 @@ def add_listing(draft: Draft) -> None:
         and not context.every("step")
         and any(one.tests[0].field == "id" for one in pins)
     ):
-        if not context.free("when", "verb") and len(draft.restrictions) == 1:
+        if (context.free("where") or not context.free("when", "verb")) and len(draft.restrictions) == 1:
             return  # nothing but a name: its own pack answers
         root = (
             root

@@ -41,6 +41,10 @@ def name_subjects(context: Context) -> None:
         people = [one for one in people if one not in counted]
         asks_who_it_is = context.gap(phrase, after) in ("is", "are") and after.kind == "value"
         asks_who_it_is = asks_who_it_is and (after.term.name == "id" or _is_person(context, after.term.type))
+        valued = {one.term.type for one in context.every("value")}
+        asks_who_it_is |= any(  # "who is their contact" asks for the field `contact_name`
+            one.term.type in valued and "name" in stems_of_name(one.term.name) for one in context.free("field")
+        )
         is_said = asks_who_it_is or any(not one.used for one in people)
         if (
             is_relative
