@@ -88,6 +88,9 @@ def _expand(value: Any, document: Any, path: KeyPath, unset: Unset | None) -> An
     unset[path] = names
     if path[-1] in ("url", "webhook"):
         return _STAND_IN_ADDRESSES.get(str(path[-2:][0]), "https://host:443")
+    is_location = path[0] == "sources" and path[2:] in (("path",), ("delta",), ("iceberg",))
+    if is_location and "options" in document["sources"][path[1]]:  # only an address takes them
+        return _STAND_IN_ADDRESSES["store"]
     return expand_variables(value, when_unset="unset")
 
 

@@ -81,3 +81,16 @@ def test_a_table_has_the_name_that_other_producers_give_it(tmp_path, server, url
     assert LineageRun(site.workspace()).send(None) == []
     assert [(one["namespace"], one["name"]) for one in server.received[-1][2]["inputs"]] == [expected]
     assert "pw" not in json.dumps(server.received[-1][2]["inputs"])
+
+
+@pytest.mark.parametrize(
+    "source, expected",
+    [
+        ('{iceberg: "s3://lake/orders/metadata/v2.metadata.json"}', ("s3://lake", "orders")),
+        ("{iceberg: shop.orders, catalog: {name: prod, token: pw}}", ("iceberg://prod", "shop.orders")),
+    ],
+)
+def test_an_iceberg_table_is_named_by_its_folder_or_its_catalog(tmp_path, server, source, expected):
+    site = Site(tmp_path, server.config.replace("{path: orders.csv}", source))
+    assert LineageRun(site.workspace()).send(None) == []
+    assert [(one["namespace"], one["name"]) for one in server.received[-1][2]["inputs"]] == [expected]

@@ -104,7 +104,7 @@ def tables_on_server(address: str, schemas: Sequence[str] = ()) -> Iterator[Foun
         children = child_tables(connection) if is_postgres else set()
         if schemas:
             require_schemas(schemas, inspector.get_schema_names())
-        names = schemas or [own[0], *(name for name in others if name not in own)]
+        names: Sequence[str | None] = schemas or [own[0], *(name for name in others if name not in own)]
         for schema in (None if name == own[0] else name for name in dict.fromkeys(names)):
             for name in sorted(inspector.get_table_names(schema)):
                 if (schema or own[0], name) in children:

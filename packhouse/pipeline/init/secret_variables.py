@@ -33,7 +33,8 @@ def parse_options(given: tuple[str, ...]) -> dict[str, Any]:
         if not isinstance(within := options.setdefault(outer, {}) if outer else options, dict):
             raise ConfigError(f"--option: {outer} is given both as a value and with parts.")
         is_number = inner.endswith(("port", "timeout")) and value.isdigit()
-        within[inner] = int(value) if is_number else {"true": True, "false": False}.get(value.lower(), value)
+        is_switch = value.lower() in ("true", "false")
+        within[inner] = int(value) if is_number else value.lower() == "true" if is_switch else value
     return options
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from packhouse.errors import ConfigError, DataError
 from packhouse.pipeline.land import land
+from packhouse.pipeline.model.restricted_columns import same_table
 from tests.pipeline.land.landing import KEYED, column, iceberg_stock, land_file, rows, workspace
 
 deltalake = pytest.importorskip("deltalake")
@@ -64,6 +65,12 @@ def test_what_spark_writes_for_itself_is_skipped(tmp_path):
     write_parquet(tmp_path / "out/_temporary/0/attempt_1/part-1.parquet", 2)
     (tmp_path / "out/_SUCCESS").write_text('{"committer": "magic"}')
     assert rows(land_file(tmp_path, None, path="out/**/*")) == [("1",)]
+
+
+def test_two_sources_of_one_lake_table_share_their_columns_rules(tmp_path):
+    stock(tmp_path / "stock")
+    opened = workspace(tmp_path, {}, {"s": {"delta": "stock"}, "again": {"delta": "./stock/"}})
+    assert same_table(opened.config, land(opened), "s")["again"]["units"] == "units"
 
 
 def test_only_new_delta_files_are_read(tmp_path):

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from packhouse.config.loader import load
+from packhouse.config.schema import Config
 from packhouse.errors import ConfigError, DataError, PackhouseError
 from packhouse.pipeline.land import land
 from packhouse.pipeline.land.remote_files import local_path
@@ -61,6 +63,12 @@ def test_a_wrong_address_is_refused_without_its_secret(tmp_path, source, said):
 def test_an_object_is_never_copied_outside_its_folder(tmp_path, name):
     with pytest.raises(DataError, match="Rename it"):
         local_path(tmp_path, name)
+
+
+def test_an_address_in_an_unset_variable_can_be_validated(tmp_path):
+    source = '{path: "${NO_LAKE}/a.csv", options: {secret: "${NO_SECRET}"}}'
+    write(tmp_path, {"packhouse.yml": f"access: {{default: everyone}}\nsources: {{s: {source}}}"})
+    assert load(tmp_path, Config, unset={}).sources["s"].is_remote
 
 
 def test_files_in_an_archive_are_read(tmp_path):

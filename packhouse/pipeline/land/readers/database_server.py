@@ -71,7 +71,7 @@ def keys_among(address: str, table_name: str, key: str, values: set[str]) -> set
         table = sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
         column = next(one for one in table.columns if normalise_header(one.name) == normalise_header(key))
         wanted: list[Any] = sorted(values)
-        # In the column's own type, so that its index is used.
+        typed: sa.ColumnElement[Any]  # in the column's own type, so that its index is used.
         if isinstance(column.type, sa.Integer):
             typed, wanted = sa.type_coerce(column, sa.BigInteger), [int(v) for v in wanted if _INTEGER.fullmatch(v)]
         elif isinstance(column.type, sa.Uuid):
@@ -79,7 +79,8 @@ def keys_among(address: str, table_name: str, key: str, values: set[str]) -> set
         else:
             typed = column if isinstance(column.type, sa.String) else sa.cast(column, sa.String(200))
         batches = (wanted[start : start + _KEYS_AT_ONCE] for start in range(0, len(wanted), _KEYS_AT_ONCE))
-        return {str(one) for batch in batches for one in connection.scalars(sa.select(typed).where(typed.in_(batch)))}
+        queries = (sa.select(typed).where(typed.in_(batch)) for batch in batches)
+        return {str(row[0]) for query in queries for row in connection.execute(query)}
 
 
 def database_of(job: LandJob) -> object:

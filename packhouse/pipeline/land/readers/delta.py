@@ -75,7 +75,7 @@ def _storage_options(job: LandJob) -> dict[str, str] | None:
     given = job.source.options | (job.source.options.get("client_kwargs") or {})
     names = _S3_OPTIONS if job.table_location.startswith("s3") else {}
     options = {
-        names.get(name, name): str(value).lower() if isinstance(value, bool) else str(value)
+        names.get(name, str(name)): str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in given.items()
         if value is not None and not isinstance(value, dict)
     }

@@ -29,7 +29,7 @@ except ImportError:
 _METADATA_FILE = re.compile(r".*/v?(\d+)(-[^/]*|\.gz)?\.metadata\.json")
 
 
-class _Storage(FileIO):
+class _Storage(FileIO):  # type: ignore[misc]
     """Opens a table's files with the source's own options. `moved` has the table's folder as written, and as found."""
 
     def __init__(self, system: Any, moved: tuple[str, str] = ("", "")) -> None:
