@@ -1,6 +1,7 @@
 """Every route and MCP tool gives a caller the same bytes from two workspaces that differ only in what is hidden."""
 
 import asyncio
+import itertools
 import json
 import random
 import re
@@ -211,9 +212,10 @@ def visits(twins, tmp_path):
 
 @contextmanager
 def same_moment(now):
+    drawn = itertools.count(now * 100)  # one call may write two traces, whose keys must differ
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(times, "now", lambda: now)
-        patch.setattr(secrets, "token_hex", lambda size: f"{now:032x}"[-2 * size :])
+        patch.setattr(secrets, "token_hex", lambda size: f"{next(drawn):032x}"[-2 * size :])
         yield
 
 
@@ -242,7 +244,9 @@ def test_what_is_hidden_changes_no_answer(visits, way, calls, seed):
     for step, name in enumerate(dice.sample(names, len(names))):
         given = draw(dice, calls[name])
         with same_moment(start + step):
-            one, other = (way(visit, name, given) for visit in visits)
+            one = way(visits[0], name, given)
+        with same_moment(start + step):
+            other = way(visits[1], name, given)
         assert comparable(one, leeway=0) == comparable(other, visits[0].leeway), (name, given)
         answered |= {name} if one[0] else set()
     assert answered == set(calls), "these were only ever refused, which proves little"
