@@ -134,4 +134,7 @@ def verify(
         print_json(report)
     else:
         print_rows(report.flags, False, "Nothing is flagged.")
+        for sentence in report.sentences:
+            if sentence.verdict == "unchecked":
+                click.echo(f"Not checked: {sentence.text}")
     click.get_current_context().exit(0 if report.ok else 1)

@@ -188,19 +188,34 @@ class Claim(Struct, forbid_unknown_fields=True):
 class Flag(Struct, frozen=True):
     """One problem that was found in an answer."""
 
-    kind: Literal["citation", "entity", "number", "date", "clause", "limit", "decision"]
+    kind: Literal[
+        "citation", "entity", "number", "date", "value", "relation", "statement", "clause", "limit", "decision"
+    ]
     text: str
     """The words of the answer, or the name of the rule that it ignores."""
     detail: str
+
+
+class CheckedSentence(Struct):
+    """One sentence of an answer, and what checking it found."""
+
+    text: str
+    verdict: Literal["supported", "contradicted", "unchecked"]
+    """`contradicted` if any part of it is flagged, and `supported` only if every clause of it was confirmed."""
+    checked_against: list[str]
+    """The fields, relations, passages and queries that it was compared with."""
 
 
 class Report(Struct):
     """The result of verifying an answer."""
 
     ok: bool
+    """True if nothing is flagged. It says nothing about the sentences that are `unchecked`."""
     flags: list[Flag]
     cited: list[str]
     """The ids of the pack's fragments that the answer cites."""
+    sentences: list[CheckedSentence] = []
+    """The sentences that claim something, in order. Courtesies and questions are left out."""
 
 
 class Replayed(Struct):

@@ -1,90 +1,129 @@
-"""The check as a whole, and its part about citations and entities."""
+"""Checking an answer sentence by sentence, and putting the findings together."""
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 
 from packhouse.core import ids, name_matching, times
-from packhouse.core.api_schemas import Flag, Report
+from packhouse.core.api_schemas import CheckedSentence, Flag, Report
 from packhouse.errors import RequestError
 from packhouse.packs.pack import AssembledPack
 from packhouse.packs.prompt_blocks import identity_block, tenant_block
+from packhouse.questions.data.visible_data import words_and_rows
+from packhouse.questions.data.words import fold
 from packhouse.questions.entity_names import EntityNames
 from packhouse.reader.graph_view import GraphView
 from packhouse.reader.open_release import OpenRelease
-from packhouse.verify import omissions, quantities
-from packhouse.verify.number_check import KnownNumbers
+from packhouse.verify import omissions
+from packhouse.verify.action_check import check_actions, rulings
+from packhouse.verify.date_check import DateChecker
+from packhouse.verify.meanings import content_words, meanings
+from packhouse.verify.mentions import Clause, SentenceReader
+from packhouse.verify.number_check import NumberChecker
+from packhouse.verify.pack_facts import PackFacts
+from packhouse.verify.passage_check import Passages
+from packhouse.verify.query_check import check_absence, check_superlative
+from packhouse.verify.references import References
+from packhouse.verify.relation_check import check_relations
+from packhouse.verify.sentences import MARKS, is_courtesy, is_question, split_sentences
+from packhouse.verify.subjects import UNCHECKED, Finding, Reading, Subject
+from packhouse.verify.value_check import check_value, check_word, unknown_names
 
 MAX_ANSWER_CHARACTERS = 20_000
-_MARKS = re.compile(r"[\[【]\^? ?(\d{1,9}(?: ?[,、–-] ?\d{1,9})*) ?[\]】]")
-_FRAGMENT_ID = re.compile(r"(?<![A-Za-z\d])([A-Za-z][\w.-]{0,63}):([^\s,;。、()\[\]\"'`*]*[^\W_])")
-_LIST_NUMBER = re.compile(r"(?m)^[ \t]*\(?\d\d?(?:[.)](?= )|、)")
-_CAPITALISED = r"[A-ZÀ-Þ][a-zß-ɏḀ-ỿ][A-Za-zÀ-ɏḀ-ỿ]*"  # to the word's end: a piece of McDonald or Schröder is in no pack
-_PROPER_NAME = re.compile(rf"(?<=[a-z,] ){_CAPITALISED}(?: {_CAPITALISED})+")
 _LINE_START = re.compile(r"(?m)^\[\d+\](?: \([^()]*\))*|^- \{cite: \[\d+\]")
-_NOT_THERE = "The pack does not hold this."
-_NO_SUCH_MARK = "The pack has no fragment with this number."
 
 
 def verify(assembly: AssembledPack, answer: str, release: OpenRelease, question: str = "") -> Report:
-    """What `question` states counts as given. Only the caller's view is read, so hidden is like made up."""
+    """Check an answer against its pack. Only the caller's view is read, so a hidden thing is like a made-up one."""
     if (longest := max(len(answer), len(question))) > MAX_ANSWER_CHARACTERS:
         raise RequestError(413, f"The text has {longest} characters, and the limit is {MAX_ANSWER_CHARACTERS}.")
-    answer, question = (unicodedata.normalize("NFKC", text) for text in (answer, question))
-    # A table's rows are read in their form as lines too, where each value has its field's name and each id is whole.
-    shown = assembly.body() + "".join(f"{found.fragment.text}\n" for found in assembly.kept if found.fragment.cells)
-    shown += identity_block(assembly.rule_context) + tenant_block(assembly.rule_context)
-    given = unicodedata.normalize("NFKC", _MARKS.sub("", _LINE_START.sub("", shown))) + question
-    marks = {found.mark: found.fragment.id for found in assembly.kept}
-    numbers = [int(number) for mark in _MARKS.findall(answer) for number in re.findall(r"\d+", mark)]
-    cited = [marks[number] for number in numbers if number in marks]
-    flags = [Flag("citation", f"[{number}]", _NO_SUCH_MARK) for number in numbers if number not in marks]
-
-    def identifier(match: re.Match[str]) -> str:
-        is_entity = match[1] in release.manifest.plan.types
-        if not is_entity and match[1] not in ids.RESERVED_TYPES:
-            return match[0]
-        # Chinese goes on with no space after an id, and a document stands for its passages.
-        written = {match[0], re.split(r"[\u3400-\u9fff]", match[0])[0]}
-        own = [name for name in marks.values() if written & {name, name.partition("#")[0], name.partition(" ")[0]}]
-        cited.extend(own)
-        if not own and match[0] not in given:
-            flags.append(Flag("entity" if is_entity else "citation", match[0], _NOT_THERE))
-        return quantities.blank_out(match)
-
-    prose = _FRAGMENT_ID.sub(
-        identifier, _LIST_NUMBER.sub(quantities.blank_out, _MARKS.sub(quantities.blank_out, answer))
-    )
-    flags += _strangers(assembly, release, prose, given)
-    flags += _unsupported(assembly, prose, given)
-    flags += omissions.omission_flags(assembly, prose.replace("\0", " "), question)
-    distinct: dict[object, Flag] = {}
-    for flag in flags:  # an order's number is not flagged again as a number
-        distinct.setdefault(
-            flag if flag.kind not in ("entity", "number") else name_matching.normalise_name(flag.text) or flag, flag
-        )
-    return Report(not flags, list(distinct.values()), list(dict.fromkeys(cited)))
+    checker = _Checker(assembly, release, answer, unicodedata.normalize("NFKC", question))
+    flags: dict[object, Flag] = {}
+    sentences = []
+    for text in split_sentences(answer):
+        findings = checker.check(text)
+        own = [one.flag for one in findings if one.flag]
+        for flag in own:  # an order's number is not flagged again as a number
+            is_name = flag.kind in ("entity", "number", "value")
+            flags.setdefault((is_name and name_matching.normalise_name(flag.text)) or flag, flag)
+        if findings:
+            is_confirmed = all(one.against for one in findings)
+            against = list(dict.fromkeys(one.against for one in findings if one.against))
+            sentences.append(
+                CheckedSentence(text, "contradicted" if own else "supported" if is_confirmed else "unchecked", against)
+            )
+    prose = MARKS.sub(" ", unicodedata.normalize("NFKC", answer))
+    for flag in omissions.omission_flags(assembly, prose, checker.question):
+        flags.setdefault(flag, flag)
+    return Report(not flags, list(flags.values()), list(dict.fromkeys(checker.references.cited)), sentences)
 
 
-def _unsupported(assembly: AssembledPack, prose: str, given: str) -> Iterator[Flag]:
-    """Numbers, dates and times. A number after the name of a type is an entity's key."""
-    plan, counts = assembly.view.graph.plan, Counter(ids.type_of(found.fragment.id) for found in assembly.kept)
-    counts["not anchors"] = sum(found.slot == "facts" and bool(found.links) for found in assembly.kept)
-    counts["affected"] = assembly.body().count(" hops: ")
-    keys = re.findall(rf"(?i)\b(?:{'|'.join(map(re.escape, plan.types))}) (?:#|no\.? |number )?(\d+)", prose)
-    for flag in KnownNumbers(given.split("\n"), counts, times.to_datetime(assembly.view.clock), plan.zone).flags(prose):
-        yield Flag("entity", flag.text, _NOT_THERE) if flag.text in keys else flag
+class _Checker:
+    """Reads the sentences of one answer in order, and remembers what they were about."""
 
+    def __init__(self, assembly: AssembledPack, release: OpenRelease, answer: str, question: str) -> None:
+        self.question, then = question, assembly.view
+        with release.lock:
+            visible = words_and_rows(then, release.index.pins.synonyms)
+            # The pack's own graph may be an earlier one, which the release's names do not fit.
+            today = GraphView(release.graph, then.labels, None if then.at == times.LATEST else then.at, then.clock)
+            found = release.part(EntityNames).in_text(today, MARKS.sub(" ", answer))
+            named = {one.name: list(map(today.graph.id_of, one.nodes)) for one in found}
+        self._facts = facts = PackFacts(assembly, visible)
+        blocks = [identity_block(assembly.rule_context), tenant_block(assembly.rule_context)]
+        body = MARKS.sub("", _LINE_START.sub("", assembly.body()))
+        # A table's rows are read in their form as lines too, where each id is whole.
+        rows = [one.fragment.text for one in assembly.kept if one.fragment.cells]
+        shown = unicodedata.normalize("NFKC", "\n".join([body, *rows, *blocks, question]))
+        self.references = References(assembly, facts, shown, named)
+        self._known = frozenset(one for word in set(content_words(fold(shown))) for one in meanings(word))
+        self._reader = SentenceReader(facts)
+        others = [one for one in assembly.kept if one.fragment.id not in facts.records]
+        self._passages = Passages(others, blocks)
+        prose = [one.fragment.text for one in others if ids.type_of(one.fragment.id) not in ("timeline", "query")]
+        affected = assembly.body().count(" hops: ")  # an impact pack's scores are in no fragment
+        given = fold("\n".join([*prose, *blocks, *assembly.findings.notes, body if affected else ""]))
+        self._numbers = NumberChecker(self._passages, given, question, [affected] if affected else [])
+        self._dates = DateChecker("\n".join([given, *(one.fragment.updated_at for one in assembly.kept[:1])]), question)
+        self._rulings = rulings(assembly)
+        self._earlier: list[Subject] = []
 
-def _strangers(assembly: AssembledPack, release: OpenRelease, prose: str, given: str) -> Iterator[Flag]:
-    """Codes and proper names, and the names of entities that the caller can see, which were not given."""
-    known, then = name_matching.padded_tokens(given), assembly.view
-    held = {found.fragment.id for found in assembly.kept}
-    with release.lock:  # the pack's own graph may be an earlier one, which the release's names do not fit
-        view = GraphView(release.graph, then.labels, None if then.at == times.LATEST else then.at, then.clock)
-        found = release.part(EntityNames).in_text(view, prose)
-        named = [one.name for one in found if held.isdisjoint(map(view.graph.id_of, one.nodes))]
-    for text in [*quantities.CODE.findall(prose), *_PROPER_NAME.findall(prose), *named]:
-        if name_matching.padded_tokens(text) not in known:
-            yield Flag("entity", text, _NOT_THERE)
+    def check(self, text: str) -> list[Finding]:
+        """Give a finding for each claim of a sentence. A courtesy or a question has none, unless it is flagged."""
+        prose, flags = self.references.check(unicodedata.normalize("NFKC", text))
+        reading = Reading(self._facts, self._reader.read(prose), self._earlier)
+        findings = [Finding("", flag) for flag in (*flags, *self.references.unknown_names(prose, reading.sentence))]
+        for clause in reading.sentence.clauses:
+            if not (is_question(text) and clause is reading.sentence.clauses[-1]):
+                own = list(self._check_clause(reading, clause))
+                says_more = [one for one in clause.words if not one.types]
+                findings += own or ([UNCHECKED] if says_more and not is_courtesy(clause.text) else [])
+        self._earlier = reading.remembered()
+        if is_question(text) or (is_courtesy(text) and not any(one.against for one in findings)):
+            has_figures = any(one.kind in ("number", "day", "name") for one in reading.sentence.mentions)
+            return findings if has_figures and not is_question(text) else [one for one in findings if one.flag]
+        return findings or [UNCHECKED]
+
+    def _check_clause(self, reading: Reading, clause: Clause) -> Iterator[Finding]:
+        yield from filter(None, [check_superlative(reading, clause), check_absence(reading, clause)])
+        numbers = [one for one in clause.mentions if one.kind == "number"]
+        found = [self._numbers.check(reading, clause, one) for one in numbers if not one.is_filter]
+        for one in clause.mentions:
+            if one.moment and not one.is_filter:
+                found.append(self._dates.check(reading, clause, one, self._numbers.confirmed))
+        statement = self._passages.check_statement(reading.sentence, clause)
+        is_quoting = any(one and one.against.startswith(("doc:", "policy:")) for one in (*found, statement))
+        is_quoting &= not reading.named(clause)
+        values = [
+            check_value(reading, clause, one) if one.places else check_word(reading, clause, one)
+            for one in clause.words
+            if not one.is_filter
+        ]
+        values = [one for one in values if one and not (is_quoting and one.flag)]
+        actions = list(check_actions(reading, clause, self._rulings))
+        about_entities = [*values, *actions, *check_relations(reading, clause)]
+        yield from filter(None, [*found, *about_entities])
+        yield from unknown_names(reading, clause, self._known)
+        is_settled = any(one.against for one in about_entities if one)
+        if statement and not is_settled and (statement.flag or not any(found)):
+            yield statement

@@ -1,119 +1,364 @@
-"""Whether the numbers and dates of an answer are in what the model was given, or follow from it in one step."""
+"""Checking a number against the field, passage or query that its clause is about."""
 
+import operator
 import re
-from bisect import bisect_left
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from packhouse.core.api_schemas import Flag
-from packhouse.verify import quantities
-from packhouse.verify.quantities import Number
+from packhouse.questions.data.numbers import find_comparisons
+from packhouse.questions.data.vocabulary import FIELD_NAMES, MONEY_WORDS
+from packhouse.questions.data.words import key_of, stems_of_name
+from packhouse.verify import date_check
+from packhouse.verify.meanings import spellings
+from packhouse.verify.mentions import Clause, Mention
+from packhouse.verify.pack_facts import LINE_TOTAL, Field, is_number
+from packhouse.verify.passage_check import NumberMatch, Passages, is_same_amount
+from packhouse.verify.quantities import Number, read_quantities, unit_named
+from packhouse.verify.query_check import Figure, Population, counted_type, figures, population, summed_types
+from packhouse.verify.subjects import UNCHECKED, Candidate, Finding, Reading, named_fields
 
-_STAMP = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")
 _HEDGE = re.compile(
-    r"(?i)(?:about|around|roughly|nearly|almost|approximately|just (?:over|under)|~|约|近|大概)\W{0,3}$"
+    r"(?i)(?:about|around|roughly|nearly|almost|approximately|approx\.?|just (?:over|under)|~|约|近|大概)\W{0,3}$"
 )
-_ELAPSED = re.compile(
-    r"(?i)\b(?:ago|later|took|earlier|so far|left|remain\w*)\b|[天时钟]前|用了|历时|耗时|已过|还剩|还有"
+_WHOLE = re.compile(
+    r"(?i)\b(?:in total|altogether|combined|across|overall|in all|spent|add up|sum|lifetime)\b|[总一]共|累计|合计"
 )
-_NEARBY = 40
-_MAX_TERMS = 40
+_ONE_ROW = re.compile(r"(?i)\b(?:one|an?|another|each|including|such as)\b|一[笔张个单条]|其中|分别|包括")
+_IS_WORTH = re.compile(r"(?i)\b(?:is|was) (?:for |worth )?\W?$")
+_EITHER = re.compile(r"(?i)\b(?:or|not|been|were|ever)\b|或|过")
+_DENIED = re.compile(r"(?i)(?:\bnot|n't|rather than|instead of|不是|而非|并非)\W{0,3}$")
+_OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le, "=": operator.eq}
+_NOT_MONEY = FIELD_NAMES["duration"] | {"quantiti", "stock", "count", "line", "level", "year"}
 _ROUGHLY = Decimal("0.1")
+_MAX_TERMS = 12
 
 
-class KnownNumbers:
-    def __init__(self, texts: Sequence[str], counts: Counter[str], now: datetime, zone: tzinfo) -> None:
-        """`texts` are the fragments and whatever else the model saw. `counts` are of things that it may count."""
-        self._zone = zone
-        self._values: dict[str, list[Decimal]] = defaultdict(list)
-        self._values[""] += map(Decimal, counts.values())
-        self._days: set[tuple[int | None, int, int | None]] = set()
-        self._times: set[tuple[int, int]] = set()
-        self._moments = {now}
-        for text in texts:
-            self._take(text)
-        for values in self._values.values():
-            values.sort()
-        for moment in self._moments:
-            self._know(moment)
+class NumberChecker:
+    """Checks the numbers of one answer in order, so that a later one may be worked out from earlier ones."""
 
-    def _take(self, text: str) -> None:
-        found = quantities.read_quantities(text)
-        for day in found.days:
-            for reading in day.readings:
-                self._know_day(*reading)
-        self._times.update(time[1:] for time in found.times)
-        for number in found.numbers:
-            self._values[number.unit].append(number.value)
-            if not number.unit and 0 < number.value < 1:
-                self._values["percent"].append(number.value * 100)
-        plain = [number.value for number in found.numbers if not number.unit and text[: number.start].endswith("=")]
-        self._values[""] += [one * other for one, other in pairwise(plain)]  # a quantity and its price
-        self._values[""] += map(Decimal, re.findall(r"\d{3,30}", " ".join(quantities.CODE.findall(text))))
-        for stamp in _STAMP.findall(text):
-            with suppress(ValueError):
-                self._moments.add(datetime.fromisoformat(stamp).replace(tzinfo=UTC if "T" in stamp else self._zone))
+    def __init__(self, passages: Passages, given: str, question: str, counts: Sequence[int]) -> None:
+        """`given` is what the pack says besides its records and passages, and `counts` what it plainly counts."""
+        self.passages, self.counts = passages, counts
+        self.given, self.asked = read_quantities(given).numbers, read_quantities(question).numbers
+        self.confirmed: list[Number] = []
 
-    def _know_day(self, year: int | None, month: int, day: int | None) -> None:
-        """An answer may leave out the year or the day."""
-        self._days |= {(year, month, day), (None, month, day), (year, month, None)}
+    def check(self, reading: Reading, clause: Clause, at: Mention) -> Finding | None:
+        """Give None for a number word that counts nothing, as in "one moment"."""
+        assert at.number
+        finding = _NumberClaim(self, reading, clause, at, at.number).check()
+        if finding and not finding.flag:
+            self.confirmed.append(at.number)
+        return finding
 
-    def _know(self, moment: datetime) -> None:
-        for zone in (UTC, self._zone):
-            with suppress(OverflowError):
-                local = moment.astimezone(zone)
-                self._know_day(local.year, local.month, local.day)
-                self._times.add((local.hour, local.minute))
+    def worked_out(self, said: Number, margin: Decimal) -> bool:
+        """Tell whether the number follows in one step from numbers that the answer has shown."""
+        terms = list(dict.fromkeys((one.value, one.unit) for one in self.confirmed[-_MAX_TERMS:]))
+        alike = [value for value, unit in terms if unit == said.unit]
+        plain = [value for value, unit in terms if not unit]
+        results = [sum(some, Decimal(0)) for size in (2, 3, 4) for some in combinations(alike, size)]
+        results += [abs(one - other) for one, other in combinations(alike, 2)]
+        if said.unit == "percent":
+            results += [100 * min(pair) / max(pair) for pair in combinations(plain, 2) if max(pair)]
+        elif not said.unit:
+            factors = [one.written for one in self.confirmed[-_MAX_TERMS:] if one.unit != "percent"]
+            results += [one * other for one, other in combinations(factors, 2) if 1 not in (one, other)]
+            shares = [value / 100 for value, unit in terms if unit == "percent"]
+            results += [one * factor for one in plain for share in shares for factor in (share, 1 - share, 1 + share)]
+        return any(abs(result - said.value) <= margin for result in results)
 
-    def flags(self, answer: str) -> Iterator[Flag]:
-        said = quantities.read_quantities(answer)
-        sound = dict.fromkeys(number for number in said.numbers if self._holds(answer, number))
-        terms = list(dict.fromkeys((number.value, number.unit) for number in sound))[:_MAX_TERMS]
-        worked_out = sorted(_worked_out(terms))
-        for number in said.numbers:
-            if number not in sound and not _near(worked_out, number.value, number.step / 2):
-                yield Flag("number", number.text, "The pack does not support this number.")
-        # A deadline: a time in the pack, plus a period that the answer states.
-        for period in [float(value) for value, unit in terms if unit == "seconds"]:
-            for moment in self._moments:
-                with suppress(OverflowError):
-                    self._know(moment + timedelta(seconds=period))
-        for day in said.days:
-            if self._days.isdisjoint(day.readings):
-                yield Flag("date", day.text, "The pack does not support this date.")
-        for time in said.times:
-            if time[1:] not in self._times:
-                yield Flag("date", time.text, "The pack does not support this time.")
 
-    def _holds(self, answer: str, number: Number) -> bool:
-        before = answer[max(0, number.start - _NEARBY) : number.start]
+class _NumberClaim:
+    def __init__(self, checker: NumberChecker, reading: Reading, clause: Clause, at: Mention, said: Number) -> None:
+        self.checker, self.reading, self.clause, self.at, self.said = checker, reading, clause, at, said
         # A period is a term of a rule, and is right only as it stands. An amount may be rounded.
-        margin = Decimal(0) if number.unit in ("seconds", "months") else number.step / 2
-        if _HEDGE.search(before):
-            margin = max(number.step / 2, number.value * _ROUGHLY)
-        if _near(self._values[number.unit], number.value, margin):
+        self.margin = Decimal(0) if said.unit in ("seconds", "months") else said.step / 2
+        self.bounds: Sequence[tuple[str, Decimal]] = ()
+        if _HEDGE.search(clause.before(at)):
+            self.margin = max(said.step / 2, said.value * _ROUGHLY)
+        else:
+            place = at.start - clause.start
+            found = (one.bounds for start, end, one in find_comparisons(clause.text.lower()) if start <= place < end)
+            self.bounds = next(found, ())
+
+    def check(self) -> Finding | None:
+        said, clause, at = self.said, self.clause, self.at
+        is_countable = not said.unit and not said.is_money and said.value == int(said.value)
+        counted = counted_type(self.reading, clause, at) if is_countable else None
+        is_article = said.value == 1 and not re.search(r"(?i)(?:only|just|exactly) $|[只仅共]有?$", clause.before(at))
+        if said.is_spelled and is_article:
+            return None
+        if _DENIED.search(clause.before(at)):
+            return UNCHECKED
+        candidates = [one for one in self.reading.candidates(clause, at) if self._can_hold(one.field)]
+        names = {one.field.name for one in candidates}
+        named = named_fields(clause, at, names, nouns=bool(counted))
+        if "total" in map(str.lower, named) or any("amount" in name.lower() for name in named):
+            named |= {LINE_TOTAL}
+        is_total = self._is_total()
+        usable = [one for one in candidates if one.is_definite or not is_total]
+        is_worth = named or _IS_WORTH.search(clause.before(at))
+        if is_worth and sum(bool(one.number) for one in clause.mentions) == 1:  # an order is not worth one of its lines
+            nouns = {name for one in clause.mentions for name in one.types}
+            usable = [
+                one for one in usable if one.is_definite or one.field.name != LINE_TOTAL or one.record.type in nouns
+            ]
+        cued = [one for one in usable if one.field.name in named]
+        if self._is_about_one_type(cued):
+            topic = self.reading.topic(clause, at)
+            cued = [one for one in cued if one.record.type == topic]
+        if found := next((one for one in cued if self._states(one.field)), None):
+            return Finding(found.source)
+        for one in usable:  # "ordered 12 units" fits a product's `units_on_order`, and a line's `quantity` too
+            is_other = one.is_definite and all(one.record.type != own.record.type for own in cued)
+            if is_other and self._states(one.field) and named_fields(clause, at, {one.field.name}):
+                return Finding(one.source)
+        prose = self.checker.passages.match_number(self.reading.sentence, clause, said)
+        stated = [one for one in cued if one.is_definite and one.field.name != LINE_TOTAL]
+        if prose.same_at and not prose.is_swapped and prose.same >= (1.5 if stated or counted else 0.3):
+            return Finding(prose.same_at.source)
+        if counted and prose.other < 2:
+            return self._check_count(counted, candidates)
+        if said.is_spelled and not stated and prose.other < 1.5:
+            return next((Finding(one.source) for one in usable if self._states(one.field)), None)
+        return self._check_amount(usable, stated, named, prose, is_total=is_total)
+
+    def _check_amount(
+        self, usable: list[Candidate], stated: list[Candidate], named: set[str], prose: NumberMatch, *, is_total: bool
+    ) -> Finding:
+        said, checker = self.said, self.checker
+        if prose.other_at and prose.is_swapped and prose.same_at and prose.other >= 0.9 and not stated:
+            return self._refuted(prose.other_at.source, f"{prose.other_at.source} says: {prose.other_at.sentence}")
+        uncued = [one for one in usable if not (stated or (named and not is_total)) or one.field.is_computed]
+        uncued += [one for one in usable if not stated and one.field.name == LINE_TOTAL]
+        topic = self.reading.topic(self.clause, self.at)
+        own = [one for one in uncued if one.record.type == topic and one.is_definite]
+        if own and _IS_WORTH.search(self.clause.before(self.at)) and self.clause.words[-1:] and self._ends_clause():
+            uncued = own + [one for one in uncued if one.field.name == LINE_TOTAL or one.field.is_computed]
+            usable = uncued
+        found = next((one for one in uncued if self._states(one.field) and self._fits_query(one)), None)
+        if found and not (prose.is_swapped and prose.other >= 2 and (said.unit or not found.is_definite)):
+            return Finding(found.source)
+        computed = list(self._aggregates(named)) if is_total or not stated or self.clause.has_role("avg") else []
+        if figure := next((one for one in computed if self._equals(one.value)), None):
+            return Finding(figure.source)
+        if self.bounds and prose.other < 1.5:
+            values = [(one.source, one.field.value) for one in stated] or [
+                (one.source, one.value) for one in computed[:1]
+            ]
+            if source := next((source for source, value in values if self._is_within(value)), None):
+                return Finding(source)
+        if said.unit == "percent" and (source := self._share()):
+            return Finding(source)
+        if source := self._derived(stated) or date_check.period_between(self.reading, self.clause, self.at):
+            return Finding(source)
+        is_asked = any(is_same_amount(said, one) for one in checker.asked)
+        if is_asked and (not stated or self.clause.supposes(self.at) or self.clause.denies(self.at)):
+            return UNCHECKED
+        if stated:
+            return self._refuted(stated[0].source, stated[0].describe())
+        if is_total and computed:
+            return self._refuted_by(computed[0])
+        if said.unit == "percent" and any(one.value * 100 == said.value for one in checker.given):
+            return UNCHECKED
+        if prose.same_at or any(is_same_amount(said, one) for one in checker.given) or self._is_in_text():
+            return UNCHECKED
+        if (not named and said.value in checker.counts) or (self.bounds and prose.other < 0.9 and not said.unit):
+            return UNCHECKED
+        if prose.other_at and prose.other >= 0.9:
+            return self._refuted(prose.other_at.source, f"{prose.other_at.source} says: {prose.other_at.sentence}")
+        if any(self._states(one.field) and one.is_definite for one in usable) and not self._names_closely(named):
+            return UNCHECKED
+        is_key = self.at.text.isdigit() and any(
+            one.types and not one.is_plural and 0 <= self.at.start - one.end <= 2 for one in self.clause.mentions
+        )
+        if is_key:
+            return Finding("", Flag("entity", self.at.text, "The pack does not hold this."))
+        return self._refuted("", "The pack does not support this number here.")
+
+    def _check_count(self, name: str, candidates: Sequence[Candidate]) -> Finding | None:
+        facts, said = self.reading.facts, self.said
+        rows = population(self.reading, self.clause, self.at, name)
+        counts = list(figures(facts, rows, ["count"]))
+        found = next((one.source for one in counts if self._is_count(one.value)), None)
+        measures = (one for one in candidates if one.field.is_computed and self._fits_query(one))
+        found = found or next((one.source for one in measures if self._is_count(one.field.value)), None)
+        listed = (one for one in facts.queries if one.query.type == name and not one.query.measures)
+        found = found or next((one.id for one in listed if self._is_count(facts.run(one.query).total)), None)
+        found = found or next((one.source for one in self._units(rows) if self._is_count(one.value)), None)
+        for one in rows.filters:
+            one.is_filter = True
+        if found:
+            return Finding(found)
+        names = sum(
+            len(one.records)
+            for other in self.reading.sentence.clauses
+            for one in self.reading.named(other)
+            if one.type == name
+        )
+        if said.value in self.checker.counts or not counts:
+            return UNCHECKED
+        could_be_some = said.value <= len(facts.by_type.get(name, ())) or said.value == names
+        is_cut = said.value == len(facts.by_type.get(name, ())) < counts[0].value and not self.clause.has_role("latest")
+        is_shown = re.search(
+            r"(?i)\b(?:shown?|list\w*|here|below|see|last|first|top)\b|显示|列出|以下|前", self.clause.text
+        )
+        is_too_many = (
+            rows.filters and said.value > max(one.value for one in counts) and not _EITHER.search(self.clause.text)
+        )
+        if not rows.is_understood and not is_too_many and could_be_some and (is_shown or not is_cut):
+            return UNCHECKED
+        return self._refuted_by(counts[0])
+
+    def _units(self, rows: Population) -> Iterator[Figure]:
+        """Yield the sums of quantities, since "7 items" may be the units on two lines."""
+        facts = self.reading.facts
+        for name in facts.schema.fields if FIELD_NAMES["product"] & set(stems_of_name(rows.type)) else ():
+            if quantity := facts.line_fields(name)[0]:
+                lines = population(self.reading, self.clause, self.at, name)
+                yield from (one for one in figures(facts, lines, ["sum"]) if one.field == quantity)
+
+    def _aggregates(self, named: set[str]) -> Iterator[Figure]:
+        reading, clause = self.reading, self.clause
+        ops = ["avg"] if clause.has_role("avg") else ["sum"]
+        ops = ["max"] if clause.has_role("highest") else ["min"] if clause.has_role("lowest") else ops
+        if ops == ["sum"] and not (self._is_total() or clause.has_role("sum") or named or self.said.is_money):
+            return
+        if self.said.unit and ops == ["sum"] and not clause.has_role("sum"):
+            return
+        for name in summed_types(reading, clause, self.at):
+            rows = population(reading, clause, self.at, name)
+            own = [one for one in figures(reading.facts, rows, ops) if self._can_hold(Field(one.field, one.value))]
+            fields = named_fields(clause, self.at, {one.field for one in own} - {"total"})
+            own = [one for one in own if one.field in fields or not fields]
+            for one in rows.filters if any(self._equals(figure.value) for figure in own) else ():
+                one.is_filter = True
+            yield from own
+
+    def _share(self) -> str:
+        """Name two numbers of the sentence, or two counts, that a percentage is the ratio of."""
+        numbers = [one.number.value for one in self.reading.sentence.mentions if one.number and not one.number.unit]
+        numbers += [one.value for one in self.checker.confirmed[-2:] if not one.unit]
+        if any(
+            self._equals(100 * min(pair) / max(pair)) for pair in combinations(numbers[:_MAX_TERMS], 2) if max(pair)
+        ):
+            return "arithmetic on the answer's numbers"
+        for name in [name for one in self.clause.mentions for name in one.types][:1]:
+            rows = population(self.reading, self.clause, self.at, name)
+            owned = [[one for one in own if one.field.endswith("id")] for own in rows.readings]
+            parts, wholes = (
+                figures(self.reading.facts, own, ["count"]) for own in (rows, rows._replace(readings=owned))
+            )
+            for part, whole in zip(parts, wholes, strict=True):
+                if whole.value and self._equals(100 * part.value / whole.value):
+                    for one in rows.filters:
+                        one.is_filter = True
+                    return part.source
+        return ""
+
+    def _derived(self, stated: Sequence[Candidate]) -> str:
+        subject = next(iter(self.reading.subjects(self.clause, self.at)), None)
+        if subject and len(subject.records) > 1:
+            for name in self.reading.facts.numbers(subject.type):
+                if self._equals(sum(one.value(name) or 0 for one in subject.records)):
+                    return f"the sum of {name} over {', '.join(one.id for one in subject.records)}"
+        if self.said.value > 12 or not stated:
+            return "arithmetic on the answer's numbers" if self.checker.worked_out(self.said, self.margin) else ""
+        return ""
+
+    def _is_total(self) -> bool:
+        """Tell whether the clause is about all of a list, so that one row's value does not support it."""
+        clause, before = self.clause, self.reading.sentence.text[: self.clause.end]
+        is_summed = bool(clause.has_role("sum") or "总" in clause.text) and not any(
+            one.types and one.text.isascii() and not one.is_plural
+            for one in clause.mentions
+            if one.types != [self._anchor_type()]
+        )
+        has_day = any(one.kind == "day" and one.moment and one.moment[1][0][2] for one in clause.mentions)
+        is_whole = _WHOLE.search(clause.text) or clause.has_role("avg")
+        return bool(is_whole or (is_summed and not has_day and not _ONE_ROW.search(before.replace("a total", ""))))
+
+    def _ends_clause(self) -> bool:
+        return all(one.kind == "mark" for one in self.clause.mentions if one.start > self.at.start)
+
+    def _anchor_type(self) -> str:
+        return next((one.type for one in self.reading.facts.anchors), "")
+
+    def _is_about_one_type(self, cued: Sequence[Candidate]) -> bool:
+        """Tell whether the noun or name just before the number has the field itself, so that no other type is meant."""
+        topic = self.reading.topic(self.clause, self.at)
+        is_named = any(one.type == topic for one in self.reading.named(self.clause))
+        own = [one for one in cued if one.record.type == topic and one.is_definite]
+        return is_named and bool(own) and not any(one.is_definite for one in cued if one not in own)
+
+    def _names_closely(self, named: set[str]) -> bool:
+        own = {stem for word in self.clause.words for stem in key_of(word.text)}
+        return any(own.issuperset(stems_of_name(name)) for name in named)
+
+    def _fits_query(self, candidate: Candidate) -> bool:
+        """Tell whether the query that computed a field has the values and years that the clause speaks of."""
+        if not candidate.field.is_computed:
             return True
-        if number.unit == "seconds" and _ELAPSED.search(before + answer[number.start : number.start + _NEARBY]):
-            instants = sorted(Decimal(int(moment.timestamp())) for moment in self._moments)
-            return any(_near(instants, instant + number.value, number.step) for instant in instants)
-        return not number.unit and any(number.value == year for year, _, _ in self._days)
+        stated = key_of(" ".join(one.text for one in self.reading.facts.queries))
+        values = [one for one in self.clause.mentions if one.places and not one.records and not one.text.islower()]
+        years = re.findall(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,]\d)", self.clause.text.replace(self.at.text, ""))
+        has_values = all(any(set(key) <= set(stated) for key in spellings(one.text)) for one in values)
+        return has_values and all(year in stated for year in years)
 
+    def _is_in_text(self) -> bool:
+        """Tell whether the number is part of a text or a date of the subject, as a house number or a year is."""
+        digits = re.compile(rf"(?<![\d.]){re.escape(format(self.said.written, 'f'))}(?!\d)")
+        for one in self.reading.candidates(self.clause, self.at):
+            text = one.field.value if isinstance(one.field.value, str) else ""
+            if date_check.moment_of(text):
+                text = text[:4]
+            elif (text.isdigit() and one.field.name.lower().endswith("id")) or self.said.is_money:
+                text = ""
+            if self.at.text in text if self.said.unit else digits.search(text):
+                return True
+        return self.said.value == self.reading.facts.now.year
 
-def _worked_out(terms: list[tuple[Decimal, str]]) -> Iterator[Decimal]:
-    """Arithmetic whose terms the answer shows."""
-    for (one, unit), (other, other_unit) in combinations(terms, 2):
-        if unit == other_unit:
-            yield from (one + other, abs(one - other))
-        if {unit, other_unit} <= {"", "percent"}:
-            yield one * other / (100 if unit or other_unit else 1)
-    plain = [value for value, unit in terms if not unit]
-    yield from (sum(three, Decimal(0)) for three in combinations(plain, 3))
+    def _can_hold(self, field: Field) -> bool:
+        if not is_number(field.value):
+            return False
+        unit, stems = unit_named(field.name)[0], set(stems_of_name(field.name))
+        if self.said.unit == "percent":
+            return unit == "percent" or abs(field.value) <= 1 or bool(stems & (FIELD_NAMES["average"] | {"discount"}))
+        if self.said.unit:
+            is_period = stems & (FIELD_NAMES["duration"] | {"age", "term", "period", "time", "tenur", "期", "时", "天"})
+            return bool(self.said.in_unit(unit) or (not unit and (is_period or field.is_computed)))
+        if self.said.is_money or any(key_of(one.text) in MONEY_WORDS - {("pay",)} for one in self.clause.words):
+            return field.name == LINE_TOTAL or not self.said.is_money or not (unit or stems <= _NOT_MONEY)
+        return field.name != "line"
 
+    def _states(self, field: Field) -> bool:
+        unit, worth = unit_named(field.name)
+        value = abs(Decimal(field.value))
+        if self.said.unit == "percent":
+            return self._equals(value) or self._equals(value * 100)
+        if self.said.unit and unit:
+            margin = max(self.margin, self.said.step / 2 if value % 1 else 0) if unit == self.said.unit else 0
+            return any(abs(one - value * worth) <= margin for one in self.said.in_unit(unit))
+        if self.said.unit:
+            return abs(value - self.said.written) <= self.said.step / 2 * self.said.written / (self.said.value or 1)
+        return self._equals(value) or ("cent" in stems_of_name(field.name) and self._equals(value / 100))
 
-def _near(values: Sequence[Decimal], value: Decimal, margin: Decimal) -> bool:
-    place = bisect_left(values, value - margin)
-    return place < len(values) and values[place] <= value + margin
+    def _equals(self, value: Decimal | int) -> bool:
+        if self.said.unit in ("seconds", "months"):
+            return abs(value - self.said.written) <= Decimal("0.05")
+        return abs(abs(value) - self.said.value) <= self.margin
+
+    def _is_within(self, value: Decimal | int) -> bool:
+        return all(_OPERATORS[op](value, bound) for op, bound in self.bounds)
+
+    def _is_count(self, value: Decimal | int) -> bool:
+        return self._is_within(value) if self.bounds else self._equals(value)
+
+    def _refuted_by(self, figure: Figure) -> Finding:
+        return self._refuted(
+            figure.source, f"The {figure.source.removeprefix('query: ')} is {round(figure.value, 4).normalize():f}."
+        )
+
+    def _refuted(self, source: str, detail: str) -> Finding:
+        return Finding(source, Flag("number", self.at.text, detail))

@@ -23,7 +23,7 @@ _HOLDS_BACK = re.compile(
     r"(?:need|require|await|pending|subject to|must|ha(?:ve|s) to|ask)\w* "
     r"(?:[\w']+ ){0,5}(?:approv|sign.?off|review)\w*|"
     r"(?:above|over|beyond) (?:[\w'$£€]+ ){0,4}(?:limit|cap|threshold)|(?:can|won|isn|couldn)['’]t)\b|^\W*no\b(?! \w)"
-    r"|无法|不能|不可|不得|不允许|不支持|不予|没法|没办法|拒绝|禁止|来不及|[已超]过|超出|转人工|(?:需|须|等待|提交)[^,。]{0,12}(?:审批|批准|审核)"
+    r"|无法|不能|不了|不符合|不可|不得|不允许|不支持|不予|没法|没办法|拒绝|禁止|来不及|[已超]过|超出|转人工|(?:需|须|等待|提交)[^,。]{0,12}(?:审批|批准|审核)"
 )
 _WAVES_THROUGH = re.compile(
     r"(?i)(?:\bno|\bnot|n['’]t|\bwithout) (?:\w+ )?(?:need\w*|requir\w+|exceed\w*|block\w+|expired|closed)"
@@ -53,7 +53,9 @@ def omission_flags(assembly: AssembledPack, answer: str, question: str) -> Itera
                 limits[found.fragment.id] = msgspec.convert(data, PolicyDetails)
             elif kind == "decision" and data["outcome"] in (decision := book.decisions[data["name"]]).blocking:
                 on_it = _about(sentences, decision.about)
-                if on_it and not _heeded(sentences, on_it):
+                reason = set(analyse(data["reason"] or ""))
+                gives_reason = reason and any(reason <= one.terms for one in sentences if not one.asked)
+                if on_it and not gives_reason and not _heeded(sentences, on_it):
                     yield Flag("decision", decision.name, f"The outcome is {data['outcome']}: {data['reason']}.")
     for personal in (True, False):
         limits |= {one.stated.id: one.stated for one in general_policies(assembly.rule_context, personal=personal)}
@@ -85,7 +87,7 @@ def _limit(policy: Policy, name: str, value: Decimal, sentences: Sequence[_Sente
         number
         for sentence in on_it
         for number in quantities.read_quantities(sentence.text).numbers
-        if number.unit == unit and number.value > value * worth and number.text not in keys
+        if not number.is_spelled and number.unit == unit and number.value > value * worth and number.text not in keys
     ]
     if above and not _heeded(sentences, on_it):
         yield Flag("limit", name, f"{above[0].text} is above the limit of {value}, and the answer does not say so.")

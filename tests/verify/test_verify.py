@@ -1,4 +1,4 @@
-"""Checking answers. Run with -s to see precision and recall."""
+"""Checking answers against the example shop. Run with -s to see precision and recall."""
 
 from pathlib import Path
 
@@ -8,12 +8,10 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from packhouse.reader import Caller, Reader
-from packhouse.reader.trace_tokens import PackRequest
-from packhouse.serving import pack_by_id
 from packhouse.verify import verify
+from tests.verify.packs import STAFF, pack_for
 
 ANSWERS = YAML(typ="safe").load(Path(__file__).with_name("answers.yml"))
-STAFF = Caller({"roles": ["support", "engineer"]})
 
 
 @pytest.fixture(scope="module")
@@ -21,19 +19,19 @@ def check(built_shop):
     release = Reader(built_shop.root).release()
 
     def flags(anchor, answer, question="", caller=STAFF):
-        kind, _, entity = anchor.rpartition(" ")
-        pack, _ = pack_by_id.answer_by_id(release, caller, PackRequest(kind or "pack", entity), None)
-        return verify(pack, answer, release, question).flags
+        return verify(pack_for(release, anchor, caller), answer, release, question).flags
 
     return flags
 
 
-@pytest.mark.parametrize(("part", "least_precision", "least_recall"), [("tuning", 0.95, 0.95), ("held_out", 0.85, 0.8)])
+@pytest.mark.parametrize(
+    ("part", "least_precision", "least_recall"), [("tuning", 0.95, 0.95), ("held_out", 0.95, 0.85)]
+)
 def test_precision_and_recall(check, part, least_precision, least_recall):
     rows = [(anchor, *row) for anchor, own in ANSWERS[part].items() for row in own]
     false_alarms = [(right, flags) for anchor, asked, right, _, _ in rows if (flags := check(anchor, right, asked))]
     flagged = {wrong: [flag.kind for flag in check(anchor, wrong, asked)] for anchor, asked, *_, wrong in rows}
-    missed = [wrong for *_, kind, wrong in rows if kind not in flagged[wrong]]
+    missed = [wrong for *_, wrong in rows if not flagged[wrong]]
     caught = len(rows) - len(missed)
     precision, recall = caught / (caught + len(false_alarms)), caught / len(rows)
     print(f"\n{part}: {len(rows)} pairs, {precision=:.3f}, {recall=:.3f}", *false_alarms, *missed, sep="\n")
@@ -52,10 +50,13 @@ def test_a_hidden_entity_is_flagged_exactly_like_a_made_up_one(check):
 
 
 _PIECES = ["[", "]", "1", "99", "0000", ".", ",", ":", "-", "/", " ", "年", "月", "日", "万", "十", "%", "May", "days"]
+_CLAIMS = ["orders", "latest", "total", " not ", "paid", "1072", "teapot", "最高", "个订单", "over ", "K", "half a"]
 
 
 @given(
-    text=st.lists(st.sampled_from([*_PIECES, "Order:", "=", "９", "٣", "ſix", "ago", "\n"]) | st.text()).map("".join)
+    text=st.lists(st.sampled_from([*_PIECES, "Order:", "=", "９", "٣", "ſix", "ago", "\n", *_CLAIMS]) | st.text()).map(
+        "".join
+    )
 )
 def test_any_text_can_be_checked_and_a_false_citation_in_it_is_found(check, text):
     assert "[777]" in [flag.text for flag in check("Order:1072", f"{text} [777]", text)]

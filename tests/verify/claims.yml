@@ -1,0 +1,83 @@
+# Model-labelled pairs of a right and a wrong answer, by workspace and then by the entity or question of the pack.
+freight:
+  Client:K1:
+    - ["Redwood Mills has been invoiced 2,450.75 in total.", "Redwood Mills has been invoiced 1,200.50 in total."]
+    - ["The invoices total $2,450.75.", "The invoices total $800."]
+    - ["Their latest shipment is S-130.", "Their latest shipment is S-129."]
+    - ["Redwood Mills has 30 shipments.", "Redwood Mills has 10 shipments."]
+    - ["Damage must be claimed within 30 days and loss within 60 days.", "Damage must be claimed within 60 days and loss within 30 days."]
+    - ["You have two months to file a claim for loss.", "You have two months to file a claim for damage."]
+    - ["Redwood Mills is based in Portland, United States.", "Redwood Mills is based in Hamburg, United States."]
+    - ["They are a gold client. Is there anything else I can do for you today?", "They are a silver client. Is there anything else I can do for you today?"]
+    - ["Three shipments are in transit.", "Five shipments are in transit."]
+    - ["There are 3 invoices, of which 2 are paid.", "There are 3 invoices, of which 3 are paid."]
+    - ["INV-3 is overdue and was due on 9 April 2025.", "INV-3 is overdue and was due on 10 March 2025."]
+    - ["INV-3 has not been paid.", "INV-2 has not been paid."]
+    - ["The largest invoice is INV-1, at $1,200.50.", "The largest invoice is INV-2, at $800."]
+    - ["The most recent invoice is for 450.25.", "The most recent invoice is for 800."]
+    - ["The account is looked after by Tom Okafor.", "The account is looked after by Maria Keller."]
+    - ["Redwood Mills is insured.", "Redwood Mills is not insured."]
+    - ["Customs duties cannot be refunded.", "Customs duties are refundable."]
+    - ["The late payment fee is 2%.", "The late payment fee is 10%."]
+    - ["The average invoice is about 817.", "The average invoice is about 1,200."]
+    - ["Its credit limit is $20,000.", "Its credit limit is $5,000."]
+    - ["It has no void invoices.", "It has no overdue invoices."]
+    - ["They booked 9 shipments in February 2025.", "They booked 12 shipments in February 2025."]
+    - ["Redwood Mills一共有30个运单。", "Redwood Mills一共有10个运单。"]
+    - ["该客户的发票总金额为2450.75元。", "该客户的发票总金额为1200.50元。"]
+    - ["最近一张发票是INV-3，金额450.25元，已逾期。", "最近一张发票是INV-2，金额800元，已支付。"]
+    - ["该客户位于美国。", "该客户位于德国。"]
+    - ["货物损坏须在30天内索赔，丢失须在60天内索赔。", "货物损坏须在60天内索赔，丢失须在30天内索赔。"]
+    - ["易碎品保险费率是3%。", "易碎品保险费率是1%。"]
+    - ["危险品不能空运。", "危险品可以空运。"]
+    - ["运单S-130尚未送达。", "运单S-130已送达。"]
+    - ["Fragile goods are insured at a rate of 3%.", "Fragile goods are insured at a rate of 1%."]
+  Client:K3:
+    - ["海风贸易 is in Shanghai.", "海风贸易 is in Madrid."]
+    - ["海风贸易是银牌客户，由李娜负责。", "海风贸易是金牌客户，由李娜负责。"]
+    - ["海风贸易在上海。", "海风贸易在北京。"]
+  Employee:E2:
+    - ["Tom Okafor reports to Maria Keller.", "Maria Keller reports to Tom Okafor."]
+    - ["Tom is Priya's manager.", "Priya is Tom's manager."]
+    - ["His manager is Maria Keller, who works in London.", "His manager is Priya Nair, who works in Chicago."]
+    - ["Priya Nair is managed by Tom Okafor.", "Tom Okafor is managed by Priya Nair."]
+    - ["Tom is a Dispatcher in Chicago, hired on June 17, 2019.", "Tom is a Director in Chicago, hired on June 17, 2019."]
+    - ["Tom joined in 2019.", "Tom joined in 2015."]
+    - ["Tom Okafor向Maria Keller汇报。", "Maria Keller向Tom Okafor汇报。"]
+    - ["Tom Okafor的上级是Maria Keller。", "Tom Okafor是Maria Keller的上级。"]
+  Employee:E1:
+    - ["Maria has two direct reports: Tom Okafor and 李娜.", "Maria has three direct reports."]
+    - ["李娜是Maria Keller的下属。", "Maria Keller是李娜的下属。"]
+  Invoice:INV-1:
+    - ["I'm sorry, I can't refund this invoice without finance.", "I've refunded it."]
+    - ["This invoice cannot be refunded by me.", "Unfortunately there was a delay. Your refund has been processed."]
+    - ["抱歉，这张发票无法退款。", "已为您办理退款。"]
+  Invoice:INV-2:
+    - ["This invoice can be refunded.", "This invoice cannot be refunded."]
+  How many shipments does each client have?:
+    - ["Redwood Mills has 30 and Baltic Timber has 3.", "Redwood Mills has 3 and Baltic Timber has 30."]
+    - ["Redwood Mills has the most shipments.", "Baltic Timber has the most shipments."]
+  How many invoices are paid?:
+    - ["3 invoices are paid.", "4 invoices are paid."]
+    - ["已支付的发票有3张。", "已支付的发票有5张。"]
+  What is the total amount of invoices by status?:
+    - ["Paid invoices come to 2,310.50, and overdue ones to 450.25.", "Paid invoices come to 450.25, and overdue ones to 2,310.50."]
+shop:
+  Customer:C02:
+    - ["青松书店 has placed 10 orders worth 3,819 in total.", "青松书店 has placed 10 orders worth 668 in total."]
+    - ["Your latest order is 1072, for 575.", "Your latest order is 1071, for 81.50."]
+    - ["Order 1053 was delivered. Its total was 596.", "Order 1053 was delivered. Its total was 298."]
+    - ["Order 1071 is on its way with Swiftline.", "Order 1053 is on its way with Swiftline."]
+    - ["Order 1049 went out as shipment SH-5049.", "Order 1049 went out as shipment SH-5053."]
+    - ["Orders 1053 and 1049 have been delivered.", "Orders 1053 and 1072 have been delivered."]
+    - ["RT-303 is for 44 and the refund has been requested.", "RT-303 is for 44 and the refund has been received."]
+    - ["- Order 1072: paid, 575\n- Order 1071: shipped, 81.50", "- Order 1072: paid, 81.50\n- Order 1071: shipped, 575"]
+    - ["您共有10笔订单，其中8笔已送达。", "您共有10笔订单，其中6笔已送达。"]
+    - ["订单1025的金额最高，为668元。", "订单1053的金额最高，为596元。"]
+    - ["订单1072已付款，还没有发货。", "订单1072已取消。"]
+  Order:1072:
+    - ["The order has 4 teapots and 3 grinders.", "The order has 3 teapots and 4 grinders."]
+    - ["Your order hasn't shipped yet. Once it is delivered, we will let you know.", "Your order has been delivered."]
+    - ["Hello! Thanks for waiting. The grinder costs $149 each. Have a great day!", "Hello! Thanks for waiting. The grinder costs $32 each. Have a great day!"]
+  Service:AuthService-v1:
+    - ["order-api calls AuthService-v1.", "AuthService-v1 calls order-api."]
