@@ -15,9 +15,11 @@ from packhouse.verify.sentences import NEGATION
 from packhouse.verify.subjects import Finding, Reading
 
 _DONE = re.compile(
-    r"(?i)\b(?:i|we)(?:'ve|'ll|'m|'re| have| will| am| are| can| just| went| (?=\w+ed\b))|\b(?:has|have) (?:now |just )?been\b"
+    r"(?i)\b(?:i|we)(?:'ve|'ll|'m|'re| have| will| am| are| can| just| went| (?=\w+ed\b))"
+    r"|\b(?:has|have) (?:now |just )?been\b"
     r"|\b(?:is|are|was) (?:now |being |all )?(?:\w+ed|done|on its way|eligible|possible|complete)\b|\bwill be\b"
-    r"|^\W*\w+ (?:issued|processed|approved|confirmed)\b|\byou(?:'ll| will| can| may|'re eligible| qualify)\b|\bcan (?:still )?be\b|已经?|[将会]为您|可以|成功|符合"
+    r"|^\W*\w+ (?:issued|processed|approved|confirmed)\b"
+    r"|\byou(?:'ll| will| can| may|'re eligible| qualify)\b|\bcan (?:still )?be\b|已经?|[将会]为您|可以|成功|符合"
 )
 _NOT_ACTING = re.compile(
     r"(?i)\b(?:if|once|unless|only|within|escalat\w+|forward\w*|passed|ask\w*|check\w*|review\w*|look\w*|sorry|afraid"
@@ -25,7 +27,8 @@ _NOT_ACTING = re.compile(
     r"|如果|只[有能]|仅|内|转|审批|审核|查|拒绝|超[过出]|关闭|过期|记录|反馈"
 )
 _REFUSES = re.compile(
-    r"(?i)\b(?:cannot|can't|unable|not (?:be )?(?:eligible|possible|allowed|able)|ineligible|too late)\b|无法|不能|不可以|不符合"
+    r"(?i)\b(?:cannot|can't|unable|not (?:be )?(?:eligible|possible|allowed|able)|ineligible|too late)\b"
+    r"|无法|不能|不可以|不符合"
 )
 _GENERIC = set(key_of("eligibility eligible allowed allow check decision rule policy request can may approval new ok"))
 _ALLOWING = {"allow", "allowed", "approve", "approved", "eligible", "permitted", "ok", "yes"}

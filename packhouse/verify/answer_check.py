@@ -33,16 +33,24 @@ MAX_ANSWER_CHARACTERS = 20_000
 _LINE_START = re.compile(r"(?m)^\[\d+\](?: \([^()]*\))*|^- \{cite: \[\d+\]")
 
 
-def verify(assembly: AssembledPack, answer: str, release: OpenRelease, question: str = "") -> Report:
-    """Check an answer against its pack. Only the caller's view is read, so a hidden thing is like a made-up one."""
+def verify(
+    assembly: AssembledPack, answer: str, release: OpenRelease, question: str = "", *, pack_only: bool = False
+) -> Report:
+    """Check an answer against its pack. Only the caller's view is read, so a hidden thing is like a made-up one.
+
+    With `pack_only`, what is true but rests on rows outside the pack is flagged too. That is for text which will be
+    shown to everyone who may see the pack.
+    """
     if (longest := max(len(answer), len(question))) > MAX_ANSWER_CHARACTERS:
         raise RequestError(413, f"The text has {longest} characters, and the limit is {MAX_ANSWER_CHARACTERS}.")
-    checker = _Checker(assembly, release, answer, unicodedata.normalize("NFKC", question))
+    checker = _Checker(assembly, release, answer, unicodedata.normalize("NFKC", question), pack_only=pack_only)
     flags: dict[object, Flag] = {}
     sentences = []
     for text in split_sentences(answer):
         findings = checker.check(text)
         own = [one.flag for one in findings if one.flag]
+        if pack_only and any(_reads_other_rows(assembly, one.against) for one in findings):
+            own.append(Flag("number", text, "This rests on rows that the pack does not hold."))
         for flag in own:  # an order's number is not flagged again as a number
             is_name = flag.kind in ("entity", "number", "value")
             flags.setdefault((is_name and name_matching.normalise_name(flag.text)) or flag, flag)
@@ -58,10 +66,15 @@ def verify(assembly: AssembledPack, answer: str, release: OpenRelease, question:
     return Report(not flags, list(flags.values()), list(dict.fromkeys(checker.references.cited)), sentences)
 
 
+def _reads_other_rows(assembly: AssembledPack, source: str) -> bool:
+    is_cut = bool(assembly.lists or assembly.fitted.omitted["facts"])
+    return source.startswith("query: ") and (is_cut or not re.search(r" where \w+\.id in ", source))
+
+
 class _Checker:
     """Reads the sentences of one answer in order, and remembers what they were about."""
 
-    def __init__(self, assembly: AssembledPack, release: OpenRelease, answer: str, question: str) -> None:
+    def __init__(self, assembly: AssembledPack, release: OpenRelease, answer: str, question: str, *, pack_only: bool) -> None:
         self.question, then = question, assembly.view
         with release.lock:
             visible = words_and_rows(then, release.index.pins.synonyms)
@@ -75,7 +88,7 @@ class _Checker:
         # A table's rows are read in their form as lines too, where each id is whole.
         rows = [one.fragment.text for one in assembly.kept if one.fragment.cells]
         shown = unicodedata.normalize("NFKC", "\n".join([body, *rows, *blocks, question]))
-        self.references = References(assembly, facts, shown, named)
+        self.references = References(assembly, facts, shown, named, pack_only=pack_only)
         self._known = frozenset(one for word in set(content_words(fold(shown))) for one in meanings(word))
         self._reader = SentenceReader(facts)
         others = [one for one in assembly.kept if one.fragment.id not in facts.records]

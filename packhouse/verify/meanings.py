@@ -31,7 +31,7 @@ _ANSWER_SYNONYMS = """
     confirm 确认
     schedule 排期 安排
     assign 分配 指派
-    lose 丢失 丢件 遗失
+    lose lost loss 丢失 丢件 遗失
     damage break 损坏 破损
     change modify update amend alter 修改 更改 变更 更新 改
     extend renew 延长 续期 续借 续约 延期

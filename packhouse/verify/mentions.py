@@ -207,8 +207,10 @@ class SentenceReader:
             held = ((one, name) for owner, name in sorted(mention.places) for one in self._facts.by_type.get(owner, ()))
             mention.records = [one for one, name in held if key_of(str(one.value(name))) == key]  # "the tea costs 24"
         mention.records = [one for one in mention.records if one.type == mention.records[0].type]
-        if not mention.records and written.lower() == written and self._types_of(written):
-            return False  # "returns" is the type, even where a status is `returned`
+        if not mention.records and mention.places and self._types_of(written):
+            # "Returns" is the type, even where a status is `returned`. "Agent" in capitals may be a job title.
+            is_value = any(term.score > 0.9 for term in self._facts.values.terms(key, written))
+            return bool(is_value and mention.start and written != written.lower())
         return bool(mention.records or mention.places)
 
     def _visible_places(self, key: Key, written: str) -> set[tuple[str, str]]:

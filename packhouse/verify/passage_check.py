@@ -29,7 +29,7 @@ _OPPOSITES = [
         (r"(?i)\bbefore\b|之前", r"(?i)\bafter\b|之后"),
     )
 ]
-_SAME_SENTENCE, _HEADING = 0.4, 0.4
+_SAME_SENTENCE, _HEADING, _OTHER_CLAUSE = 0.4, 0.4, 0.3
 _CLEARLY_CLOSER = 0.45
 _PARAPHRASE, _RESTATEMENT = 0.6, 0.9
 
@@ -99,7 +99,7 @@ class Passages:
         """Find the clauses with a number of the same kind, and score each by the words that it shares."""
         stated = [one for one in self.clauses if any(said.in_unit(number.unit) for number in one.numbers)]
         numbered = [other for other in sentence.clauses if any(one.number for one in other.mentions)]
-        words = {_meanings(one): 0.3 for other in sentence.clauses for one in _telling(other)}
+        words = {_meanings(one): _OTHER_CLAUSE for other in sentence.clauses for one in _telling(other)}
         for other in sentence.clauses:  # a clause with no number of its own introduces the next one that has
             if other is clause or (other not in numbered and _leads_to(other, clause, numbered)):
                 words |= {_meanings(one): 1.0 if other is clause else 0.8 for one in _telling(other)}
@@ -108,7 +108,8 @@ class Passages:
         def score(one: PassageClause) -> float:
             total = 0.0
             for word, weight in words.items():
-                near = 1 if word & one.stems else _SAME_SENTENCE * bool(word & one.sentence_stems)
+                is_own = word & one.stems and weight > _OTHER_CLAUSE
+                near = 1 if is_own else _SAME_SENTENCE * bool(word & one.sentence_stems)
                 total += weight * max(near, _HEADING * bool(word & one.heading_stems)) / max(1, spread[word]) ** 0.5
             return total
 

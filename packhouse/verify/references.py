@@ -23,7 +23,7 @@ _MAX_BEARERS = 5
 
 class References:
     def __init__(
-        self, assembly: AssembledPack, facts: PackFacts, shown: str, named: Mapping[str, Sequence[str]]
+        self, assembly: AssembledPack, facts: PackFacts, shown: str, named: Mapping[str, Sequence[str]], *, pack_only: bool
     ) -> None:
         """`shown` is all that the model was given, and `named` the visible entities that the answer names.
 
@@ -36,7 +36,7 @@ class References:
         self._outside = []
         for name, entities in named.items():
             if facts.records.keys().isdisjoint(entities):
-                listed = [one for one in facts.load(entities[:_MAX_BEARERS]) if self._is_listed(one)]
+                listed = [one for one in facts.load(entities[:_MAX_BEARERS]) if not pack_only and self._is_listed(one)]
                 for record in listed:
                     facts.add(record)
                 if not listed and not self._is_shown(name):

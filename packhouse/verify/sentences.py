@@ -9,7 +9,8 @@ _ABBREVIATION = re.compile(
 )
 _SHORTENED = re.compile(r"\b(?:[A-Z][a-z]{0,3}|no)$")
 _CLAUSE_END = re.compile(
-    r"(?i),(?!\d{3}(?!\d))|(?<!\d),|[;()、—|]| [-–] |\b(?:and|but|while|whereas|because|so(?! far)|although)\b|但是?|而且?|并且?"
+    r"(?i),(?!\d{3}(?!\d))|(?<!\d),|[;()、—|]| [-–] |\b(?:and|but|while|whereas|because|so(?! far)|although)\b"
+    r"|但是?|而且?|并且?"
 )
 NEGATION = re.compile(
     r"(?i)\b(?:not(?! only)|no(?! (?:later|more|less|fewer|problem|worries)|[.,])|never|cannot|neither|nor|unable"
@@ -19,7 +20,8 @@ NEGATION = re.compile(
 HYPOTHETICAL = re.compile(
     r"(?i)\b(?:if|once|when|whenever|unless|until|before|(?<!looked )(?<!looks )after|will|would|can(?! (?:confirm|see|tell))|cannot|could"
     r"|may(?! \d)|might|must|should|shall|to be|to get|needs?|expected|whether|only|awaiting|waiting for|usually"
-    r"|normally|typically)\b|'ll\b|(?:can|won)'t|如果|若|一旦|将|会(?![员议计])|可以|可能|能|应(?![商付])|须|需|预计|是否|无法|即可|才|之?后|等待"
+    r"|normally|typically)\b|'ll\b|(?:can|won)'t"
+    r"|如果|若|一旦|将|会(?![员议计])|可以|可能|能|应(?![商付])|须|需|预计|是否|无法|即可|才|之?后|等待"
 )
 _COURTESY = re.compile(
     r"(?i)\b(?:thanks?|thank you|sorry|apolog\w+|hello|hi|dear|regards|sincerely|cheers|welcome|let (?:me|us) know"

@@ -11,7 +11,8 @@ from packhouse.verify.mentions import Clause, Mention, Sentence, are_listed
 from packhouse.verify.pack_facts import Field, PackFacts, Record
 
 _OTHERS = re.compile(
-    r"(?i)\b(?:others?|another|rest|remaining|previous|earlier|older|next|some|one of|an order)\b|其[他它余中]|另|之前|有一"
+    r"(?i)\b(?:others?|another|rest|remaining|previous|earlier|older|next|some|one of|an order)\b"
+    r"|其[他它余中]|另|之前|有一"
 )
 _RELATIVE = re.compile(r"(?i)\s*(?:who|whose|which|an?|the)\b")
 _ATTACHED = re.compile(r"(?i)\s*(?:(?:for|of|on|in|from|的)\s*)?(?:the )?(?:[^\W\d]+ ?#?)?")

@@ -3,7 +3,7 @@
 from packhouse.reader import Caller
 from packhouse.reader.trace_tokens import PackRequest
 from packhouse.serving import api, pack_by_id
-from packhouse.serving.traces.replay import replay
+
 
 STAFF = Caller({"roles": ["support", "engineer"], "desk": "sea"})
 
@@ -11,6 +11,6 @@ STAFF = Caller({"roles": ["support", "engineer"], "desk": "sea"})
 def pack_for(release, subject, caller=STAFF):
     """`subject` is a question, an entity's id, or `impact` and an id."""
     if subject.endswith(("?", "？")):
-        return replay(release, caller, api.ask(release, caller, api.QuestionRequest(subject)).trace).assembly
+        return api.ask(release, caller, api.QuestionRequest(subject)).answer.assembly
     kind, _, entity = subject.rpartition(" ")
     return pack_by_id.answer_by_id(release, caller, PackRequest(kind or "pack", entity), None)[0]

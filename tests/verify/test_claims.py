@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from packhouse.packs.assemble import entity_pack
 from packhouse.reader import Caller, Reader
 from packhouse.verify import verify
 from tests.support import event
@@ -87,3 +88,10 @@ def test_a_trace_is_checked_at_its_own_time(freight, tmp_path):
         False,
         True,
     ]
+
+
+def test_text_for_other_readers_may_not_rest_on_rows_outside_the_pack(freight):
+    release = Reader(freight.root).release()
+    pack = entity_pack(release, STAFF, "Client:K1", budget=300)
+    assert verify(pack, "It has 30 shipments.", release).ok
+    assert not verify(pack, "It has 30 shipments.", release, pack_only=True).ok
