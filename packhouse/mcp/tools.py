@@ -168,8 +168,9 @@ def create_server(reader: api.Reader, caller: Callable[[], api.Caller]) -> MCPSe
 
     @server.tool(annotations=_READS)
     def verify_answer(trace: Trace, answer: str, question: str = "") -> CallToolResult:
-        """Check a draft against its pack. It flags made-up citations, entities, numbers and dates, missing required
-        clauses, and limits or decisions that the draft ignores. Mend each flag before you reply."""
+        """Check a draft against its pack. It flags wrong values, relations, counts and citations, missing required
+        clauses, and ignored limits or decisions. Mend each flag before you reply. A sentence whose verdict is
+        `unchecked` was not confirmed."""
         return _result(api.verify_answer(reader.release(), caller(), trace, answer, question))
 
     @server.tool(annotations=_WRITES)

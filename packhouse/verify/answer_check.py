@@ -74,7 +74,9 @@ def _reads_other_rows(assembly: AssembledPack, source: str) -> bool:
 class _Checker:
     """Reads the sentences of one answer in order, and remembers what they were about."""
 
-    def __init__(self, assembly: AssembledPack, release: OpenRelease, answer: str, question: str, *, pack_only: bool) -> None:
+    def __init__(
+        self, assembly: AssembledPack, release: OpenRelease, answer: str, question: str, *, pack_only: bool
+    ) -> None:
         self.question, then = question, assembly.view
         with release.lock:
             visible = words_and_rows(then, release.index.pins.synonyms)

@@ -194,7 +194,7 @@ class SentenceReader:
                 mention.records = keyed if is_exact or len(key) > 1 or not written.isalpha() else []
         if (is_word and not is_code) or re.fullmatch(r"[\d.,]+", written):
             return bool(mention.records)
-        mention.records = list(dict.fromkeys(mention.records or self._names.get(key, ())))
+        mention.records = list(dict.fromkeys(mention.records or self._names.get(key, [])))
         if (len(key) <= _LONGEST_VALUE or key in self._places) and (is_code or not is_empty(written)):
             mention.places = self._places.get(key, set()) | self._visible_places(key, written)
         if not mention.records and not mention.places and key in self._short_names and not self._types_of(written):

@@ -15,7 +15,7 @@ from packhouse.verify.meanings import spellings
 from packhouse.verify.mentions import Clause, Mention
 from packhouse.verify.pack_facts import LINE_TOTAL, Field, is_number
 from packhouse.verify.passage_check import NumberMatch, Passages, is_same_amount
-from packhouse.verify.quantities import Number, read_quantities, unit_named
+from packhouse.verify.quantities import Day, Number, read_quantities, unit_named
 from packhouse.verify.query_check import Figure, Population, counted_type, figures, population, summed_types
 from packhouse.verify.subjects import UNCHECKED, Candidate, Finding, Reading, named_fields
 
@@ -263,6 +263,15 @@ class _NumberClaim:
             for name in self.reading.facts.numbers(subject.type):
                 if self._equals(sum(one.value(name) or 0 for one in subject.records)):
                     return f"the sum of {name} over {', '.join(one.id for one in subject.records)}"
+        shares = [one.value / 100 for one in self.checker.confirmed[-3:] if one.unit == "percent"]
+        for one in self.reading.candidates(self.clause, self.at) if shares and not self.said.unit else ():
+            factors = (factor for share in shares for factor in (share, 1 - share, 1 + share))
+            if (
+                one.is_definite
+                and is_number(one.field.value)
+                and any(self._equals(one.field.value * f) for f in factors)
+            ):
+                return f"{one.source} and a percentage in the answer"
         if self.said.value > 12 or not stated:
             return "arithmetic on the answer's numbers" if self.checker.worked_out(self.said, self.margin) else ""
         return ""
@@ -275,7 +284,7 @@ class _NumberClaim:
             for one in clause.mentions
             if one.types != [self._anchor_type()]
         )
-        has_day = any(one.kind == "day" and one.moment and one.moment[1][0][2] for one in clause.mentions)
+        has_day = any(isinstance(one.moment, Day) and one.moment.readings[0][2] for one in clause.mentions)
         is_whole = _WHOLE.search(clause.text) or clause.has_role("avg")
         return bool(is_whole or (is_summed and not has_day and not _ONE_ROW.search(before.replace("a total", ""))))
 
@@ -347,7 +356,7 @@ class _NumberClaim:
     def _equals(self, value: Decimal | int) -> bool:
         if self.said.unit in ("seconds", "months"):
             return abs(value - self.said.written) <= Decimal("0.05")
-        return abs(abs(value) - self.said.value) <= self.margin
+        return abs(abs(Decimal(value)) - self.said.value) <= self.margin
 
     def _is_within(self, value: Decimal | int) -> bool:
         return all(_OPERATORS[op](value, bound) for op, bound in self.bounds)

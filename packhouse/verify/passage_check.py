@@ -114,8 +114,10 @@ class Passages:
             return total
 
         same = [(score(one), one) for one in stated if any(is_same_amount(said, number) for number in one.numbers)]
-        other = [(score(one), one) for one in stated if not any(is_same_amount(said, number) for number in one.numbers)]
-        best = (max(scored, key=lambda pair: pair[0], default=(-1.0, None)) for scored in (same, other))
+        rivals = [
+            (score(one), one) for one in stated if not any(is_same_amount(said, number) for number in one.numbers)
+        ]
+        best = (max(scored, key=lambda pair: pair[0], default=(-1.0, None)) for scored in (same, rivals))
         return NumberMatch(*next(best), *next(best))
 
     def check_statement(self, sentence: Sentence, clause: Clause) -> Finding | None:

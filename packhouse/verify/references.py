@@ -23,7 +23,13 @@ _MAX_BEARERS = 5
 
 class References:
     def __init__(
-        self, assembly: AssembledPack, facts: PackFacts, shown: str, named: Mapping[str, Sequence[str]], *, pack_only: bool
+        self,
+        assembly: AssembledPack,
+        facts: PackFacts,
+        shown: str,
+        named: Mapping[str, Sequence[str]],
+        *,
+        pack_only: bool,
     ) -> None:
         """`shown` is all that the model was given, and `named` the visible entities that the answer names.
 

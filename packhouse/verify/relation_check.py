@@ -119,6 +119,7 @@ def _check_own_relation(reading: Reading, clause: Clause, name: str, named: list
         starts, ends = (side.records if side else implied for side in sides)
         if not starts or not ends:
             return None
+        pairs: list[tuple[Sequence[Record], Sequence[Record]]]
         pairs = [([one], ends) for one in starts] if sides[0] and _is_list(sides[0]) else [(starts, ends)]
         pairs = [(starts, [one]) for one in ends] if sides[1] and _is_list(sides[1]) else pairs
         source = f"{starts[0].id} {route.steps[0]}"

@@ -13,7 +13,8 @@ _CLAUSE_END = re.compile(
     r"|但是?|而且?|并且?"
 )
 NEGATION = re.compile(
-    r"(?i)\b(?:not(?! only)|no(?! (?:later|more|less|fewer|problem|worries)|[.,])|never|cannot|neither|nor|unable"
+    r"(?i)\b(?:not(?! only)|no(?! (?:later|more|less|fewer|problem|worries)|[.,])"
+    r"|never|cannot|neither|nor|unable"
     r"|yet to|ineligible|prohibited|forbidden|excluded)\b|\bnon(?=-|[a-z]+able)|n't\b"
     r"|不(?![过同错少仅但到足]|超过|低于|晚于|得超过|得少于)|未(?!来)|没|无(?![论线])|并非|禁止"
 )

@@ -18,6 +18,7 @@ _PREDICATE = re.compile(
     r"(?i)(?:\b(?:is|are|was|were|been|be|as|remains?|an?|in|by|via|on|with|got|has|have|not|yet|still|now|already)"
     r"|n't|'s|'re|'ve|[:=]|^\W*)\s*(?:(?:currently|still|now|already|the|not|yet|\w+ly) )*[\"'“‘]?$"
 )
+_HAN_PREDICATE = re.compile(r"[是为在于往到自驻用过任:属].{0,4}$")
 _PRESENT = re.compile(r"(?i)(?:\b(?:is|are|status|still|remains?|currently)\b|状态|目前|仍|还是)")
 _HAPPENED = re.compile(r"(?i)(?:\b(?:was|were|been|has|have|already|is|not|yet|never)|n't) $|(?:已经?|[未没]有?)$")
 _ALL = re.compile(r"(?i)\b(?:all|every|both)\b|全部|都|均|所有")
@@ -41,6 +42,11 @@ def check_value(reading: Reading, clause: Clause, at: Mention) -> Finding | None
     if at.is_filter or (is_ordinary_word and not (_PREDICATE.search(before) or is_labelled)):
         return None
     is_state = any(map(is_status, names))
+    is_translated = all(term.score < 0.9 for term in reading.facts.values.terms(key_of(at.text), at.text))
+    if has_han(at.text) and not is_state:
+        is_label = re.match("[是为:]", clause.after(at))  # 客户经理是... names a role, and states no job title
+        if is_label or ((is_translated or len(at.text) < 2) and not (_HAN_PREDICATE.search(before) or is_labelled)):
+            return None
     is_generic = following and following.types and following.is_plural and following.start - at.end < 2
     if is_generic or (clause.supposes(at) and (is_state or at.text.islower() or has_han(at.text))):
         return None

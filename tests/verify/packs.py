@@ -4,7 +4,6 @@ from packhouse.reader import Caller
 from packhouse.reader.trace_tokens import PackRequest
 from packhouse.serving import api, pack_by_id
 
-
 STAFF = Caller({"roles": ["support", "engineer"], "desk": "sea"})
 
 

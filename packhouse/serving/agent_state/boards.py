@@ -53,7 +53,7 @@ class Board:
             raise RequestError(403, f"Your roles do not post to this topic. {suggest(given.topic, self._writes)}")
         replayed = replay(agent_store.release, agent_store.caller, given.trace)
         sources = replayed.require_sources()
-        report = verify(replayed.assembly, given.text, agent_store.release)
+        report = verify(replayed.assembly, given.text, agent_store.release, pack_only=True)
         if not report.ok:
             flags = " ".join(f"{flag.text}: {flag.detail}" for flag in report.flags)
             raise RequestError(422, f"The milestone does not hold against its pack, so it was not posted. {flags}")
