@@ -19,7 +19,8 @@ NEGATION = re.compile(
     r"|不(?![过同错少仅但到足]|超过|低于|晚于|得超过|得少于)|未(?!来)|没|无(?![论线])|并非|禁止"
 )
 HYPOTHETICAL = re.compile(
-    r"(?i)\b(?:if|once|when|whenever|unless|until|before|(?<!looked )(?<!looks )after|will|would|can(?! (?:confirm|see|tell))|cannot|could"
+    r"(?i)\b(?:if|once|when|whenever|unless|until|before|(?<!looked )(?<!looks )after"
+    r"|will|would|can(?! (?:confirm|see|tell))|cannot|could"
     r"|may(?! \d)|might|must|should|shall|to be|to get|needs?|expected|whether|only|awaiting|waiting for|usually"
     r"|normally|typically)\b|'ll\b|(?:can|won)'t"
     r"|如果|若|一旦|将|会(?![员议计])|可以|可能|能|应(?![商付])|须|需|预计|是否|无法|即可|才|之?后|等待"
