@@ -82,7 +82,11 @@ def divided(amounts: Output, counts: Output, count: int) -> Output:
     pairs = ((amounts.value(place), counts.value(place)) for place in range(count))
     values = [_average(amount, size) if size and amount is not None else None for amount, size in pairs]
     ranks = {value: rank for rank, value in enumerate(sorted({one for one in values if one is not None}))}
-    return Output("number", values.__getitem__, lambda: np.array([ranks.get(one, MISSING) for one in values], np.int64))
+    return Output(
+        "number",
+        values.__getitem__,
+        lambda: np.array([MISSING if one is None else ranks[one] for one in values], np.int64),
+    )
 
 
 def narrowed(output: Output, places: Array) -> Output:

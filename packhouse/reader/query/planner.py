@@ -219,7 +219,7 @@ def _filter(catalog: Catalog, start: str, condition: Condition, clause: str, zon
         raise refuse(f"a value may have at most {LONGEST_VALUE} characters.")
     if path.field == ID and op != "contains":
         for value in values:
-            if ":" in value and (other := ids.type_of(value)) != path.type and other in catalog.fields:
-                raise refuse(f"{condition.field} is the id of a {path.type}, and this is the id of a {other}.")
+            if ":" in value and (named := ids.type_of(value)) != path.type and named in catalog.fields:
+                raise refuse(f"{condition.field} is the id of a {path.type}, and this is the id of a {named}.")
         values = [value if value.startswith(f"{path.type}:") else f"{path.type}:{value}" for value in values]
     return Filter(path, op, values)
