@@ -30,6 +30,9 @@ from packhouse.verify.subjects import UNCHECKED, Finding, Reading, Subject
 from packhouse.verify.value_check import check_value, check_word, unknown_names
 
 MAX_ANSWER_CHARACTERS = 20_000
+_MAX_NUMBERS = 500
+_MAX_IN_SENTENCE = 150
+_TOO_MUCH = f"Not checked: the limits are {_MAX_IN_SENTENCE} words a sentence and {_MAX_NUMBERS} numbers an answer."
 _LINE_START = re.compile(r"(?m)^\[\d+\](?: \([^()]*\))*|^- \{cite: \[\d+\]")
 
 
@@ -102,12 +105,17 @@ class _Checker:
         self._dates = DateChecker("\n".join([given, *(one.fragment.updated_at for one in assembly.kept[:1])]), question)
         self._rulings = rulings(assembly)
         self._earlier: list[Subject] = []
+        self._numbers_read = 0
 
     def check(self, text: str) -> list[Finding]:
         """Give a finding for each claim of a sentence. A courtesy or a question has none, unless it is flagged."""
         prose, flags = self.references.check(unicodedata.normalize("NFKC", text))
         reading = Reading(self._facts, self._reader.read(prose), self._earlier)
         findings = [Finding("", flag) for flag in (*flags, *self.references.unknown_names(prose, reading.sentence))]
+        mentions = reading.sentence.mentions
+        self._numbers_read += sum(one.kind in ("number", "day", "time") for one in mentions)
+        if len(mentions) > _MAX_IN_SENTENCE or self._numbers_read > _MAX_NUMBERS:
+            return [*findings, Finding("", Flag("statement", text[:80], _TOO_MUCH))]
         for clause in reading.sentence.clauses:
             if not (is_question(text) and clause is reading.sentence.clauses[-1]):
                 own = list(self._check_clause(reading, clause))

@@ -77,6 +77,7 @@ class PackFacts:
         self.records: dict[str, Record] = {}
         self.by_type: dict[str, list[Record]] = defaultdict(list)
         self.queries: list[QueryFact] = []
+        self._results: dict[str, Result] = {}
         self._reached: dict[tuple[int, tuple[str, ...]], Array] = {}
         items = {item.fragment.id: data_of(item) for item in assembly.kept}
         results = {name: data for name, data in items.items() if {"query", "rows"} <= data.keys() and ":" in name}
@@ -103,7 +104,9 @@ class PackFacts:
         self.by_type[record.type].append(record)
 
     def run(self, query: Query, start: Sequence[int] | None = None) -> Result:
-        return run(self.snapshot, plan_query(self.schema.catalog, query, self.plan.zone), start)
+        if (key := repr((query, start))) not in self._results:
+            self._results[key] = run(self.snapshot, plan_query(self.schema.catalog, query, self.plan.zone), start)
+        return self._results[key]
 
     def load(self, entities: Iterable[str]) -> list[Record]:
         """Read those of the entities that the caller can see, with every field that the caller may query."""

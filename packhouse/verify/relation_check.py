@@ -20,6 +20,10 @@ _COMPARES = re.compile(
 )
 _PRONOUN = re.compile(r"(?i)\W*(?:it|its|which|that|this|he|she|his|her|who|they|their)\b|\s*[该它这他她其此由]")
 _PERSON = re.compile(r"(?i)\b(?:he|she|him|his|her|it|its|they|them|their|you|your|who|whose)\b|[他她它您你其]")
+_COMPARATIVE = re.compile(
+    r"(?i)(\b(?:larger|bigger|higher|greater|heavier|pricier|more)\b|[高大贵重]于|更?[高大贵重]\W*$)"
+    r"|\b(?:smaller|lower|cheaper|lighter|less)\b|[低小]于|(?:[低小轻]|便宜)\W*$"
+)
 _OWNED = re.compile(r"(?i)\b(?:his|her|their|its|your|my|whose)\s+(?:\w+ )?$|(?:[他她它您你我]的|其)(?:直[接属])?$")
 
 
@@ -28,10 +32,32 @@ def check_relations(reading: Reading, clause: Clause) -> Iterator[Finding]:
     for name in dict.fromkeys(one.type for one in named):
         if finding := _check_own_relation(reading, clause, name, [one for one in named if one.type == name]):
             yield finding
+    yield from _check_comparison(reading, clause, named)
     if not _COMPARES.search(clause.text):
         for place, subject in enumerate(named):
             if subject.mention and (finding := _check_link(reading, clause, subject, subject.mention, named[:place])):
                 yield finding
+
+
+def _check_comparison(reading: Reading, clause: Clause, named: Sequence[Subject]) -> Iterator[Finding]:
+    """Check "A is larger than B" by the number field that the clause names, or by the type's only one."""
+    word = _COMPARATIVE.search(clause.text)
+    if not word or len(named) != 2 or named[0].type != named[1].type or not (at := named[1].mention):
+        return
+    if not re.search("than|比|于", clause.before(at)) or any(one.number for one in clause.mentions):
+        return
+    numbers = set(reading.facts.numbers(named[0].type))
+    prices = {
+        one for one in numbers if "price" in stems_of_name(one) and re.search("cheap|expensive|贵|便宜", clause.text)
+    }
+    is_counting = any(one.is_plural and one.types for one in clause.mentions)
+    if is_counting or len(fields := named_fields(clause, at, numbers) or prices or numbers) != 1:
+        return
+    name, (first, second) = min(fields), (one.records[0] for one in named)
+    if (mine := first.value(name)) is not None and (other := second.value(name)) is not None:
+        is_right = (mine > other if word[1] else mine < other) != clause.denies(at)
+        flag = Flag("relation", clause.text.strip(), f"{first.id} has {name}={mine}, and {second.id} has {other}.")
+        yield Finding(f"{first.id} and {second.id} {name}", None if is_right else flag)
 
 
 def _check_link(

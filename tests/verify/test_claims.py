@@ -21,7 +21,7 @@ KNOWN_MISSES = {
 }
 PAIRS = [
     (workspace, subject, *row[:2])
-    for name in ("claims", "varied", "prose")
+    for name in ("claims", "varied", "everyday", "prose")
     for workspace, packs in YAML(typ="safe").load(Path(__file__).with_name(f"{name}.yml")).items()
     for subject, rows in packs.items()
     for row in rows
@@ -95,3 +95,7 @@ def test_text_for_other_readers_may_not_rest_on_rows_outside_the_pack(freight):
     pack = entity_pack(release, STAFF, "Client:K1", budget=300)
     assert verify(pack, "It has 30 shipments.", release).ok
     assert not verify(pack, "It has 30 shipments.", release, pack_only=True).ok
+
+
+def test_a_sentence_too_long_to_check_does_not_pass(check):
+    assert check("Client:K1", "30 " * 200).flags[0].detail.startswith("Not checked")
