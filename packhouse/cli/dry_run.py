@@ -53,7 +53,7 @@ def plan(
 ) -> None:
     """Build without publishing, and show what would change.
 
-    Exits with 1 if the build would be refused, and with 3 if a caller gains access or a decision flips.
+    Exits with 1 if the build would be refused, and with 3 if a caller gains access, a rule changes or a decision flips.
     """
     from packhouse.config import Workspace
     from packhouse.pipeline.dry_run.plan_change import plan_change
@@ -72,6 +72,7 @@ def _describe(change: "PlannedChange") -> list[str]:
         "Schema": change.schema,
         "Becomes visible": [*(_access(one) for one in change.gained_access), *change.access_settings],
         "No longer visible": [_access(one) for one in change.lost_access],
+        "Rules": change.rules,
         "Decisions that flip, asked with no inputs": [flip.describe() for flip in change.flips],
     }
     lines = [f"Compared with {change.compared_with}." if change.compared_with else "No release is live: all is new."]
@@ -88,7 +89,7 @@ def _describe(change: "PlannedChange") -> list[str]:
         lines.append("Packs: none compared, since this caller can see no entity. Pass a caller with --claim.")
     for pack in change.packs:
         lines += [f"  {pack.entity}", *(f"    {line}" for line in pack.diff())]
-    verdict = "Review this: a caller gains access, or a decision flips." if change.needs_review else "No review needed."
+    verdict = "Review the changes to access or rules." if change.needs_review else "No review needed."
     return [*lines, f"Nothing was published. {verdict}"]
 
 

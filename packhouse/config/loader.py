@@ -27,6 +27,9 @@ _SLIPS = {
 """Advice for common YAML mistakes, by the pattern of the line that failed to parse."""
 
 
+_MISTYPED_DEFAULT = re.compile(r"\$\{(\w+)(?::(?!-)|-)[^}]*\}")
+_NUMBER_OR_BOOLEAN = r"-?\d+(?:\.\d+)?|true|false"
+_TYPED_DEFAULT = re.compile(rf"\$\{{\w+:-(?:{_NUMBER_OR_BOOLEAN})\}}")
 _STAND_IN_ADDRESSES = {"journal": "postgresql://host/database", "store": "s3://bucket/folder", "neo4j": "neo4j://host"}
 """For a `url` that is a variable which is not set, by the key above it. Any other `url` is a web address."""
 
@@ -81,6 +84,14 @@ def _expand(value: Any, document: Any, path: KeyPath, unset: Unset | None) -> An
         return [_expand(item, document, (*path, index), unset) for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
+    if mistyped := _MISTYPED_DEFAULT.search(value):
+        raise ConfigError(f"{_place(document, path)}: write a default after :- as in ${{{mistyped[1]}:-DEFAULT}}.")
+    if path[0] == "policies" and path[-1] == "value" and _TYPED_DEFAULT.fullmatch(value):
+        if not re.fullmatch(_NUMBER_OR_BOOLEAN, given := expand_variables(value)):
+            raise ConfigError(
+                f"{_place(document, path)}: the variable must hold a number or a boolean, as its default does."
+            )
+        return YAML().load(given)
     if not (names := unset_variables(value)):
         return expand_variables(value)
     if unset is None:

@@ -41,6 +41,8 @@ class ChangedPack(msgspec.Struct):
 
 
 class PlannedChange(msgspec.Struct, kw_only=True):
+    """What a build would change, as `packhouse plan` prints it."""
+
     compared_with: str | None
     """A release or a file. None where nothing is published, so that everything is new."""
     refused: list[str] = []
@@ -53,6 +55,8 @@ class PlannedChange(msgspec.Struct, kw_only=True):
     lost_access: list[AccessChange] = []
     access_settings: list[str] = []
     """Changes to `mask` and `access.clearances`, which can show more with no change to a rule."""
+    rules: list[str] = []
+    """Changes to decisions and policies. One that reads `inputs` can matter although nothing flips."""
     flips: list[decision_diff.ChangedDecision] = []
     not_asked: list[str] = []
     """The entitlements that an OPA server decides, so that `flips` says nothing of them."""
@@ -62,7 +66,7 @@ class PlannedChange(msgspec.Struct, kw_only=True):
 
     @property
     def needs_review(self) -> bool:
-        return bool(self.gained_access or self.access_settings or self.flips)
+        return bool(self.gained_access or self.access_settings or self.rules or self.flips)
 
 
 def plan_change(
@@ -141,7 +145,7 @@ def _build(
 def _compare(before: ReleaseSummary, after: ReleaseSummary, change: PlannedChange, *, every_pack: bool) -> None:
     assert after.plan
     plans = [plan for plan in (before.plan, after.plan) if plan]
-    change.schema = _schema_changes(before.schema, after.schema)
+    change.schema, change.rules = _differences(before.schema, after.schema), _differences(before.rules, after.rules)
     written = {label for plan in plans for rule in plan.stated_rules.values() for label in (*rule.any, *rule.all)}
     written |= {label for plan in plans for rule in plan.always for label in rule.all}
     change.gained_access = gained_access(before.visibility, after.visibility, written)
@@ -159,7 +163,7 @@ def _compare(before: ReleaseSummary, after: ReleaseSummary, change: PlannedChang
     change.packs_compared, change.packs_changed = len(compared), len(changed)
 
 
-def _schema_changes(before: dict[str, str], after: dict[str, str]) -> list[str]:
+def _differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
     lines = []
     for name in before | after:
         old, new = before.get(name), after.get(name)

@@ -91,6 +91,7 @@ def test_an_edit_shows_its_schema_access_decisions_and_packs_and_publishes_nothi
     assert [(flip["before"], flip["after"], flip["examples"]) for flip in change["flips"]] == [
         ("blocked", "allowed", ["Order:o2"])
     ]
+    assert change["rules"] == ["~ policy refund_cap from 2024-01-01T00:00:00Z: 50 -> 80"]
     (pack,) = change["packs"]
     assert ["Leeds" in pack["before"], "Leeds" in pack["after"], "gold" in pack["after"]] == [True, False, True]
     assert "555-01" not in result.output
@@ -106,10 +107,11 @@ def test_a_build_that_would_be_refused_exits_with_1(site):
 
 
 def test_a_fresh_checkout_compares_two_files_and_can_still_be_built(tmp_path):
-    edited = CONFIG.replace("    restricted: {phone: {any: [roles:admin]}}\n", "")
+    edited = CONFIG.replace("    restricted: {phone: {any: [roles:admin]}}\n", "").replace("<= policy", "< policy")
     site = Site(tmp_path, edited, FILES | {"base.yml": CONFIG})
     result = site.cli("plan", "--against", str(tmp_path / "base.yml"))
     assert result.exit_code == 3, result.output
     assert "Becomes visible:\n  Person.phone (2) to roles:support\nNo longer visible: none" in result.output
+    assert "rule 1: allowed when entity.total <= policy.refund_cap -> allowed when entity.total < " in result.output
     assert not site.state.pointer.exists()
     assert site.build().release == "r000001"

@@ -42,6 +42,7 @@ def test_it_needs_no_variable_and_no_data_and_writes_nothing(tmp_path):
         ("from orders", "from ordres", "ordres"),
         ("select * from", "select * form", "large"),
         ("entity.total < 9", "entity.total < ", "refund"),
+        ("${T_FOLDER}", "${T_FOLDER:data}", "as in ${T_FOLDER:-DEFAULT}"),
         ("table: orders", "tabel: orders", "tabel"),
         ("${T_ZONE:-Asia/Shanghai}", "${T_ZONE}", "write ${T_ZONE:-DEFAULT}"),
     ],
@@ -62,3 +63,12 @@ def test_a_default_replaces_a_variable_that_is_unset_or_empty(tmp_path, monkeypa
         monkeypatch.setenv("T_NAME", given)
     Site(tmp_path, 'access: {default: everyone}\nname: "${T_NAME:-a:-b}${T_OTHER:-}"')
     assert Workspace.open(tmp_path).config.name == expected
+
+
+def test_a_policys_value_has_the_type_of_its_default(tmp_path, monkeypatch):
+    site = Site(tmp_path, 'access: {default: everyone}\npolicies: [{name: cap, value: "${T_CAP:-9}"}]')
+    assert site.workspace().config.policies[0].value == 9
+    monkeypatch.setenv("T_CAP", "12.5")
+    assert site.workspace().config.policies[0].value == 12.5
+    monkeypatch.setenv("T_CAP", "twelve")
+    assert "must hold a number" in site.cli("validate").output
