@@ -299,7 +299,8 @@ def _caller_of(live: OpenRelease, trace_token: TraceToken) -> Caller:
 def _row(live: OpenRelease, trace_token: TraceToken, query: str, key: str) -> Any:
     """Read a trace's row from the journal, waiting briefly in case another worker is still writing it."""
     live.journal.ensure("traces", trace_writer.SCHEMA)
-    deadline = min(trace_token.issued_at, times.now()) + _IN_FLIGHT
+    # A trace is dated when its question began, so the row of a slow question may come after `_IN_FLIGHT`.
+    deadline = max(min(trace_token.issued_at, times.now()) + _IN_FLIGHT, times.now() + _IN_FLIGHT // 50)
     while not (rows := live.journal.query(query, key)):
         if times.now() > deadline:
             raise RequestError(410, "This trace is no longer kept.")
