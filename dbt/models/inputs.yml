@@ -34,6 +34,8 @@ sources:
         description: The live events that have been folded in, as they were admitted.
       - name: extracts
         description: For each source and build clock, when the extract that the build read was made.
+      - name: type_extracts
+        description: The same for each type whose query reads several tables, by the tables of its key and of each column.
       - name: empty_rates
         description: For each of the last builds, how many entities lacked each field, reference or any edge.
   - name: amended

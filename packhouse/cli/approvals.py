@@ -49,9 +49,13 @@ def approve(
     from packhouse.config import Workspace
     from packhouse.pipeline.approval import approve
     from packhouse.pipeline.approval.review import review as show
+    from packhouse.pipeline.runner.build import require_later_clock
+    from packhouse.release.manifest import read_pointer
 
     workspace, outcome = Workspace.open(root), None
     clock = options.parse_time(at, workspace.config.zone)
+    if clock is not None:
+        require_later_clock(clock, read_pointer(workspace.state))
     review = show(workspace, names, claims or workspace.config.gates.claims, canary=bool(percent))
     options.print_lines(_shown(review) or ["Nothing waits for approval."], err=as_json)
     if review.proposals and not dry_run:

@@ -32,6 +32,8 @@ class Origin(msgspec.Struct, frozen=True):
     ttl: int | None
     inputs: tuple[str, ...]
     """The sources that it is made from."""
+    overlaps: tuple[str, ...] = ()
+    """The other sources that read some of the same rows, from the same file or table."""
 
     def freshness(self, age: int) -> float:
         return self.base_freshness * exp(-self.decay_per_hour * age / HOUR) if age > 0 else self.base_freshness

@@ -2,10 +2,11 @@ with versions as (
     select * from {{ ref('served_entities') }}
 ),
 
+-- A row that is gone has no type here, so that it is dated by its whole source: any table of a join can remove it.
 delivered as (
-    select id, source, valid_from as clock, record, updated_at from versions
+    select id, split_part(id, ':', 1) as type, source, valid_from as clock, record, updated_at from versions
     union all
-    select id, source, valid_to, null, null
+    select id, null, source, valid_to, null, null
     from versions
     where valid_to < {{ forever() }} and (id, valid_to) not in (select (id, valid_from) from versions)
 ),
@@ -36,8 +37,10 @@ select
         when id not in (from still_named) then retracted_at
         when record is null then coalesce(retracted_at, first_retracted_at)
     end as retracted_at,
-    extracted_at
+    coalesce(row_extracted_at, extracted_at) as extracted_at,
+    column_extracts
 from delivered
 left join {{ source('history', 'extracts') }} using (source, clock)
+left join {{ source('history', 'type_extracts') }} using (type, clock)
 left join {{ source('inputs', 'retractions') }} using (source, clock)
 left join retracted_builds using (clock)

@@ -1,13 +1,16 @@
 """Finds what identifies a row, and which other records hold that too, before an erasure deletes it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 
 from packhouse.core import ids, name_matching
 from packhouse.core.decimal_json import Record, decode_record, encode
 from packhouse.pipeline.erasure.contacts import Contact, ContactSearch, contacts_in
 from packhouse.pipeline.model.warehouse import Connection
 from packhouse.reader.journal.journal import Journal
-from packhouse.reader.live.history_types import LiveChange, decode_change
+from packhouse.reader.live.history_types import Edge, LiveChange, decode_change, stamp
+from packhouse.reader.live.row_mapping import edge_of
 from packhouse.release.plan import Plan
 
 _TEXTS = """
@@ -78,9 +81,28 @@ class RelatedData:
 
     def linked_ids(self) -> set[str]:
         """Return the ids that have or had an edge to an erased id."""
-        live = (change.entities for change in self._changes)
+        live: Iterator[Sequence[str]] = (change.entities for change in self._changes)
+        live = chain(live, ((edge.start, edge.end) for edge in self._edges_set_live()))
         linked = {entity for entities in live if not set(entities).isdisjoint(self._erased) for entity in entities}
         return linked.union(self._column(_LINKED, self._erased)).difference(self._erased)
+
+    def _edges_set_live(self) -> Iterator[Edge]:
+        """Yield the edges that live events made by setting a column, such as `customer_id`. No snapshot has them."""
+        updates: dict[str, list[Record]] = defaultdict(list)
+        for change in sorted(self._changes, key=stamp):
+            if change.set and self._plan.own_relations.get(ids.type_of(change.entity)):
+                updates[change.entity].append(change.set)
+        if not updates:
+            return
+        # An event may set only part of a key with several columns. The rest is in the row, or in an earlier event.
+        rows: list[tuple[str, Record]] = [(entity, {}) for entity in updates]
+        stored = self._rows("select id, record from entity_versions where id in (select unnest(?))", list(updates))
+        for entity, row in chain(rows, ((entity, decode_record(text)) for entity, text in stored)):
+            plan = self._plan.types[ids.type_of(entity)]
+            row.update(zip(plan.key, ids.key_parts(entity, len(plan.key)), strict=False))
+            for fields in updates[entity]:
+                row.update(fields)
+                yield from filter(None, (edge_of(relation, row) for relation in self._plan.own_relations[plan.name]))
 
     def other_texts(self) -> tuple[set[str], set[str]]:
         """Return two sets of other entities and documents: those that hold one of the names, and

@@ -1,6 +1,6 @@
 """Finding the other entities and the documents that are made from an entity's source row.
 
-An erasure cannot be undone, so a match must be certain: the same values in the same columns of the same source.
+An erasure cannot be undone, so a match must be certain: the same values in the same columns of the same file or table.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from sqlglot.lineage import lineage
 
 from packhouse.config.schema import Config
 from packhouse.core import ids
+from packhouse.core.headers import normalise_header
 from packhouse.pipeline.land.nested_sources import name_in_child
 from packhouse.release.plan import Plan, TypePlan
 
@@ -53,8 +54,10 @@ def same_row(config: Config, plan: Plan, identifier: str, read_rows: ReadRows) -
     own_key, own_type = keys.pop(own), plan.types.get(ids.type_of(identifier))
     values = dict(zip(own_key, ids.key_parts(f":{identifier.removeprefix(own)}", len(own_key)), strict=False))
     upstream = [source for source in plan.kinds if keyed[own][0] in plan.made_from(source)]
+    upstream += [other for source in upstream for other in plan.origins[source].overlaps]
     related = {made for source in upstream for made in plan.made_from(source)}
-    for prefix, key in keys.items():
+    for prefix, columns in keys.items():
+        key = [_as_read_by(plan, own_key, column) for column in columns]
         if len(values) == len(own_key) and sorted(key) == sorted(own_key):
             row = {str(place): values[column] for place, column in enumerate(key)}
             (found.ids if own_type else found.shared).append(prefix + _key_of(list(row), row))
@@ -68,6 +71,14 @@ def same_row(config: Config, plan: Plan, identifier: str, read_rows: ReadRows) -
         if (shape := plan.types.get(ids.type_of(entity))) and shape.source:
             _add_nested_rows(config, keyed, shape, entity, read_rows, found)
     return found
+
+
+def _as_read_by(plan: Plan, own_key: list[Column], column: Column) -> Column:
+    """Name a column as the source of `own_key` does, if that source reads the same file or table."""
+    source, name = column
+    sources = (own for own, _ in own_key if source in plan.origins[own].overlaps)
+    same = ((own, other) for own in sources for other in plan.kinds[own])
+    return next((one for one in same if normalise_header(one[1]) == normalise_header(name)), column)
 
 
 def _add_nested_rows(

@@ -95,8 +95,10 @@ def read_times(raw: RawTable, column: RawColumn, required_by: str | None) -> str
             return None
         # The order that holds for the most rows is the one that was meant.
         unread = (f"{text} in (select text from {spellings} where {order} is null)" for order in orders)
+        has_dates = raw.fetch_one(f"select 1 from {spellings} where coalesce({', '.join(orders)}) is not null limit 1")
+        like = " like those around it" if has_dates else ""
         raise DataError(
-            f"{raw.cite(column, max(unread, key=raw.first))} is not a date or a time like those around it, "
+            f"{raw.cite(column, max(unread, key=raw.first))} is not a date or a time{like}, "
             f"and {required_by} needs one. Write it as 2024-01-31 or 2024-01-31 15:04:05+01:00, or check "
             f"`{job.setting('date_order')}`. For Unix times, give the type epoch_seconds or epoch_ms in "
             f"`{job.setting('types')}`. Any other spelling, or a spreadsheet's day number, needs a sql source."

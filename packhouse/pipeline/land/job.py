@@ -43,6 +43,8 @@ class LandJob:
     """The normalised names of the columns to land, or None for all."""
     line_breaks: dict[str, bool] = field(default_factory=dict)
     """For the digest of each file's name in the last delivery: whether the file ended in a line break."""
+    unverified_files: frozenset[str] = frozenset()
+    """The files that have changed since a build which did not record how they ended."""
     kept: dict[str, str] = field(default_factory=dict)
     """Of a nested source: the parent's columns to copy, each with its name here."""
     split_columns: list[str] = field(default_factory=list)

@@ -42,7 +42,7 @@ def may_be_in_table(file: Path) -> bool:
 
 def refuse_table_files(root: Path, source: str, files: Iterable[Path]) -> None:
     """Refuse data files that belong to a lake table, whichever of its folders the glob starts in."""
-    data = {file.parent for file in files if may_be_in_table(file)}
+    data = {one.parent for file in files if may_be_in_table(file) for one in (file, (root / file).resolve())}
     for folder in sorted({above for own in data for above in (root / own / "file").resolve().parents}):
         if kind := format_of(folder):
             shown = folder.relative_to(root) if folder.is_relative_to(root) else folder

@@ -27,6 +27,8 @@ class LandedSource(msgspec.Struct, frozen=True):
     """For a sql source: those that decide only the order of the rows, or how often a row is repeated."""
     inputs: list[str] = []
     """Of a sql or nested source: the sources that it reads."""
+    overlaps: list[str] = []
+    """The other sources that read some of the same rows, from the same file or table."""
     kept: dict[str, str] = {}
     """Of a nested source: the parent's columns that it has a copy of, each with its name here."""
     warnings: list[str] = []

@@ -54,7 +54,7 @@ def read_numbers(raw: RawTable, column: RawColumn, declared: str | None) -> str 
             return None
         wrong = max((column.does_not_fit(column.matches(_pattern(mark, True))) for mark in marks), key=raw.first)
         raise DataError(
-            f"{raw.cite(column, wrong)} is not a number like those around it. Mend it, or change "
+            f"{raw.cite(column, wrong)} is not a number, but the column has the type {declared}. Mend it, or change "
             f"`{job.setting('types')}` or `{job.setting('decimal')}`."
         )
     if not declared and len(marks) > 1 and _holds_codes(raw, column):

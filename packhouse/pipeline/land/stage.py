@@ -1,7 +1,10 @@
 """Decides which sources to read and in what order, and keeps the folder of landed files consistent."""
 
+import dataclasses
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +14,7 @@ from packhouse.config.sources import Provenance
 from packhouse.core.files import digest, load_cached, remove_all_but, save_cached
 from packhouse.core.headers import normalise_header
 from packhouse.errors import DataError, PackhouseError
-from packhouse.pipeline.land import file_fingerprints, line_breaks, nested_sources, used_columns
+from packhouse.pipeline.land import file_fingerprints, line_breaks, nested_sources, overlaps, used_columns
 from packhouse.pipeline.land.database_snapshot import DatabaseSnapshot, group_by_database
 from packhouse.pipeline.land.decision_selection import select_decisions
 from packhouse.pipeline.land.file_fingerprints import Fingerprint
@@ -41,21 +44,24 @@ def land(workspace: Workspace, *, hide_values: bool = False) -> dict[str, Landed
     steps = {name: replace(step, hide_values=step.hide_values or hide_values) for name, step in steps.items()}
     endings = line_breaks.load_line_breaks(workspace.state)
     jobs = {name: _job(workspace, name, step, endings.get(name, {})) for name, step in steps.items()}
+    with _explained(*jobs):
+        jobs = overlaps.with_rule_columns(jobs)
     landed: dict[str, LandedSource] = {}
+    places: dict[str, overlaps.Places] = {}
+    unrecorded = line_breaks.built_without_record(workspace, endings)
     new_columns = NewColumns(workspace, {name: step.inputs for name, step in steps.items()})
 
     def task(name: str) -> _Task:
         job, step = jobs[name], steps[name]
         if job.source.journal and (pointer := read_pointer(workspace.state)) and pointer.restore_to is not None:
             step = replace(step, volatile=False)  # like live events, decisions must not end a rollback
-        return _Task(job, step, new_columns.inputs_without_held(name, landed), folder)
+        return _Task(job, step, new_columns.inputs_without_held(name, landed), folder, unrecorded.get(name))
 
     def refresh(names: list[str]) -> dict[str, LandedSource]:
-        try:
-            return _refresh([task(name) for name in names])
-        except OSError as error:
-            named = ", ".join(map(repr, names))
-            raise PackhouseError(f"Source {named} could not be landed: {error}. Mend that and build again.") from error
+        with _explained(*names):
+            found = _refresh(tasks := [task(name) for name in names])
+            places.update({one.job.name: overlaps.places_of(one.job, one.files) for one in tasks})
+            return found
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         for group in pool.map(
@@ -68,11 +74,23 @@ def land(workspace: Workspace, *, hide_values: bool = False) -> dict[str, Landed
         landed |= {} if name in landed else refresh([name])
     line_breaks.save_line_breaks(workspace.state, endings, landed)
     marked = new_columns.mark_held_columns({name: landed[name] for name in steps})
+    marked = {
+        name: replace(one, overlaps=overlaps.overlapping(name, jobs, places, landed)) for name, one in marked.items()
+    }
     files = (Path(one.file).name for one in (*landed.values(), *marked.values()))
     remove_all_but(folder, {"plan.json", *map(_receipt_name, landed), *files})
     if (copies := workspace.state.landed / _COPIES).is_dir():
         remove_all_but(copies, {job.copies.name for job in jobs.values() if job.source.location})
     return marked
+
+
+@contextmanager
+def _explained(*names: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        named = ", ".join(map(repr, names))
+        raise PackhouseError(f"Source {named} could not be landed: {error}. Mend that and build again.") from error
 
 
 def _plan(workspace: Workspace, path: Path) -> LandPlan:
@@ -134,14 +152,20 @@ def _receipt_name(name: str) -> str:
 class _Task:
     """The landing of one source, with the record of its previous landing."""
 
-    def __init__(self, job: LandJob, step: SourceStep, inputs: list[LandedSource], folder: Path) -> None:
+    def __init__(
+        self, job: LandJob, step: SourceStep, inputs: list[LandedSource], folder: Path, unrecorded_at: int | None
+    ) -> None:
+        """`unrecorded_at` is when the source was last built, in nanoseconds, if that build recorded no line breaks."""
+        self._unrecorded_at = unrecorded_at
         self.job, self._step, self._inputs, self._folder = job, step, inputs, folder
         self._receipt = folder / _receipt_name(job.name)
         self._old = load_cached(self._receipt, LandingRecord)
         self._recipe = digest(
             job.source.model_dump_json(exclude=_NOT_ABOUT_READING),
             repr([VERSION, job.timezone, sorted({(use.column, use.role) for use in job.uses}), job.passed_keys]),
-            repr([job.restricted, job.hide_values, step.columns]),  # stored warnings may quote values
+            repr(
+                [job.restricted, job.hide_values, job.columns and sorted(job.columns)]
+            ),  # stored warnings may quote values
             *(f"{one.name}:{one.digest}:{one.arranged_by}:{list(one.columns)}" for one in inputs),
             repr([job.kept, job.split_columns]),
             *([repr(job.decisions)] if job.decisions else []),
@@ -175,12 +199,22 @@ class _Task:
 
         log.info("Landing %s", self.job.name)
         previous = self._old.landed if self._old else None
+        job = dataclasses.replace(self.job, unverified_files=self._unverified_files())
         try:
-            landed = land_source.land_source(self.job, self.files, self._inputs, previous, self._folder, snapshot)
+            landed = land_source.land_source(job, self.files, self._inputs, previous, self._folder, snapshot)
         except FileNotFoundError:
             raise DataError(f"{self.job.at()}: a file went missing while it was read. Build again.") from None
         log.info("Landed %s: %s rows", self.job.name, f"{landed.rows:,}")
         return landed
+
+    def _unverified_files(self) -> frozenset[str]:
+        """Return the files that have changed since a build which did not record how they ended."""
+        if self._unrecorded_at is None:
+            return frozenset()
+        if not self._old:  # the landed copies are deleted after an erasure
+            return frozenset(file for file, one in self.stamps.items() if one.status[1] > self._unrecorded_at)
+        known = {one.digest for one in self._old.stamps.values()}
+        return frozenset(file for file, one in self.stamps.items() if one.digest not in known)
 
     def record(self, landed: LandedSource, taken: dict[str, Fingerprint]) -> None:
         """Save the record that lets the next build skip this source."""

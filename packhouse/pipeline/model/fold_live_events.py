@@ -26,7 +26,8 @@ def histories_query(entities: str) -> str:
         with delivered as (
             select id, string_agg(concat('[', clock, ',', coalesce(record, 'null'), ',',
                 coalesce(updated_at::varchar, 'null'), ',', coalesce(retracted_at::varchar, 'null'),
-                ',' || nullif(extracted_at, clock), ']')) as deliveries
+                coalesce(',' || extracted_at || ',' || column_extracts, ',' || nullif(extracted_at, clock)),
+                ']')) as deliveries
             from deliveries group by id
         ),
         changed as (

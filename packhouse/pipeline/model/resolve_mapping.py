@@ -65,7 +65,8 @@ class _Planner:
         )
         stated = {".".join(map(str, path)): rule for rule, path in cross_checks.all_access_rules(config)}
         origins = {LIVE: _origin(Provenance(), [])}
-        origins |= {name: _origin(source, self.landed[name].inputs) for name, source in config.sources.items()}
+        for name, source in config.sources.items():
+            origins[name] = _origin(source, self.landed[name].inputs, tuple(self.landed[name].overlaps))
         for name, collection in config.documents.items():
             origins[f"doc:{name}"] = _origin(config.provenance(name), [collection.source] if collection.source else [])
         return Plan(
@@ -298,9 +299,9 @@ def _end(end: graph.RelationEnd) -> RelationEnd:
     return RelationEnd(graph.type_of(end), graph.key_of(end))
 
 
-def _origin(given: Provenance, inputs: list[str]) -> Origin:
+def _origin(given: Provenance, inputs: list[str], overlaps: tuple[str, ...] = ()) -> Origin:
     ttl = times.duration_micros(given.ttl) if given.ttl else None
-    return Origin(given.trust, given.base_freshness, given.decay_per_hour, ttl, tuple(inputs))
+    return Origin(given.trust, given.base_freshness, given.decay_per_hour, ttl, tuple(inputs), overlaps)
 
 
 def _kind(sql_type: str) -> Kind:

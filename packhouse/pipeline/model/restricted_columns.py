@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -55,23 +54,29 @@ def passed_on(
     return copied_columns.copied_columns(sql, result, inputs, landed[source], unmixed=unmixed, joined=joined)
 
 
-def same_table(config: Config, landed: Mapping[str, LandedSource], source: str) -> dict[str, dict[str, str]]:
+def same_table(landed: Mapping[str, LandedSource], source: str) -> dict[str, dict[str, str]]:
     """Find the other sources that read the same file or table, each with its names for the columns of `source`."""
-
-    def place(name: str) -> object:
-        one = config.sources[name]
-        return one.location and PurePath(one.location), one.url, one.python, one.table and normalise_header(one.table)
-
     found = {}
-    if config.sources[source].origin in ("path", "delta", "iceberg", "url", "python"):
-        for other in (name for name in config.sources if name != source and place(name) == place(source)):
-            theirs = {normalise_header(column): column for column in landed[other].columns}
-            found[other] = {
-                column: theirs[normalise_header(column)]
-                for column in landed[source].columns
-                if normalise_header(column) in theirs
-            }
+    for other in landed[source].overlaps:
+        theirs = {normalise_header(column): column for column in landed[other].columns}
+        found[other] = {
+            column: theirs[normalise_header(column)]
+            for column in landed[source].columns
+            if normalise_header(column) in theirs
+        }
     return found
+
+
+def _require_same_header(config: Config, source: str, column: str, other: str) -> None:
+    """Refuse a second source that gives a restricted column another name, under which no rule would find it."""
+    ours, theirs = config.sources[source], config.sources[other]
+    is_other_table = ours.header_line and theirs.header_line and ours.header_line != theirs.header_line
+    if ours.header != theirs.header and not is_other_table:
+        raise ConfigError(
+            f"sources.{other}: it reads the same file as {source!r} with another `header`, so the rule of the "
+            f"restricted {source}.{column} cannot be carried over. Give both the same `header`, and rename columns in "
+            "a `sql` source."
+        )
 
 
 def _joined(guards: Iterable[RuleTemplates]) -> RuleTemplates:
@@ -94,7 +99,8 @@ class RestrictedColumns:
             self._add(source, column, without_row(tuple(rule for rule in guard if rule != RuleTemplate())))
         stated = dict(self._stated)
         for (source, column), guard in stated.items():
-            for other, names in same_table(config, landed, source).items():
+            for other, names in same_table(landed, source).items():
+                _require_same_header(config, source, column, other)
                 if column in names and (other, names[column]) not in stated:
                     self._add(other, names[column], without_row(guard))
 
@@ -148,7 +154,7 @@ class RestrictedColumns:
     def _inside(self, source: str, column: str) -> Iterator[_ByColumn]:
         """Yield the rules that are stated for members of the value, where a source takes it apart."""
         config, landed, folded = self._config, self._landed, normalise_header(column)
-        for other in (source, *same_table(config, landed, source)) if folded in self._taken_apart else ():
+        for other in (source, *same_table(landed, source)) if folded in self._taken_apart else ():
             if folded in map(normalise_header, config.sources[other].flatten):
                 members = [name for name in landed[other].columns if normalise_header(name).startswith(f"{folded}_")]
                 yield from self._stated_on(other, members)
@@ -167,7 +173,7 @@ class RestrictedColumns:
         """Yield the rules on the object that a column is a member of, where another source reads that object whole."""
         for name in map(normalise_header, self._config.sources[source].flatten):
             if normalise_header(column).startswith(f"{name}_"):
-                others = same_table(self._config, self._landed, source)
+                others = same_table(self._landed, source)
                 for (other, whole), guard in self._stated.items():
                     if other in others and normalise_header(whole) == name:
                         yield {f"{other}.{whole}": guard}

@@ -153,8 +153,8 @@ class RowRules:
         if config.sources[source].journal:
             about = [self._of_type(name) for _, name in select_decisions(config, source).decisions if name]
             yield from (one for one in about if not one.rule.everyone)
-        for other in same_table(config, landed, source):
-            names = same_table(config, landed, other)[source]
+        for other in same_table(landed, source):
+            names = same_table(landed, other)[source]
             yield from (one.moved(names, names) for one in self._stated[other])
         for parent in landed[source].inputs:
             if above := self._on(parent):

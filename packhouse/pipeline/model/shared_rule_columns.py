@@ -96,12 +96,12 @@ class _Lineage:
                 yield name
 
     def _tables(self, source: str) -> set[str]:
-        own = {source, *same_table(self._config, self._landed, source)}
+        own = {source, *same_table(self._landed, source)}
         return own.union(*map(self._tables, self._landed[source].inputs))
 
     def _find_origins(self, column: Column, same_row: bool) -> set[Column]:
         source, name = column
-        others = same_table(self._config, self._landed, source)
+        others = same_table(self._landed, source)
         found = {column, *((other, names[name]) for other, names in others.items() if name in names)}
         for parent in self._landed[source].inputs:
             for original, copy in self._passed_on(parent, source, unmixed=same_row, joined=True).items():

@@ -27,6 +27,9 @@ create table if not exists history.live_events (
     position bigint, id varchar, entities varchar[], change varchar, retracted_at bigint
 );
 create table if not exists history.extracts (source varchar, clock bigint, extracted_at bigint);
+create table if not exists history.type_extracts (
+    type varchar, clock bigint, row_extracted_at bigint, column_extracts varchar
+);
 create table if not exists history.empty_rates (
     clock bigint, kind varchar, name varchar, row_count bigint, empty_count bigint, usual_rate double
 );

@@ -32,6 +32,7 @@ _CLOCK_COLUMNS = (
     ("extracts", "clock"),
     ("live_events", "retracted_at"),
     ("relearnings", "clock"),
+    ("type_extracts", "clock"),
     ("weights", "learned_at"),
 )
 

@@ -39,7 +39,7 @@ def model_from_sources(
     _start(candidate, plan, base.at if base else -times.FOREVER, times.LATEST)
     with candidate.opened() as warehouse:
         dbt_inputs.load_sources(warehouse, config, plan, given.landed, given.documents, candidate.number, allow_loss)
-        extract_times.record(warehouse, given.landed, given.read_at)
+        extract_times.record(warehouse, plan, given.landed, given.read_at)
         document_rows.add_rule_columns(warehouse, config, plan, given.landed, given.documents.file)
         warehouse_frames.load_limits(warehouse, config, plan)
         arrived = source_changes.content_digests(warehouse, config, given.landed)

@@ -11,6 +11,8 @@ from itertools import accumulate, pairwise
 from operator import attrgetter, itemgetter
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from packhouse.core import ids
 from packhouse.core.times import FOREVER, LATEST
 from packhouse.reader.live import extract_times, row_mapping
@@ -43,8 +45,9 @@ class EntityReplay:
         self.entity, self.past, self._first_build = entity, past, first_build
         self._rule_columns = plan.rule_columns[self.plan.name]
         self._has_states = any(change.requires for change in past.changes)
-        dated = (one.known_by for one in past.deliveries if extract_times.is_dated_by_extract(one, first_build))
-        self._last_extract = max(dated, default=LONG_AGO)
+        dated = (one for one in past.deliveries if extract_times.is_dated_by_extract(one, first_build))
+        extracts = (at for one in dated for at in (one.known_by, *(one.column_extracts or {}).values()))
+        self._last_extract = max(extracts, default=LONG_AGO)
         self._state: EntityState | None = None
         self._versions: list[EntityVersion] | None = None
         # These three hold for as long as `_state` does.
@@ -264,7 +267,7 @@ def _unretracted_deliveries(deliveries: Sequence[SourceDelivery], since: int) ->
             record = row | {column: held[column] for column in undone}
             if stands or record != held:
                 updated_at = (delivery if stands else kept[-1]).updated_at
-                kept.append(SourceDelivery(delivery.at, record, updated_at, extracted_at=delivery.extracted_at))
+                kept.append(replace(delivery, record=record, updated_at=updated_at, retracted_at=None))
         elif stands and changed_columns(
             before, row
         ):  # its creation was retracted, and the source has spoken of it since

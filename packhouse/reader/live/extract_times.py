@@ -35,7 +35,7 @@ def backdated(
 ) -> list[SourceDelivery]:
     """Add to each delivery the time at which its row is assumed to have been read. They must be in order."""
     own = [change for change in changes if change.entity == entity and (change.set or change.delete)]
-    if not own:
+    if not (own or any(delivery.column_extracts for delivery in deliveries)):
         return list(deliveries)
     rows_before = [None, *(delivery.record for delivery in deliveries)]
     return [
@@ -57,8 +57,14 @@ def _backdated(delivery: SourceDelivery, before: Record | None, changes: list[Li
     columns = (
         changed_columns(before, row) if before is not None else {c for _, fields in written for c in fields if c in row}
     )
-    times = {
-        c: read_at(latest, (change for change, fields in written if c in fields and is_same(fields[c], row[c])))
-        for c in columns
+
+    def read(column: str, extracted_at: int) -> int:
+        repeated = (change for change, fields in written if column in fields and is_same(fields[column], row[column]))
+        return read_at(extracted_at, repeated)
+
+    joined = delivery.column_extracts or {}
+    times = (joined if before is None else {}) | {
+        column: read(column, joined.get(column, latest)) for column in columns
     }
-    return replace(delivery, extracted_at=max(times.values(), default=latest), column_times=times)
+    row_time = max((read(column, latest) for column in columns), default=latest)
+    return replace(delivery, extracted_at=row_time, column_times=times)

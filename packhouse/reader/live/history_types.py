@@ -105,8 +105,10 @@ class SourceDelivery(msgspec.Struct, array_like=True):
     retracted_at: int | None = None
     extracted_at: int | None = None
     """When the extract was made. History from Packhouse 0.2.0 does not say."""
+    column_extracts: dict[str, int] | None = None
+    """For a column that a query took from another table than the key's: when that extract was made."""
     column_times: dict[str, int] | None = None
-    """When each changed column was read, if that was earlier. `extract_times.backdated` sets it. It is not stored."""
+    """When each changed column was read. `extract_times.backdated` sets it. It is not stored."""
 
     @property
     def known_by(self) -> int:

@@ -1,11 +1,14 @@
 import gzip
+import os
 import shutil
+from unittest import mock
 
 import pytest
 
 from packhouse.errors import DataError
-from packhouse.pipeline.land import land
+from packhouse.pipeline.land import land, line_breaks
 from tests.pipeline.land.landing import column, land_file, workspace
+from tests.support import REPOSITORY, Site
 
 CSV = 'id,note,total\n1,"a\nb",300\r\n2,c,1250\n'
 JSONL = '{"id": 1, "total": 300}\n{"id": 2, "total": 1250}\n'
@@ -41,3 +44,30 @@ def test_a_new_file_of_a_glob_is_held_against_the_earlier_ones(tmp_path):
     land(workspace(tmp_path, {"in/1.csv": CSV}, sources))
     with pytest.raises(DataError, match=r"in/2\.csv: .*cut off"):
         land(workspace(tmp_path, {"in/2.csv": CSV[:-3]}, sources))
+
+
+@pytest.mark.parametrize("has_copies", [True, False])
+def test_after_an_upgrade_a_changed_file_must_end_its_last_line(tmp_path, has_copies):
+    site = Site.unpacked(REPOSITORY / "tests/project/stored/format-1.tar.xz", tmp_path)
+    file = tmp_path / "orders.csv"
+    whole, built_at = file.read_text(), file.stat().st_mtime_ns
+    file.write_text(whole.rstrip())
+    if has_copies:  # as 0.2.0 left them, from an exporter that writes no last line break
+        with mock.patch.object(line_breaks, "built_without_record", return_value={}):
+            land(site.workspace())
+    else:
+        shutil.rmtree(site.state.landed, ignore_errors=True)
+        os.utime(file, ns=(built_at, built_at))
+    record = site.state.folder / "line-breaks.json"
+    record.unlink(missing_ok=True)
+    rows = land(site.workspace())["orders"].rows  # the file has not changed
+    record.unlink()
+    file.write_text(whole.rstrip()[:-1])
+    os.utime(file, ns=(2**62, 2**62))
+    if not has_copies:
+        shutil.rmtree(site.state.landed)
+    for _ in range(2):
+        with pytest.raises(DataError, match=r"may be cut off.*0\.2\.0.*last_line_break: optional"):
+            land(site.workspace())
+    file.write_text(whole)
+    assert land(site.workspace())["orders"].rows == rows

@@ -70,7 +70,7 @@ def test_what_spark_writes_for_itself_is_skipped(tmp_path):
 def test_two_sources_of_one_lake_table_share_their_columns_rules(tmp_path):
     stock(tmp_path / "stock")
     opened = workspace(tmp_path, {}, {"s": {"delta": "stock"}, "again": {"delta": "./stock/"}})
-    assert same_table(opened.config, land(opened), "s")["again"]["units"] == "units"
+    assert same_table(land(opened), "s")["again"]["units"] == "units"
 
 
 def test_only_new_delta_files_are_read(tmp_path):

@@ -205,3 +205,11 @@ def test_a_two_digit_year_that_may_be_a_year_of_birth_is_not_guessed_at(tmp_path
         land_file(tmp_path, "day\n31/01/99\n31/01/55\n13/01/04\n", date_order="dmy")
     landed = land_file(tmp_path, None, date_order="dmy", century_start=1930)
     assert column(landed, "day") == ["1999-01-31", "1955-01-31", "2004-01-13"]
+
+
+@pytest.mark.parametrize(
+    "kind, said", [("integer", "a number, but the column has the type integer"), ("date", "a date or a time,")]
+)
+def test_a_column_in_which_no_value_fits_its_type_is_not_said_to_have_one_odd_value(tmp_path, kind, said):
+    with pytest.raises(DataError, match=f"is not {said}"):
+        land_file(tmp_path, "id,bio\n1,sails\n2,rows\n", types={"bio": kind})

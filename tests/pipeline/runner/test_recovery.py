@@ -86,7 +86,7 @@ def test_cut_history_is_named_by_each_command_and_a_new_one_starts_only_on_reque
     assert Site(site.root).data("Order:4", **SUPPORT)["status"] == "paid"
 
 
-@pytest.mark.parametrize("command", ["build", "retract orders@2"])
+@pytest.mark.parametrize("command", ["build", "retract orders@2", "approve"])
 def test_a_clock_in_the_future_is_refused(site, command):
     pointer = site.state.pointer.read_bytes()
     site.edit("orders.csv", "new,51,", "new,52,")
