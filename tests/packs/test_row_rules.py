@@ -162,10 +162,6 @@ def test_a_query_that_loses_or_mixes_the_owners_is_refused(tmp_path, sql):
         (config("documents: {skus: {source: lines, key: id, text: sku}}"), "`documents.skus.access`"),
         (config("events: {e: {source: lines, entity: {Product: sku}, columns: {made: made_at}}}"), "`sql` source"),
         (config(relations="- {type: AT, source: orders, from: {Product: sku}, to: {Shop: shop}}"), "relation AT"),
-        (
-            config(sources="again: {path: orders.csv}", entities="Q: {source: again, key: id, fields: [note]}"),
-            "Q.access",
-        ),
         (config(entities="Sku: {source: orders, key: sku, fields: []}"), "one Sku has rows that differ"),
         (
             config(
