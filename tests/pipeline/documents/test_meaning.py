@@ -18,6 +18,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from packhouse.errors import DataError
 from packhouse.pipeline.documents import collect
+from packhouse.pipeline.documents.formats import html_page
 from packhouse.pipeline.documents.markup import escape_markdown, plain_text
 from packhouse.pipeline.documents.summaries import paragraph_summary
 from tests.pipeline.documents.stages import collected, folder, read, saved
@@ -315,3 +316,58 @@ def test_a_summary_keeps_marks_that_are_not_markup():
     assert summary.startswith(
         "Boxes must fit 12*18*25 cm and show <order_id>. Sizes that are not allowed:\n- 2*2*90 cm"
     )
+
+
+@pytest.mark.parametrize(
+    ("style", "shown"),
+    [
+        ("font-size:8px;position:relative;top:-0.5em", "700¹"),
+        ("position:relative;bottom:4px !important", "700¹"),
+        ("position:relative;top:.3em", "700₁"),
+        ("vertical-align:4pt", "700¹"),
+        ("vertical-align:-30%", "700₁"),
+        ("vertical-align:top;font-size:60%", "700¹"),
+        ("display:inline-block;transform:scale(.7) translateY(-40%)", "700¹"),
+        ("display:inline-block;transform:translate(0, 5px)", "700₁"),
+        ("position:relative;top:1px", "7001"),
+        ("top:-0.5em", "7001"),
+    ],
+)
+def test_text_that_a_style_raises_or_lowers_stays_apart(style, shown):
+    for page in (f'<p>700<span style="{style}">1</span>', f"<style>.n{{{style}}}</style><p>700<span class=n>1</span>"):
+        assert html_page.to_markdown(page).text.strip() == shown
+
+
+def test_a_shift_that_cannot_be_worked_out_is_reported():
+    assert html_page.to_markdown('700<span style="position:relative;top:var(--up)">1</span>').unread
+
+
+def test_a_cell_stands_in_each_column_that_it_spans(tmp_path):
+    document, deck = docx.Document(), pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for grid in (document.add_table(2, 3), shapes.add_table(2, 3, 0, 0, 99, 99).table):
+        grid.cell(1, 1).merge(grid.cell(1, 2))
+        for at, text in enumerate(["Spare", "North", "South", "Fuse", "12"]):
+            grid.cell(*divmod(at, 3)).text = text
+    page = "<table><tr><th>Spare<th>North<th>South<tr><td>Fuse<td colspan=2>12</table>"
+    for name, content in {"a.docx": saved(document), "a.pptx": saved(deck), "a.html": page}.items():
+        assert text_of(tmp_path / name, name, content).endswith("| Fuse | 12 | 12 |")
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("Allowed Forbidden Hats Drones", "Top Allowed Hats Forbidden Drones End"),
+        ("Owner: Ann Site: North", "Top Owner: Ann Site: North End"),
+        ("Weight 3kg Price $5", "Top Weight 3kg Price $5 End"),
+    ],
+)
+def test_boxes_on_a_slide_are_read_by_column_unless_they_are_labels_and_values(tmp_path, stored, shown):
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    shapes.add_textbox(0, 400, 900, 60).text = "End"
+    for at, text in enumerate(stored.split()):
+        parent = shapes.add_group_shape().shapes if at == 1 else shapes
+        parent.add_textbox(500 * (at % 2), 100 + 100 * (at // 2), 300, 60).text = text
+    shapes.add_textbox(0, 0, 900, 60).text = "Top"
+    assert text_of(tmp_path, "a.pptx", saved(deck)).split() == shown.split()

@@ -189,3 +189,39 @@ def test_a_scan_is_read_as_soon_as_the_extra_is_installed(tmp_path, monkeypatch)
         (warning,) = collect(folder(tmp_path, {"a.pdf": scan()}), {}).warnings
         assert warning.endswith("install packhouse[ocr]): a.pdf")
     assert [row["text"] for row in collected(folder(tmp_path, {}))] == ["Refunds are paid within 14 days."]
+
+
+@pytest.mark.parametrize("round_corners", [False, True])
+def test_drawn_boxes_say_whether_they_are_ticked(tmp_path, round_corners):
+    pdf = new_pdf()
+    for at, label in enumerate(["Empty.", "Crossed.", "Ticked.", "Typed.", "Solid."]):
+        pdf.rect(10, 56.5 + 10 * at, 4, 4, "DF" if label == "Solid." else "D", round_corners, 1)
+        pdf.text(17, 60 + 10 * at, label)
+    pdf.line(10, 66.5, 14, 70.5)
+    pdf.line(14, 66.5, 10, 70.5)
+    pdf.polyline([(10.8, 78.5), (11.8, 79.8), (13.4, 77.2)])
+    pdf.text(10.7, 90, "X")
+    pdf.rect(12, 127.5, 2, 2, "F")
+    pdf.text(17, 130, "Bullet.")
+    assert text_of(tmp_path, pdf) == "- ☐ Empty.\n\n- ☑ Crossed.\n\n- ☑ Ticked.\n\n- ☑ Typed.\n\n- ☑ Solid.\n\nBullet."
+
+
+@pytest.mark.parametrize("align", ["LEFT", "CENTER"])
+def test_a_merged_cell_stands_in_each_row_and_column_that_it_covers(tmp_path, align):
+    pdf, rows = new_pdf(), [["Spare", "North", "South"], ["Fuse", {"text": "12 each", "colspan": 2}]]
+    rows += [[{"text": "Cable", "rowspan": 2}, "", "3"], ["8", ""], ["Belt", "1", "2"]]
+    with pdf.table(text_align=align) as table:
+        for cells in rows:
+            row = table.row()
+            for cell in cells:
+                row.cell(**cell if isinstance(cell, dict) else {"text": cell})
+    assert "| Fuse | 12 each | 12 each |\n| Cable |  | 3 |\n| Cable | 8 |  |\n" in text_of(tmp_path, pdf)
+
+
+@pytest.mark.parametrize("sentence", ["Plans:", "Cover by plan, as it was agreed last year:"])
+def test_the_sentence_before_a_borderless_table_is_not_its_header(tmp_path, sentence):
+    pdf = new_pdf()
+    pdf.write(6, sentence)
+    pdf.ln(10)
+    add_table(pdf, PLANS, borders_layout="NONE", text_align="LEFT")
+    assert text_of(tmp_path, pdf) == f"{sentence}\n\n{PLANS_TABLE}"

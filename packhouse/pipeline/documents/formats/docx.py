@@ -139,11 +139,13 @@ class _Document:
             if _is_on(row, "trPr/del"):
                 continue
             texts = [""] * min(int(_value(row, "trPr/gridBefore") or 0), 64)
-            for cell in _below(row, "tc"):
+            cells = list(_below(row, "tc"))
+            for cell in cells:
                 text = " ".join(re.sub("^#+ ", "", text) for text in self._blocks(cell))
                 if _value(cell, "tcPr/vMerge") in ("on", "continue"):  # it is part of the cell above
                     text = "".join(above[len(texts) : len(texts) + 1])
-                texts += [text, *[""] * (min(int(_value(cell, "tcPr/gridSpan") or 1), 64) - 1)]
+                span = min(int(_value(cell, "tcPr/gridSpan") or 1), 64)
+                texts += [text, *[text if len(cells) > 1 else ""] * (span - 1)]
             yield (above := texts)
 
     def _with_styles(self, element: Element, path: str) -> list[Element]:

@@ -13,6 +13,7 @@ from packhouse.pipeline.documents.markup import Converted, escape_block_marks, e
 _UNSEEN = 'head, script, style, noscript, template, nav, [role="navigation"], #breadcrumb-section, .breadcrumbs'
 _HIDDEN = '[hidden], [style*="display:none" i], [style*="display: none" i]'
 _LONGEST_SPAN = 1000
+_MOST_REPEATS = 50
 
 
 class _Converter(MarkdownConverter):
@@ -26,8 +27,10 @@ class _Converter(MarkdownConverter):
         return escape_block_marks(text)
 
     def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        """Convert a table cell to one line, padded for its `colspan`."""
-        return " " + " ".join(text.split()).replace("|", "\\|") + " |" * _span(el, "colspan")
+        """Convert a table cell to one line, repeated in each column that it spans unless it is alone in its row."""
+        cell, span = " " + " ".join(text.split()).replace("|", "\\|") + " |", _span(el, "colspan")
+        has_neighbour = span > 1 and (el.find_next_sibling(["td", "th"]) or el.find_previous_sibling(["td", "th"]))
+        return cell * span if has_neighbour and span <= _MOST_REPEATS else cell + " |" * (span - 1)
 
     convert_th = convert_td
 

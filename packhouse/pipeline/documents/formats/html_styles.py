@@ -19,7 +19,15 @@ LABEL = "data-packhouse-label"
 """The attribute that holds the number or letter of an item in an ordered list."""
 
 _COMMENT_OR_AT_RULE = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})", re.DOTALL)
-_MEANINGFUL_STYLE = re.compile(r"line-through|vertical-align\s*:\s*(?:super|sub)|list-style", re.IGNORECASE)
+_MEANINGFUL_STYLE = re.compile(
+    r"line-through|list-style|(?<![\w-])(?:vertical-align|position|top|bottom|transform|translate)\s*:", re.IGNORECASE
+)
+_INLINE = {"span", "a", "font", "small", "b", "i", "em", "strong", "u", "abbr", "var", "cite", "mark", "code"}
+_LONGEST_MARK = 20
+"""Longer text that is moved up or down is layout, and no superscript."""
+_LENGTH = re.compile(r"([+-]?\d*\.?\d+)([a-z%]*)")
+_EMS = {"px": 1 / 16, "pt": 1 / 12, "%": 1 / 100, "ex": 0.5, "ch": 0.5, "mm": 0.24, "cm": 2.4, "in": 6}
+_MOVED_DOWN = re.compile(r"translatey\(([^()]*)|translate(?:3d)?\([^(),]*,([^(),]*)|matrix\((?:[^(),]*,){5}([^()]*)")
 _STRUCK_CLASSES = {"line-through", "text-decoration-line-through"}  # Tailwind and Bootstrap
 _LIST_TYPES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _LIST_STYLE = re.compile(r"(lower|upper)-(alpha|latin|roman)")
@@ -68,15 +76,15 @@ def write_as_text(content: Tag) -> set[str]:
         font = _style(tag, "font-family") or str(tag.get("face", ""))
         if font and tag.string and (shown := decode_symbol_font(tag.string, font.partition(",")[0])) != tag.string:
             tag.string = shown
-        if (position := _position(tag)) != "normal":
+        if (position := _position(tag, unread)) != "normal":
             tag.string = superscript_or_subscript(tag.get_text(), position)
     return unread
 
 
 def _style(tag: Tag, name: str) -> str:
     declarations = (declaration.partition(":") for declaration in str(tag.get("style", "")).lower().split(";"))
-    values = [value.strip() for key, _, value in declarations if key.strip() in (name, f"{name}-line", f"{name}-type")]
-    return values[-1] if values else ""
+    values = [value for key, _, value in declarations if key.strip() in (name, f"{name}-line", f"{name}-type")]
+    return values[-1].partition("!")[0].strip() if values else ""
 
 
 def _is_struck(tag: Tag) -> bool:
@@ -85,11 +93,48 @@ def _is_struck(tag: Tag) -> bool:
     return "line-through" in _style(tag, "text-decoration")
 
 
-def _position(tag: Tag) -> Position:
-    alignment = _style(tag, "vertical-align") if tag.name in ("span", "a", "font", "small") else ""
-    if tag.name == "sup" or alignment == "super":
+def _position(tag: Tag, unread: set[str]) -> Position:
+    """Tell whether a tag's text is raised or lowered, by its name, its classes or its style."""
+    if tag.name in ("sup", "sub"):
+        return "superscript" if tag.name == "sup" else "subscript"
+    if tag.name not in _INLINE or not tag.attrs or tag.find(["sup", "sub"]):
+        return "normal"
+    alignment, classes = _style(tag, "vertical-align"), tag.get_attribute_list("class")
+    if alignment in ("super", "sub") or {"align-super", "align-sub"}.intersection(classes):
+        return "superscript" if alignment == "super" or "align-super" in classes else "subscript"
+    if not tag.has_attr("style") or not 0 < len(tag.get_text().strip()) <= _LONGEST_MARK:
+        return "normal"
+    is_resized = tag.name == "small" or bool(_style(tag, "font-size"))
+    if is_resized and alignment in ("top", "text-top") and _touches_text(tag):
         return "superscript"
-    return "subscript" if "sub" in (tag.name, alignment) else "normal"
+    shifts = _shifts(tag)
+    if any("var(" in length or "calc(" in length for length, _ in shifts) and _touches_text(tag):
+        unread.add("text that a computed style moves")
+    rise = sum(direction * _in_ems(length) for length, direction in shifts)
+    if abs(rise) < (0.1 if is_resized else 0.18):  # a nudge of a pixel or two only lines text up
+        return "normal"
+    return "superscript" if rise > 0 else "subscript"
+
+
+def _touches_text(tag: Tag) -> bool:
+    """Return whether a tag follows other text with no space between."""
+    return bool(tag.previous_sibling and tag.previous_sibling.get_text()[-1:].strip())
+
+
+def _shifts(tag: Tag) -> list[tuple[str, int]]:
+    """List the lengths by which a style moves text, each with 1 if it counts upwards and -1 if downwards."""
+    shifts = [(_style(tag, "vertical-align"), 1), ("".join(_style(tag, "translate").split()[1:2]), -1)]
+    if _style(tag, "position") == "relative":
+        top = _style(tag, "top")
+        shifts.append((top, -1) if top not in ("", "auto") else (_style(tag, "bottom"), 1))
+    transform = _style(tag, "transform")
+    moves = ["".join(move) for move in _MOVED_DOWN.findall(transform)]
+    return shifts + [(move, -1) for move in ([transform] if re.search(r"(var|calc)\(", transform) else moves)]
+
+
+def _in_ems(length: str) -> float:
+    found = _LENGTH.fullmatch(length.strip())
+    return float(found[1]) * _EMS.get(found[2] or "px", 1) if found else 0
 
 
 def _control(tag: Tag) -> str | None:

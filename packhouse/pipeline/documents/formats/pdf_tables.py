@@ -15,6 +15,7 @@ import numpy as np
 from liteparse.types import LayoutCell, ParsedPage
 
 from packhouse.pipeline.documents.clause_numbers import label_of
+from packhouse.pipeline.documents.formats.pdf_merged_cells import Rules, repeat_merged_cells, runs_on
 from packhouse.pipeline.documents.formats.pdf_words import Word
 from packhouse.pipeline.documents.markup import HAN
 
@@ -40,7 +41,7 @@ def arrange(lines: list[Line], layout: ParsedPage) -> list[Line | Table]:
     parts: list[Line | Table] = list(lines)
     for block in layout.blocks or ():
         if block.kind == "table" and block.rows:
-            parts = _with_table(parts, [block.header, *block.rows] if block.header else block.rows)
+            parts = _with_table(parts, [block.header, *block.rows] if block.header else block.rows, Rules(layout))
     return list(_with_aligned_lines(parts))
 
 
@@ -65,7 +66,7 @@ def _cell_boxes(cells: list[list[LayoutCell]]) -> dict[tuple[int, int], tuple[fl
     return boxes
 
 
-def _with_table(parts: list[Line | Table], cells: list[list[LayoutCell]]) -> list[Line | Table]:
+def _with_table(parts: list[Line | Table], cells: list[list[LayoutCell]], rules: Rules) -> list[Line | Table]:
     if not (boxes := _cell_boxes(cells)):
         return parts
     places, (lefts, tops, rights, bottoms) = list(boxes), np.array(list(boxes.values())).T
@@ -99,9 +100,23 @@ def _with_table(parts: list[Line | Table], cells: list[list[LayoutCell]]) -> lis
     # On a page whose text runs sideways, LiteParse's places are not those of the words.
     if first is None or (found & expected).total() < 0.6 * max(expected.total(), found.total()) or not _is_table(table):
         return parts
+    for row, others in ((0, cells[1:]), (len(cells) - 1, cells[:-1])) if len(cells) > 2 else ():
+        is_ruled = any(any(rules.beside(box)) for (own, _), box in boxes.items() if own == row)
+        if not is_ruled and _is_sentence(table.rows[row], is_first=row == 0):
+            return _with_table(parts, others, rules)
     if sum(gap < 0.75 for gap in cuts) > 0.3 * len(cuts):  # prose or code in which some spaces happen to line up
         return parts
+    repeat_merged_cells(table.rows, boxes, rules)
     return [*rest[:first], table, *rest[first:]]
+
+
+def _is_sentence(row: list[list[Line]], is_first: bool) -> bool:
+    """Return whether a row is really the text before or after the table: it runs across cells, or introduces them."""
+    if not row[0] or not runs_on([line for cell in row for line in cell]):
+        return False
+    baselines = [{round(line[0].baseline) for line in cell} for cell in row[:2]]
+    runs_across = len(baselines) > 1 and bool(baselines[0] & baselines[1])
+    return runs_across or (is_first and not any(row[1:]) and row[0][-1][-1].text.endswith(tuple(":.：。")))
 
 
 def _is_table(table: Table) -> bool:

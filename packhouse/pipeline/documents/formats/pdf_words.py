@@ -12,6 +12,7 @@ import pypdfium2 as pdfium
 from liteparse.types import ParsedPage
 from pypdfium2 import raw
 
+from packhouse.pipeline.documents.formats.pdf_tick_boxes import tick_boxes
 from packhouse.pipeline.documents.formats.symbols import (
     TICKED,
     UNREADABLE,
@@ -25,6 +26,7 @@ _LOOKALIKES = re.compile("[\u2f00-\u2fdf\ufb00-\ufb06]")
 _LINE_END_HYPHEN = "\x02"
 """What PDFium gives for a hyphen at the end of a line."""
 _WATERMARK_SIZE = 30
+_TICKS = set("xX×✓✔✕✖✗✘√•●■")
 _UNREAD_ANNOTATIONS = {"stamp": "a stamp", "ink": "handwriting"}
 
 
@@ -65,7 +67,36 @@ def lines_of(page: pdfium.PdfPage, layout: ParsedPage, unread: set[str]) -> list
             lines.append(words)
     for value in _filled_in(layout, unread):
         _insert(lines, value)
+    _add_tick_boxes(lines, page, layout, unread)
     return lines
+
+
+def _add_tick_boxes(lines: list[list[Word]], page: pdfium.PdfPage, layout: ParsedPage, unread: set[str]) -> None:
+    """Write each drawn box that has text beside it as ☑ or ☐. A letter X or a tick inside a box marks it."""
+    boxes = tick_boxes(layout) if lines else []
+    pictures = list(_centres_of_pictures(page, layout)) if boxes else []
+    for box in boxes:
+        words, middle = [word for line in lines for word in line], box.top + box.size / 2
+        inside = [word for word in words if box.holds((word.left + word.right) / 2, word.baseline - word.size / 3)]
+        if any(word.text not in _TICKS for word in inside):  # a form field, a circled number or a box for one digit
+            continue
+        if not any(abs(word.baseline - word.size / 3 - middle) < 2 * word.size for word in words):
+            unread.add("a drawn box with no text beside it")
+            continue
+        sign = TICKED if box.is_marked or inside else UNTICKED
+        if sign == UNTICKED and any(box.holds(*centre) for centre in pictures):
+            sign = UNREADABLE
+        lines[:] = filter(None, ([word for word in line if word not in inside] for line in lines))
+        _insert(lines, Word(sign, box.left, box.left + box.size, middle + 3.5, 10.0))
+
+
+def _centres_of_pictures(page: pdfium.PdfPage, layout: ParsedPage) -> Iterator[tuple[float, float]]:
+    """Yield the centre of each picture, stamp and piece of handwriting, any of which may be a tick."""
+    for left, bottom, right, top in (one.get_bounds() for one in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
+        yield _to_view(page)((left + right) / 2, (bottom + top) / 2)
+    for note in layout.annotations or ():
+        if note.subtype.lower() in _UNREAD_ANNOTATIONS and (box := note.rect):
+            yield box.x + box.width / 2, box.y + box.height / 2
 
 
 def _to_view(page: pdfium.PdfPage) -> Callable[[float, float], tuple[float, float]]:

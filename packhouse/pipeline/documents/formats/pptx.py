@@ -10,10 +10,12 @@ from pptx.oxml.ns import qn
 
 from packhouse.pipeline.documents.clause_numbers import format_list_number
 from packhouse.pipeline.documents.formats import equations, office
+from packhouse.pipeline.documents.formats.slide_order import TextBox, in_reading_order
 from packhouse.pipeline.documents.formats.symbols import Position, bullet, decode_symbol_font, join_runs
 from packhouse.pipeline.documents.markup import Converted, escape_block_marks, heading, table
 
 Element = Any
+_Edges = tuple[float, float, float, float]
 
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 _SHAPES = {qn("p:sp"), qn("p:pic"), qn("p:graphicFrame")}
@@ -34,16 +36,21 @@ def to_markdown(path: Path) -> Converted:
             name = "" if title is None else " ".join(map(_text, title.iter(qn("a:p")))).strip()
             is_cover = name and not blocks and _placeholder(title) == "ctrTitle"
             blocks.append(heading(1 if is_cover else 2, name or f"Slide {number}"))
+            inherited = {one.element: (one.left, one.top, one.width, one.height) for one in slide.placeholders}
+            texts: list[tuple[str, _Edges | None]] = []
             for shape in shapes:
                 if shape is not title:
                     unread |= {"a picture"} if shape.tag == qn("p:pic") else office.unread_graphics(shape)
-                    blocks += filter(None, _blocks(shape))
+                    if text := "\n\n".join(filter(None, _blocks(shape))):
+                        texts.append((text, _edges(shape, inherited.get(shape))))
+            boxes = in_reading_order([TextBox(text, *edges) for text, edges in texts if edges])
+            blocks += [*(box.text for box in boxes), *(text for text, edges in texts if not edges)]
     has_text = any(not re.fullmatch(r"## Slide \d+", block) for block in blocks)
     return Converted("\n\n".join(blocks) if has_text else "", unread=unread)
 
 
 def _visible_shapes(parent: Element) -> Iterator[Element]:
-    """Yield the visible shapes in the slide's reading order, including those inside groups."""
+    """Yield the visible shapes in stored order, including those inside groups."""
     for child in parent:
         properties = child.find(f"*/{qn('p:cNvPr')}")
         if child.tag == _FALLBACK or (properties is not None and properties.get("hidden") in ("1", "true")):
@@ -52,6 +59,30 @@ def _visible_shapes(parent: Element) -> Iterator[Element]:
             yield from _visible_shapes(child)
         elif _placeholder(child) not in _FOOTERS:
             yield child
+
+
+def _edges(shape: Element, inherited: tuple[Any, ...] | None) -> _Edges | None:
+    """Return a shape's left, top, right and bottom on the slide. A placeholder may inherit them from its layout."""
+    own = shape.find(qn("p:xfrm") if shape.tag == qn("p:graphicFrame") else f"{qn('p:spPr')}/{qn('a:xfrm')}")
+    box = _rectangle(own, "a:off", "a:ext") or inherited
+    if not box or None in box:
+        return None
+    left, top, width, height = box
+    for group in shape.iterancestors(qn("p:grpSp")):  # each has coordinates of its own
+        frame = group.find(f"{qn('p:grpSpPr')}/{qn('a:xfrm')}")
+        outer, inner = _rectangle(frame, "a:off", "a:ext"), _rectangle(frame, "a:chOff", "a:chExt")
+        if outer and inner and all(inner[2:]):
+            across, down = outer[2] / inner[2], outer[3] / inner[3]
+            left, top = outer[0] + (left - inner[0]) * across, outer[1] + (top - inner[1]) * down
+            width, height = width * across, height * down
+    return left, top, left + width, top + height
+
+
+def _rectangle(frame: Element, offset: str, extent: str) -> tuple[float, ...] | None:
+    if frame is None or (corner := frame.find(qn(offset))) is None or (size := frame.find(qn(extent))) is None:
+        return None
+    numbers = [corner.get("x", ""), corner.get("y", ""), size.get("cx", ""), size.get("cy", "")]
+    return tuple(map(float, numbers)) if all(re.fullmatch(r"-?[0-9]+", one) for one in numbers) else None
 
 
 def _placeholder(shape: Element) -> str:
@@ -69,6 +100,9 @@ def _blocks(shape: Element) -> Iterator[str]:
             for column, cell in enumerate(row.iter(qn("a:tc"))):
                 continues_above = rows and cell.get("vMerge") in ("1", "true")
                 texts.append("".join(rows[-1][column : column + 1]) if continues_above else " ".join(_paragraphs(cell)))
+            continues_left = [cell.get("hMerge") in ("1", "true") for cell in row.iter(qn("a:tc"))]
+            for column in range(1, len(texts)) if not all(continues_left[1:]) else ():
+                texts[column] = texts[column - continues_left[column]]
             rows.append(texts)
         yield table(rows)
 
