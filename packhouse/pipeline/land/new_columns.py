@@ -151,15 +151,18 @@ class NewColumns:
                     source, held=[column for column in source.columns if normalise_header(column) in passed]
                 )
             elif not (settings.journal or settings.neo4j):  # their columns are Packhouse's own, or the mapping's
-                source = self._compare(source)
+                held_above = self._mark(settings.parent, landed).held if settings.parent else []
+                copies = [copy for column, copy in source.kept.items() if column not in held_above]
+                source = self._compare(source, copies)
             self._marked[name] = source
         return self._marked[name]
 
-    def _compare(self, source: LandedSource) -> LandedSource:
+    def _compare(self, source: LandedSource, copies: list[str]) -> LandedSource:
+        """Hold back the source's new columns. `copies` are those that it takes from its parent's accepted ones."""
         pointer, settings = self._pointer, self._config.sources[source.name]
         last = pointer.arrivals.get(source.name) if pointer else None
         types = last.columns if last else {}
-        accepted = set(self._accepted_before(source))
+        accepted = {*self._accepted_before(source), *map(normalise_header, copies)}
         accepted |= set(map(normalise_header, settings.prometheus.queries if settings.prometheus else ()))
         # A rule has to follow its rows through every query, so a column that fills one needs no approval.
         accepted |= {

@@ -8,7 +8,7 @@ from packhouse.integrations.neo4j.graph_export import GraphExport
 from packhouse.pipeline.land import land
 from packhouse.pipeline.model.resolve_mapping import make_plan
 from packhouse.reader import Reader
-from tests.support import REPOSITORY, Site, event, holds
+from tests.support import REPOSITORY, Site, event, holds, make_workspace
 
 CONFIG = """
 embedding: none
@@ -180,3 +180,21 @@ def test_neither_a_change_stream_nor_the_copy_in_neo4j_gets_it(site):
     assert site.data("Person:kim") == {"id": "kim", "name": "Kim", "age": 43}
     nodes = str(list(GraphExport(Reader(site.root).release(), restricted=True).nodes(None, None)))
     assert "'age': 43" in nodes and SSN not in nodes
+
+
+def test_a_row_rule_added_to_a_parent_asks_no_approval_for_the_columns_copied_to_its_children(tmp_path):
+    config = """
+    embedding: none
+    access: {default: everyone}
+    sources: {jobs: {path: jobs.jsonl}, steps: {nested: jobs.steps}, readings: {nested: steps.readings}}
+    entities:
+      Job: {source: jobs, key: id}
+      Step: {source: steps, key: [jobs_id, position]}
+      Reading: {source: readings, key: [jobs_id, steps_position, position]}
+    """
+    row = '{"id": 1, "site": "north", "steps": [{"act": "test", "readings": [{"volts": 2}]}]}\n'
+    Site.built(tmp_path, config, {"jobs.jsonl": row})
+    config = config.replace("key: id}", 'key: id, access: {any: ["site:{site}"]}}')
+    landed = land(make_workspace(tmp_path, config, {"jobs.jsonl": row.replace('"volts"', '"amps": 1, "volts"')}))
+    assert "site" in landed["readings"].columns
+    assert {name: one.held for name, one in landed.items() if name != "jobs"} == {"steps": [], "readings": ["amps"]}
