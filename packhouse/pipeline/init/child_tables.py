@@ -31,6 +31,8 @@ def add_child_tables(data: TableProfiler, trials: TrialLanding, parent: Table) -
         found.links = [([kept[part.name] for part in key], parent)]
         if column.inner and (named := parent.reference(column.inner)):
             found.links.append((["id"], named.target))
+        if column.shape == "map":
+            _link_map_keys(data, child, column)
         found.primary_key = _key(data, child, "key" if column.shape == "map" else "position")
         for own in child.columns:
             own.personal = personal_data.is_named_personal(column) and not own.is_bookkeeping
@@ -45,6 +47,28 @@ def _title(data: TableProfiler, parent: Table, column: Column) -> str:
     return column.name if stands_alone else naming.snake_case((*parent.noun, *naming.split(column.name)))
 
 
+def _link_map_keys(data: TableProfiler, child: Table, column: Column) -> None:
+    """Link a map to the table whose keys it is keyed by, as `parts_used: {"P1": ...}` is to `parts`."""
+    place = next(own for own in child.columns if normalise_header(own.name) == "key")
+    values = {value.strip() for value in place.sample}
+    options = []
+    for target in (table for table in data.tables if len(table.key) == 1 and values):
+        is_named = target.noun[-1] in column.words
+        if is_named or not all(map(str.isdigit, values)):  # any small number is some table's id
+            share = len(data.keys_among(target, values)) / len(values)
+            options.append((share >= (0.5 if is_named else 0.95), is_named, share, target))
+    if not options:
+        return
+    fits, is_named, share, target = max(options, key=lambda option: option[:3])
+    start = f"{child.source}: the keys of {column.name!r}"
+    if fits:
+        child.found.links.append(([place.name], target))
+        if share < 1 or not is_named:
+            child.found.map_key_doubt = f"{start} are taken to refer to {target.source}, which has {share:.0%} of them."
+    elif is_named or share:
+        child.found.map_key_doubt = f"{start} get no relation to {target.source}, which has only {share:.0%} of them."
+
+
 def _key(data: TableProfiler, child: Table, counter: str) -> tuple[str, ...]:
     """Take the elements' own id where it is unique, or else the parent's key and the element's place."""
     (parent_key, _), *others = child.found.links
@@ -52,7 +76,7 @@ def _key(data: TableProfiler, child: Table, counter: str) -> tuple[str, ...]:
     place.is_bookkeeping = True
     own = [c for c in child.columns if c is not place and c.name not in child.found.kept.values() and c.can_identify]
     if counter == "key":
-        own = [*(column for column in own if column.sample == place.sample), place]
+        own = [] if others else [*(column for column in own if column.sample == place.sample), place]
     else:
         own = [column for column in own if column.words == ("id",) and not others]
     if own and data.is_key(child, own[:1]):
@@ -63,7 +87,10 @@ def _key(data: TableProfiler, child: Table, counter: str) -> tuple[str, ...]:
 def add_parent_references(table: Table) -> None:
     for names, target in table.found.links:
         if columns := primary_keys.columns_named(table, tuple(names)):
-            table.references.append(Reference(columns, target))
+            doubt = table.found.map_key_doubt if columns[0].is_bookkeeping else None
+            table.references.append(Reference(columns, target, doubt))
+    if table.found.map_key_doubt and not any(reference.doubt for reference in table.references):
+        table.doubts.append(table.found.map_key_doubt)
 
 
 def drop_mirrored_lists(data: TableProfiler, table: Table) -> None:

@@ -69,7 +69,7 @@ def draft_config(
     commands: list[str] = []
     if declared:
         found = _from_dbt(*declared, place if is_server else path.resolve(), hints)
-        _rebase(found, folder.resolve(), root.resolve())
+        _rebase(found, folder.resolve(), root.resolve(), may_go_up=True)
     elif is_server:
         found = _survey(Path(), list(database_catalog.tables_on_server(place, wanted.schemas)), hints, wanted)[0]
     elif is_address:
@@ -182,8 +182,10 @@ def _survey(folder: Path, tables: list[FoundTable], hints: FormatHints, wanted: 
     return found, {file for one in data.tables for file in one.found.parts or [one.found.settings.get("path", "")]}
 
 
-def _rebase(found: Draft, folder: Path, root: Path) -> None:
-    base = folder.relative_to(root) if folder.is_relative_to(root) else folder
+def _rebase(found: Draft, folder: Path, root: Path, *, may_go_up: bool = False) -> None:
+    """Make the draft's paths start at `root`. A dbt project is checked out in many places, so there `..` is used."""
+    is_near = folder.is_relative_to(root) or (may_go_up and folder.parts[:2] == root.parts[:2])
+    base = Path(os.path.relpath(folder, root)) if is_near else folder
     if not is_usable_in_config(str(base)):
         raise ConfigError(f"{FILE} cannot spell the name of {yaml_writer.printable(str(base))}. Rename it.")
     for entries, key in (*((found.sources, key) for key in ("path", "delta", "iceberg")), (found.documents, "path")):

@@ -65,6 +65,8 @@ class FoundTable:
     """Of a nested source: the parent's columns that it copies, each with its name here."""
     links: list[tuple[list[str], "Table"]] = field(default_factory=list)
     """Of a nested source: the columns that are known to hold another table's key, the parent's first."""
+    map_key_doubt: str | None = None
+    """Of a nested map: what is uncertain about the table that its keys refer to."""
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from packhouse.pipeline.init import naming
 
 Shape = Literal["object", "list", "map"]
-"""An `object` has much the same members in each row. A `list` holds objects, and a `map` holds objects by their ids."""
+"""An `object` has much the same members in each row. A `list` holds objects, and a `map` holds values by their ids."""
 
 _MAX_MEMBERS = 30
 
@@ -24,10 +24,10 @@ def shape_of(texts: list[str]) -> Shape | None:
         return None
     keys = Counter(key for value in values for key in value)
     is_steady = len(keys) <= _MAX_MEMBERS and 3 * keys.total() >= len(keys) * len(values)
-    if all(isinstance(member, dict) for value in values for member in value.values()):
-        are_ids = all(any(map(str.isdigit, key)) for key in keys)
-        if are_ids or not is_steady:
-            return "map"
+    are_ids = all(any(map(str.isdigit, key)) for key in keys)
+    holds_objects = all(isinstance(member, dict) for value in values for member in value.values())
+    if (are_ids or not is_steady) if holds_objects else (are_ids and not is_steady):
+        return "map"
     return "object" if is_steady and all(map(naming.is_usable_in_config, keys)) else None
 
 

@@ -8,6 +8,7 @@ from packhouse.core.access_rules import HIDDEN
 from packhouse.core.headers import normalise_header
 from packhouse.pipeline.init.draft_types import Column, Table
 from packhouse.pipeline.init.naming import Phrases, stems
+from packhouse.pipeline.init.person_names import FIRM, NAME, why_names_people
 
 _PERSONAL = Phrases("""
     email e_mail mail phone telephone tel mobile cellphone fax whatsapp wechat address addr street zip zipcode
@@ -38,8 +39,6 @@ _PUBLIC_FIGURES = Phrases("""
     演员 导演 作者 作家 歌手 艺术家
 """)
 _BIRTH = Phrases("birth birthday birthdate dob 生日 出生")
-_NAME = Phrases("name 名 名称")
-_FIRM = re.compile(r"(?i).*(公司|集团|[厂店]|\b(ltd|limited|inc|llc|corp|gmbh|ag|plc|s\.?a|co)\.?)")
 _SECRET = Phrases("""
     password passwd pwd pw pass_hash secret api_key access_token refresh_token auth_token private_key session_key
     session_token session_data cvv 密码 密钥 口令
@@ -50,6 +49,22 @@ _mask = masker(Mask(kinds=("phone", "email", "national_id")))
 
 
 def is_personal(table: Table, column: Column) -> bool:
+    return _is_plainly_personal(table, column) or bool(why_names_people(table, column))
+
+
+def name_doubts(table: Table) -> list[str]:
+    """Explain each column that is restricted only because it may hold people's names."""
+    guessed = [c for c in table.columns if c.personal and normalise_header(c.name) not in table.found.personal]
+    return [
+        f"{table.source}: {column.name!r} is restricted because {why}. If it names no people, take it out of "
+        "`restricted`."
+        for column in guessed
+        if column not in table.key and not _is_plainly_personal(table, column)
+        if (why := why_names_people(table, column))
+    ]
+
+
+def _is_plainly_personal(table: Table, column: Column) -> bool:
     words = tuple(word for word in column.words if not word.isdigit())  # `name_2` is a name
     if column.kind == "nested":
         names = words + stems(column.sql_type)
@@ -64,8 +79,8 @@ def is_personal(table: Table, column: Column) -> bool:
         return not is_aside and not column.is_id
     if words[:1] == ("name",) and words[1:] in _NAME_PARTS:
         return True
-    if _NAME.end(words) and _PEOPLE.end(_NAME.cut(words) or table.noun):
-        return not all(map(_FIRM.fullmatch, column.sample))
+    if NAME.end(words) and _PEOPLE.end(NAME.cut(words) or table.noun):
+        return not all(map(FIRM.fullmatch, column.sample))
     values = column.sample[:200] if column.kind in ("text", "integer", "whole") else []
     return 2 * sum(_mask(v) == HIDDEN or bool(_SHAPES.fullmatch(v)) or _is_card(v) for v in values) > len(values)
 
@@ -77,7 +92,7 @@ def is_named_personal(column: Column) -> bool:
 def public_names(table: Table) -> list[Column]:
     """List the restricted names in a table of public figures, such as a film's actors, with no way to contact them."""
     personal = [column for column in table.columns if column.personal and column not in table.key]
-    names = [c for c in personal if _NAME.end(c.words) or "".join(c.words).endswith(("name", "名"))]
+    names = [c for c in personal if NAME.end(c.words) or "".join(c.words).endswith(("name", "名"))]
     names = [column for column in names if normalise_header(column.name) not in table.found.personal]
     has_contacts = any(map(mentions_people, personal))
     return names if _PUBLIC_FIGURES.end(table.noun) and not has_contacts else []

@@ -82,6 +82,7 @@ def test_a_dbt_project_gives_keys_relations_descriptions_and_personal_fields(man
     monkeypatch.setenv("DBT_PROFILES_DIR", str(manifest.parents[1]))
     drafted, config = init(tmp_path, "--dbt", manifest, "--select", "tag:agent")
     assert {one.table for one in config.sources.values()} == {"main.people", "main_lending.fct_loans"}
+    assert {one.path for one in config.sources.values()} == {f"../{manifest.parents[1].name}/club.duckdb"}
     person, loan = config.entities["Person"], config.entities["Loan"]
     assert (person.key, loan.key) == (("badge",), ("batch", "slot"))
     assert edges(config) == {("Loan", "holder", "Person")}
