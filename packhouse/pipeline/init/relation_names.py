@@ -51,6 +51,8 @@ def reference_name(table: Table, reference: Reference) -> Words:
         return "has", *((stem[: -len(target)] if is_person else stem) or stem)
     if verb := _verb(table, target):
         return tuple(verb.split("_"))
+    if reference.columns[0].is_bookkeeping:  # a map's key, as in `parts_used`
+        return "for", *target
     if len(noun) > len(target) and noun[: len(target)] == target:
         return *noun[len(target) :], "of"
     if _CONTAINERS.within(target):

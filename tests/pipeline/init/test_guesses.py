@@ -54,5 +54,6 @@ def test_a_map_refers_to_the_table_whose_keys_it_has(tmp_path):
         ("PartUsed", "key", "Part"),
         ("Returned", "key", "Part"),
     }
+    assert "PART_USED_FOR_PART" in {relation.type for relation in config.relations}
     assert config.entities["PartUsed"].key == ("jobs_id", "key")
     assert [doubt.partition(":")[0] for doubt in drafted["unsure"] if "keys of" in doubt] == ["parts_lost", "returned"]
