@@ -18,9 +18,10 @@ from packhouse.packs.impact.pack import impact_pack
 from packhouse.packs.pack import AssembledPack, Status
 from packhouse.questions.data.packing import with_data
 from packhouse.questions.entity_names import EntityNames
+from packhouse.questions.entity_resolution import AmbiguousName
 from packhouse.questions.ranking import RankedPassage
 from packhouse.questions.references import add_references
-from packhouse.questions.retrieval import Question, Retrieval, retrieve
+from packhouse.questions.retrieval import MAX_CANDIDATES, Question, Retrieval, retrieve
 from packhouse.questions.retrieval_snapshot import RetrievalSnapshot, take_snapshot
 from packhouse.questions.selection import CONSIDERED, focus_on_types, has_answer, select_passages
 from packhouse.reader import Caller
@@ -28,6 +29,7 @@ from packhouse.reader.open_release import OpenRelease
 from packhouse.reader.search.analyser import analyse
 from packhouse.reader.search.keyword_query import FUNCTION_WORDS
 from packhouse.reader.search.similarity_scale import Matrix
+from packhouse.release.rendering import quote_if_needed, quote_text
 
 _MAX_LISTED = 20
 _REFERRING_PASSAGES = 2
@@ -94,7 +96,7 @@ def ask(
         if any(one.how == "follow-up" and one.span != (0, 0) for one in retrieval.resolution.anchors):
             status = "ok"
         retrieval.findings, status = with_data(view, retrieval.data, retrieval.findings, status)
-        retrieval.findings.notes[:0] = notes
+        retrieval.findings.notes[:0] = [*notes, *map(_ambiguity_note, retrieval.resolution.ambiguous)]
         if retrieval.degraded and status == "ok":  # `insufficient` matters more to an agent
             status = "degraded"
         offered = {found: found.fragment.id for found in retrieval.findings.others}
@@ -106,6 +108,12 @@ def ask(
             assembly.status = snapshot.status = "insufficient"
         record = _record(retrieval, assembly, offered, dropped)
         return Answer(assembly, ambiguous, record, snapshot, position, retrieval.data.wording if facts else "")
+
+
+def _ambiguity_note(name: AmbiguousName) -> str:
+    shown = name.ids[:MAX_CANDIDATES]
+    more = f" and {name.total - len(shown)} more" if name.total > len(shown) else ""
+    return f"{quote_text(name.name)} is ambiguous: {', '.join(map(quote_if_needed, shown))}{more}. Ask which is meant."
 
 
 def _with_dependants(release: OpenRelease, retrieval: Retrieval) -> list[PackItem]:

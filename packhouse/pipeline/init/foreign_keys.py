@@ -26,10 +26,12 @@ ENDS = [
 
 class _Sign(IntEnum):
     NONE = 0
-    VALUES = 1
-    HINT = 2
-    NAME = 3
-    EXACT_NAME = 4
+    SMALL_NUMBERS = 1
+    """They may be a table's keys by chance, so they get a doubt and no relation."""
+    VALUES = 2
+    HINT = 3
+    NAME = 4
+    EXACT_NAME = 5
 
 
 _NEEDED = {_Sign.VALUES: 0.95, _Sign.HINT: 0.9, _Sign.NAME: 0.5, _Sign.EXACT_NAME: 0.5}
@@ -92,7 +94,7 @@ def find_single_column_references(data: TableProfiler) -> None:
 
 
 def _choose(table: Table, column: Column, tried: list[_Option]) -> None:
-    fitting = [one for one in tried if one.share >= _NEEDED[one.sign]]
+    fitting = [one for one in tried if one.sign in _NEEDED and one.share >= _NEEDED[one.sign]]
     # Of two tables that a column is named after, `order_items` is a closer match than `items`.
     fitting.sort(key=lambda one: (one.sign, len(one.target.noun) * (one.sign >= _Sign.NAME), one.share), reverse=True)
     if fitting:
@@ -105,6 +107,12 @@ def _choose(table: Table, column: Column, tried: list[_Option]) -> None:
         table.doubts.append(
             f"{_cite(table, [column])} is named after {named[0].target.source}, but only {named[0].share:.0%} of its "
             "values are keys there, so no relation is drawn."
+        )
+    elif holders := [one.target for one in tried if one.share == 1]:
+        holders.sort(key=lambda target: target.rows)
+        table.doubts.append(
+            f"{_cite(table, [column])} is named after no table, but all its values are keys of "
+            f"{' and of '.join(target.source for target in holders[:3])}. If it refers to one, add the relation."
         )
 
 
@@ -141,7 +149,7 @@ def _sign(table: Table, column: Column, target: Table) -> _Sign:
         return _Sign.HINT if target is not table else _Sign.NONE
     # Any small number is some table's id, so values alone speak only for text, and for keys that start high.
     if column.words[-1:] == ("id",) and key.kind == "integer" and target is not table:
-        return _Sign.VALUES if min(map(int, key.sample), default=0) > max(target.rows, 9999) else _Sign.NONE
+        return _Sign.VALUES if min(map(int, key.sample), default=0) > max(target.rows, 9999) else _Sign.SMALL_NUMBERS
     spelled = {value for value in column.sample if not value.isdigit()}
     is_copy = target is table and column.sample == key.sample
     return _Sign.VALUES if column.kind == "text" and len(spelled) > 1 and not is_copy else _Sign.NONE

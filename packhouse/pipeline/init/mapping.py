@@ -19,7 +19,7 @@ from packhouse.pipeline.init import (
     table_kinds,
 )
 from packhouse.pipeline.init.draft_types import Column, Draft, DraftEntry, Table
-from packhouse.pipeline.init.naming import CUSTOMERS, STAFF, UPDATED, Phrases, UniqueNames, is_usable_in_config
+from packhouse.pipeline.init.naming import PEOPLE, UPDATED, Phrases, UniqueNames, is_usable_in_config
 from packhouse.pipeline.init.table_kinds import EventLogColumns, LinkTableColumns
 from packhouse.pipeline.init.table_profiler import TableProfiler
 from packhouse.pipeline.init.trial_landing import TrialLanding
@@ -37,7 +37,11 @@ _LONGEST_FIELD = 150
 _BUILT_IN_RELATIONS = ("CAUSES", "CONSTRAINS", "EVIDENCED_BY", "INFERS", "REFERENCES", "DERIVED_FROM", "SUPERSEDES")
 _NAME = Phrases("name title 名称 姓名 标题 名 全称 简称")
 _LABEL = Phrases(
-    "name title subject summary short_description full_name display_name company_name 名称 姓名 标题 主题 名字"
+    "name title subject summary short_description full_name display_name company_name legal_name trading_name"
+    " business_name 名称 姓名 标题 主题 名字"
+)
+_OTHERS_NAME = Phrases(
+    "contact owner manager ship shipping billing recipient sender job first last middle 联系人 收件人"
 )
 _OWN_CODE = Phrases("ref tracking serial badge confirmation")
 _FIRST, _LAST = Phrases("first_name firstname given_name"), Phrases("last_name lastname family_name surname")
@@ -130,7 +134,7 @@ class Mapper:
         settings |= _descriptions(table, settings.get("fields"))
         if table.found.is_sample and not table.found.primary_key:
             table.doubts.append(f"{name}: the key is unique in a sample of {table.rows:,} rows. A build checks all.")
-        if len(table.key) == 1 and (table.noun in CUSTOMERS or table.noun in STAFF):
+        if len(table.key) == 1 and any(table.noun in people for people in PEOPLE):
             is_english = "".join(table.noun).isascii()
             self._draft.callers[name] = f"{naming.snake_case(table.noun)}_id" if is_english else table.key[0].name
         if public := personal_data.public_names(table):
@@ -343,13 +347,18 @@ def _family_name_first(table: Table) -> list[str]:
 
 def _label(table: Table) -> str | None:
     if parts := _name_parts(table):
-        return f"{{{parts[0].name}}} {{{parts[1].name}}}"
+        first, last = (f"{{{part.name}}}" for part in parts)
+        return last + first if all(map(is_chinese, parts[1].sample)) else f"{first} {last}"
     texts = _own_texts(table)
     own = [c for c in texts if _NAME.end(c.words) and (cut := _NAME.cut(c.words)) and table.noun[-len(cut) :] == cut]
     short = (column for column in texts if column.length < 120)
     plain = [c for c in short if c.words in _LABEL or c.words == table.noun or c.name.lower() == "label"]
     described = [c for c in texts if c.words == (*table.noun, "description") and c.length < 60]
-    return next((f"{{{column.name}}}" for column in (*own, *plain, *described)), None)
+    # `customer_name` in `orders` is someone else's name, so any other name must differ from row to row.
+    named = [c for c in texts if _NAME.end(c.words) and c.length < 120 and not _OTHERS_NAME.within(c.words)]
+    named = [c for c in named if c.filled == table.rows and len(set(c.sample)) == len(c.sample)]
+    named = [c for c in named if not any(people.within(c.words) for people in PEOPLE)]
+    return next((f"{{{column.name}}}" for column in (*own, *plain, *described, *named)), None)
 
 
 def _without_name_prefix(column: Column) -> naming.Words:

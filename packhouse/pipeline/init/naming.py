@@ -63,6 +63,11 @@ CUSTOMERS = Phrases("""
     customer client user member patient student guest buyer subscriber patron passenger tenant
     客户 顾客 用户 会员 患者 学生
 """)
+_PROFESSIONS = Phrases("""
+    teacher instructor tutor doctor nurse driver courier technician engineer contractor volunteer applicant candidate
+    landlord borrower donor 老师 教师 医生 护士 司机
+""")
+PEOPLE = (CUSTOMERS, STAFF, _PROFESSIONS)
 UPDATED = Phrases("updated modified changed last_update update_time update_date modstamp 更新 修改")
 _TABLE_PREFIXES = ("tbl", "t", "dim", "fact", "fct", "stg", "raw")
 _TABLE_NOISE = Phrases(

@@ -19,8 +19,10 @@ SECTIONS = {
 
 
 def render(draft: Draft, name: str, timezone: str | None) -> str:
+    has_doubts = any(entry.doubts for section in SECTIONS for entry in getattr(draft, section))
+    advice = "Read each line marked CHECK" if has_doubts else "Read it through"
     lines = [
-        "# Drafted by `packhouse init`. Read each line marked CHECK, and then run `packhouse build`.",
+        f"# Drafted by `packhouse init`. {advice}, and then run `packhouse build`.",
         f"name: {_flow(name)}",
         f"timezone: {_flow(timezone or 'UTC')}  # of times that carry no offset",
         "",
@@ -32,8 +34,10 @@ def render(draft: Draft, name: str, timezone: str | None) -> str:
         lines += [
             "",
             '# Who "my" and "me" are: the claim in a token that holds the key. It grants no access by itself.',
+            "# To let people see their own rows, give their type, and each type that has their key, a rule such as:",
+            f"#   access: {_flow(_own_rows_rule(draft))}",
+            f"caller: {_flow(draft.callers)}",
         ]
-        lines.append(f"caller: {_flow(draft.callers)}")
     for section, purpose in SECTIONS.items():
         if entries := getattr(draft, section):
             lines += ["", f"# {purpose}", f"{'' if any(entry.is_used for entry in entries) else '# '}{section}:"]
@@ -44,6 +48,12 @@ def render(draft: Draft, name: str, timezone: str | None) -> str:
         lines += ["", "# A first build downloads a model and embeds every passage. For keywords alone:"]
         lines.append("# embedding: none")
     return "\n".join(lines) + "\n"
+
+
+def _own_rows_rule(draft: Draft) -> dict[str, list[str]]:
+    name, claim = next(iter(draft.callers.items()))
+    key = next((entry.settings["key"] for entry in draft.entities if entry.name == name and entry.settings), claim)
+    return {"any": [f"roles:{ROLE}", f"{claim}:{{{key}}}"]}
 
 
 def printable(text: str) -> str:

@@ -14,6 +14,7 @@ from packhouse.questions.data.words import has_han, key_of, words_of_name
 from packhouse.reader.query.engine import Result
 
 Option = TypeVar("Option")
+_FURTHER = 0.35
 
 
 class NotUnderstoodError(Exception):
@@ -35,6 +36,8 @@ class Context:
     flipped: Hashable = None
     """The close choice at which this reading takes the second option."""
     close_choices: list[Hashable] = field(default_factory=list)
+    further_choices: list[Hashable] = field(default_factory=list)
+    """Those whose second option is worth trying only if the first finds no rows."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -51,9 +54,9 @@ class Context:
     def choose(self, name: Hashable, options: Iterable[tuple[float, Option]], margin: float) -> Option | None:
         """Take the option with the highest score. A second within `margin` gets a reading of its own."""
         ranked = sorted(options, key=lambda option: -option[0])
-        if len(ranked) > 1 and ranked[0][0] - ranked[1][0] <= margin:
-            if name not in self.close_choices:
-                self.close_choices.append(name)
+        if len(ranked) > 1 and (gap := ranked[0][0] - ranked[1][0]) <= margin + _FURTHER * (margin >= 0):
+            if name not in (choices := self.close_choices if gap <= margin else self.further_choices):
+                choices.append(name)
             if name == self.flipped:
                 return ranked[1][1]
         return ranked[0][1] if ranked else None
@@ -113,14 +116,22 @@ class Context:
             word = self.text[: near.start].lower().split()[-1:] or [""]
             hints = PREPOSITION_HINTS.get(word[0][-1:] if has_han(word[0]) else word[0], set())
         types = {one.term.type for one in self.every("type")}
+        options = self.schema.routes(start, end)
+        fewest = min((len(route.steps) for route in options), default=0)
 
         def score(route: Route) -> float:
             relations = list(map(relation_name, route.steps))
             hinted = sum(not hints.isdisjoint(key_of(" ".join(words_of_name(one)))) for one in relations)
-            by_name = sum(0.7 * (one in named) + 0.2 * (one in local) + 0.3 * (one in telling) for one in relations)
+            said = named if len(relations) == fewest else telling  # a type's name alone is no reason for a detour
+            by_name = sum(0.7 * (one in said) + 0.2 * (one in local) + 0.3 * (one in telling) for one in relations)
             return by_name + 0.8 * hinted + 0.6 * sum(hop.end in types for hop in route.hops[:-1]) - route.cost
 
-        routes = [(score(route), route) for route in self.schema.routes(start, end)]
-        if (route := self.choose((start, end), routes, 0.05)) is None:
+        routes = sorted(((score(route), route) for route in options), key=lambda pair: -pair[0])
+        margin = 0.05
+        if len(routes) > 1:  # a teacher's courses may be those that they can teach, or those of their classes
+            best, second = routes[0][1], routes[1][1]
+            is_open = best.fans_out and telling.isdisjoint(map(relation_name, best.steps))
+            margin += is_open and set(best.steps).isdisjoint(second.steps)
+        if (route := self.choose((start, end), routes, margin)) is None:
             raise NotUnderstoodError(near.text if near else end)
         return route

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from packhouse.questions.data.countries import COUNTRY_WORDS
 from packhouse.questions.data.schema_words import SchemaWords, Term
 from packhouse.questions.data.words import Key, key_of
 from packhouse.reader.query.catalog import Path
@@ -56,7 +57,8 @@ class VisibleValues:
     def terms(self, key: Key, typed: str) -> list[Term]:
         """Lists the fields that have this phrase, or a synonym of it, as a whole value."""
         found = list(self._visible(self._places(key, whole=True), 0.95))
-        for other in () if found else self._schema.synonyms.get(key, ()):
+        # "German" may be one row's language, and still mean another's country.
+        for other in () if found and key not in COUNTRY_WORDS else self._schema.synonyms.get(key, ()):
             found += self._visible(self._places(other, whole=True), 0.72)
         for name, field in self._index.large:
             dictionary = self._snapshot.tables[name].dictionaries[field]

@@ -31,6 +31,20 @@ def interpret(context: Context) -> Interpretation:
     return draft.found
 
 
+def _mark_lookup(draft: Draft) -> None:
+    """Drop the "how much" of a question about a named entity's own field, which has nothing to add up."""
+    context, pinned = draft.context, {one.type for one in draft.restrictions if one.pins}
+    fields, cues = context.free("field"), context.free(*AGGREGATES)
+    if len(draft.restrictions) != 1 or {one.term.type for one in fields} != pinned or not fields:
+        return
+    if {one.role for one in cues} != {"how_much"} or context.free("type", "window", "period", "span", "by"):
+        return
+    rate = context.free("each", "money")  # "how much do we pay her per hour"
+    if not rate or (context.free("each") and all(map(context.is_number, fields))):
+        for phrase in (*cues, *rate):
+            phrase.used = True
+
+
 def _read(draft: Draft) -> None:
     context = draft.context
     for threshold in draft.thresholds:
@@ -41,6 +55,7 @@ def _read(draft: Draft) -> None:
     while ranking := read_ranking(context, draft.restrictions):
         if not add_ranking(draft, ranking):
             return
+    _mark_lookup(draft)
     keys = draft.keys()
     if keys or context.free(*AGGREGATES, "span"):
         add_aggregates(draft, keys)

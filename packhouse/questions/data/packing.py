@@ -33,6 +33,9 @@ def _chosen(view: GraphView, answer: DataAnswer, usual: PackItems, status: Statu
     if answer.facts and not answer.unexplained and not usual.unresolved:
         if answer.is_bare and passages:  # one word, such as "returns", is a search
             return usual, status
+        is_rule = answer.asks_whether and not answer.names_a_type and any(_covers(one, answer) for one in passages)
+        if is_rule and status == "ok":
+            return usual, status  # "is there a fee for paying late" asks for the rule
         return _computed(view, answer, usual, passages), "ok"
     if not answer.unexplained or not (answer.wants_figures or answer.facts):
         return usual, status
@@ -66,6 +69,12 @@ def _words(passage: PackItem) -> set[str]:
     return set(key_of(passage.fragment.text))
 
 
+def _covers(passage: PackItem, answer: DataAnswer) -> bool:
+    """Tell whether a passage has most of the words of a question that picks out no rows."""
+    asked = set(key_of(" ".join(answer.general_words)))
+    return len(asked) > 1 and 2 * len(asked & _words(passage)) > len(asked)
+
+
 def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: Sequence[PackItem]) -> PackItems:
     found = answer.interpretation
     subjects = found.subjects[:_MAX_ANCHORS] if found.wants_details or len(found.subjects) == 1 else []
@@ -92,7 +101,11 @@ def _computed(view: GraphView, answer: DataAnswer, usual: PackItems, passages: S
     asked = set(key_of(" ".join(answer.nouns)))
     # "payment days" may be both a field and a clause of a contract.
     is_lookup = found.is_lookup and len(asked) > 1
-    fitting = [one for one in passages if answer.may_ask_for_a_rule or (is_lookup and asked <= _words(one))]
+    fitting = [
+        one
+        for one in passages
+        if answer.may_ask_for_a_rule or _covers(one, answer) or (is_lookup and asked <= _words(one))
+    ]
     for one in fitting[:_MAX_PASSAGES]:
         one.links = []
         findings.others.append(one)

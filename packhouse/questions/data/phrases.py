@@ -220,6 +220,9 @@ def _meaning(phrase: Phrase, written: list[str], schema: SchemaWords, values: Vi
                 phrase.terms, phrase.value, phrase.is_linking = negated, "negated", False
         if len(key) == 2 and not phrase.terms and not phrase.is_money and not any((w,) in FILLER for w in written):
             is_known = any(schema.terms((one,)) or values.terms((one,), one) or (one,) in ROLES for one in key)
+            # 校区 is the type Campus, and not the one campus that has it in its name.
+            meanings = glosses(phrase.text) if has_han(phrase.text) else ()
+            is_known |= any(term.kind == "type" for one in meanings for term in schema.terms(key_of(one)))
             phrase.terms = [] if is_known or key in schema.synonyms else values.partial_terms(key)
         phrase.role = "noun" if phrase.terms or phrase.is_money else "verb" if phrase.is_linking else ""
         if not phrase.role and (phrase.text.lower() in HIERARCHY_WORDS or phrase.text.lower() in UNITS):

@@ -84,6 +84,9 @@ def grouping(
     restrictions: Sequence[Restriction],
 ) -> Query:
     """Measure each quantity with its operator. The groups are ordered by the first, from the highest."""
+    for one in restrictions:  # the candidates for an ambiguous name are never added up
+        if one.pins and one.phrase.is_ambiguous and len(one.values) > 1 and all(key.type != one.type for key in keys):
+            keys = [*keys, Column(one.type, "id", one.phrase)]
     root = _root(context, measured[0][0], keys, restrictions)
     measures: dict[str, Measure] = {}
     for quantity, op in measured:

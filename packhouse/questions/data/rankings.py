@@ -192,6 +192,9 @@ def _by_size(context: Context, phrase: Phrase) -> tuple[Phrase, Column, list[tup
         return noun, subject, [(first, "")]
     usual = "sum" if phrase.role in ("most", "least") and first.usual_op == "max" else first.usual_op
     usual = "min" if usual == "max" and phrase.role == "lowest" else usual
+    if usual == "sum" and said and phrase.role == "highest" and first.is_plain and context.beside(said, -1).qualifies:
+        # "the highest invoice total" may be that of all of someone's invoices, or of one.
+        usual = context.choose("per row", [(1, "sum"), (1, "max")], 0) or usual
     measured = [(first, op if op and first.field else usual), *((one, one.usual_op) for one in options[1:])]
     return (
         noun,

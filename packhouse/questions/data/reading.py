@@ -24,6 +24,7 @@ from packhouse.questions.data.field_values import ValueIndex, VisibleValues
 from packhouse.questions.data.interpretation import interpret
 from packhouse.questions.data.phrases import NamedEntities, Phrase, normalised, split_question
 from packhouse.questions.data.schema_words import SchemaWords, Term
+from packhouse.questions.data.subjects import is_person
 from packhouse.questions.data.vocabulary import FILLER
 from packhouse.questions.data.words import WORD, key_of, words_of_name
 from packhouse.questions.entity_resolution import Resolution
@@ -39,10 +40,12 @@ from packhouse.release.query_tables import FOLDER
 MAX_WORDS = 40
 """A longer text is a request or a story, and no single query answers it."""
 _MAX_SENTENCES = 2
-_MAX_OTHER_READINGS = 3
+_MAX_OTHER_READINGS = 4
 _ROOM, _SHARE_OF_BUDGET = 900, 0.6
 _PICKS_ROWS = ("window", "comparison", "mine", "them", "who", "when", "where", "count", *RANKING)
 _SENTENCE_END = re.compile(r"(?<=[a-z]{3})[.?!]+\s+\S|[。？！]\S")
+_HE_OR_SHE = ("his", "her", "he", "she", "him", "他", "她")
+_ASKS_WHETHER = re.compile(r"(?i)\W*(?:is|are|do|does|will)\b|.*吗\W*$")
 _CONTINUES = re.compile(r"(?i)\W*(?:and|what about|how about|also)\b|那|.*呢\W*$")
 
 
@@ -64,6 +67,11 @@ class DataAnswer:
     """Whether it is nothing but nouns of the schema, with no word that asks."""
     may_ask_for_a_rule: bool = False
     """Whether a document may answer it as well as the rows do, as with "how long does delivery take"."""
+    general_words: list[str] = field(default_factory=list)
+    """Its words for things, if it names no entity and picks out no rows, as in "what is the late fee"."""
+    asks_whether: bool = False
+    """Whether it asks for a yes or a no."""
+    names_a_type: bool = False
     nouns: list[str] = field(default_factory=list)
     """Its words for types and fields."""
     needs_no_lists: bool = False
@@ -121,19 +129,15 @@ class DataQuestion:
     def answer(self, budget: int) -> DataAnswer:
         phrases = self._phrases()
         roles = {one.role for one in phrases}
-        has_values = "policy" not in roles and any(map(_is_field_value, phrases))
+        asks_whether = bool(_ASKS_WHETHER.match(self._text))
+        has_values = "policy" not in roles and not asks_whether and any(map(_is_field_value, phrases))
         needs_no_lists = roles.isdisjoint(_PICKS_ROWS) and not has_values and not any(one.is_implied for one in phrases)
         if "policy" in roles or not ("noun" in roles or roles in ({"who", "earliest"}, {"who", "youngest"})):
             return DataAnswer(needs_no_lists=needs_no_lists)
         context, found, unexplained = self._read(phrases)
         computations = list(found.computations)
-        for choice in context.close_choices[:_MAX_OTHER_READINGS] if computations and not unexplained else ():
-            _, other, left = self._read(phrases, choice)
-            if other.computations and not left and len(other.computations) <= 2:
-                last, seen = other.computations[-1], [self._figures(one.query) for one in computations]
-                if self._figures(last.query) not in seen and len(self._run(last.query).matched):
-                    lead = f"Another way to read the question. {last.lead}"
-                    computations.append(Computation(replace(last.query, limit=min(last.query.limit, 15)), lead))
+        if computations and not unexplained:
+            computations += self._other_readings(phrases, context, computations)
         known = set(key_of(" ".join(one.text for one in context.phrases if one.used)))
         unresolved = [one.text for one in self._resolution.unresolved if not _is_covered(one.text, known)]
         unresolved = unresolved or _names_found_in_part(context)
@@ -154,11 +158,13 @@ class DataQuestion:
             self._fitted(one, room if place == len(found.computations) - 1 else room // 2)
             for place, one in enumerate(computations)
         ]
-        if computations and (guesses := [one for one in context.every("type", "field") if _is_guess(one)]):
+        queried = {name for one in computations for name in self._run(one.query).plan.types}
+        if guesses := [one for one in context.every("type", "field") if _is_guess(one) and one.term.type in queried]:
             meanings = (f'"{one.text}" as {".".join(filter(None, one.term[1:3]))}' for one in guesses)
             context.notes.append(f"Read {', '.join(meanings)}.")
         named = [one for one in context.every("value") if one.used and one.term.name == "id"]
         figures = context.every(*AGGREGATES, *RANKING, "comparison")
+        is_general = not named and roles.isdisjoint((*_PICKS_ROWS, "sum", "avg", "share", "each", "by", "not"))
         return DataAnswer(
             interpretation=found,
             facts=facts,
@@ -173,10 +179,28 @@ class DataQuestion:
             may_ask_for_a_rule=bool(context.every("span", "how_much"))
             and not context.every("window", "value")
             and all(one.role == "how_much" for one in figures),
+            general_words=[one.text for one in phrases if is_general and one.role in ("noun", "verb", "late")],
+            asks_whether=asks_whether,
+            names_a_type=bool(context.every("type")),
             nouns=[one.text for one in context.every("type", "field")],
             needs_no_lists=needs_no_lists,
             wording=self._text if facts and not unexplained else "",
         )
+
+    def _other_readings(self, phrases: list[Phrase], context: Context, first: list[Computation]) -> list[Computation]:
+        """Compute the readings that came close. If the first finds no rows, try less likely ones too."""
+        is_empty = not len(self._run(first[-1].query).matched)
+        choices = [*context.close_choices, *(context.further_choices if is_empty else ())]
+        seen, found = [self._figures(one.query) for one in first], []
+        for choice in choices[:_MAX_OTHER_READINGS]:
+            _, other, left = self._read(phrases, choice)
+            if other.computations and not left and len(other.computations) <= 2:
+                last = other.computations[-1]
+                if (figures := self._figures(last.query)) not in seen and len(self._run(last.query).matched):
+                    seen.append(figures)
+                    lead = f"Another way to read the question. {last.lead}"
+                    found.append(Computation(replace(last.query, limit=min(last.query.limit, 15)), lead))
+        return found
 
     def as_proposed(self, query: Query, budget: int) -> DataAnswer:
         """Run a language model's query. It answers no name that was not found, unless it filters by that name."""
@@ -205,7 +229,11 @@ class DataQuestion:
         if SEPARATOR in text and not (phrases := merged(normalised(text), phrases) or []):
             return []
         own = [one.id for one in resolution.anchors if one.how == "caller"]
-        at_hand = self._given or [one.id for one in resolution.anchors if one.how == "follow-up"][:1]
+        followed = [one.id for one in resolution.anchors if one.how == "follow-up"]
+        if any(one.text.lower() in _HE_OR_SHE for one in phrases):  # the last answer may have led with a thing
+            people = tuple(f"{name}:" for name in self._schema.fields if is_person(self._schema, name))
+            followed.sort(key=lambda entity: not entity.startswith(people))
+        at_hand = self._given or followed[:1]
         for role, entities in (("mine", own), ("them", at_hand)):
             pronouns = [one for one in phrases if one.role == role]
             is_about_them = _CONTINUES.match(text) or not any(one.of_kind("type") for one in phrases)
@@ -218,7 +246,7 @@ class DataQuestion:
                 if name in self._schema.fields:
                     one.role, one.terms, one.is_implied = "noun", [Term("value", name, "id", 1.0, same)], True
             for one in pronouns:  # without an entity to stand for, "my orders" must not become all orders
-                is_personal = one.text.lower() in ("my", "mine", "我的", "his", "her", "he", "she", "him", "他", "她")
+                is_personal = one.text.lower() in ("my", "mine", "我的", *_HE_OR_SHE)
                 is_personal |= role == "mine" and bool(re.search(r"(?i)\b(?:did|have|do|am) i\b|我[有买花下]", text))
                 if is_personal and not entities and not (role == "them" and names):
                     one.role = "unknown"

@@ -179,6 +179,8 @@ class SchemaWords:
         self._add(words[-1:], Term("type", name, score=0.8))
         if words[-1] in ("request", "record", "entry", "log", "application"):  # "leave", for LeaveRequest
             self._add(words[:-1], Term("type", name, score=0.85))
+        if len(key := self._plan.types[name].key) == 1:  # "class", for a ClassGroup whose key is `class_id`
+            self._add([word for word in words_of_name(key[0]) if word in words], Term("type", name, score=0.85))
         self._add(words_of_name(self._tables[name].source), Term("type", name, score=0.7))
         self._describe(stored.description, Term("type", name, score=0.35))
         for field in self.fields[name]:

@@ -48,9 +48,37 @@ def choose_senses(context: Context) -> None:
             best_of[term[:3]] = max(best_of.get(term[:3], (score, term)), (score, term), key=lambda one: one[0])
         ranked = sorted(best_of.values(), key=lambda one: -one[0])
         first = ranked[0][1]
-        rivals = [one for one in ranked if one[1] is first or _could_differ(context, first, one[1])]
+        rivals = _own_number_first(context, ranked) or [
+            one for one in ranked if one[1] is first or _could_differ(context, first, one[1])
+        ]
         phrase.term = context.choose(phrase.start, rivals, _CLOSE if first.kind == "value" else _CLOSE / 2) or first
+        _add_status(context, phrase)
     _absorb(context)
+
+
+def _own_number_first(context: Context, ranked: list[tuple[float, Term]]) -> list[tuple[float, Term]]:
+    """Prefer a number of a type that the question names to a neighbour's that only a synonym found."""
+    first, named = ranked[0][1], context.named_types
+    if context.kind_of(first) != "number" or first.type in named:
+        return []
+    own = (term for _, term in ranked if term.type in named and term.score >= 0.5 and context.kind_of(term) == "number")
+    rival = next(own, None)
+    return [(1, first), (1.3 if first.score < 0.8 else 0.95, rival)] if rival else []
+
+
+def _add_status(context: Context, phrase: Phrase) -> None:
+    """Read a verb that is also a value both ways: "how much have I paid" may mean only the rows that are `paid`."""
+    statuses = [term for term in phrase.of_kind("value") if term.score >= 0.9 and term.name != "id"]
+    if phrase.kind not in ("money", "verb", "relation") or not statuses or phrase.value == "negated":
+        return
+    named = context.named_types
+    status = min(statuses, key=lambda term: sum(context.schema.closeness(term.type, name) for name in named))
+    is_spelled = phrase.text.lower() in map(str.lower, status.values)
+    if phrase.kind == "money" or (is_spelled and status.type in named):
+        comes_first = is_spelled and phrase.kind == "money"
+        if context.choose(("status", phrase.start), [(0.5, False), (float(comes_first), True)], 0.5):
+            value = Phrase(phrase.end, phrase.end, phrase.text, "noun", terms=[status], term=status)
+            context.phrases.append(value)
 
 
 def _settle_by_place(context: Context, phrase: Phrase) -> None:
@@ -69,6 +97,10 @@ def _settle_by_place(context: Context, phrase: Phrase) -> None:
         has_deadline = any(is_named(one, "deadline") for name in named for one in fields[name])
         if has_deadline and not any(term.type in named for term in phrase.terms):  # late shipments, not late invoices
             phrase.role, phrase.value, phrase.terms = "late", role.partition(":")[2], []
+    if phrase.text.lower() in ("total", "totals") and before.of_kind("type") and not context.gap(before, phrase):
+        is_ranked = context.beside(before, -1).role in ("highest", "lowest", "most", "least")
+        if is_ranked and len(context.named_types) + len(context.every("who")) > 1:  # "the highest invoice total"
+            phrase.role, phrase.is_money = "noun", True
     is_rate = phrase.text.lower() in ("rate", "rates", "率") and not context.gap(before, phrase)
     if is_rate and (before.role == "late" or any(term.score > 0.7 for term in before.of_kind("value"))):
         phrase.role = "share"  # "cancellation rate", even where a field is called "rate"
@@ -90,7 +122,7 @@ def _could_differ(context: Context, first: Term, second: Term) -> bool:
         return first.type == second.type and second.kind == "field"
     if {first.kind, second.kind} == {"value", "type"}:  # "sales reps" may be all employees, or those with that title
         return first.type == second.type
-    return first.kind == second.kind and first.kind in ("value", "field")
+    return first.kind == second.kind and first.kind in ("value", "field", "type")
 
 
 def _naming(phrase: Phrase) -> list[Term]:

@@ -6,7 +6,7 @@ from packhouse.questions.data.context import Context, NotUnderstoodError
 from packhouse.questions.data.phrases import Phrase
 from packhouse.questions.data.quantities import is_named
 from packhouse.questions.data.restrictions import Restriction
-from packhouse.questions.data.schema_words import Term, relation_name
+from packhouse.questions.data.schema_words import SchemaWords, Term, relation_name
 from packhouse.questions.data.vocabulary import DOERS
 from packhouse.questions.data.words import key_of, stems_of_name
 
@@ -33,14 +33,14 @@ def name_subjects(context: Context) -> None:
     for phrase in context.free("who"):
         after = context.beside(phrase, 1)
         is_relative = context.beside(phrase, -1).kind in ("type", "value") and not context.is_chinese
-        people = [one for one in context.every("type") if _is_person(context, one.term.type) and not one.is_verb]
+        people = [one for one in context.every("type") if is_person(context.schema, one.term.type) and not one.is_verb]
         # In "who has the most customers", the customers are counted and are not who is asked for.
         side = 1 if context.is_chinese else -1
         counted = [one for one in people if context.beside(one, side).role in ("most", "least")]
         counted = [one for one in counted if one.is_plural or (context.is_chinese and one.start > phrase.start)]
         people = [one for one in people if one not in counted]
         asks_who_it_is = context.gap(phrase, after) in ("is", "are") and after.kind == "value"
-        asks_who_it_is = asks_who_it_is and (after.term.name == "id" or _is_person(context, after.term.type))
+        asks_who_it_is = asks_who_it_is and (after.term.name == "id" or is_person(context.schema, after.term.type))
         valued = {one.term.type for one in context.every("value")}
         asks_who_it_is |= any(  # "who is their contact" asks for the field `contact_name`
             one.term.type in valued and "name" in stems_of_name(one.term.name) for one in context.free("field")
@@ -81,7 +81,7 @@ def kind_named(context: Context, value: Phrase) -> str:
     if value.term.name not in ("id", *schema.labels(name)):
         return name
     members = [hop.end for hop in schema.catalog.relations[name].values() if hop.many and schema.labels(hop.end)]
-    if len(members) != 1:
+    if len(members) != 1 or value.term.score <= 0.6:  # a part of a name is too weak a sign of a category
         raise NotUnderstoodError(value.text)
     return members[0]
 
@@ -89,7 +89,7 @@ def kind_named(context: Context, value: Phrase) -> str:
 def _name_kinds(context: Context) -> None:
     """Add the noun that "which nurse" or "per nurse" leaves out, where "nurse" is a value of a field."""
     for phrase in context.free("comparison") if not context.every("type", "field", "money", "verb") else ():
-        if (value := context.beside(phrase, -1)).kind == "value" and not _is_person(context, value.term.type):
+        if (value := context.beside(phrase, -1)).kind == "value" and not is_person(context.schema, value.term.type):
             _insert_noun(context, value)  # "seafood under 15"
     for phrase in context.free("which", "each"):
         value = context.beside(phrase, 1)
@@ -112,8 +112,8 @@ def _end_of(context: Context, term: Term) -> str | None:
     return next((hop.end for step, hop in relations.items() if relation_name(step) == term.name), None)
 
 
-def _is_person(context: Context, name: str) -> bool:
-    return is_named(name, "person") or any(is_named(field, "personal") for field in context.schema.fields[name])
+def is_person(schema: SchemaWords, name: str) -> bool:
+    return is_named(name, "person") or any(is_named(field, "personal") for field in schema.fields[name])
 
 
 def _person(context: Context, excluded: Collection[str] = ()) -> str | None:
@@ -124,7 +124,7 @@ def _person(context: Context, excluded: Collection[str] = ()) -> str | None:
     doers = [doer for one in context.phrases for doer in DOERS.get(key_of(one.text), ())]
     options = []
     for name in schema.fields:
-        if name not in pinned and (_is_person(context, name) or (name in said and schema.labels(name))):
+        if name not in pinned and (is_person(context.schema, name) or (name in said and schema.labels(name))):
             hops = min((schema.distance(other, name) for other in named), default=0)
             is_doer = any(term.kind == "type" and term.type == name for doer in doers for term in schema.terms((doer,)))
             score = 2 * (name in said) + 3 * is_doer - 0.6 * hops + 0.1 * is_named(name, "customer")
@@ -140,7 +140,7 @@ def _thing(context: Context) -> str | None:
         (2 * is_named(name, "product") - min((schema.distance(other, name) for other in named), default=0), name)
         for name in schema.fields
         if name not in pinned
-        and not _is_person(context, name)
+        and not is_person(context.schema, name)
         and (schema.labels(name) or "product" in stems_of_name(name))
     ]
     return context.choose("what", options, 0)

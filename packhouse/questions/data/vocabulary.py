@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from packhouse.questions.data.countries import COUNTRY_GROUPS
 from packhouse.questions.data.words import WORD, Key, key_of, phrases_in
 
 # A role after a colon names what is measured: "cheapest" is the lowest price.
@@ -110,7 +111,7 @@ _LINKING_VERBS = """place make put take handle process manage serve work live ba
     drive charge host represent fill fulfil fulfill look pick choose earn reside headquarter schedule post add enter
     join open
     read source import stuck sitting look_after take_care in_charge head own occupy lease mentor advise coach
-    运 运了 运过 带 教过 任教 讲授 租 租了 持有 拥有 办 办理 申请
+    报了 报过 运 运了 运过 带 教过 任教 讲授 租 租了 持有 拥有 办 办理 申请
     处理 负责 提供 供应 包含 包括 购买 买 卖 销售 下单 创建 提交 住 工作 管理 经手 卖出 售出 订购 订 接 看过 住在 居住
     发往 寄往 送到 运送 开 开出 选 教 写 住 住过 入住过 飞 演 唱 上过 用过 去过 借 任职 就职 生产 制造 承运 参加"""
 _CREATING_VERBS = """place make create raise submit log issue write record take book receive get generate post add
@@ -196,6 +197,7 @@ _SYNONYMS = """
     night 晚 夜
     room 房 房间 客房
     course class 课
+    class cohort 班 班级
     no_show miss 爽约 缺席
     pay 已付 已支付
     manager boss supervisor reports_to 经理 上级 主管 上司
@@ -254,20 +256,6 @@ _SYNONYMS = """
     flight 航班
     project 项目
     service 服务
-    usa us united_states america american 美国
-    uk gb united_kingdom britain british england 英国
-    china cn chinese 中国
-    germany de german 德国
-    france fr french 法国
-    brazil br brazilian 巴西
-    canada ca canadian 加拿大
-    japan jp japanese 日本
-    italy italian 意大利
-    spain es spanish 西班牙
-    india indian 印度
-    mexico mx mexican 墨西哥
-    australia au australian 澳大利亚
-    sweden se swedish 瑞典
 """
 _MONEY = """多少钱 总价 成交额 交易额 业绩 费用 赚 brought_in bring_in takings revenue spend spending spender sales
     turnover money worth amount value earn income gross gmv billed pay
@@ -294,7 +282,7 @@ def synonym_table(groups: list[list[str]]) -> dict[Key, list[Key]]:
     return dict(table)
 
 
-SYNONYM_GROUPS = [phrases_in(line) for line in _SYNONYMS.strip().splitlines()]
+SYNONYM_GROUPS = [phrases_in(line) for line in _SYNONYMS.strip().splitlines()] + COUNTRY_GROUPS
 CREATING_VERBS = set(map(key_of, phrases_in(_CREATING_VERBS)))
 PRICE_WORDS = set(map(key_of, phrases_in("cost price charge fee 价格 价钱")))
 WAGE_WORDS = set(map(key_of, phrases_in("earn pay income 收入 赚")))

@@ -1,5 +1,6 @@
 """Decides which candidates a question really means as names, and which entities each of them stands for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -19,6 +20,7 @@ from packhouse.questions.names.ordinary_words import (
 from packhouse.questions.names.term_index import of_types
 from packhouse.questions.names.wording import Wording
 
+CODE = re.compile(r"(?<![A-Za-z\d_-])(?:#[A-Za-z]*\d{3,}|[A-Za-z]{1,4}-?\d{4,}|[0-9a-f]{32})(?![A-Za-z\d])")
 CHINESE_GRAMMAR = set(
     "的了吗呢吧啊呀是在和与跟及或我你他她它们这那哪谁有没不买卖下给对从向把被查找问看叫请都还也又最共个几多要能会到帮"
 )
@@ -34,7 +36,12 @@ def choose_names(wording: Wording, candidates: Iterable[Candidate]) -> tuple[lis
     for one in sorted(candidates, key=lambda one: (one.start - one.end, one.fit, one.start)):
         by_place[one.start, one.end].append(one)
     chosen: list[Candidate] = []
+    codes = [wording.places(match.span()) for match in CODE.finditer(wording.text)]
     for (start, end), rivals in by_place.items():
+        # The "INV" of INV-99871 is a part of every invoice's number, and names none of them.
+        is_in_code = any(first <= start and end <= last and end - start < last - first for first, last in codes)
+        if is_in_code and not (rivals := [one for one in rivals if not one.fit.is_part]):
+            continue
         if not any(start < one.end and one.start < end for one in chosen) and (best := _best(wording, rivals)):
             chosen.append(best)
     taken = {place for one in chosen if not _is_weak(one) for place in range(one.start, one.end)}

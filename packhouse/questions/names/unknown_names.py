@@ -6,7 +6,7 @@ from itertools import groupby
 
 from packhouse.core.name_folding import is_chinese
 from packhouse.questions.entity_names import is_key_number
-from packhouse.questions.names.choice import CHINESE_GRAMMAR
+from packhouse.questions.names.choice import CHINESE_GRAMMAR, CODE
 from packhouse.questions.names.ordinary_words import (
     CALENDAR,
     COMMON,
@@ -23,7 +23,6 @@ from packhouse.reader.search.keywords import Postings
 from packhouse.release.name_index import EMAIL
 
 Places = tuple[int, int]
-_CODE = re.compile(r"(?<![A-Za-z\d_-])(?:#[A-Za-z]*\d{3,}|[A-Za-z]{1,4}-?\d{4,}|[0-9a-f]{32})(?![A-Za-z\d])")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _NOT_IN_CHINESE_NAMES = CHINESE_GRAMMAR | set("年月日天号点上本今去前后两每各第单件笔次钱款货元块")
 _AFTER_CHINESE_NAME = ("的", "呢", "是谁", "公司", "先生", "女士", "买", "下了", "有多少", "有几", "有哪")
@@ -36,7 +35,7 @@ def unknown_names(release: OpenRelease, wording: Wording, taken: set[int], stran
     A field's value is not among them. Nor is what a visible passage mentions, unless a type word marks it as an entity.
     """
     written, taken = list[Places](), set(taken)
-    patterns = (wording.places(match.span()) for one in (EMAIL, _CODE) for match in one.finditer(wording.text))
+    patterns = (wording.places(match.span()) for one in (EMAIL, CODE) for match in one.finditer(wording.text))
     for source in (patterns, _keys(wording), strangers, _names(wording, taken), _chinese_names(wording, taken)):
         for start, end in source:
             if taken.isdisjoint(range(start, end)):

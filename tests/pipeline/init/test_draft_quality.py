@@ -74,3 +74,17 @@ def test_own_codes_and_a_chinese_name_become_aliases_and_dates_need_no_time_zone
     _, config = init_files(tmp_path, files)
     assert list(config.entities["Employee"].aliases) == ["{emp_no}", "{last_name} {first_name}"]
     assert "set `timezone`" not in (tmp_path / "packhouse.yml").read_text(encoding="utf-8")
+
+
+def test_labels_callers_and_ids_that_are_named_after_no_table(tmp_path):
+    files = {
+        "sponsors.csv": "sponsor_id,legal_name\n1,Larkfield Ltd\n2,Quill plc\n3,Ashby AG\n",
+        "rooms.csv": "room_id,door_name,backer_id\n11,North,1\n12,South,3\n",
+        "teachers.csv": "teacher_id,first_name,last_name\n21,晓梅,林\n22,建国,陈\n",
+    }
+    drafted, config = init_files(tmp_path, files)
+    labels = {name: entity.label for name, entity in config.entities.items()}
+    assert labels == {"Sponsor": "{legal_name}", "Room": "{door_name}", "Teacher": "{last_name}{first_name}"}
+    assert any("'backer_id'" in doubt and "keys of sponsors" in doubt for doubt in drafted["unsure"])
+    assert config.caller == {"Teacher": "teacher_id"} and not config.relations
+    assert '"teacher_id:{teacher_id}"' in (tmp_path / "packhouse.yml").read_text(encoding="utf-8")
