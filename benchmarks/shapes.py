@@ -47,12 +47,16 @@ def extremes(folder: Path, rows: int) -> Iterator[Row]:
     yield Row(work, "as many rows, ten to an entity", seconds["hub"], seconds["even"], "s")
 
     hub, even = Reader(folder / "hub"), Reader(folder / "even")
-    packs = (median_ms(partial(reader.pack, Caller(STAFF)), ["Hub:0"] * 99) for reader in (hub, even))
+    packs = (median_ms(partial(_pack, reader, Caller(STAFF)), ["Hub:0"] * 99) for reader in (hub, even))
     yield Row("That entity's pack", "one with ten of each", *packs, "ms")
     changed = (median_ms(partial(_step_and_pack, reader), range(9)) for reader in (hub, even))
     yield Row("A live step of it, and its pack", "one with ten of each", *changed, "ms")
     first = (median_ms(partial(_pack_for_new_caller, even, labels), range(99)) for labels in (1000, 1))
     yield Row("The first pack of a caller with 1,000 labels", "one with 1", *first, "ms")
+
+
+def _pack(reader: Reader, caller: Caller, entity: str) -> None:
+    entity_pack(reader.release(), caller, entity)
 
 
 def _step_and_pack(reader: Reader, number: int) -> None:
