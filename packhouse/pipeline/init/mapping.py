@@ -76,6 +76,9 @@ class Mapper:
             self._find_keys()
         for table in tables:
             child_tables.drop_mirrored_lists(data, table)
+            if len(table.references) > 1:
+                ends = [reference.target.noun for reference in table.references]
+                table.noun = naming.without_link_affix(table.noun, ends, bool(table_kinds.as_link(table)))
         if len(tables) == 1 and tables[0].key and tables[0].key[0].is_id:  # `Jira.csv` holds what its key names
             tables[0].noun = tables[0].key[0].stem or tables[0].noun
         targets = {reference.target for table in tables for reference in table.references}
@@ -142,6 +145,8 @@ class Mapper:
                 f"{name}: the names in {_listed(public)} look public. If they are, take them out of `restricted`, so "
                 "that any caller can read them and ask by them."
             )
+        else:
+            table.doubts += personal_data.name_doubts(table)
         self._doubt_personal_key(table, table.key)
         free = [column for column in table.columns if not column.personal and not column.is_id]
         self._draft.mask |= any(map(personal_data.mentions_people, free))

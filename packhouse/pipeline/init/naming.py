@@ -70,6 +70,7 @@ _PROFESSIONS = Phrases("""
 PEOPLE = (CUSTOMERS, STAFF, _PROFESSIONS)
 UPDATED = Phrases("updated modified changed last_update update_time update_date modstamp 更新 修改")
 _TABLE_PREFIXES = ("tbl", "t", "dim", "fact", "fct", "stg", "raw")
+_LINK_AFFIXES = Phrases("bridge brg br xref map mapping link lnk junction jct join assoc association rel m2m")
 _TABLE_NOISE = Phrases(
     "data dataset table tbl export list master 表 信息 信息表 列表 数据 数据表 清单 档案 主数据 台账"
 )
@@ -95,6 +96,18 @@ def row_noun(table: str) -> Words:
     name = tuple(word for word in stems(table) if not word.isdigit()) or stems(table)
     name = name[1:] if name[1:] and name[0] in _TABLE_PREFIXES else name
     return _TABLE_NOISE.cut(name) or name or ("row",)
+
+
+def without_link_affix(noun: Words, ends: Sequence[Words], is_link_table: bool) -> Words:
+    """Drop the word that marks a table as joining others: `bridge_animal_vaccine` holds an `animal_vaccine`.
+
+    The word stays where it may be the subject, as in `bridge_inspector` beside a table of bridges.
+    """
+    named = {word for end in ends for word in end}
+    for affix, rest in ((noun[0], noun[1:]), (noun[-1], noun[:-1])):
+        if (affix,) in _LINK_AFFIXES and affix not in named and rest and (is_link_table or named.intersection(rest)):
+            return rest
+    return noun
 
 
 def snake_case(words: Sequence[str]) -> str:

@@ -57,3 +57,23 @@ def test_a_map_refers_to_the_table_whose_keys_it_has(tmp_path):
     assert "PART_USED_FOR_PART" in {relation.type for relation in config.relations}
     assert config.entities["PartUsed"].key == ("jobs_id", "key")
     assert [doubt.partition(":")[0] for doubt in drafted["unsure"] if "keys of" in doubt] == ["parts_lost", "returned"]
+
+
+def test_each_name_that_is_restricted_in_doubt_gets_a_check_line(named):
+    reasons = {doubt.partition(" is restricted")[0]: doubt for doubt in named[0]["unsure"] if "is restricted" in doubt}
+    assert len(reasons) == 6
+    assert "look like people's names" in reasons["riggers: 'name'"] and "beside 'reach'" in reasons["divers: 'name'"]
+
+
+@pytest.mark.parametrize(
+    ("first", "link", "relation"),
+    [
+        ("animal", "bridge_animal_vaccines", "HAS_VACCINE"),
+        ("animal", "vaccine_animal_xref", "HAS_ANIMAL"),
+        ("bridge", "bridge_vaccines", "HAS_VACCINE"),
+    ],
+)
+def test_a_link_tables_affix_is_no_part_of_its_relations_name(tmp_path, first, link, relation):
+    files = {f"{first}s.json": rows(size="abcd"), "vaccines.json": rows(dose="abcd")}
+    _, config = init_files(tmp_path, files | {f"{link}.csv": f"{first}_id,vaccine_id\n1,1\n1,2\n2,1\n"})
+    assert [one.type for one in config.relations] == [relation]
