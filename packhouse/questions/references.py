@@ -35,16 +35,16 @@ def add_references(
     targets = [(node, True) for node in nodes[:_MOST]]
     if visible is not None and graph.plan.budget["evidence"]:
         targets += [(graph.first_passage + int(catalog.bearers(title, visible)[0]), False) for title in titles[:_MOST]]
-    present, link_type = (
-        {one.node for one in findings.anchors + findings.others},
-        graph.plan.link_type_id("evidence", "REFERENCES"),
-    )
+    present = {one.node: one for one in findings.anchors + findings.others}
+    link_type = graph.plan.link_type_id("evidence", "REFERENCES")
     for place, (node, is_entity) in enumerate(targets):
-        if node not in present:
-            present.add(node)
-            rank = found.rank[0] + 1, place
+        rank = found.rank[0] + 1, place
+        if (known := present.get(node)) is None:
             slot: Slot = "facts" if is_entity else "evidence"
-            findings.others.append(PackItem(slot, view.fragment(node), rank, [(found, link_type)], node))
+            present[node] = PackItem(slot, view.fragment(node), rank, [(found, link_type)], node)
+            findings.others.append(present[node])
+        elif is_entity and not found.links and known.links and known.links[0][0] not in findings.anchors:
+            known.links.append((found, link_type))  # so that it stays if the long path to it is left out
 
 
 def _free_text(view: GraphView, found: PackItem) -> str:

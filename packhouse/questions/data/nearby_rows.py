@@ -23,7 +23,9 @@ def trim_for_a_rule(findings: PackItems) -> None:
         shown[link] += 1
         if parent in owners and sizes[link] == 1 and not link_type % 2:
             owners.add(one)
-        elif parent.slot != "facts" or (parent in findings.anchors and shown[link] <= _PER_LIST):
+        elif any(end.slot != "facts" for end, _ in one.links) or (
+            parent in findings.anchors and shown[link] <= _PER_LIST
+        ):
             wanted.add(one)
     wanted |= owners
     others = [one for one in findings.others if one.slot != "facts" or one in wanted or not one.links]

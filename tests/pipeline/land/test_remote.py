@@ -99,6 +99,7 @@ def test_only_changed_objects_are_fetched(s3, tmp_path, caplog):
     opened = workspace(tmp_path, {}, {"s": {"path": "s3://releases/glob/**/*", "options": login(s3)}})
     assert rows(land(opened)["s"]) == [("1", "1"), ("2", "2")]
     caplog.set_level(logging.INFO, "packhouse")
+    caplog.clear()
     land(opened)
     assert caplog.messages == []
     put_parquet(client, "glob/day=2/a.parquet", 3)
