@@ -8,6 +8,8 @@ from packhouse.cli.options import at_option, json_option, parse_time, print_json
 from packhouse.core.state_paths import StatePaths
 from packhouse.errors import ConfigError
 
+_LISTED_IDS = 20
+
 
 @click.command()
 @workspace_option
@@ -74,16 +76,25 @@ def rollback(release: str | None, root: Path, as_json: bool) -> None:
     Access rules and retractions stay as they are today. `rollback latest` ends a rollback.
     """
     from packhouse.pipeline.operations import undo
+    from packhouse.pipeline.report import release_profile
 
     target, pointer = undo.rollback(root, release)
+    kept = release_profile.read(StatePaths.of(root).releases / pointer.release).kept
     if as_json:
-        print_json({"release": pointer.release, "data_of": target})
-    elif target == pointer.release:
+        rows = {"kept": {"counts": kept.counts, "ids": kept.ids}} if kept.counts else {}
+        print_json({"release": pointer.release, "data_of": target, **rows})
+        return
+    if target == pointer.release:
         click.echo(f"Release {target} is live.")
     else:
         click.echo(
             f"The data of {target} is live as {pointer.release}, compiled again under today's access and retractions."
         )
+    if kept.counts:
+        more = [f"and {len(kept.ids) - _LISTED_IDS:,} more in the report"] if kept.ids[_LISTED_IDS:] else []
+        click.echo("\n  ".join([kept.describe(), *kept.ids[:_LISTED_IDS], *more]))
+        for warning in kept.warnings:
+            click.echo(f"Warning: {warning.problems[0]}")
 
 
 @click.command()

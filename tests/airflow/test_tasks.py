@@ -136,7 +136,7 @@ def test_a_new_model_holds_up_no_table_must_pass_the_questions_and_is_undone_by_
     store.edit("orders.csv", "5,cy", "5,bo")  # a change of access, so that the rollback has to compile again
     assert store.build().counts["embedded"] == 0
     assert store.search(question) != before
-    assert store.json("rollback") == {"release": "r000005", "data_of": "r000003"}
+    assert store.json("rollback").items() >= {"release": "r000005", "data_of": "r000003"}.items()
     assert store.search(question) == before
 
 

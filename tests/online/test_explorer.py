@@ -183,7 +183,11 @@ def test_dropped_items_have_their_text_reason_and_score(explorer, demo):
     explorer.open(id="Order:1072", budget=200)
     whole, kept = (demo.site.fragments("Order:1072", query, **SUPPORT) for query in (None, {"budget": 200}))
     assert explorer.texts(".dropped .text") == [one["text"] for name, one in whole.items() if name not in kept] != []
-    assert "Nothing was dropped" in explorer.submit("[name=budget]", "")
+    links = "[...document.querySelectorAll('main a')].map(one => one.getAttribute('href')).join()"
+    assert any(name.startswith("causes:") for name in whole) and "causes" not in explorer.run(links)
+    shown = explorer.submit("[name=budget]", "")
+    assert "Nothing was dropped" in shown and "trust: entered in a system" in shown
+    assert "causes" not in explorer.run(links)
 
 
 @needs_chromium
@@ -306,8 +310,12 @@ def test_a_pasted_token_is_kept_nowhere(explorer, demo, proxied):
     stored = explorer.run("[localStorage.length, sessionStorage.length, document.cookie, history.state]")
     assert "eyJ" not in f"{explorer.page._call('Page.getNavigationHistory')['entries']} {sent}"
     assert stored == [0, 0, "", None] and not any("HTTP_REFERER" in one for one in proxied.requests)
-    assert "paste that caller's token" in explorer.load("location.reload()")
+    shown = explorer.load("location.reload()")
+    assert "paste that caller's token" in shown and re.search(r"caller 2: \S", shown)
     assert "total=575" in explorer.submit("#token", secret)
+    assert re.match(r"caller 2: .*roles=.*support", explorer.run("document.querySelector('#as').value"))
+    personal = token(demo.site, customer_id="C02")
+    assert "customer_id=C02" in explorer.submit("#token", personal) and "C02" not in explorer.run("location.hash")
 
 
 @needs_chromium

@@ -23,7 +23,11 @@ counted as (
 
 -- A source that is made from a cut-off one shrinks with it, and is reported with it.
 shrunk_with as (
-    select cause.source as cause, effect.source as effect, effect.lost_keys
+    select
+        cause.source as cause,
+        effect.source as effect,
+        effect.lost_keys,
+        effect.earlier_row_count - effect.row_count as lost_count
     from counted as cause
     inner join {{ source('limits', 'origins') }} using (source)
     inner join counted as effect on list_contains(derived, effect.source)
@@ -33,7 +37,7 @@ shrunk_with as (
 effects as (
     select
         cause as source,
-        string_agg(replace(effect, 'doc:', ''), ', ' order by effect) as names,
+        string_agg(lost_count || ' from ' || replace(effect, 'doc:', ''), ', ' order by effect) as names,
         flatten(list(lost_keys order by effect)) as derived_keys
     from shrunk_with
     group by cause

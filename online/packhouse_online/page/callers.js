@@ -2,6 +2,7 @@
 
 const TOKEN = /eyJ[\w-]+\.[\w-]+\.[\w-]*/;
 const ABOUT_THE_TOKEN = new Set(["iss", "aud", "exp", "iat", "nbf", "jti", "nonce", "sid", "auth_time", "at_hash"]);
+const ROLE_CLAIMS = new Set(["role", "roles", "scope", "scp"]);
 const LONGEST_DESCRIPTION = 160;
 
 export const callers = new Map();
@@ -19,19 +20,31 @@ function claimsOf(token) {
   }
 }
 
-function describe(token) {
+/** List a token's claims. A claim for which `showsValue` is false is given by its name alone. */
+function describe(token, showsValue = () => true) {
   const text = Object.entries(claimsOf(token))
     .filter(([name, value]) => !ABOUT_THE_TOKEN.has(name) && !(name === "sub" && value === "developer"))
-    .map(([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .map(([name, value]) => showsValue(name) ? `${name}=${typeof value === "string" ? value : JSON.stringify(value)}` : name)
     .join(", ");
   return text.length > LONGEST_DESCRIPTION ? `${text.slice(0, LONGEST_DESCRIPTION)}…` : text || "no claims";
 }
 
-/** Add a caller under `id`, or else under the next free number. A token that is known keeps its caller. */
-export function addCaller(token, id, examples = []) {
-  const known = [...callers.values()].find((caller) => caller.token === token);
-  if (known && !id) return known;
-  for (let number = 1; !id; number++) id = callers.has(`caller ${number}`) ? undefined : `caller ${number}`;
-  callers.set(id, { id, token, examples, title: `${id} (${describe(token)})` });
+/** Add a caller under `id`. Its results are headed by `name` and all of its claims. */
+export function addCaller(token, id, examples = [], name = id) {
+  callers.set(id, { id, name, token, examples, title: `${name} (${describe(token)})` });
   return callers.get(id);
+}
+
+/**
+ * Add the caller of a pasted token, in place of the id `lacking` or else under the next free number. A known token keeps
+ * its caller. The id goes into the address, so it says who this is by roles and claim names, and by no personal value.
+ */
+export function addPastedCaller(token, lacking) {
+  const known = [...callers.values()];
+  const same = known.find((caller) => caller.token === token);
+  if (same && !lacking) return same;
+  const unlessTaken = (name) => known.some((caller) => caller.name === name) ? undefined : name;
+  let name = lacking && unlessTaken(lacking.split(": ")[0]);
+  for (let number = 1; !name; number++) name = unlessTaken(`caller ${number}`);
+  return addCaller(token, `${name}: ${describe(token, (claim) => ROLE_CLAIMS.has(claim))}`, [], name);
 }

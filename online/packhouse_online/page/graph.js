@@ -28,11 +28,11 @@ function drawLinks(fragment, places) {
   });
 }
 
-function drawNode(fragment, { x, y }) {
+function drawNode(fragment, { x, y }, pack) {
   const characters = [...fragment.id];
   const name = characters.length > LONGEST_LABEL ? `${characters.slice(0, LONGEST_LABEL).join("")}…` : fragment.id;
   const relation = svg("tspan", { class: "relation", dx: 8 }, fragment.via[0]?.relation);
-  return svg("a", { class: fragment.slot, href: addressOf(fragmentState(fragment)) },
+  return svg("a", { class: fragment.slot, href: addressOf(fragmentState(fragment, pack)) },
     svg("title", {}, fragment.text),
     svg("circle", { cx: x, cy: y, r: 5 }),
     svg("text", { x: x + 10, y }, `[${fragment.mark}] ${name}`, relation));
@@ -44,8 +44,9 @@ function rightEdge(node) {
   return Number(label.getAttribute("x")) + CHARACTER_WIDTH * label.textContent.replace(/[\u2e80-\uffef]/g, "..").length;
 }
 
-export function drawGraph(fragments) {
-  const places = layOut(fragments), nodes = fragments.map((one) => drawNode(one, places.get(one.id)));
+export function drawGraph(pack) {
+  const { fragments } = pack;
+  const places = layOut(fragments), nodes = fragments.map((one) => drawNode(one, places.get(one.id), pack));
   const size = { width: Math.max(...nodes.map(rightEdge)), height: ROW * places.size };
   const slots = [...new Set(fragments.map((one) => one.slot))].map((slot) => html("span", { class: `dot ${slot}` }, slot));
   const lines = ["── the link that brought it in", "┄┄ a further link"].map((text) => html("span", {}, text));

@@ -11,12 +11,19 @@ const STATUS_NOTES = {
 };
 
 /** `result.replay` is the pack's replayed trace, or `{error}`. Fragments that differ from `otherPack` are marked. */
+const TRUST = {
+  reviewed: "reviewed by a person",
+  entered: "entered in a system",
+  extracted: "extracted by a program",
+  inferred: "inferred from other facts",
+};
+
 export function drawPack(result, caller, otherPack) {
   const { pack, replay } = result;
   const theirs = otherPack && new Map(otherPack.fragments.map((one) => [one.id, one.text]));
   const fragments = pack.fragments.map((one) => drawFragment(one, pack, replay.record, theirs));
   const contents = fragments.length > 0 && [html("h3", {}, "Fragments"), html("ol", { class: "items fragments" }, fragments)];
-  const graph = fragments.length > 0 && [html("h3", {}, "Links"), drawGraph(pack.fragments)];
+  const graph = fragments.length > 0 && [html("h3", {}, "Links"), drawGraph(pack)];
   const text = replay.text !== undefined && [
     html("h3", {}, "As the model reads it"),
     replay.text ? html("pre", { class: "pack-text" }, replay.text) : quiet("The text is empty."),
@@ -48,10 +55,11 @@ const warnings = (pack, replay) => [
 
 function drawFragment(fragment, pack, record, theirs) {
   const flags = ["stale", "overdue"].filter((flag) => fragment[flag]);
-  const about = [why(fragment, pack, record), fragment.source, fragment.trust, `freshness ${fragment.freshness}`, ...flags];
+  const provenance = [`trust: ${TRUST[fragment.trust] ?? fragment.trust}`, `freshness ${fragment.freshness} (from 1 down to 0, as it ages)`];
+  const about = [why(fragment, pack, record), fragment.source, ...provenance, ...flags];
   const differs = theirs && theirs.get(fragment.id) !== fragment.text;
   return html("li", { class: fragment.slot },
-    link(fragmentState(fragment), `[${fragment.mark}] ${fragment.text}`, { class: "text" }),
+    link(fragmentState(fragment, pack), `[${fragment.mark}] ${fragment.text}`, { class: "text" }),
     html("small", {}, about.join(" · ")),
     differs && html("small", { class: "difference" }, theirs.has(fragment.id) ? "Differs in the other pack" : "Only in this pack"));
 }

@@ -1,6 +1,6 @@
 // The controls that apply to every view: whose view it is, and of what time.
 import { currentState } from "./address.js";
-import { addCaller, callers, tokenIn } from "./callers.js";
+import { addPastedCaller, callers, tokenIn } from "./callers.js";
 import { byId, option, setChildren } from "./dom.js";
 
 const DAY_MILLISECONDS = 86_400_000;
@@ -25,8 +25,9 @@ export function useToken(text, go) {
   const token = tokenIn(text), state = currentState();
   if (!token) return announce("That is not a token. A token starts with eyJ and has two dots. `packhouse token` prints one.");
   const lacking = [state.as, state.beside].find((id) => id && !callers.has(id));
-  const caller = addCaller(token, lacking);
-  go(lacking ? state : { ...state, as: caller.id, cursor: null });
+  const caller = addPastedCaller(token, lacking);
+  const renamed = (id) => id === lacking ? caller.id : id;
+  go(lacking ? { ...state, as: renamed(state.as), beside: renamed(state.beside) } : { ...state, as: caller.id, cursor: null });
   announce(`${token === text.trim() ? "Added" : "Took the token out of the pasted text, and added"} ${caller.title}.`);
 }
 

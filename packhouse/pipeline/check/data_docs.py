@@ -36,7 +36,7 @@ def write(page: Path, outcomes: Sequence[Outcome]) -> str:
         ExpectationValidationResult(
             success=outcome.validation.success,
             expectation_config=_described(outcome),
-            result={name: count for name, count in outcome.validation.result.items() if name in _COUNTS},
+            result=_counts(outcome.validation.result),
         )
         for outcome in outcomes
     ]
@@ -63,6 +63,11 @@ def write(page: Path, outcomes: Sequence[Outcome]) -> str:
     page.parent.mkdir(parents=True, exist_ok=True)
     files.write_atomically(page.with_stem(name), html)
     return name
+
+
+def _counts(result: dict[str, Any]) -> dict[str, Any]:
+    """Return a result's row counts. The page needs all three, and an expectation on a whole column has only some."""
+    return {name: result[name] for name in _COUNTS} if all(result.get(name) is not None for name in _COUNTS) else {}
 
 
 def _described(outcome: Outcome) -> Any:

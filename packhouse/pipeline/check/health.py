@@ -16,6 +16,7 @@ from packhouse.pipeline.check.results import CheckResult, ReleaseChecks, refusal
 from packhouse.pipeline.model import dbt
 from packhouse.pipeline.model import warehouse as house
 from packhouse.pipeline.operations.undo import candidate_from_history
+from packhouse.pipeline.report import release_profile
 from packhouse.pipeline.report.run_log import HealthRun
 from packhouse.reader.open_release import OpenRelease
 from packhouse.release import manifest as stored
@@ -61,6 +62,7 @@ def check_live_release(workspace: Workspace) -> HealthRun:
         history = [] if state.mirrored.exists() else [_history(workspace, pointer)]
         as_built = [] if refusal_reasons(history) else _as_built(workspace, pointer, release)
         built = [result for result in as_built if result.suite not in again]
+        built = results.with_warnings(built, release_profile.read(release.folder).kept.warnings)
         found = [results.release_files(files=len(release.manifest.files)), *history, *built, *live]
         checkup = HealthRun(times.now(), pointer.release, found, readings, sampled.packs)
     # Releasing the publishing lock finishes any interrupted upload. If a build holds it, that build may be uploading.

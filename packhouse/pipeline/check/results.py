@@ -34,6 +34,15 @@ class CheckResult(msgspec.Struct):
     """`keys` by problem, with their source and column where those are known."""
     data_docs: str = ""
     """The name of the Data Docs page that shows this result."""
+    table: str = ""
+    """The quality table that was checked, if any."""
+
+    @property
+    def on_failure(self) -> str:
+        """What a failure does. No build runs the checks of the SLAs or of the live release's files."""
+        if not self.stops:
+            return "warns"
+        return "alerts" if self.suite in ("freshness", "release") or self.table == "freshness" else "stops a build"
 
     @property
     def heading(self) -> str:
@@ -71,6 +80,13 @@ class ReleaseChecks(msgspec.Struct):
     scores: dict[str, float] = {}
     """The scores on the workspace's test questions."""
     canary_scores: dict[str, float] = {}
+
+
+def with_warnings(checked: list[CheckResult], warnings: list[CheckResult]) -> list[CheckResult]:
+    """Add `warnings` to the results, so that each check appears once. One that already fails stays as it is."""
+    added = {(one.suite, one.description): one for one in warnings}
+    pairs = [(one, added.pop((one.suite, one.description), one)) for one in checked]
+    return [one if one.problems else warning for one, warning in pairs] + list(added.values())
 
 
 def count_passed(results: Iterable[CheckResult]) -> str:

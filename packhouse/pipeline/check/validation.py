@@ -44,11 +44,12 @@ def validate(
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     batches = context.data_sources.add_pandas("packhouse").add_dataframe_asset("frame")
     whole = batches.add_batch_definition_whole_dataframe("whole")
-    results, outcomes = [], []
+    results: list[CheckResult] = []
+    outcomes = []
     for suite in suites:
         if (frame := frame_of(suite)) is None:
             continue
-        batch = None
+        batch, first = None, len(results)
         for stated in suite.expectations:
             expectation = _expectation(suite, stated, frame)
             # No row of an empty table can fail, such as the weights of a workspace with no `causes`. Its size can.
@@ -59,6 +60,8 @@ def validate(
             outcome = batch.validate(expectation, result_format="COMPLETE")
             results.append(result := _result(suite, stated, frame, outcome, redactor))
             outcomes.append(data_docs.Outcome(suite.source or suite.table, result, outcome))
+        for result in results[first:]:
+            result.table = suite.table
     if page:
         name = data_docs.write(page, outcomes)
         for result in results:
@@ -100,7 +103,8 @@ def _result(suite: Suite, stated: Expectation, frame: Frame, outcome: Any, redac
         return result
     result.failure = stated.failure
     failing = outcome.result.get("unexpected_index_list") or []
-    rows = [_shown(row, frame, redactor) for row in frame.rows.loc[failing[:MAX_KEYS]].to_dict("records")]
+    records = frame.rows.loc[failing[:MAX_KEYS]].to_dict("records")
+    rows = [_shown(row, frame, redactor.for_row(suite.table, row)) for row in records]
     if stated.message and rows:
         problems = [fill(stated.message, row) for row in rows[:MAX_PROBLEMS]]
         rest = f"{len(failing) - MAX_PROBLEMS:,} more rows fail in the same way ({suite.name})."
@@ -113,7 +117,9 @@ def _result(suite: Suite, stated: Expectation, frame: Frame, outcome: Any, redac
     result.problems = list(dict.fromkeys(problems))
     keys: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for problem, row in zip(problems, rows, strict=False):
-        keys[problem, *_source_and_column(suite, stated, row)] += _keys(stated, frame, row, redactor)
+        keys[problem, *_source_and_column(suite, stated, row)] += _keys(
+            stated, frame, row, redactor.for_row(suite.table, row)
+        )
     result.failing_rows = [FailingRows(*place, list(dict.fromkeys(found))) for place, found in keys.items()]
     result.keys = list(dict.fromkeys(key for one in result.failing_rows for key in one.keys))
     return result

@@ -120,6 +120,7 @@ def _log(state: StatePaths, config: Config | None) -> Iterator[RunLog]:
             if (folder / "runs.json").exists():
                 _logger.warning("%s is damaged. The report's log starts anew.", folder / "runs.json")
             log = RunLog()
+        log.name = config.name if config else log.name
         yield log
         # Hashed before the page reads it, and saved after the page is written, so that no move is missed.
         shown = files.file_digest(state.pointer) if state.pointer.exists() else ""

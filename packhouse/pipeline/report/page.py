@@ -4,14 +4,14 @@ import base64
 import csv
 import io
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
 from packhouse.config.schema import Config
-from packhouse.core import times
+from packhouse.core import ids, times
 from packhouse.core.files import load_cached
 from packhouse.core.state_paths import StatePaths
 from packhouse.errors import PackhouseError
@@ -61,17 +61,29 @@ def render(state: StatePaths, config: Config | None, log: RunLog) -> str:
     refused = stopped.results if stopped else []
     hot = next((one.seconds for one in checkup.readings if one.sla == "hot"), None) if checkup else None
     readings = freshness.sla_statuses(config, pointer, now, hot) if config and pointer else []
-    checked = (checkup or findings).results
-    live = _live_results(checked, readings, damage, has_pointer=bool(pointer))
+    zone = config.zone if config else manifest.plan.zone if manifest else UTC
+    sources = (
+        source_freshness.source_rows(config, pointer, manifest.plan, profile, readings, now)
+        if pointer and manifest
+        else []
+    )
+    late = [one.problem for one in readings if one.breached]
+    if not config:  # the limits are unknown, but the pointer has the deadlines
+        late = [
+            f"{one.name.removeprefix('doc:')}: it has been past its freshness SLA since {_when(one.deadline, zone)}."
+            for one in sources
+            if one.state == "stale" and one.deadline is not None
+        ]
+    checked = checkup.results if checkup else results.with_warnings(findings.results, profile.kept.warnings)
+    live = _live_results(checked, late, damage, has_pointer=bool(pointer))
     failing = _failing(refused, live)
     # A build's notes are about the sources that it read, so they hold only while that data is live.
     is_live = last and pointer and last.release == release and pointer.restore_to is None
     said = {problem for result in live for problem in result.problems}
     moved = live_changes.read(state, release) if release else None
-    zone = config.zone if config else manifest.plan.zone if manifest else UTC
     return _template(state, zone).render(
         _from_journal(state, manifest) if manifest else _NO_JOURNAL,
-        name=config.name if config else state.folder.parent.name,
+        name=log.name or state.folder.parent.name,
         has_config=bool(config),
         now=now,
         pointer=pointer,
@@ -88,9 +100,7 @@ def render(state: StatePaths, config: Config | None, log: RunLog) -> str:
         failing=failing,
         export=_export(failing),
         readings=readings,
-        sources=source_freshness.source_rows(config, pointer, manifest.plan, profile, readings, now)
-        if pointer and manifest
-        else [],
+        sources=sources,
         preview=pending_preview.read_or_delete(state, pointer, manifest.plan) if pointer and manifest else None,
         sla_trends=_sla_trends(readings, log),
         moved=moved,
@@ -114,10 +124,11 @@ def _template(state: StatePaths, zone: tzinfo) -> Template:
         "count": "{:,}".format,
         "share": journal_rates.format_rate,
         "about": freshness.format_seconds,
-        "when": lambda at: _when(times.to_datetime(at).astimezone(zone)),
+        "when": lambda at: _when(at, zone),
         "source": lambda origin: origin.removeprefix("doc:"),
         "passed": results.count_passed,
         "failing_rows": _failing_rows,
+        "by_type": _by_type,
     }
     templates.globals["plot"] = trend_chart
     return templates.get_template("page.html")
@@ -136,9 +147,7 @@ def _read_live(state: StatePaths) -> _Live:
         return _Live(pointer, None, Profile(), ReleaseChecks(), str(error))
 
 
-def _live_results(
-    checked: list[CheckResult], readings: list[SlaStatus], damage: str, *, has_pointer: bool
-) -> list[CheckResult]:
+def _live_results(checked: list[CheckResult], late: list[str], damage: str, *, has_pointer: bool) -> list[CheckResult]:
     """Return the live release's results, with the SLAs as they stand now rather than at the last check."""
     if damage:
         no_pointer = CheckResult(
@@ -146,9 +155,9 @@ def _live_results(
         )
         return [results.release_files(damage) if has_pointer else no_pointer]
     found = [result for result in checked if result.suite != "freshness"]
-    if late := [one.problem for one in readings if one.breached]:
+    if late:
         description, failure = "Every source meets its freshness SLA.", "A source is past its freshness SLA."
-        found.append(CheckResult("freshness", description, True, late, rows=len(readings), failure=failure))
+        found.append(CheckResult("freshness", description, True, late, rows=len(late), failure=failure))
     return found
 
 
@@ -183,6 +192,14 @@ def _failing_rows(result: CheckResult) -> list[FailingRows]:
     ]
 
 
+def _by_type(keys: list[str]) -> list[tuple[str, list[str]]]:
+    """Group entity ids by their type."""
+    groups = defaultdict(list)
+    for key in keys:
+        groups[ids.type_of(key)].append(key)
+    return list(groups.items())
+
+
 def _by_subject(changes: list[Change]) -> list[tuple[str, str, Counter[str]]]:
     counted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for one in sorted(changes, key=lambda one: one.kind != "entity"):
@@ -213,9 +230,10 @@ def _data_docs(
     ]
 
 
-def _when(moment: datetime) -> str:
-    zone = moment.tzname() or ""
-    return f"{moment:%Y-%m-%d %H:%M} {zone if zone.isalpha() else f'UTC{zone}'}"
+def _when(at: int, zone: tzinfo) -> str:
+    moment = times.to_datetime(at).astimezone(zone)
+    name = moment.tzname() or ""
+    return f"{moment:%Y-%m-%d %H:%M} {name if name.isalpha() else f'UTC{name}'}"
 
 
 def _export(failing: list[tuple[str, CheckResult]]) -> str:

@@ -1,13 +1,17 @@
 """What a release holds, in figures. It is written at compile time, so that the report needs no database."""
 
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from packhouse.errors import PackhouseError
+from packhouse.pipeline.check.results import CheckResult
 
 FILE = "profile.json"
+_PLURALS = {"entity": "entities", "document": "documents", "edge": "edges", "event": "events"}
 
 
 class Change(NamedTuple):
@@ -60,6 +64,23 @@ class Weight(msgspec.Struct):
     """At each relearning that changed any weight, oldest first."""
 
 
+class KeptRows(msgspec.Struct):
+    """The rows that a rollback leaves as they are today, because their access has changed since."""
+
+    counts: dict[str, int] = {}
+    """By kind: entity, document, edge or event."""
+    ids: list[str] = []
+    """Those of the first 1,000 entities and documents."""
+    warnings: list[CheckResult] = []
+    """The checks that these rows failed in the last build."""
+
+    def describe(self) -> str:
+        """Say how many rows are kept, and why."""
+        counts = [(self.counts[kind], kind, plural) for kind, plural in _PLURALS.items() if kind in self.counts]
+        said = ", ".join(f"{count:,} {kind if count == 1 else plural}" for count, kind, plural in counts)
+        return f"Not rolled back: {said}. A row whose access has changed since keeps today's values."
+
+
 class Profile(msgspec.Struct):
     types: dict[str, int] = {}
     links: list[Link] = []
@@ -72,6 +93,15 @@ class Profile(msgspec.Struct):
     null_rates: dict[str, list[Reading]] = {}
     """By `Type.field`, for the fields that have been empty anywhere, those that moved most first."""
     null_field_count: int = 0
+    kept: KeptRows = msgspec.field(default_factory=KeptRows)
+
+
+def total_changes(changes: Iterable[Change]) -> dict[str, int]:
+    """Add up the changes under names such as `entity changed`."""
+    totals = Counter[str]()
+    for kind, _, change, rows in changes:
+        totals[f"{kind} {change}"] += rows
+    return dict(sorted(totals.items()))
 
 
 def read(release: Path) -> Profile:

@@ -47,6 +47,8 @@ class RunLog(msgspec.Struct):
     checkup: HealthRun | None = None
     pointer: str = ""
     """A hash of the pointer that the page was last written for."""
+    name: str = ""
+    """The workspace's name when packhouse.yml could last be read."""
 
     def add(self, run: BuildRun | HealthRun, readings: list[SlaStatus]) -> None:
         if isinstance(run, BuildRun):

@@ -1,6 +1,6 @@
 """Measuring a candidate's marts for its profile."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -12,7 +12,16 @@ from packhouse.pipeline.check.redaction import Redactor
 from packhouse.pipeline.check.warehouse_frames import KEPT_BUILDS
 from packhouse.pipeline.model import weight_history
 from packhouse.pipeline.model.warehouse import Connection
-from packhouse.pipeline.report.release_profile import FILE, Change, Link, Profile, Reading, SourceFigures, Weight
+from packhouse.pipeline.report.release_profile import (
+    FILE,
+    Change,
+    KeptRows,
+    Link,
+    Profile,
+    Reading,
+    SourceFigures,
+    Weight,
+)
 from packhouse.release.manifest import LoadedSource
 from packhouse.release.plan import Plan
 
@@ -36,7 +45,12 @@ def changes(warehouse: Connection) -> list[Change]:
 
 
 def write(
-    warehouse: Connection, plan: Plan, changed: list[Change], arrivals: Mapping[str, LoadedSource], release: Path
+    warehouse: Connection,
+    plan: Plan,
+    changed: list[Change],
+    arrivals: Mapping[str, LoadedSource],
+    release: Path,
+    kept: KeptRows,
 ) -> None:
     """Measure the candidate, and write the profile into the folder `release`."""
     # The longest rows are the likeliest to break a budget. The rest are spread evenly, and the same in each build.
@@ -51,7 +65,7 @@ def write(
     """).fetchall()
     counted, mapped = dict(edges), dict.fromkeys((one.type, one.start.type, one.end.type) for one in plan.relations)
     latest = weight_history.latest_weights(warehouse)
-    null_rates = _null_rates(warehouse, plan)
+    null_rates = _null_rates(warehouse, plan, kept)
     profile = Profile(
         types=dict.fromkeys(plan.types, 0) | {name: count for name, count, _ in types if name in plan.types},
         links=[Link(*link, counted.get(link, 0)) for link in mapped],
@@ -62,6 +76,7 @@ def write(
         sources=_sources(warehouse, arrivals),
         null_rates=dict(null_rates[:_MAX_NULL_FIELDS]),
         null_field_count=len(null_rates),
+        kept=kept,
     )
     (release / FILE).write_bytes(msgspec.json.encode(profile))
 
@@ -87,26 +102,60 @@ def _sources(warehouse: Connection, arrivals: Mapping[str, LoadedSource]) -> dic
         where stated <= coalesce(restore_to, clock) group by source
     """).fetchall()
     )
+    builds = sorted({clock for *_, counts in batches for clock, _ in counts})[-KEPT_BUILDS:]
     return {
         name: SourceFigures(
             stated.get(name) or (arrivals[name].newest if arrivals[name].newest <= last else changed),
-            [Reading(*count) for count in counts],
+            _at_each_build(counts, builds),
         )
         for name, last, changed, counts in sorted(batches)
         if name in arrivals
     }
 
 
-def _null_rates(warehouse: Connection, plan: Plan) -> list[tuple[str, list[Reading]]]:
+def _at_each_build(counts: list[list[int]], builds: list[int]) -> list[Reading]:
+    """Return the row count at each build. A source whose change waits for approval keeps its earlier count."""
+    return [
+        Reading(build, earlier[-1])
+        for build in builds
+        if (earlier := [rows for clock, rows in counts if clock <= build])
+    ]
+
+
+def _null_rates(warehouse: Connection, plan: Plan, kept: KeptRows) -> list[tuple[str, list[Reading]]]:
+    """Return the null rates of the fields that have been empty anywhere, those that moved most first."""
     fields = [f"{name}.{field}" for name, shape in plan.types.items() for field in shape.fields]
     query = """
         select name, list((clock, rate) order by clock)
         from (select *, empty_count / row_count as rate from history.empty_rates)
         where kind = 'field' and list_contains(?::varchar[], name)
             and clock <= (select coalesce(restore_to, clock) from inputs.build)
-        group by name having max(rate) > 0 order by max(rate) - min(rate) desc, name
+        group by name
     """
-    return [(name, [Reading(*rate) for rate in rates]) for name, rates in warehouse.execute(query, [fields]).fetchall()]
+    found = {name: [Reading(*one) for one in rates] for name, rates in warehouse.execute(query, [fields]).fetchall()}
+    if "entity" in kept.counts:  # what is served is then the data of no single build
+        for name, reading in _served_null_rates(warehouse, plan):
+            found.setdefault(name, []).append(reading)
+    values = {name: [one.value for one in readings] for name, readings in found.items()}
+    spreads = sorted((min(rates) - max(rates), name) for name, rates in values.items() if max(rates) > 0)
+    return [(name, found[name]) for _, name in spreads]
+
+
+def _served_null_rates(warehouse: Connection, plan: Plan) -> Iterator[tuple[str, Reading]]:
+    """Measure each field's null rate in the candidate's own entities."""
+    query = f"""
+        select field, any_value(clock), avg((coalesce(kind, 'NULL') = 'NULL')::int)
+        from (
+            select unnest($1::varchar[]) as field, unnest(json_type(record, $2::varchar[])) as kind
+            from nodes where type = $3 and valid_to = {FOREVER}
+        ), inputs.build
+        group by field
+    """
+    for name, shape in plan.types.items():
+        if fields := list(shape.fields):
+            pointers = ["/" + field.replace("~", "~0").replace("/", "~1") for field in fields]
+            for field, clock, rate in warehouse.execute(query, [fields, pointers, name]).fetchall():
+                yield f"{name}.{field}", Reading(clock, rate)
 
 
 def _weights(warehouse: Connection, plan: Plan) -> list[Weight]:

@@ -19,7 +19,7 @@ from packhouse.pipeline import publish, report
 from packhouse.pipeline.approval import policy_changes
 from packhouse.pipeline.check import CheckResult, freshness, suites, warnings_of
 from packhouse.pipeline.publish import first_build
-from packhouse.pipeline.report import pending_preview
+from packhouse.pipeline.report import live_changes, pending_preview, release_profile
 from packhouse.pipeline.report.run_log import BuildRun
 from packhouse.pipeline.runner import document_backlog, relearn_step
 from packhouse.pipeline.runner.inputs import BuildInputs, delete_landed_inputs, read_inputs
@@ -220,7 +220,10 @@ class _Build:
             progress.snapshot_at = self._snapshot_at(inputs)
             self.pointer = candidate.publish(sources, settings)
             outcome = self._finish(self.pointer, inputs)
-            return replace(outcome, published=True, counts=manifest.counts, changes=manifest.changes)
+            # The manifest compares with the last build, which after a rollback is not what was live.
+            moved = live_changes.read(self.state, manifest.id)
+            changes = release_profile.total_changes(moved.changes) if moved else manifest.changes
+            return replace(outcome, published=True, counts=manifest.counts, changes=changes)
 
     def _stops_before(self, stage: Stage) -> bool:
         return STAGES.index(self.through) < STAGES.index(stage)

@@ -1,6 +1,5 @@
 """The compile stage: turns a candidate's dbt marts into a release, with its rules, profile and manifest."""
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from packhouse.core.files import code_digest, digest
@@ -13,7 +12,7 @@ from packhouse.pipeline.compile.job import CompileJob
 from packhouse.pipeline.compile.rulebook import compile_rulebook
 from packhouse.pipeline.model import dbt_inputs, weight_history
 from packhouse.pipeline.model import warehouse as house
-from packhouse.pipeline.report import write_profile
+from packhouse.pipeline.report import kept_rows, release_profile, write_profile
 from packhouse.release import manifest as stored
 from packhouse.release import rulebook
 from packhouse.release.manifest import Manifest, release_id
@@ -45,13 +44,11 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
             impact.save(job, settings)
         progress.embedded_texts = job.embedded_texts if progress.erased else []
         first_build, access_changed_in = dbt_inputs.first_build(warehouse), _access_changed_in(candidate, warehouse)
-        write_profile.write(warehouse, plan, progress.changes, progress.arrivals, release)
+        kept = kept_rows.find(warehouse, plan, candidate.state, candidate.base)
+        write_profile.write(warehouse, plan, progress.changes, progress.arrivals, release, kept)
     if workspace.config.neo4j:
         save_fingerprints(release, plan, progress.clock)
     job.counts["passages"] -= job.counts.pop("twins")  # the canary's copies
-    changes = Counter[str]()
-    for kind, _, change, count in progress.changes:
-        changes[f"{kind} {change}"] += count
     files = sorted(path for path in release.rglob("*") if path.is_file())
     manifest = Manifest(
         id=release_id(candidate.number),
@@ -66,7 +63,7 @@ def compile_candidate(candidate: "Candidate") -> Manifest:
         tokenizer=counted_by.name,
         encoder=encoder,
         counts=dict(sorted(job.counts.items())),  # threads fill it in any order
-        changes=dict(sorted(changes.items())),
+        changes=release_profile.total_changes(progress.changes),
         files={path.relative_to(release).as_posix(): (path.stat().st_size, stored.checksum(path)) for path in files},
         embedding=workspace.config.embedding.model_dump_json(),
         canary=served,

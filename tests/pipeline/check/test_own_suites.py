@@ -15,6 +15,7 @@ PHONES = """
         kwargs: {column: phone, regex: "^999"}
         message: "{name} has the phone {phone}."
       - {type: expect_column_max_to_be_between, kwargs: {column: phone, max_value: "1"}, severity: warning}
+      - {type: expect_column_distinct_values_to_be_in_set, kwargs: {column: phone, value_set: [a]}, severity: warning}
 """
 
 
@@ -26,10 +27,11 @@ def run(site, suite):
     return validate(own, lambda one: warehouse_frames.source_frame(workspace, landed, one), Redactor(plan))
 
 
-def test_a_new_suite_stops_the_next_build_and_shows_no_restricted_value(store):
+def test_a_new_suite_stops_the_next_build_and_shows_no_restricted_value(store, caplog):
     store.write({"expectations/phones.yml": PHONES})
     result = store.cli("build")
     assert result.exit_code == 1 and "Ann Archer has the phone ***." in result.stderr
+    assert "Traceback" not in result.output + caplog.text
     assert (store.root / ".packhouse/reports/data-docs/data.html").exists()
     assert "555-01" not in result.output and not holds(store.root / ".packhouse/reports", "555-01")
 

@@ -22,6 +22,7 @@ from tests.serving.browser import browser, needs_chromium
 from tests.support import REPOSITORY, Site, holds
 
 CONFIG = """
+name: Corner shop
 embedding: none
 access: {default: {any: ["roles:staff"]}}
 sources:
@@ -128,6 +129,7 @@ def test_rows_nulls_and_weights_are_charted_with_dates_values_and_intervals(days
     assert points("nulls") == [f"{date}: {rate}" for date, rate in zip(dates, ("0%", "60%", "50%"), strict=True)]
     assert points("causes")[::2] == [f"{dates[0]}: 0.75 (0.60–0.86)", f"{dates[2]}: 0.50 (0.38–0.62)"]
     assert days.waiting.select("#causes .band")
+    assert "The same in each recent build: customers, notes." in words(days.waiting, "rows")
 
 
 def test_each_source_has_a_row_and_only_a_timed_one_is_within_an_sla(days):
@@ -148,9 +150,19 @@ def test_a_breach_is_counted_as_a_failure_by_the_page_and_by_check(days, tmp_pat
     passed, _, ran = site.cli("check").stdout.splitlines()[-1].split()[2:5]
     soup = written(site)
     assert int(ran) - int(passed) == 3  # the two warnings, and the breach
-    assert f"1 failing {passed} of {ran} checks pass" in words(soup, "health") and "Stale" in words(soup, "fresh")
+    assert f"1 failing, 2 warnings {passed} of {ran} checks pass" in words(soup, "health") and "Stale" in words(
+        soup, "fresh"
+    )
     assert table(soup, "freshness")[0][:2] == ["orders", "stale since 2024-01-10 09:00 UTC"]
     assert "Status: Failed" in data_docs(soup)["live.html"]
+    assert "SLAs checked" in words(soup, "health")
+    on_failure = {row[2]: row[3] for row in table(soup, "checks")}
+    assert [on_failure[name] for name in ("freshness", "release", "edges")] == ["alerts", "alerts", "stops a build"]
+    site.edit("packhouse.yml", "entities:", "entitys:")
+    report.write(site.root)
+    assert "1 failing, 2 warnings" in words(written(site), "health")
+    assert "orders: it has been past its freshness SLA since 2024-01-10 09:00" in words(written(site), "attention")
+    site.edit("packhouse.yml", "entitys:", "entities:")
     site.edit("packhouse.yml", "max_age: 1d", "max_age: 36500d")
     report.write(site.root)
     assert "live.html" not in data_docs(written(site)) and "failing" not in words(written(site), "health")
@@ -167,9 +179,10 @@ def test_a_waiting_change_shows_its_values_and_flips_and_nothing_restricted(days
 
 def test_a_refusal_names_the_file_and_the_rows_and_says_to_export_again_once(days):
     for said in (days.refusal, words(days.refused, "stopped")):
-        assert "55 are gone from orders (orders.csv)" in said and "(paid_orders)" in said
+        assert "55 are gone from orders (orders.csv)" in said and "(55 from paid_orders)" in said
         assert said.count("--allow-loss") == 1 and said.index("export it again") < said.index("--allow-loss")
     assert "Failed in the refused build: A source has lost too many rows." in words(days.refused, "checks")
+    assert "55 of type Order:" in words(days.refused, "checks")
     lost = {row["key"] for row in failing_keys(days.refused) if row["suite"] == "sources"}
     assert lost == {f"Order:{n}" for n in range(6, 61)}
 
@@ -183,6 +196,7 @@ def test_the_data_docs_agree_with_the_page(days):
 
 def test_a_misspelt_key_is_a_failed_build(days):
     assert "Failed" in words(days.misspelt, "last") and "entitys" in words(days.misspelt, "stopped")
+    assert days.misspelt.title.get_text() == "Corner shop: Packhouse report"
     assert "Agents still get release r000003" in words(days.misspelt, "stopped")
 
 
@@ -215,14 +229,27 @@ def test_after_an_erasure_the_page_counts_what_went(days):
     assert not holds(days.site.state.reports, "Order:60")
 
 
-def test_a_rollback_that_compiles_shows_its_changes_and_no_withdrawn_warning(store):
-    store.edit("orders.csv", "5,cy,new,50", "5,nobody,new,51")
+def test_a_rollback_that_compiles_shows_its_changes_and_the_rows_that_it_keeps(store):
+    cheap = "{type: expect_column_values_to_be_between, kwargs: {column: total, max_value: 40}, severity: warning}"
+    store.write({"expectations/totals.yml": f"source: orders\nexpectations: [{cheap}]"})
+    store.edit("orders.csv", "5,cy,new,50", "5,nobody,,51")
     store.edit("orders.csv", "4,bo,new,40", "4,bo,new,41")
     assert store.build().warnings
-    store.json("rollback")
-    soup = written(store)
-    assert "r000003" in words(soup, "live") and not soup.find(id="attention")
+    printed, soup = store.cli("rollback").stdout, written(store)
+    assert "r000003" in words(soup, "live") and "except for some rows" in words(soup, "live")
+    for said in (printed, words(soup, "kept")):
+        assert "Not rolled back: 1 entity." in said and "Order:5" in said and "Order:4" not in said
+    assert {(row["suite"], row["key"]) for row in failing_keys(soup)} == {
+        ("references", "Order:5"),
+        ("expectations/totals.yml", "Order:5"),
+    }
+    assert "Order.status 20%, was 0%" in words(soup, "nulls")
     assert table(soup, "changes") == [["entity", "Order", "–", "1", "–"], ["edge", "PLACED_BY", "1", "–", "1"]]
+    assert "Warning: Rows that keep today's values failed this check" in store.cli("check").stdout
+
+    store.edit("orders.csv", "5,nobody,,51", "5,nobody,,52")
+    assert store.build().changes["entity changed"] == 2  # since the rollback. Since the last build, it is 1
+    assert table(written(store), "changes")[0] == ["entity", "Order", "–", "2", "–"]
 
 
 def test_airflows_tasks_write_the_report(store):

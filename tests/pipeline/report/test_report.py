@@ -79,7 +79,10 @@ def test_an_erased_id_leaves_the_report_and_does_not_come_back(refused, tmp_path
 def test_a_key_from_a_restricted_column_is_hidden(store):
     store.edit("packhouse.yml", "fields: [status, total]", 'restricted: {customer: {any: ["roles:privacy"]}}')
     store.edit("orders.csv", "5,cy", "5,whistleblower")
-    assert "such as ***" in store.build().warnings[0]
+    store.edit("items.csv", "2,1,", "77,1,")
+    warnings = store.build().warnings
+    assert "such as ***" in next(one for one in warnings if "PLACED_BY" in one)
+    assert "such as Item:77|1 → Order:77" in next(one for one in warnings if "ITEM_OF" in one)
     assert holds(page(store).parent, "Order:***") and not holds(page(store).parent, "whistleblower")
 
 

@@ -40,7 +40,8 @@ def test_a_rollback_never_gives_access_back(store):
     store.edit("packhouse.yml", "restricted: {phone:", 'restricted: {name: {any: ["roles:privacy"]}, phone:')
     store.edit("packhouse.yml", "path: handbook, access: everyone", "path: handbook")
     change(store, 51)
-    assert store.json("rollback") == {"release": "r000003", "data_of": "r000001"}
+    kept = {"counts": {"entity": 1}, "ids": ["Order:1"]}
+    assert store.json("rollback") == {"release": "r000003", "data_of": "r000001", "kept": kept}
     assert store.data("Order:5", **SUPPORT)["total"] == 50
     assert store.fragments("Order:1", customer="ann") is None
     assert store.fragments("Item:1|1", customer="ann") is None
