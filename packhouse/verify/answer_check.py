@@ -17,15 +17,17 @@ from packhouse.reader.open_release import OpenRelease
 from packhouse.verify import omissions
 from packhouse.verify.action_check import check_actions, rulings
 from packhouse.verify.date_check import DateChecker
+from packhouse.verify.leftovers import check_leftovers
 from packhouse.verify.meanings import content_words, meanings
-from packhouse.verify.mentions import Clause, SentenceReader
+from packhouse.verify.mentions import Clause, Mention, SentenceReader
 from packhouse.verify.number_check import NumberChecker
 from packhouse.verify.pack_facts import PackFacts
 from packhouse.verify.passage_check import Passages
 from packhouse.verify.query_check import check_absence, check_superlative
 from packhouse.verify.references import References
 from packhouse.verify.relation_check import check_relations
-from packhouse.verify.sentences import MARKS, is_courtesy, is_question, split_sentences
+from packhouse.verify.sentences import HYPOTHETICAL, MARKS, is_courtesy, is_question, split_sentences
+from packhouse.verify.state_check import check_states
 from packhouse.verify.subjects import UNCHECKED, Finding, Reading, Subject
 from packhouse.verify.value_check import check_value, check_word, unknown_names
 
@@ -74,6 +76,12 @@ def _reads_other_rows(assembly: AssembledPack, source: str) -> bool:
     return source.startswith("query: ") and (is_cut or not re.search(r" where \w+\.id in ", source))
 
 
+def _states_something(clause: Clause) -> bool:
+    """Tell whether a clause beside a courtesy makes a claim, as the second does in "Sorry, it has ended"."""
+    is_offer = HYPOTHETICAL.search(clause.text) or re.search(r"(?i)\bhelp|帮|联系|告[诉知]", clause.text)
+    return len(clause.words) > 1 and not is_offer and not is_courtesy(clause.text)
+
+
 class _Checker:
     """Reads the sentences of one answer in order, and remembers what they were about."""
 
@@ -103,7 +111,7 @@ class _Checker:
         given = fold("\n".join([*prose, *blocks, *assembly.findings.notes, body if affected else ""]))
         self._numbers = NumberChecker(self._passages, given, question, [affected] if affected else [])
         self._dates = DateChecker("\n".join([given, *(one.fragment.updated_at for one in assembly.kept[:1])]), question)
-        self._rulings = rulings(assembly)
+        self._rulings = rulings(assembly, question)
         self._earlier: list[Subject] = []
         self._numbers_read = 0
 
@@ -118,16 +126,20 @@ class _Checker:
             return [*findings, Finding("", Flag("statement", text[:80], _TOO_MUCH))]
         for clause in reading.sentence.clauses:
             if not (is_question(text) and clause is reading.sentence.clauses[-1]):
-                own = list(self._check_clause(reading, clause))
+                checked: set[Mention] = set()
+                own = list(self._check_clause(reading, clause, checked))
+                own += list(check_leftovers(reading, clause, own, checked, self._known))
                 says_more = [one for one in clause.words if not one.types]
                 findings += own or ([UNCHECKED] if says_more and not is_courtesy(clause.text) else [])
         self._earlier = reading.remembered()
-        if is_question(text) or (is_courtesy(text) and not any(one.against for one in findings)):
+        is_polite = is_courtesy(text) and not any(map(_states_something, reading.sentence.clauses))
+        if is_question(text) or (is_polite and not any(one.against for one in findings)):
             has_figures = any(one.kind in ("number", "day", "name") for one in reading.sentence.mentions)
             return findings if has_figures and not is_question(text) else [one for one in findings if one.flag]
         return findings or [UNCHECKED]
 
-    def _check_clause(self, reading: Reading, clause: Clause) -> Iterator[Finding]:
+    def _check_clause(self, reading: Reading, clause: Clause, checked: set[Mention]) -> Iterator[Finding]:
+        """Yield the findings of a clause, and add to `checked` the words that they cover."""
         yield from filter(None, [check_superlative(reading, clause), check_absence(reading, clause)])
         numbers = [one for one in clause.mentions if one.kind == "number"]
         found = [self._numbers.check(reading, clause, one) for one in numbers if not one.is_filter]
@@ -137,12 +149,16 @@ class _Checker:
         statement = self._passages.check_statement(reading.sentence, clause)
         is_quoting = any(one and one.against.startswith(("doc:", "policy:")) for one in (*found, statement))
         is_quoting &= not reading.named(clause)
-        values = [
-            check_value(reading, clause, one) if one.places else check_word(reading, clause, one)
+        by_word = {
+            one: check_value(reading, clause, one) if one.places else check_word(reading, clause, one)
             for one in clause.words
             if not one.is_filter
-        ]
-        values = [one for one in values if one and not (is_quoting and one.flag)]
+        }
+        for words, finding in check_states(reading, clause):
+            if not any(own and own.against for own in map(by_word.get, words)):
+                by_word |= dict.fromkeys(words, finding)
+        checked.update(word for word, one in by_word.items() if one)
+        values = [one for one in dict.fromkeys(by_word.values()) if one and not (is_quoting and one.flag)]
         actions = list(check_actions(reading, clause, self._rulings))
         about_entities = [*values, *actions, *check_relations(reading, clause)]
         yield from filter(None, [*found, *about_entities])

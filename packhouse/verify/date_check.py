@@ -60,6 +60,7 @@ class DateChecker:
         topic = reading.topic(clause, at)
         if any(one.record.type == topic and one.is_definite for one, _ in cued or dated):
             cued, dated = ([pair for pair in own if pair[0].is_definite] for own in (cued, dated))
+        dated.sort(key=lambda pair: pair[0].record.type != topic)
         lacking = [one for one in empty if one.field.name in named and one.is_definite and not cued]
         is_promise = clause.supposes(at) or _BOUND.search(clause.before(at))
         for one, moment in dated if is_promise or not (cued or lacking) else cued:

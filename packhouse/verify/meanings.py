@@ -34,8 +34,12 @@ _ANSWER_SYNONYMS = """
     lose lost loss 丢失 丢件 遗失
     damage break 损坏 破损
     change modify update amend alter 修改 更改 变更 更新 改
-    extend renew 延长 续期 续借 续约 延期
-    waive 免除 减免
+    extend extension renew prolong postpone push_back 展期 顺延 推迟 延长 续期 续借 续约 延期
+    waive waiver write_off 免除 减免 豁免
+    payment disbursement instalment installment payout 款项 拨款 汇款
+    pay 拨付 已缴 缴清 付清
+    interim midterm 中期
+    hold withhold 暂扣 扣留 搁置
     upgrade 升级
     exchange replace swap 换货 更换
     warranty guarantee 保修 质保 保修期

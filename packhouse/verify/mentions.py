@@ -16,14 +16,16 @@ from packhouse.verify.pack_facts import PackFacts, Record
 from packhouse.verify.quantities import Day, Number, Time
 from packhouse.verify.sentences import HYPOTHETICAL, MARKS, NEGATION, split_clauses
 
-STATUS_WORDS = {"status", "state", "stage", "outcom", "状"}
+STATUS_WORDS = {"status", "state", "stage", "stand", "outcom", "状"}
 _LONGEST_NAME = 24
 _LONGEST_VALUE = 6
 _LIST_NUMBER = re.compile(r"^\(?\d\d?(?:[.)](?= )|、)")
 _BETWEEN_ITEMS = re.compile(r"(?i)[\s\0]*(?:,|、|和|与|及|以及|&|,? ?(?:and|or))\s*#?")
 _BEFORE_KEY = re.compile(r"(?i)(?:[ :#]|no\.?|number|id|编?号[是为]?){0,4}$")
-_COUNTED = re.compile(r" ?[个笔条位家名张种次件单台份%]")
+_COUNTED = re.compile(r" ?[个笔条位家名张种次件单台份项门篇本辆票批间套%]")
 _ACTS = re.compile(r" (?:comes?|costs?|is|was)\b")
+_PAST_FORM = re.compile(r"(?i)(?:ed|paid|held|sold|sent|bought)$")
+_REFUSED_OBJECT = re.compile(r"(?i)(?:able to|can't|cannot) (?!be )\w+ (?:an?|the|this|your) $")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -79,6 +81,10 @@ class Clause:
         return self.text[mention.end - self.start :]
 
     def denies(self, mention: Mention) -> bool:
+        if _REFUSED_OBJECT.search(self.before(mention)):
+            return False
+        if re.match(r"(?i)\W*(?:none|neither) of\b", self.text):
+            return True
         return bool(NEGATION.search(self.before(mention)[-32 if mention.text.isascii() else -8 :]))
 
     def supposes(self, mention: Mention) -> bool:
@@ -233,7 +239,7 @@ class SentenceReader:
 
     def _types_of(self, phrase: str) -> list[str]:
         """List the types that a phrase names best."""
-        if phrase.lower().endswith("ed") or not phrase[-1:].isalpha():
+        if _PAST_FORM.search(phrase) or not phrase[-1:].isalpha():
             return []
         keys = [key_of(phrase), *(sorted(spellings(phrase)) if has_han(phrase) else ())]
         for key in keys:

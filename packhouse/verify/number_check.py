@@ -11,12 +11,19 @@ from packhouse.questions.data.numbers import find_comparisons
 from packhouse.questions.data.vocabulary import FIELD_NAMES, MONEY_WORDS
 from packhouse.questions.data.words import key_of, stems_of_name
 from packhouse.verify import date_check
+from packhouse.verify.arithmetic import MAX_TERMS, difference, worked_out
 from packhouse.verify.meanings import spellings
 from packhouse.verify.mentions import Clause, Mention
 from packhouse.verify.pack_facts import LINE_TOTAL, Field, is_number
-from packhouse.verify.passage_check import NumberMatch, Passages, is_same_amount
+from packhouse.verify.passage_check import (
+    NumberMatch,
+    Passages,
+    is_bound_reversed,
+    is_same_amount,
+    is_threshold_reversed,
+)
 from packhouse.verify.quantities import Day, Number, read_quantities, unit_named
-from packhouse.verify.query_check import Figure, Population, counted_type, figures, population, summed_types
+from packhouse.verify.query_check import Figure, Population, counted_type, figures, list_sizes, population, summed_types
 from packhouse.verify.subjects import UNCHECKED, Candidate, Finding, Reading, named_fields
 
 _HEDGE = re.compile(
@@ -27,12 +34,12 @@ _WHOLE = re.compile(
 )
 _ONE_ROW = re.compile(r"(?i)\b(?:one|an?|another|each|including|such as)\b|一[笔张个单条]|其中|分别|包括")
 _IS_WORTH = re.compile(r"(?i)\b(?:is|was) (?:for |worth )?\W?$")
+_MEASURE_WORD = re.compile(r" ?[个笔条位家名张项门篇份]")
 _EITHER = re.compile(r"(?i)\b(?:or|not|been|were|ever)\b|或|过")
 _DENIED = re.compile(r"(?i)(?:\bnot|n't|rather than|instead of|不是|而非|并非)\W{0,3}$")
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le, "=": operator.eq}
 _NOT_MONEY = FIELD_NAMES["duration"] | {"quantiti", "stock", "count", "line", "level", "year"}
 _ROUGHLY = Decimal("0.1")
-_MAX_TERMS = 12
 
 
 class NumberChecker:
@@ -51,22 +58,6 @@ class NumberChecker:
         if finding and not finding.flag:
             self.confirmed.append(at.number)
         return finding
-
-    def worked_out(self, said: Number, margin: Decimal) -> bool:
-        """Tell whether the number follows in one step from numbers that the answer has shown."""
-        terms = list(dict.fromkeys((one.value, one.unit) for one in self.confirmed[-_MAX_TERMS:]))
-        alike = [value for value, unit in terms if unit == said.unit]
-        plain = [value for value, unit in terms if not unit]
-        results = [sum(some, Decimal(0)) for size in (2, 3, 4) for some in combinations(alike, size)]
-        results += [abs(one - other) for one, other in combinations(alike, 2)]
-        if said.unit == "percent":
-            results += [100 * min(pair) / max(pair) for pair in combinations(plain, 2) if max(pair)]
-        elif not said.unit:
-            factors = [one.written for one in self.confirmed[-_MAX_TERMS:] if one.unit != "percent"]
-            results += [one * other for one, other in combinations(factors, 2) if 1 not in (one, other)]
-            shares = [value / 100 for value, unit in terms if unit == "percent"]
-            results += [one * factor for one in plain for share in shares for factor in (share, 1 - share, 1 + share)]
-        return any(abs(result - said.value) <= margin for result in results)
 
 
 class _NumberClaim:
@@ -117,11 +108,20 @@ class _NumberClaim:
         prose = self.checker.passages.match_number(self.reading.sentence, clause, said)
         stated = [one for one in cued if one.is_definite and one.field.name != LINE_TOTAL]
         if prose.same_at and not prose.is_swapped and prose.same >= (1.5 if stated or counted else 0.3):
+            bound = self.reading.sentence, clause, at, prose.same_at
+            if is_bound_reversed(*bound) or is_threshold_reversed(*bound):
+                return self._refuted(prose.same_at.source, f"{prose.same_at.source} says: {prose.same_at.sentence}")
             return Finding(prose.same_at.source)
         if counted and prose.other < 2:
             return self._check_count(counted, candidates)
+        if is_countable and _MEASURE_WORD.match(clause.after(at)) and prose.other < 1.5:
+            return self._check_unknown_count(usable)
         if said.is_spelled and not stated and prose.other < 1.5:
-            return next((Finding(one.source) for one in usable if self._states(one.field)), None)
+            things = [one for one in clause.words if one.is_plural and 0 < one.start - at.end < 12]
+            if things and not clause.denies(at) and (rule := self.checker.passages.allows_one(things[0])):
+                return self._refuted(rule.source, f"{rule.source} says: {rule.sentence}")
+            held = (Finding(one.source) for one in usable if self._states(one.field))
+            return next(held, UNCHECKED if things else None)
         return self._check_amount(usable, stated, named, prose, is_total=is_total)
 
     def _check_amount(
@@ -156,9 +156,9 @@ class _NumberClaim:
         is_asked = any(is_same_amount(said, one) for one in checker.asked)
         if is_asked and (not stated or self.clause.supposes(self.at) or self.clause.denies(self.at)):
             return UNCHECKED
-        if stated:
+        if stated and not (computed and any(one.types and one.is_plural for one in self.clause.mentions)):
             return self._refuted(stated[0].source, stated[0].describe())
-        if is_total and computed:
+        if (is_total or stated) and computed:
             return self._refuted_by(computed[0])
         if said.unit == "percent" and any(one.value * 100 == said.value for one in checker.given):
             return UNCHECKED
@@ -211,6 +211,24 @@ class _NumberClaim:
             return UNCHECKED
         return self._refuted_by(counts[0])
 
+    def _check_unknown_count(self, usable: Sequence[Candidate]) -> Finding:
+        """Check a number with a Chinese measure word, which is a count whatever noun follows."""
+        if found := next((one for one in usable if self._states(one.field)), None):
+            return Finding(found.source)
+        sizes = list_sizes(self.reading, self.clause, self.at)
+        is_given = any(is_same_amount(self.said, one) for one in (*self.checker.given, *self.checker.asked))
+        if is_given or any(self._is_count(one.value) for one in sizes):
+            return UNCHECKED
+        is_whole = re.search("(?:共有?|名下有|总计)$", self.clause.before(self.at)) and not self.clause.supposes(
+            self.at
+        )
+        is_too_many = all(self.said.value > one.value for one in sizes) and not self.said.is_spelled
+        return (
+            self._refuted("", "No list of the pack has this length.")
+            if is_too_many or (is_whole and sizes)
+            else UNCHECKED
+        )
+
     def _units(self, rows: Population) -> Iterator[Figure]:
         """Yield the sums of quantities, since "7 items" may be the units on two lines."""
         facts = self.reading.facts
@@ -240,9 +258,7 @@ class _NumberClaim:
         """Name two numbers of the sentence, or two counts, that a percentage is the ratio of."""
         numbers = [one.number.value for one in self.reading.sentence.mentions if one.number and not one.number.unit]
         numbers += [one.value for one in self.checker.confirmed[-2:] if not one.unit]
-        if any(
-            self._equals(100 * min(pair) / max(pair)) for pair in combinations(numbers[:_MAX_TERMS], 2) if max(pair)
-        ):
+        if any(self._equals(100 * min(pair) / max(pair)) for pair in combinations(numbers[:MAX_TERMS], 2) if max(pair)):
             return "arithmetic on the answer's numbers"
         for name in [name for one in self.clause.mentions for name in one.types][:1]:
             rows = population(self.reading, self.clause, self.at, name)
@@ -272,8 +288,11 @@ class _NumberClaim:
                 and any(self._equals(one.field.value * f) for f in factors)
             ):
                 return f"{one.source} and a percentage in the answer"
+        if source := difference(self.reading, self.clause, self.at, self.checker.confirmed, self.margin):
+            return source
         if self.said.value > 12 or not stated:
-            return "arithmetic on the answer's numbers" if self.checker.worked_out(self.said, self.margin) else ""
+            is_worked_out = worked_out(self.checker.confirmed, self.said, self.margin)
+            return "arithmetic on the answer's numbers" if is_worked_out else ""
         return ""
 
     def _is_total(self) -> bool:

@@ -18,7 +18,7 @@ from packhouse.verify.subjects import Finding
 
 _CONDITION = re.compile(
     r"(?i)\b(?:if|unless|only|without|after|until|once|beyond|over|above|outside|past|more than|longer|otherwise"
-    r"|exceed\w*|already|larger|before)\b|如果|除非|仅|只|才|超[过出]|否则|以上|后|已"
+    r"|exceed\w*|already|larger|before)\b|如果|除非|仅|只|才|超[过出]|否则|以上|(?<=[天日月年时周])之?后|已"
 )
 _OPPOSITES = [
     (re.compile(one), re.compile(other))
@@ -29,6 +29,11 @@ _OPPOSITES = [
         (r"(?i)\bbefore\b|之前", r"(?i)\bafter\b|之后"),
     )
 ]
+_FLOOR = re.compile(r"(?i)at least|no (?:less|fewer) than|minimum|至少|最[少低]|不得?[少低]于|下限|达到")
+_CEILING = re.compile(r"(?i)at most|no more than|up to|maximum|\bwithin|至多|最[多高长]|不得?(?:超过|[多高]于)|上限")
+_IF = re.compile(r"(?i)\b(?:if|unless|when)\b|如果|若|的话")
+_BELOW = r"\b(?:under|below|less than|fewer than)\b|不[到足满]|[低少]于|以下"
+_ABOVE = r"\b(?:over|above|more than|exceed\w*)\b|超[过出]|[高多大]于"
 _SAME_SENTENCE, _HEADING, _OTHER_CLAUSE = 0.4, 0.4, 0.3
 _CLEARLY_CLOSER = 0.45
 _PARAPHRASE, _RESTATEMENT = 0.6, 0.9
@@ -65,6 +70,41 @@ def _stems(text: str) -> frozenset[str]:
 
 def is_same_amount(said: Number, stated: Number) -> bool:
     return stated.value in said.in_unit(stated.unit)
+
+
+def is_bound_reversed(sentence: Sentence, clause: Clause, at: Mention, stated: PassageClause) -> bool:
+    """Tell whether a passage's least is given as its most, or the other way round."""
+
+    def side(text: str) -> int:
+        return bool(_FLOOR.search(text)) - bool(_CEILING.search(text))
+
+    def leading(text: str) -> str:
+        return re.split(r"\d", text[-24:])[-1]
+
+    own = [one for one in stated.numbers if at.number and is_same_amount(at.number, one)]
+    is_exception = NEGATION.search(_CEILING.sub("", _FLOOR.sub("", clause.text))) or (
+        _IF.search(clause.text) and sum(bool(one.number) for one in sentence.mentions) > 1
+    )
+    if len(own) != 1 or is_exception:
+        return False
+    mine, theirs = leading(clause.before(at)), leading(fold(stated.sentence)[: own[0].start])
+    return side(mine) * side(theirs) < 0
+
+
+def is_threshold_reversed(sentence: Sentence, clause: Clause, at: Mention, stated: PassageClause) -> bool:
+    """Tell whether what a passage says of amounts above a number is said of those below it, or the other way round."""
+
+    def side(text: str) -> int:
+        found = re.search(rf"(?:(?P<below>{_BELOW})|{_ABOVE}) ?\W?$", text, re.IGNORECASE)
+        return 0 if not found or NEGATION.search(text[: found.start()][-4:]) else -1 if found["below"] else 1
+
+    own = [one for one in stated.numbers if at.number and is_same_amount(at.number, one)]
+    if len(own) != 1 or side(clause.before(at)) * side(fold(stated.sentence)[: own[0].start]) >= 0:
+        return False
+    words = [one for own in sentence.clauses for one in _telling(own) if one.start > at.start and len(one.text) > 1]
+    words = [one for one in words if not NEGATION.match(one.text)]
+    is_same_rule = bool(words) and all(_meanings(one) & stated.sentence_stems for one in words)
+    return is_same_rule and _is_denied(sentence.text) == _is_denied(stated.sentence)
 
 
 class Passages:
@@ -124,7 +164,7 @@ class Passages:
         """Compare a clause with the passage that it paraphrases. Give None if it paraphrases none."""
         words = [_meanings(one) for one in _telling(clause) if not NEGATION.fullmatch(one.text)]
         if len(words) < 2:
-            return None
+            return self._check_consequence(sentence, clause, words[0]) if words else None
 
         def share(stems: frozenset[str]) -> float:
             return sum(bool(word & stems) for word in words) / len(words)
@@ -134,7 +174,13 @@ class Passages:
         closest = [one for score, one in scored if score > top - 0.15 and share(one.stems) * len(words) >= 2]
         if not closest or top < 2 * _PARAPHRASE:
             return None
-        agreeing = [one for one in closest if not _is_opposite(clause.text, one.text)]
+        # A clause that joins two of the passage's is compared with their whole sentence.
+        agreeing = [
+            one
+            for one in closest
+            if not _is_opposite(clause.text, one.text)
+            or (share(one.sentence_stems) > share(one.stems) and not _is_opposite(clause.text, one.sentence))
+        ]
         if agreeing:
             covered = share(agreeing[0].sentence_stems | agreeing[0].heading_stems)
             is_whole = not agreeing[0].numbers and _conditions(clause.text) == _conditions(agreeing[0].text)
@@ -149,6 +195,30 @@ class Passages:
         ):
             return Finding()
         return Finding(one.source, Flag("statement", clause.text.strip(), f"{one.source} says: {one.sentence}"))
+
+    def allows_one(self, noun: Mention) -> PassageClause | None:
+        """Find a passage that allows exactly one of a thing, as "may ask for one extension" does."""
+        for one in self.clauses:
+            found = re.search(r"(?i)\b(?:one|a single)((?: (?!of\b)[\w-]+){1,2})", one.text)
+            if found and _meanings(noun) & _stems(found[1]):
+                return one
+        return None
+
+    def _check_consequence(self, sentence: Sentence, clause: Clause, word: frozenset[str]) -> Finding | None:
+        """Compare a one-word clause, such as 无需退回, with the passage whose condition has the sentence's number."""
+        said = [one.number for one in sentence.mentions if one.number and one.start < clause.start]
+        rules = {
+            one.sentence
+            for one in self.clauses
+            if any(is_same_amount(mine, number) for mine in said for number in one.numbers)
+            and _conditions(sentence.text) == _conditions(one.sentence)
+            and bool(re.search(_BELOW, sentence.text)) == bool(re.search(_BELOW, one.sentence))
+        }
+        own = [one for one in self.clauses if one.sentence in rules and word & one.stems and not one.numbers]
+        if len(own) != 1 or any(one.number for one in clause.mentions):
+            return None
+        flag = Flag("statement", clause.text.strip(), f"{own[0].source} says: {own[0].sentence}")
+        return Finding(own[0].source, flag if _is_opposite(clause.text, own[0].text) else None)
 
 
 def _telling(clause: Clause) -> list[Mention]:

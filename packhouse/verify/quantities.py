@@ -49,6 +49,7 @@ _SPANS = {
     r"months?|个月": ("months", 1),
     r"years?|周?年": ("months", 12),
     r"%|per ?cent|pct": ("percent", 1),
+    r"成(?![功本员交为立绩品人年])": ("percent", 10),
     r"[美欧]?元|英镑|块|dollars?|euros?|pounds?|yuan|usd|eur|gbp|cny|rmb": ("", 1),
 }
 _UNITS = [(re.compile(f"(?i){pattern}").fullmatch, *unit) for pattern, unit in _SPANS.items()]
@@ -59,7 +60,7 @@ _NUMBER = re.compile(
     rf"|(?<![a-z])(?P<words>(?:{_WORD})(?:[ -](?:{_WORD}))?)(?![a-z])"
     r"|(?P<single>(?<![a-z])(?:(?<=within )|(?<=after )|(?<=for )|(?<=to )|(?<=have )|(?<=has ))an?(?= [hdwmy])"
     r"|(?<![a-z])half an?(?= [hdy])|半(?=年|个月|个?小时))"
-    r"|(?<![第这每同那哪周期上下唯之])(?P<han>[零一二三四五六七八九两十][零一二三四五六七八九两十百千万]{0,15}))"
+    r"|(?<![第这每同那哪周期上下唯])(?<!(?<!百分)之)(?P<han>[零一二三四五六七八九两十][零一二三四五六七八九两十百千万]{0,15}))"
     r"(?: ?(?P<scale>k|m(?<=\dm)|hundred|thousand|million|billion|万|亿)(?![a-z]))?"
     rf"(?:[ -]?(?P<unit>{'|'.join(_SPANS)})(?![a-z]))?"
 )
@@ -166,6 +167,8 @@ def _numbers(text: str) -> Iterator[Number]:
         else:
             value = number_of(match["han"])
         unit, worth = unit_named(stated or match["field"] or "")
+        if text.endswith("百分之", 0, match.start()):
+            unit, stated = "percent", "%"
         start = next(match.start(part) for part in ("digits", "words", "single", "han") if match[part])
         end, scale = match.end(), _scale(match["scale"] or "")
         if stated == "年" and value > 1900:

@@ -72,9 +72,14 @@ def counted_type(reading: Reading, clause: Clause, at: Mention) -> str | None:
         if found := next((own[0] for own in nouns if own), None):
             return found
     earlier = [name for one in reading.sentence.mentions if one.start < at.start for name in one.types]
+    is_amount = at.number and at.number.value > 1 and re.match(r"(?i) (?:is|was|has)\b", clause.after(at))
+    if is_amount or re.search(r"(?i)\b(?:of|for|worth) $", clause.before(at)):
+        return None
     if re.match(r"(?i) of them| (?:are|were|is|was|have|has)\b| ?[个笔条张单]", clause.after(at)) or not place:
         places = (name for one in following if not one.records for name, _ in sorted(one.places))
-        return next((name for name in places if name in earlier), None)
+        is_part = re.search("其中有?$", clause.before(at)) or clause.after(at).startswith(" of them")
+        listed = [name for name, rows in reading.facts.by_type.items() if len(rows) > 1 and is_part and not earlier]
+        return next((name for name in places if name in earlier + listed), None)
     return None
 
 
@@ -92,7 +97,7 @@ def population(reading: Reading, clause: Clause, at: Mention, name: str) -> Popu
         is_value = one.places and not any(record.node >= 0 for record in one.records) and not describes_owner
         if is_value and (own := _value_conditions(facts, one, name, negated=bool(at.number) and clause.denies(one))):
             is_verb = key_of(one.text) in LINKING_VERBS and one.start < at.start
-            options.append([*own, []] if is_verb else own)
+            options.append([[], *own] if is_verb else own)
             filters.append(one)
     lower = clause.text.lower()
     spans = []
@@ -165,6 +170,8 @@ def _time_paths(facts: PackFacts, clause: Clause, at: Mention, name: str) -> lis
     own = {one for one, kind in facts.schema.fields[name].items() if kind in TIMES}
     if found := named_fields(clause, at, own) or set(filter(None, [facts.schema.time_of(name)])):
         return sorted(found)
+    if len(own) == 1:
+        return list(own)
     parents = [Route((step,), (hop,)) for step, hop in facts.schema.catalog.relations[name].items() if not hop.many]
     return [route.to(time) for route in parents if (time := facts.schema.time_of(route.hops[0].end))][:1]
 
@@ -245,8 +252,12 @@ def _check_ranking(
         for other in (clause, *clauses[place + 1 : place + 2], *clauses[:place][::-1])
         for one in reading.named(other)
     ]
+    is_inferred = False
     is_by_count = role in ("most", "least") or about == "rows"
     name = noun.types[0] if noun and noun.types and not is_by_count else ""
+    if not name and not is_by_count and role in ("latest", "earliest"):
+        name = _type_with_amount(facts, clause) if all(set(one.records) <= set(facts.anchors) for one in near) else ""
+        is_inferred = bool(name)
     name = name or next((one.type for one in near if not set(one.records) & set(facts.anchors)), "")
     name = name or next((one.type for one in near), "")
     claimed = next((one for one in near if one.type == name), None)
@@ -269,7 +280,7 @@ def _check_ranking(
     if not winners:
         return None
     if not claimed:
-        is_described = bool(noun and noun.types) and not is_by_count
+        is_described = (is_inferred or bool(noun and noun.types)) and not is_by_count
         if is_described:
             reading.implied[clause] = [Subject(tuple(winners), "clause")]
         return None
@@ -279,12 +290,30 @@ def _check_ranking(
     return Finding(source, Flag("relation", text, f"It is not the {word.text}, by {source.removeprefix('query: ')}."))
 
 
+def _type_with_amount(facts: PackFacts, clause: Clause) -> str:
+    """Give the only listed type that has the clause's amount, for a noun that the schema does not know."""
+    amounts = [one.number.value for one in clause.mentions if one.number and not one.number.is_spelled]
+    rows = (one for one in facts.records.values() if one.node >= 0 and one not in facts.anchors)
+    types = {one.type for one in rows if any(own.value in amounts for own in one.fields)}
+    return types.pop() if len(types) == 1 else ""
+
+
+def list_sizes(reading: Reading, clause: Clause, at: Mention) -> list[Figure]:
+    """Count each list of the clause's subjects, for a noun that the schema does not know."""
+    facts = reading.facts
+    owners = [one.type for one in reading.subjects(clause, at) if one.type in facts.schema.fields]
+    hops = (hop for owner in owners for hop in facts.schema.catalog.relations[owner].values())
+    names = dict.fromkeys([*(hop.end for hop in hops if hop.many), *(one.query.type for one in facts.queries)])
+    return [one for name in names for one in figures(facts, population(reading, clause, at, name), ["count"])]
+
+
 def _narrows(condition: Condition, word: Mention, clause: Clause) -> bool:
     """Tell "the latest paid order" from "the latest order is paid"."""
     if condition.field.endswith("id"):
         return True
     following = clause.mentions[clause.mentions.index(word) + 1 :]
     before_noun = following[: next((place for place, one in enumerate(following) if one.types), 0)]
+    before_noun += [one for one in following if re.search(r"(?i)\b(?:that|which) (?:\w+ ){1,2}$", clause.before(one))]
     return any(key_of(value) in spellings(one.text) for one in before_noun for value in condition.value)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from packhouse.core import ids, name_matching
 from packhouse.core.api_schemas import Flag
 from packhouse.packs.pack import AssembledPack
+from packhouse.questions.data.chinese_glosses import glosses
 from packhouse.questions.data.words import fold, key_of
 from packhouse.questions.names.ordinary_words import CALENDAR, is_ordinary
 from packhouse.verify import quantities
@@ -17,6 +18,13 @@ _FRAGMENT_ID = re.compile(r"(?<![A-Za-z\d])([A-Za-z][A-Za-z\d_.-]{0,63}):([^\s,;
 _CAPITALISED = r"[A-ZÀ-Þ][a-zß-ɏḀ-ỿ][A-Za-zÀ-ɏḀ-ỿ]*"  # to the word's end: a piece of McDonald or Schröder is in no pack
 _PROPER_NAME = re.compile(rf"(?<=[a-z,\u3400-\u9fff] |.[\u3400-\u9fff]){_CAPITALISED}(?: {_CAPITALISED})+")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_SURNAMES = (
+    "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁"
+    "潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔钟谭陆汪范廖贾夏韦邹孟熊秦邱江尹薛"
+)
+_HAN_PERSON = re.compile(
+    rf"(?:[是由]|联系)([{_SURNAMES}][\u3400-\u9fff]{{1,2}}?)(?=管理|负责|处理|担任|审[批核]|先生|女士|老师|医生|经理|教授|[,。;]|$)"
+)
 _NOT_THERE = "The pack does not hold this."
 _MAX_BEARERS = 5
 
@@ -34,6 +42,7 @@ class References:
         """`shown` is all that the model was given, and `named` the visible entities that the answer names.
 
         An entity that the budget cut from an anchor's list is added to `facts`, so that it is checked like the rest.
+        So is one that only the question names.
         """
         self._facts, self._shown, self._tokens = facts, shown, name_matching.padded_tokens(fold(shown))
         self._stems = set(key_of(shown))
@@ -42,7 +51,9 @@ class References:
         self._outside = []
         for name, entities in named.items():
             if facts.records.keys().isdisjoint(entities):
-                listed = [one for one in facts.load(entities[:_MAX_BEARERS]) if not pack_only and self._is_listed(one)]
+                bearers = [] if pack_only else facts.load(entities[:_MAX_BEARERS])
+                is_given = len(entities) == 1 and self._is_shown(name) and not is_ordinary(name.lower())
+                listed = [one for one in bearers if is_given or self._is_listed(one)]
                 for record in listed:
                     facts.add(record)
                 if not listed and not self._is_shown(name):
@@ -101,6 +112,7 @@ class References:
             if name_matching.padded_tokens(name) in said and not _is_plain_word(name, prose)
         ]
         codes = [code for code in quantities.CODE.findall(prose) if code.lower() not in CALENDAR]
+        names += [name for name in _HAN_PERSON.findall(prose) if not glosses(name[:2])]
         for text in (*_EMAIL.findall(prose), *codes, *names, *outside):
             if not self._is_shown(text) and name_matching.padded_tokens(fold(text)) not in entities:
                 yield Flag("entity", text, _NOT_THERE)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from packhouse.core.api_schemas import Flag
 from packhouse.questions.data.schema_words import Route, relation_name
 from packhouse.questions.data.vocabulary import HIERARCHY_WORDS, LINKING_VERBS, PREPOSITION_HINTS, SUPERIOR_STEMS
-from packhouse.questions.data.words import key_of, stems_of_name
+from packhouse.questions.data.words import has_han, key_of, stems_of_name
 from packhouse.verify.meanings import name_parts
 from packhouse.verify.mentions import Clause, Mention
 from packhouse.verify.pack_facts import PackFacts, Record, turns_down
@@ -33,10 +34,48 @@ def check_relations(reading: Reading, clause: Clause) -> Iterator[Finding]:
         if finding := _check_own_relation(reading, clause, name, [one for one in named if one.type == name]):
             yield finding
     yield from _check_comparison(reading, clause, named)
+    yield from _check_swapped_role(reading, clause, named)
     if not _COMPARES.search(clause.text):
         for place, subject in enumerate(named):
             if subject.mention and (finding := _check_link(reading, clause, subject, subject.mention, named[:place])):
                 yield finding
+
+
+def _check_swapped_role(reading: Reading, clause: Clause, named: Sequence[Subject]) -> Iterator[Finding]:
+    """Flag a role that is given to one entity while another clause names its true holder, who is of another type."""
+    facts = reading.facts
+    others = [one for other in reading.sentence.clauses if other is not clause for one in reading.named(other)]
+    for own, other in product(named, others):
+        if not (at := own.mention) or own.type == other.type or clause.denies(at):
+            continue
+        if any(one.type == other.type for one in named):
+            continue
+        for owner in (
+            one for one in facts.records.values() if one.node >= 0 and one.type not in (own.type, other.type)
+        ):
+            mine, theirs = (_roles(facts, owner, one) for one in (own, other))
+            if not mine or not theirs or _names_role(clause, mine, own.type):
+                continue
+            if _names_role(clause, theirs, other.type):
+                detail = f"From {owner.id}, {theirs[0]} leads to {other.records[0].id}."
+                yield Finding(f"{owner.id} {theirs[0]}", Flag("relation", at.text, detail))
+                return
+
+
+def _roles(facts: PackFacts, owner: Record, holder: Subject) -> list[str]:
+    """List the relations that lead from an entity to the holder alone."""
+    hops = facts.schema.catalog.relations[owner.type].items()
+    routes = [Route((step,), (hop,)) for step, hop in hops if hop.end == holder.type and not hop.many]
+    return [one.steps[0] for one in routes if _links(facts, [owner], [one], holder.records)]
+
+
+def _names_role(clause: Clause, steps: Sequence[str], holder: str) -> bool:
+    parts = [part for step in steps for part in name_parts(relation_name(step))]
+    words = [one for one in clause.words if not one.records]
+    stems = {
+        stem for one in words if not one.types for stem in (one.meanings if has_han(one.text) else key_of(one.text))
+    }
+    return any(holder in one.types for one in words) or any(part & stems for part in parts)
 
 
 def _check_comparison(reading: Reading, clause: Clause, named: Sequence[Subject]) -> Iterator[Finding]:

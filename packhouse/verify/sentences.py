@@ -14,9 +14,9 @@ _CLAUSE_END = re.compile(
 )
 NEGATION = re.compile(
     r"(?i)\b(?:not(?! only)|no(?! (?:later|more|less|fewer|problem|worries)|[.,])"
-    r"|never|cannot|neither|nor|unable"
+    r"|never|none|nothing|cannot|neither|nor|unable"
     r"|yet to|ineligible|prohibited|forbidden|excluded)\b|\bnon(?=-|[a-z]+able)|n't\b"
-    r"|不(?![过同错少仅但到足]|超过|低于|晚于|得超过|得少于)|未(?!来)|没|无(?![论线])|并非|禁止"
+    r"|不(?![过同错少仅但到足]|超过|低于|晚于|得超过|得少于)|未(?!来)|没(?!问题)|无(?![论线])|并非|禁止"
 )
 HYPOTHETICAL = re.compile(
     r"(?i)\b(?:if|once|when|whenever|unless|until|before|(?<!looked )(?<!looks )after"
@@ -29,7 +29,7 @@ _COURTESY = re.compile(
     r"(?i)\b(?:thanks?|thank you|sorry|apolog\w+|hello|hi|dear|regards|sincerely|cheers|welcome|let (?:me|us) know"
     r"|feel free|hesitate|happy to|glad to|hope|have a \w+ \w+|anything else|of course|certainly|sure|best wishes"
     r"|good (?:news|morning|afternoon|evening)|please|unfortunately|understand)\b|^\W*(?:yes|no|ok|okay)\W*$"
-    r"|谢谢|感谢|抱歉|您好|你好|尊敬的|祝您|随时|请|希望|好的|是的|不客气|如有|如需"
+    r"|谢谢|感谢|抱歉|您好|你好|尊敬的|祝您|随时|(?<![申邀聘])请(?![假求款])|希望|好的|是的|不客气|如有|如需"
 )
 _QUESTION = re.compile(r"[?？][\"'”’)*\s]*$")
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from packhouse.core.api_schemas import Flag
 from packhouse.verify.meanings import has_value, name_parts, spellings
 from packhouse.verify.mentions import Clause, Mention, Sentence, are_listed
-from packhouse.verify.pack_facts import Field, PackFacts, Record
+from packhouse.verify.pack_facts import Field, PackFacts, Record, is_number
 
 _OTHERS = re.compile(
     r"(?i)\b(?:others?|another|rest|remaining|previous|earlier|older|next|some|one of|an order)\b"
@@ -17,6 +17,7 @@ _OTHERS = re.compile(
 _RELATIVE = re.compile(r"(?i)\s*(?:who|whose|which|an?|the)\b")
 _ATTACHED = re.compile(r"(?i)\s*(?:(?:for|of|on|in|from|的)\s*)?(?:the )?(?:[^\W\d]+ ?#?)?")
 _REMEMBERED = 4
+_LARGEST_COUNT = 31
 
 
 class Subject(NamedTuple):
@@ -137,6 +138,8 @@ class Reading:
             records, is_definite = self.focus(subjects, name)
             if not is_definite and at.kind != "name":
                 records = _described(clause, records) or records
+                if at.kind == "word":
+                    records = _with_amount(clause, records) or records
                 is_definite = len(records) == 1
             yield from (Candidate(one, own, is_definite) for one in records for own in one.fields)
 
@@ -147,6 +150,9 @@ class Reading:
         ):
             if (one.kind == "name" and one.records) or one.types:
                 return one.records[0].type if one.records else one.types[0]
+        for one in clause.mentions:  # in Chinese a description comes before its noun: 8月17日开具的发票
+            if one.types and one.start > at.end and re.search(r"的(?:[这那].)?$", clause.before(one)):
+                return one.types[0]
         return next((one.type for one in self.subjects(clause, at)), "")
 
     def remembered(self) -> list[Subject]:
@@ -170,6 +176,12 @@ def _described(clause: Clause, records: list[Record]) -> list[Record]:
         ]:
             records = [own for own in records if any(has_value(own.value(name), spellings(one.text)) for name in names)]
     return records
+
+
+def _with_amount(clause: Clause, records: list[Record]) -> list[Record]:
+    """Keep the records that have an amount which the clause states, as in "the payment of 9,002"."""
+    amounts = {one.number.value for one in clause.mentions if one.number and one.number.value > _LARGEST_COUNT}
+    return [one for one in records if any(is_number(own.value) and own.value in amounts for own in one.fields)]
 
 
 def _merged(subjects: Sequence[Subject]) -> list[Subject]:

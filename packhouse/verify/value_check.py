@@ -15,7 +15,7 @@ from packhouse.verify.pack_facts import Field, Record
 from packhouse.verify.subjects import UNCHECKED, Candidate, Finding, Reading, named_fields
 
 _PREDICATE = re.compile(
-    r"(?i)(?:\b(?:is|are|was|were|been|be|as|remains?|an?|in|by|via|on|with|got|has|have|not|yet|still|now|already)"
+    r"(?i)(?:\b(?:is|are|was|were|been|be|as|remains?|an?|in|by|via|on|with|got|has|have|not|yet|still|now|already|longer)"
     r"|n't|'s|'re|'ve|[:=]|^\W*)\s*(?:(?:currently|still|now|already|the|not|yet|\w+ly) )*[\"'“‘]?$"
 )
 _HAN_PREDICATE = re.compile(r"[是为在于往到自驻用过任:属].{0,4}$")
@@ -24,6 +24,10 @@ _HAPPENED = re.compile(r"(?i)(?:\b(?:was|were|been|has|have|already|is|not|yet|n
 _ALL = re.compile(r"(?i)\b(?:all|every|both)\b|全部|都|均|所有")
 _BEFORE_PLACE = re.compile(
     r"(?i)(?:\b(?:in|to|from|city is|country is)|[在于往到自]|(?:城市|国家|地)[是为]) ?(?:the )?$"
+)
+_NOT_STATED = re.compile(r"(?i)\W*(?:not (?:all|every|both)\b|please\b|请|并非[都全所]|不是[都全所])")
+_LOCATED = re.compile(
+    r"(?i)\b(?:based|located|situated|headquartered|lives?|offices?|campus|city|country|is) (?:is|in) $"
 )
 _BEFORE_NAME = re.compile(r"(?i)(?:\b(?:by|with|via|is|was)|由) ?$")
 _LIFE_CYCLE = key_of("created placed opened confirmed paid shipped delivered completed returned")
@@ -35,6 +39,11 @@ def check_value(reading: Reading, clause: Clause, at: Mention) -> Finding | None
     if at.records and at.text.islower():
         return None
     keys, before = spellings(at.text), clause.before(at)
+    if _NOT_STATED.match(before):
+        return None
+    relations = {key_of(name.replace("_", " ")) for name in reading.facts.plan.relation_types}
+    if clause.after(at).startswith(" by ") and key_of(f"{at.text} by") in relations:
+        return None  # "held by" is the relation, even where a status is `held`
     names = {name for _, name in at.places}
     following = next((one for one in clause.mentions if one.start >= at.end), None)
     is_ordinary_word = at.text.islower() or (at.start == 0 and is_ordinary(at.text.lower()))
@@ -116,7 +125,12 @@ def _judge(
         return UNCHECKED
     if not first.is_definite and (at.text.islower() or has_han(at.text)) and not is_state:
         return UNCHECKED
-    if is_state and (first.record.type, first.field.name) not in at.places and not _PRESENT.search(clause.before(at)):
+    if is_state and at.text in ("reviewed", "assessed", "processed") and not clause.before(at).endswith("being "):
+        return UNCHECKED  # it comes before any outcome
+    is_own = _PRESENT.search(clause.before(at)) and not re.search(
+        r"(?i)\b(?:one|(?:an)?others?|rest)\b", clause.before(at)
+    )
+    if is_state and (first.record.type, first.field.name) not in at.places and not is_own:
         return UNCHECKED
     return _refuted(at, first)
 
@@ -199,7 +213,8 @@ def unknown_names(reading: Reading, clause: Clause, known: frozenset[str]) -> It
         places = [one for one in fields if FIELD_NAMES["place"] & set(stems_of_name(one.name))]
         is_place = places and _BEFORE_PLACE.search(before)
         is_name = not has_han(word) and _BEFORE_NAME.search(before)
-        if (is_place or is_name) and not is_ordinary(english.lower()) and not _may_spell(english, places):
+        is_proper = (is_place and _LOCATED.search(before)) or not is_ordinary(english.lower())
+        if (is_place or is_name) and is_proper and not _may_spell(english, places):
             yield Finding("", Flag("entity", word, "The pack does not hold this."))
 
 

@@ -21,7 +21,7 @@ KNOWN_MISSES = {
 }
 PAIRS = [
     (workspace, subject, *row[:2])
-    for name in ("claims", "varied", "everyday", "prose")
+    for name in ("claims", "varied", "everyday", "prose", "reworded")
     for workspace, packs in YAML(typ="safe").load(Path(__file__).with_name(f"{name}.yml")).items()
     for subject, rows in packs.items()
     for row in rows
@@ -57,8 +57,12 @@ def test_each_sentence_gets_a_verdict_and_courtesies_get_none(check):
     assert not report.ok and report.flags[0].detail.endswith("is 30.")
 
 
-def test_a_sentence_is_supported_only_if_all_of_it_is(check):
-    report = check("Client:K1", "It is a gold client, and its owner loves sailing.")
+@pytest.mark.parametrize(
+    "answer",
+    ["It is a gold client, so its owner is pleased.", "It is a famous gold client.", "很抱歉，对方喜欢帆船运动。"],
+)
+def test_a_sentence_is_supported_only_if_all_of_it_is(check, answer):
+    report = check("Client:K1", answer)
     assert report.ok and [one.verdict for one in report.sentences] == ["unchecked"]
 
 
