@@ -168,7 +168,7 @@ def test_the_langgraph_example_mends_a_flagged_draft_or_hands_over(shop):
     build = runpy.run_path(str(REPOSITORY / "examples" / "langgraph" / "agent.py"))["build"]
 
     def scripted_model(messages):
-        return ANSWER if "576: The pack does not support" in messages[-1]["content"] else ANSWER.replace("575", "576")
+        return ANSWER if "576: Order:1072 has total=575" in messages[-1]["content"] else ANSWER.replace("575", "576")
 
     task = {"session": "s", "question": QUESTION}
     assert build(agent(shop), scripted_model).invoke(task)["answer"] == ANSWER
