@@ -11,7 +11,7 @@ from mcp import Client as McpClient
 from msgspec.structs import replace
 
 from packhouse.core import access_rules
-from packhouse.mcp import tools
+from packhouse.mcp.tools import create_server
 from packhouse.reader import Caller, Reader
 from packhouse.release import manifest as stored
 from packhouse.release.canary_groups import CANARY, CONTROL, group_of
@@ -88,7 +88,7 @@ def test_each_group_gets_its_own_version_on_every_way_in(asked):
 def test_mcp_gives_each_group_its_own_version(asked):
     async def ask(sub):
         caller = Caller({"sub": sub, "roles": "support"})
-        async with McpClient(tools(Reader(asked.root), lambda: caller)) as mcp:
+        async with McpClient(create_server(Reader(asked.root), lambda: caller)) as mcp:
             return (await mcp.call_tool("get_pack", {"id": "Order:4"})).content[0].text
 
     for sub, version in ((asked.chosen, NEW), (asked.other, OLD)):

@@ -29,12 +29,14 @@ def run_each(disk):
         done = subprocess.run(arguments, cwd=REPOSITORY, capture_output=True, text=True, check=False)
         return done.returncode, done.stderr
 
-    with disk.full():
-        results = {command: run(command) for command in COMMANDS}
-    assert run(COMMANDS[0])[0] == 0
+    results = {}
     for room in (40_000, 70_000):  # enough to open the journal, and too little to record a trace
         with disk.full(room):
             results[f"pack with {room} bytes"] = run("pack Order:1 --claim roles=support --claim sub=" + "x" * room)
+    with disk.full():
+        results |= {command: run(command) for command in COMMANDS}
+    # Not a pack: where the journal's log had room left, the retraction and the erasure were recorded.
+    assert run("search refund --claim roles=support") == (0, "")
     return results
 
 
