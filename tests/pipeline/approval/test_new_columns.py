@@ -178,7 +178,9 @@ def test_neither_a_change_stream_nor_the_copy_in_neo4j_gets_it(site):
     site.write({"changes.jsonl": json.dumps({"op": "u", "before": None, "after": row, "source": source}) + "\n"})
     assert site.cli("ingest", str(site.root / "changes.jsonl")).exit_code == 0
     assert site.data("Person:kim") == {"id": "kim", "name": "Kim", "age": 43}
-    nodes = str(list(GraphExport(Reader(site.root).release(), restricted=True).nodes(None, None)))
+    release = Reader(site.root).release()
+    release.graph.catch_up()
+    nodes = str(list(GraphExport(release, restricted=True).nodes(None, None)))
     assert "'age': 43" in nodes and SSN not in nodes
 
 
