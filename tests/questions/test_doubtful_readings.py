@@ -8,7 +8,10 @@ from tests.questions.test_computed_answers import STAFF, computed, rows
 CONFIG = """
     embedding: none
     access: {default: {any: ["roles:staff"]}}
+    caller: {Student: student_id}
     sources:
+      repairs: {path: repairs.csv}
+      leases: {path: leases.csv}
       campuses: {path: campuses.csv}
       teachers: {path: teachers.csv}
       courses: {path: courses.csv}
@@ -29,7 +32,12 @@ CONFIG = """
       Invoice: {source: invoices, key: invoice_id, aliases: ["{invoice_no}"], time: issued_on}
       Claim: {source: claims, key: claim_id}
       Trip: {source: trips, key: trip_id, time: booked_on}
+      RepairJob: {source: repairs, key: job_id, time: due_on}
+      Lease: {source: leases, key: lease_id}
     relations:
+      - {type: REPAIR_JOB_FOR_CAMPUS, source: repairs, from: {RepairJob: job_id}, to: {Campus: campus_id}}
+      - {type: HAS_LODGER, source: leases, from: {Lease: lease_id}, to: {Student: student_id}}
+      - {type: REPORTS_TO, source: teachers, from: {Teacher: teacher_id}, to: {Teacher: head_id}}
       - {type: HAS_COURSE, source: skills, from: {Teacher: teacher_id}, to: {Course: course_id}}
       - {type: FOR_COURSE, source: groups, from: {ClassGroup: class_id}, to: {Course: course_id}}
       - {type: FOR_TEACHER, source: groups, from: {ClassGroup: class_id}, to: {Teacher: teacher_id}}
@@ -45,7 +53,9 @@ CONFIG = """
 """
 FILES = {
     "campuses.csv": "campus_id,name\nK1,Larkfield\nK2,静安校区\n",
-    "teachers.csv": "teacher_id,name,hourly_rate\nT1,Ada Quill,40\nT2,Sam Okoro,50\n",
+    "teachers.csv": "teacher_id,name,hourly_rate,head_id\nT1,Ada Quill,40,\nT2,Sam Okoro,50,T1\n",
+    "repairs.csv": "job_id,campus_id,due_on,cost_gbp\nJ1,K1,2025-05-04,70\nJ2,K1,2025-05-20,20\nJ3,K2,2024-02-01,200\n",
+    "leases.csv": "lease_id,student_id,rent_pcm\nH1,S2,640\nH2,S3,700\n",
     "courses.csv": "course_id,title,language,list_price\nC1,Deutsch Eins,German,950\nC2,Primer Paso,Spanish,400\n",
     "skills.csv": "teacher_id,course_id\nT1,C1\nT2,C1\nT2,C2\n",
     "groups.csv": "class_id,course_id,teacher_id,campus_id\nG1,C1,T1,K1\nG2,C2,T2,K1\nG3,C2,T2,K2\n",
@@ -79,7 +89,7 @@ FILES = {
 @pytest.fixture(scope="module")
 def ask(tmp_path_factory):
     site = Office.built(tmp_path_factory.mktemp("school"), CONFIG, FILES, "2025-06-30T00:00:00Z")
-    return lambda question: site.ask(question, STAFF, as_of="2025-06-30T12:00:00Z")
+    return lambda question, **claims: site.ask(question, STAFF | claims, as_of="2025-06-30T12:00:00Z")
 
 
 @pytest.mark.parametrize(
@@ -97,6 +107,10 @@ def ask(tmp_path_factory):
         ("total revenue", [1350]),  # a claim is no revenue
         ("trips in the next 7 days", ["Trip:R1"]),
         ("status of INV-20003", ["Invoice:3"]),  # although another invoice has the key 20003
+        ("how many repairs last month", [2]),  # one word of the name RepairJob
+        ("2025年维修一共花了多少钱", [90]),
+        ("top 2 campuses by repair spend", ["Campus:K2", "Campus:K1"]),
+        ("the latest repair job at Larkfield", ["RepairJob:J2"]),  # its only date is a deadline
     ],
 )
 def test_the_likeliest_reading_comes_first(ask, question, expected):
@@ -137,3 +151,25 @@ def test_the_candidates_for_a_name_are_named_and_never_added_up(ask):
 def test_a_question_that_a_passage_answers_gets_it_and_no_sums(ask):
     pack = ask("is there a fee for paying late")
     assert any(name.startswith("doc:rules/fees.md") for name in ids(pack)) and not computed(pack)
+
+
+def test_a_word_after_my_is_a_field_and_no_verb(ask):
+    assert [(row["id"], row["rent_pcm"]) for row in rows(ask("whats my rent", student_id="S2"))] == [("Lease:H1", 640)]
+
+
+def test_parts_of_two_peoples_names_name_nobody(ask):
+    pack = ask("nora dunmore country")
+    assert (pack["status"], pack["unresolved"], ids(pack)) == ("insufficient", ["nora dunmore"], [])
+
+
+def test_the_person_that_a_step_starts_from_is_in_the_pack(ask):
+    assert ids(ask("who does Sam Okoro report to"))[:2] == ["Teacher:T1", "Teacher:T2"]
+
+
+def test_a_note_quotes_a_whole_chinese_word(ask):
+    assert any('Not understood: "项目"' in note for note in ask("林晓梅有几个项目")["notes"])
+
+
+def test_a_word_of_a_relation_that_the_query_never_nears_is_not_dropped(ask):
+    pack = ask("total lodger revenue")
+    assert pack["status"] == "insufficient" and not computed(pack)

@@ -26,6 +26,10 @@ def interpret(context: Context) -> Interpretation:
     for phrase in context.free(*_HARMLESS):
         # In "how many doctors left in 2023" the verb is the condition.
         phrase.used = phrase.kind not in ("verb", "relation") or is_linked or key_of(phrase.text) in CREATING_VERBS
+    for phrase in context.every("relation") if draft.touched else ():
+        # A noun that only a relation's name has is not explained by a query that goes nowhere near that relation.
+        is_near = any(term.type in draft.touched for term in phrase.terms)
+        phrase.used &= is_near or phrase.is_linking or phrase.is_verb
     for phrase in context.every("new"):
         phrase.used = bool(context.every("window", "period"))
     return draft.found

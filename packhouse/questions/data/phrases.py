@@ -126,7 +126,19 @@ def split_question(
     debts = [one for one in found if one.text.lower() in OWING_WORDS and one.value == "negated"]
     # To owe is to have an amount that is not paid.
     found[:0] = [Phrase(one.start, one.end, one.text, "noun", is_money=True) for one in debts]
-    return _join_unknown(sorted(found, key=lambda one: one.start))
+    phrases = _join_unknown(sorted(found, key=lambda one: one.start))
+    _complete_chinese_words(text, phrases)
+    return phrases
+
+
+def _complete_chinese_words(text: str, phrases: list[Phrase]) -> None:
+    """Widen an unknown character to its word, if the other half was skipped as filler, as 项 is in 项目."""
+    for phrase in (one for one in phrases if one.role == "unknown" and len(one.text) == 1 and has_han(one.text)):
+        for start in (max(phrase.start - 1, 0), phrase.start):
+            is_free = all(one is phrase or one.end <= start or start + 2 <= one.start for one in phrases)
+            if is_free and glosses(word := text[start : start + 2]):
+                phrase.start, phrase.end, phrase.text = start, start + 2, word
+                break
 
 
 def _entity_phrase(

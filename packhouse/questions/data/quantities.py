@@ -115,6 +115,7 @@ def amount(context: Context, phrase: Phrase | None, of: str = "") -> Quantity:
     hinted = {term.type for term in phrase.terms if term.score >= 0.7} if phrase else set()
     hinted |= {term.type for one in context.every("verb", "relation") for term in one.of_kind("type")}  # "borrowed"
     is_price = phrase is None or phrase.text.lower() in ("cost", "costs", "price", "worth", "钱", "多少钱")
+    is_spending = phrase is not None and key_of(phrase.text)[:1] in (("spend",), ("花",))
     options = []
     for name in schema.fields:
         if is_named(name, "outgoing") and name not in (*named, *hinted, of):
@@ -134,7 +135,9 @@ def amount(context: Context, phrase: Phrase | None, of: str = "") -> Quantity:
             # An order's total is not the worth of one product in it.
             cost += sum(0.15 * one.cost + 1.5 * _is_shared(one.hops) for one in routes if one)
             cost -= 0.4 * (name in hinted) + 0.5 * (name in said)
-            cost += 0.8 * (not is_price and "cost" in stems_of_name(quantity.field or ""))
+            # A cost is no revenue, but it is what was spent on the type that has it.
+            is_spent_on = is_spending and name in said and not is_named(quantity.field or "", "not_amount")
+            cost += 0.8 * (not is_price and not is_spent_on and "cost" in stems_of_name(quantity.field or ""))
             is_said = phrase and set(key_of(phrase.text)) <= set(stems_of_name(quantity.field or ""))
             options.append((0.3 * bool(is_said) - cost, quantity))
     if (found := context.choose("amount", options, 0.3)) is None:

@@ -127,7 +127,10 @@ def _by_time(
 def _measured_phrase(context: Context, phrase: Phrase) -> Phrase | None:
     for by in context.free("by"):
         noun = context.beside(by, 1, ["sum", "avg", "count", "distinct", "value"])
-        noun = context.beside(noun, 1) if noun.qualifies else noun
+        after = context.beside(noun, 1)
+        if noun.kind == "type" and not noun.is_plural and context.is_number(after) and not context.gap(noun, after):
+            noun.qualifies = True  # "by repair spend" is a measure, and makes no group for each repair
+        noun = after if noun.qualifies else noun
         is_counted = noun.kind == "type" and (
             noun.is_plural or {"count"} & {context.beside(noun, s).role for s in (1, -1)}
         )
@@ -192,7 +195,8 @@ def _by_size(context: Context, phrase: Phrase) -> tuple[Phrase, Column, list[tup
         return noun, subject, [(first, "")]
     usual = "sum" if phrase.role in ("most", "least") and first.usual_op == "max" else first.usual_op
     usual = "min" if usual == "max" and phrase.role == "lowest" else usual
-    if usual == "sum" and said and phrase.role == "highest" and first.is_plain and context.beside(said, -1).qualifies:
+    is_of_a_row = said and not said.is_verb and context.beside(said, -1).qualifies
+    if usual == "sum" and is_of_a_row and phrase.role == "highest" and first.is_plain:
         # "the highest invoice total" may be that of all of someone's invoices, or of one.
         usual = context.choose("per row", [(1, "sum"), (1, "max")], 0) or usual
     measured = [(first, op if op and first.field else usual), *((one, one.usual_op) for one in options[1:])]

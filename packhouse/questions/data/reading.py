@@ -162,7 +162,7 @@ class DataQuestion:
         if guesses := [one for one in context.every("type", "field") if _is_guess(one) and one.term.type in queried]:
             meanings = (f'"{one.text}" as {".".join(filter(None, one.term[1:3]))}' for one in guesses)
             context.notes.append(f"Read {', '.join(meanings)}.")
-        named = [one for one in context.every("value") if one.used and one.term.name == "id"]
+        named = [one for one in context.every("value", "verb") if one.used and one.term.name == "id"]
         figures = context.every(*AGGREGATES, *RANKING, "comparison")
         is_general = not named and roles.isdisjoint((*_PICKS_ROWS, "sum", "avg", "share", "each", "by", "not"))
         return DataAnswer(
@@ -297,18 +297,25 @@ def _is_field_value(phrase: Phrase) -> bool:
 def _names_found_in_part(context: Context) -> list[str]:
     """List names such as "redwood plastics", of which one word is unknown and the next is in other entities' names."""
     names = []
+    for phrase in context.every("value"):  # "jose nunez", where one person is a José and another is a Núñez
+        other = context.beside(phrase, 1)
+        if _is_part_of_a_name(context, phrase) and _is_part_of_a_name(context, other):
+            are_apart = phrase.term[1:3] == other.term[1:3] and set(phrase.term.values).isdisjoint(other.term.values)
+            if are_apart and not context.gap(phrase, other) and not phrase.is_ambiguous:
+                names.append(context.text[phrase.start : other.end])
     for phrase in context.every("unknown"):
         if legal_form := re.compile("(?:股份)?有限公司").match(context.text, phrase.end):
             names.append(phrase.text + legal_form[0])
         for other in (context.beside(phrase, -1), context.beside(phrase, 1)):
-            term = other.term
-            is_part = other.kind == "value" and (term.score <= 0.6 or other.is_ambiguous)
-            is_name = is_part and (
-                term.name in ("id", *context.schema.labels(term.type)) or "name" in term.name.lower()
-            )
-            if is_name and not context.gap(phrase, other):
+            if _is_part_of_a_name(context, other) and not context.gap(phrase, other):
                 names.append(context.text[min(phrase.start, other.start) : max(phrase.end, other.end)])
     return names
+
+
+def _is_part_of_a_name(context: Context, phrase: Phrase) -> bool:
+    term = phrase.term
+    is_part = phrase.kind == "value" and (term.score <= 0.6 or phrase.is_ambiguous)
+    return is_part and (term.name in ("id", *context.schema.labels(term.type)) or "name" in term.name.lower())
 
 
 def _is_guess(phrase: Phrase) -> bool:

@@ -5,7 +5,14 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from packhouse.core.templates import placeholders
-from packhouse.questions.data.vocabulary import FIELD_NAMES, FILLER, SYNONYM_GROUPS, synonym_table
+from packhouse.questions.data.vocabulary import (
+    FIELD_NAMES,
+    FILLER,
+    LINKING_VERBS,
+    MONEY_WORDS,
+    SYNONYM_GROUPS,
+    synonym_table,
+)
 from packhouse.questions.data.words import Key, has_han, key_of, stem, stems_of_name, words_of_name
 from packhouse.reader.query.catalog import MAX_HOPS, Catalog, Hop
 from packhouse.reader.query.table_store import Table
@@ -84,6 +91,7 @@ class SchemaWords:
         self._routes: dict[str, dict[str, list[Route]]] = {}
         for name in catalog.fields:
             self._add_type(name)
+        self._add_words_of_type_names()
 
     def terms(self, key: Key) -> list[Term]:
         """Lists what a phrase may mean, by its own words or by a synonym."""
@@ -120,11 +128,10 @@ class SchemaWords:
 
     def time_of(self, name: str) -> str | None:
         """Gives the field that says when an entity happened."""
-        times = [field for field, kind in self.fields[name].items() if kind in TIMES]
-        times = [
-            one for one in times if (FIELD_NAMES["birth"] | FIELD_NAMES["deadline"]).isdisjoint(stems_of_name(one))
-        ]
-        if (stated := self._tables[name].stored.time) in times:
+        dates = [field for field, kind in self.fields[name].items() if kind in TIMES]
+        dates = [one for one in dates if FIELD_NAMES["birth"].isdisjoint(stems_of_name(one))]
+        times = [one for one in dates if FIELD_NAMES["deadline"].isdisjoint(stems_of_name(one))]
+        if (stated := self._tables[name].stored.time) in (times or dates):  # a payment may have only `due_on`
             return stated
         own = set(map(stem, words_of_name(name)))
         named = [field for field in times if {stem(w) for w in words_of_name(field) if w not in _NOISE} <= own]
@@ -203,6 +210,19 @@ class SchemaWords:
                 for word in own:
                     if word not in _NOISE and (word,) not in FILLER and not (hop.end == name and word in words):
                         self._add([word], Term("relation", name, relation, 0.75))
+
+    def _add_words_of_type_names(self) -> None:
+        """Let "repairs" name RepairJob. "order" does not name OrderLine where there is an Order."""
+        unclaimed = [
+            (word, name)
+            for name in self.fields
+            for word in words_of_name(name)[:-1]
+            if len(word) > 2 and word not in _NOISE and (word,) not in FILLER
+            if (key := key_of(word)) not in MONEY_WORDS and key not in LINKING_VERBS
+            if not any(term.kind == "type" and term.type != name and term.score > 0.5 for term in self.terms(key))
+        ]
+        for word, name in unclaimed:
+            self._add([word], Term("type", name, score=0.8))
 
     def _describe(self, description: str, term: Term) -> None:
         words = words_of_name(description)

@@ -13,6 +13,7 @@ _MEASURING = ("comparison", "number", "avg", "sum", "highest", "lowest", "most",
 _PREPOSITIONS = {"to", "by", "via", "with", "from", "through", "using", "for", "under", "到", "给", "往"}
 _AUXILIARY = re.compile(r"\b(?:did|do|does|didn't|didnt)\b")
 _BEFORE_A_VERB = re.compile(r"\b(?:we|they|i|you|he|she|to|never|ever|didn't|didnt|not|who) $")
+_POSSESSIVE = re.compile(r"\b(?:my|our|your|his|their) $")
 _TIME_TAKEN = re.compile(r"(?i) ?(?:times?\b|days\b|speed\b|时间|时长|速度)")
 _AT_WORK = re.compile(r"(?i)\b(?:work|employ|hire)")
 _UNIT_WORDS = set(map(key_of, ["units", "quantity", "pieces", "copies", "数量", "销量", "件数"]))
@@ -86,6 +87,8 @@ def _settle_by_place(context: Context, phrase: Phrase) -> None:
     before, earlier = context.beside(phrase, -1), context.text[: phrase.start].lower()
     follows_subject = before.role == "noun" and not context.gap(before, phrase) and not before.text.endswith("'s")
     follows_subject &= bool(before.of_kind("value") or before.is_plural) and bool(_AUXILIARY.search(earlier))
+    if _POSSESSIVE.search(earlier) and not phrase.is_verb and any(t.score >= 0.7 for t in phrase.of_kind("field")):
+        phrase.is_linking = False  # "my rent" is a noun
     if phrase.is_linking and not phrase.is_plural:
         phrase.acts = bool(_BEFORE_A_VERB.search(earlier)) or (follows_subject and before.start > 0)
     is_type = any(term.score >= 0.7 for term in before.of_kind("type")) and context.gap(before, phrase) in ("", "的")

@@ -39,7 +39,8 @@ def name_subjects(context: Context) -> None:
         counted = [one for one in people if context.beside(one, side).role in ("most", "least")]
         counted = [one for one in counted if one.is_plural or (context.is_chinese and one.start > phrase.start)]
         people = [one for one in people if one not in counted]
-        asks_who_it_is = context.gap(phrase, after) in ("is", "are") and after.kind == "value"
+        joints = ("",) if phrase.text.lower() in ("whos", "who's") else ("is", "are")
+        asks_who_it_is = context.gap(phrase, after) in joints and after.kind == "value"
         asks_who_it_is = asks_who_it_is and (after.term.name == "id" or is_person(context.schema, after.term.type))
         valued = {one.term.type for one in context.every("value")}
         asks_who_it_is |= any(  # "who is their contact" asks for the field `contact_name`
