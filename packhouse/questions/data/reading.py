@@ -145,7 +145,9 @@ class DataQuestion:
         if len(computations) > len(found.computations):
             context.notes.append("The question has more than one reading. Each result says what it computed.")
         # A figure for everyone, or for a type that was never mentioned, is no part of the answer.
-        if unresolved or (unexplained and any(one.query.type not in context.types() for one in computations)):
+        is_astray = any(one.query.type not in context.types() for one in computations)
+        is_astray |= all(one.kind in ("field", "unknown") for one in context.phrases)  # "causes/solutions" is a search
+        if unresolved or (unexplained and is_astray):
             computations, found = [], Interpretation()
         if computations and SEPARATOR in self._text:
             context.notes.append(f"Read as continuing {quoted([self._text.partition(SEPARATOR)[0]])}.")
