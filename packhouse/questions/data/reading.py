@@ -97,7 +97,7 @@ class _Vocabulary:
 
 
 class DataQuestion:
-    """Make it with the release's lock held. `answer` needs no lock."""
+    """One question, with a snapshot of a view. `answer` reads only the snapshot, so it holds up no pack."""
 
     def __init__(
         self, release: OpenRelease, view: GraphView, text: str, resolution: Resolution, given: Sequence[int]

@@ -24,7 +24,7 @@ class VisibleData(NamedTuple):
 
 
 def words_and_rows(view: GraphView, synonyms: Collection[Collection[str]]) -> VisibleData:
-    """Take a snapshot of all that the caller may query. Call it with the release's lock held."""
+    """Take a snapshot of all that the caller may query."""
     catalog, tables = catalog_of(view), store_of(view.graph).tables
     if view.graph not in _shared:
         _shared[view.graph] = ValueIndex(tables), LRUCache(256)

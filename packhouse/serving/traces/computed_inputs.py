@@ -30,7 +30,7 @@ class ComputedInputs(NamedTuple):
 
 
 def computed_inputs(view: GraphView, snapshot: RetrievalSnapshot | None) -> list[ComputedInputs]:
-    """List what each computed fact was made from. Call it with the lock of the view's release held."""
+    """List what each computed fact was made from."""
     results = [evaluate(view, one.query) for one in snapshot.computations.values()] if snapshot else []
     return [
         ComputedInputs(one.plan.query, query_answer.digest_of(one), query_answer.sources_of(one)) for one in results
