@@ -1,5 +1,7 @@
 """Everyday words that mean the same thing in a question and in a schema, with one group on each line."""
 
+# A word finds the types, fields, relations and values that are named by another word of its group. One that ends in
+# "?" is not found by the others: "pay" may mean a salary, but "salary" never means a payment.
 SYNONYMS = """
     customer client buyer shopper account user member patron guest subscriber person 客户 顾客 用户 会员 买家
     employee staff rep sales_rep salesperson agent worker clerk staff_member person 员工 职员 销售员 雇员 客服

@@ -117,8 +117,6 @@ _LINKING_VERBS = """place make put take handle process manage serve work live ba
     发往 寄往 送到 运送 开 开出 选 教 写 住 住过 入住过 飞 演 唱 上过 用过 去过 借 任职 就职 生产 制造 承运 参加"""
 _CREATING_VERBS = """place make create raise submit log issue write record take book receive get generate post add
     enter run 下单 创建 提交 开"""
-# A word finds the types, fields, relations and values that are named by another word of its group. One that ends in
-# "?" is not found by the others: "pay" may mean a salary, but "salary" never means a payment.
 _MONEY = """多少钱 总价 成交额 交易额 业绩 费用 赚 brought_in bring_in takings revenue spend spending spender sales
     turnover money worth amount value earn income gross gmv billed pay
     金额 总额 总金额 销售额 营收 收入 消费 消费额 花 花费 花钱 钱 营业额"""
