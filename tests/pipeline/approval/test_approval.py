@@ -5,6 +5,8 @@ import pytest
 from packhouse.pipeline.approval import approve, review
 from tests.support import SUPPORT
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 RULES = """
 policies: [{name: most, value: 35, constrains: Order}]
 decisions:

@@ -20,6 +20,8 @@ from tests.pipeline.approval.test_approval import RULES
 from tests.serving.callers import agent, refused
 from tests.support import holds, until
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 OLD = {"days": "five", "most": 35, "refund": "blocked", "documents": {"refunds.md", "配送.md"}}
 NEW = {"days": "six", "most": 45, "refund": "allowed", "documents": {"refunds.md", "giraffes.md"}}
 
@@ -163,7 +165,6 @@ def test_elasticsearch_gives_each_group_its_own_version(running, proxy, tmp_path
     assert agent(site).ask("refund").status == "ok" and proxy.sent("_msearch")
 
 
-@pytest.mark.slow
 def test_it_outlasts_builds_rollbacks_and_erasures_and_stays_withdrawn(running, tmp_path):
     site, chosen, other = running.copy(tmp_path), running.chosen, running.other
     site.edit("orders.csv", "new,50", "new,51")
@@ -185,7 +186,6 @@ def test_it_outlasts_builds_rollbacks_and_erasures_and_stays_withdrawn(running, 
     assert seen(site, chosen) == OLD
 
 
-@pytest.mark.slow
 def test_only_what_was_tried_is_promoted_and_a_rollback_undoes_it(running, tmp_path):
     site = running.copy(tmp_path)
     site.edit("internal/notes.txt", "quagga", "okapi")
@@ -198,7 +198,6 @@ def test_only_what_was_tried_is_promoted_and_a_rollback_undoes_it(running, tmp_p
     assert seen(site, running.other) == NEW
 
 
-@pytest.mark.slow
 def test_the_gates_hold_for_the_canarys_callers_and_a_refusal_takes_the_approval_back(running, tmp_path):
     site = running.copy(tmp_path)
     site.json("canary", "withdraw")
@@ -213,7 +212,6 @@ def test_the_gates_hold_for_the_canarys_callers_and_a_refusal_takes_the_approval
     assert site.build().published and live(site).canary is None
 
 
-@pytest.mark.slow
 def test_tightened_access_reaches_both_groups_at_once_and_outlasts_a_rollback(running, tmp_path):
     site = running.copy(tmp_path)
     site.edit("packhouse.yml", "constrains: Order", "constrains: Order, access: {any: ['roles:boss']}")

@@ -10,6 +10,8 @@ from packhouse.pipeline.model.resolve_mapping import make_plan
 from packhouse.reader import Reader
 from tests.support import REPOSITORY, Site, event, holds, make_workspace
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 CONFIG = """
 embedding: none
 access: {default: everyone}

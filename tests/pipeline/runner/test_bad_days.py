@@ -25,13 +25,14 @@ from tests.pipeline.runner.crashes import (
 )
 from tests.support import SUPPORT, Site, holds, serving, until
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 
 def total(site, **query):
     """As a reader that starts now serves it."""
     return Site(site.root).data("Order:5", query, **SUPPORT)["total"]
 
 
-@pytest.mark.slow
 def test_a_build_that_is_killed_at_any_moment_leaves_the_old_state_or_the_new(store):
     def start(number):
         store.edit("orders.csv", f"new,{number - 1},", f"new,{number},")
@@ -73,7 +74,6 @@ def interrupted(site, folder, *command):
     return list(stepwise.values()), killed
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_step_of_publishing_needs_no_clean_up(store, tmp_path):
     store.edit("packhouse.yml", "name: store", "releases: {keep: 1}")
     store.edit("orders.csv", "new,50,", "new,51,")
@@ -90,7 +90,6 @@ def test_a_kill_at_any_step_of_publishing_needs_no_clean_up(store, tmp_path):
     assert [path.name for path in halfway.root.glob(".packhouse/releases/*")] == ["r000003"]
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_step_of_a_rollback_gives_no_access_back(store, tmp_path):
     store.edit("orders.csv", "new,50,", "new,51,")
     store.edit("orders.csv", "1,ann,", "1,bo,")
@@ -104,7 +103,6 @@ def test_a_kill_at_any_step_of_a_rollback_gives_no_access_back(store, tmp_path):
         assert (total(site), site.fragments("Order:1", customer="ann")) == (50, None)
 
 
-@pytest.mark.slow
 def test_an_erasure_that_is_killed_at_any_step_holds_and_is_finished_by_running_it_again(store, tmp_path):
     store.send({"id": "a", "entity": "Customer:cy", "at": "2024-03-01", "set": {"name": "Cy Cooperson"}})
     command = "erase", "Customer:cy", "--yes"
@@ -135,7 +133,6 @@ def build_with_ever_more_room(disk):
     return room, total(disk.site), total(disk.site, as_of="2024-02-02")
 
 
-@pytest.mark.slow
 def test_a_build_on_a_full_disk_says_so_and_succeeds_once_there_is_room(store, tmp_path):
     room, *totals = on_a_small_disk(build_with_ever_more_room, store, tmp_path / "disk")
     assert room > 2**21 and totals == [51, 50]

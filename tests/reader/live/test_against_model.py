@@ -239,7 +239,7 @@ class Life(RuleBasedStateMachine):
 LONG_RUN = int(os.environ.get("PACKHOUSE_LIVES", "7"))
 
 
-@pytest.mark.parametrize(("lives", "steps"), [(2, 8), pytest.param(LONG_RUN, 20, marks=pytest.mark.slow)])
-def test_what_is_served_is_what_the_model_says(lives, steps):
-    budget = settings(max_examples=lives, stateful_step_count=steps, phases=[Phase.generate])
+@pytest.mark.slow
+def test_what_is_served_is_what_the_model_says():
+    budget = settings(max_examples=LONG_RUN, stateful_step_count=20, phases=[Phase.generate])
     run_state_machine_as_test(Life, settings=budget)
