@@ -21,6 +21,8 @@ from tests.pipeline.report.pages import data_docs, failing_keys, table, words, w
 from tests.serving.browser import browser, needs_chromium
 from tests.support import REPOSITORY, Site, holds
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 CONFIG = """
 name: Corner shop
 embedding: none

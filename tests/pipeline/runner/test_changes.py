@@ -8,6 +8,8 @@ from packhouse.errors import ConfigError
 from tests.store import CONFIG, FILES
 from tests.support import SUPPORT, Site
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 
 def test_a_rebuild_shows_exactly_what_changed_and_embeds_only_that(tmp_path):
     site = Site(tmp_path, CONFIG.replace("embedding: none", ""), FILES)

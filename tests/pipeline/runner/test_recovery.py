@@ -11,6 +11,8 @@ from packhouse.pipeline import publish
 from packhouse.release import manifest as stored
 from tests.support import SUPPORT, Site, event
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 
 def total(site, **query):
     return Site(site.root).data("Order:5", query, **SUPPORT)["total"]

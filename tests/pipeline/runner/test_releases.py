@@ -1,12 +1,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from packhouse.core.stages import STAGES
 from packhouse.pipeline.model import dbt
 from packhouse.pipeline.upkeep.releases import fold_journal
 from packhouse.reader import Reader
 from tests.serving.callers import mark_erased
 from tests.support import SUPPORT, event, serving
+
+pytestmark = pytest.mark.slow  # most of these build several times
 
 
 def change(site, total):

@@ -8,6 +8,8 @@ import pytest
 from packhouse.core import times
 from tests.support import Site, event
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 CONFIG = """
 embedding: none
 access: {default: {any: ["roles:staff"]}}

@@ -5,6 +5,8 @@ import pytest
 from tests.reader.live.test_extract_age import export, send
 from tests.support import Site
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 CONFIG = """
 embedding: none
 access: {default: everyone}

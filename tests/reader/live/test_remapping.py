@@ -8,6 +8,8 @@ from packhouse.packs.assemble import entity_pack
 from packhouse.reader import Caller, Reader
 from tests.support import Site, event, holds
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 CONFIG = """
 embedding: none
 access: {default: everyone, always: ["org:{org}"]}

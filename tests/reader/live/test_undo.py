@@ -1,5 +1,7 @@
 from tests.support import SUPPORT, event, holds
 
+pytestmark = pytest.mark.slow  # most of these build several times
+
 
 def test_retracting_a_batch_keeps_later_edits_and_the_past(store):
     store.edit("orders.csv", "2,ann,paid,20", "2,bo,wrong,99")
