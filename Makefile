@@ -11,7 +11,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not (services or $(SLOW))"
 
 test-slow: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m "$(SLOW)"
+	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not services"
 
 test-services: .venv/.installed-dev
 	tests/integrations/jvm/fetch.sh

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import SUPPORT, event, holds
 
 pytestmark = pytest.mark.slow  # most of these build several times
