@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations
 
 from packhouse.core.api_schemas import Flag
@@ -13,14 +14,6 @@ from packhouse.verify.sentences import HYPOTHETICAL, NEGATION, is_courtesy
 from packhouse.verify.state_check import has_state_word
 from packhouse.verify.subjects import UNCHECKED, Finding, Reading
 
-_NEUTRAL = frozenset(
-    stem
-    for word in phrases_in(
-        """worth come total amount value cost stand present moment together around nearly almost over under longer
-        left remain news confirm status due date dated today 金额 名下 位于 处于 状态 日期 仍 尚未 大约 约 共计 元"""
-    )
-    for stem in meanings(word)
-)
 _CAUSE = re.compile(r"(?i)\b(?:because|due to|owing to|as a result of|on account of)\b|因为|由于|原因是")
 _MEANS = re.compile(r"(?i)\b(?:paid|settled|sent|shipped|delivered|refunded|submitted|filed)\b.* (?:by|via) (?:an? )?$")
 _ADDS = re.compile(r"(?i)(?:\band|并且?|而且)\s*$")
@@ -35,6 +28,19 @@ _CONVERSATION = re.compile(
 _FIELD_IS = re.compile(r"(?i) (?:is|was) (?:an? )?|: ?")
 _SPECIALITY = re.compile(r"(?i)\b(?:works? in|speciali[sz]\w+ in|majors? in|studies|researches|teaches) $")
 _SPECIALITY_FIELDS = set(key_of("field discipline speciality specialty specialization subject department major"))
+
+
+@cache
+def _neutral_words() -> frozenset[str]:
+    """List the words that state no fact. It waits for first use, since it loads the Chinese dictionary."""
+    return frozenset(
+        stem
+        for word in phrases_in(
+            """worth come total amount value cost stand present moment together around nearly almost over under longer
+        left remain news confirm status due date dated today 金额 名下 位于 处于 状态 日期 仍 尚未 大约 约 共计 元"""
+        )
+        for stem in meanings(word)
+    )
 
 
 def check_leftovers(
@@ -73,7 +79,7 @@ def _is_structure(reading: Reading, word: Mention) -> bool:
         return False
     names = [*reading.facts.plan.relation_types, *(one for own in schema.fields.values() for one in own)]
     is_named = any(part & word.meanings for name in names for part in name_parts(name))
-    return bool(is_named or key in LINKING_VERBS or key in MONEY_WORDS or word.meanings & _NEUTRAL)
+    return bool(is_named or key in LINKING_VERBS or key in MONEY_WORDS or word.meanings & _neutral_words())
 
 
 def _mixed_rows(reading: Reading, clause: Clause, findings: Sequence[Finding]) -> Iterator[Finding]:
