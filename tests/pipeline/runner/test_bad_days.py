@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -86,6 +87,7 @@ def test_a_kill_at_any_step_of_publishing_needs_no_clean_up(store, tmp_path):
     # The one that was killed while it deleted a release.
     halfway = next(site for site in stepwise if list(site.root.glob(".packhouse/releases/pruned-*")))
     halfway.edit("orders.csv", "new,51,", "new,52,")
+    gc.collect()  # the apps that `total` made still have their releases open, which keeps those from being pruned
     halfway.build()
     assert [path.name for path in halfway.root.glob(".packhouse/releases/*")] == ["r000003"]
 
