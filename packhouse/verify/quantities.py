@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from packhouse.questions.data.numbers import number_of
+from packhouse.questions.data.time_windows import MONTHS
 from packhouse.questions.data.words import stems_of_name
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     r"(?<![A-Za-z])(?P<name>Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
     r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)(?![a-z])"
@@ -119,7 +119,7 @@ def read_quantities(text: str) -> Quantities:
 
     def day(match: re.Match[str]) -> str:
         parts = match.groupdict()
-        month = _MONTHS.index(parts["name"][:3].lower()) + 1 if parts.get("name") else int(parts["m"])
+        month = MONTHS.index(parts["name"][:3].lower()) + 1 if parts.get("name") else int(parts["m"])
         year, own = (int(given) if (given := parts.get(key)) else None for key in "yd")
         swapped = [(year, own, month)] if parts.get("either") and own else []
         days.append(Day(match[0].removesuffix("T"), ((year, month, own), *swapped), match.start()))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from packhouse.questions.data.numbers import COUNTING, number_of
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     r"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|nov(?:ember)?|dec(?:ember)?)\b\.?"
@@ -122,7 +122,7 @@ def _periods(text: str, today: date) -> Iterator[FoundWindow]:
     relative_years = {"this year": 0, "last year": -1, "今年": 0, "去年": -1, "前年": -2}
 
     def named(year: str | None, month: str | int, unit: str, day: str | None = None) -> Window:
-        number = _MONTHS.index(month[:3]) + 1 if str(month)[:3] in _MONTHS and isinstance(month, str) else month
+        number = MONTHS.index(month[:3]) + 1 if str(month)[:3] in MONTHS and isinstance(month, str) else month
         known = today.year + relative_years[year] if year in relative_years else int((year or "0").rstrip("年"))
         first = date(known or today.year, int(number_of(str(number))), int(day or 1))
         window = _period(first, "day" if day else unit)
